@@ -1,0 +1,3 @@
+//! Seeded cases, the reference that judges them, and the runner.
+
+pub mod events;

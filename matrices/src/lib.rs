@@ -1,0 +1,1 @@
+//! The variant matrix and its expansion into a plan.

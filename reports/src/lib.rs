@@ -1,0 +1,1 @@
+//! Run records and the reports made from them.
