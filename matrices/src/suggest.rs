@@ -1,0 +1,31 @@
+//! The nearest valid name to a misspelt one.
+
+/// The name closest to `word`, ignoring case, if one is close enough to be a likely typo.
+pub fn nearest<'a>(word: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = word.to_lowercase();
+    let allowed = word.chars().count().div_ceil(3);
+    names
+        .into_iter()
+        .map(|name| (strsim::osa_distance(&word, &name.to_lowercase()), name))
+        .filter(|(distance, _)| *distance <= allowed)
+        .min_by_key(|(distance, _)| *distance)
+        .map(|(_, name)| name)
+}
+
+/// The end of an error message: empty, or ``; did you mean `x`?``.
+pub fn hint<'a>(word: &str, names: impl IntoIterator<Item = &'a str>) -> String {
+    nearest(word, names).map_or_else(String::new, |name| format!("; did you mean `{name}`?"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn suggests_only_what_is_close() {
+        let ops = ["MUL", "MUL_MAT", "MUL_MAT_ID"];
+        assert_eq!(nearest("mulmat", ops), Some("MUL_MAT"));
+        assert_eq!(hint("MLU", ops), "; did you mean `MUL`?");
+        assert_eq!(hint("ROPE", ops), "");
+    }
+}
