@@ -1,7 +1,19 @@
 //! The C worker: its sources, its protocol and its supervisor.
 
+mod call_table;
+mod process;
+mod program;
+mod reply;
+mod supervisor;
+
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+
+pub use program::{Arg, Program, Slot, Step};
+pub use reply::{Device, Hello, Output};
+pub use supervisor::{Death, DeathCause, Outcome, Worker, hello};
 
 /// How to start the worker of one build.
 #[derive(Clone, Debug, Default)]
@@ -12,4 +24,27 @@ pub struct Launch {
     pub env: Vec<(String, OsString)>,
     /// Backend plug-ins, each loaded by path. A static build has none.
     pub plugins: Vec<PathBuf>,
+}
+
+macro_rules! embedded {
+    ($($name:literal),*) => { [$(($name, include_str!(concat!("../../worker/", $name)))),*] };
+}
+
+/// The worker's files, by name, for the ggml whose headers are in `ggml_include_dir`.
+pub fn sources(ggml_include_dir: &Path) -> anyhow::Result<Vec<(&'static str, String)>> {
+    let path = ggml_include_dir.join("ggml.h");
+    let bytes = std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+    let header = call_table::Header::parse(&String::from_utf8_lossy(&bytes));
+    let written = embedded![
+        "worker.h",
+        "main.c",
+        "wire.c",
+        "calls.c",
+        "run.c",
+        "devices.c"
+    ];
+    let mut files: Vec<_> = written.map(|(name, text)| (name, text.to_owned())).into();
+    files.push(("calls.inc", header.call_table()));
+    files.push(("features.inc", header.features()));
+    Ok(files)
 }

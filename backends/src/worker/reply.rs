@@ -1,0 +1,178 @@
+//! The frames that a worker sends. Its memory may be corrupt, so no length is trusted.
+
+use std::io::{self, Read};
+
+use super::Slot;
+
+/// What a build has.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Hello {
+    pub devices: Vec<Device>,
+    /// Op names, with the unary and GLU ops among them.
+    pub ops: Vec<String>,
+    pub types: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Device {
+    pub name: String,
+    pub description: String,
+    pub backend: String,
+    pub extra_buffer_types: Vec<String>,
+}
+
+/// An output, with all of the memory that it is a view of.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Output {
+    pub slot: Slot,
+    /// The owner of the memory, if the program made it by a call of its own.
+    pub root: Option<Slot>,
+    pub type_name: String,
+    pub shape: [usize; 4],
+    pub strides: [usize; 4],
+    pub offset: usize,
+    pub memory: Vec<u8>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Reply {
+    Hello(Hello),
+    Phase(String),
+    Tensor(Output),
+    Done,
+    Absent(String),
+    Refused(String),
+    Declined(String),
+    Failed(String),
+    Overwritten(String),
+    /// The wait status of a forked child.
+    Died(i32),
+}
+
+impl Reply {
+    pub(super) fn read(stream: &mut impl Read) -> io::Result<Self> {
+        let size = u64::from_le_bytes(array(stream)?);
+        let mut frame = Frame(stream.take(size));
+        let reply = match array::<1>(&mut frame.0)?[0] {
+            1 => Self::Hello(frame.hello()?),
+            2 => Self::Phase(frame.text()?),
+            3 => Self::Tensor(frame.output()?),
+            4 => frame.text().map(|_| Self::Done)?,
+            5 => Self::Absent(frame.text()?),
+            6 => Self::Refused(frame.text()?),
+            7 => Self::Declined(frame.text()?),
+            8 => Self::Failed(frame.text()?),
+            9 => Self::Overwritten(frame.text()?),
+            10 => Self::Died(frame.integer()? as i32),
+            _ => return Err(garbled()),
+        };
+        if frame.0.limit() == 0 {
+            Ok(reply)
+        } else {
+            Err(garbled())
+        }
+    }
+}
+
+fn garbled() -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, "the worker's reply is garbled")
+}
+
+fn array<const N: usize>(stream: &mut impl Read) -> io::Result<[u8; N]> {
+    let mut bytes = [0; N];
+    stream.read_exact(&mut bytes)?;
+    Ok(bytes)
+}
+
+struct Frame<R>(io::Take<R>);
+
+impl<R: Read> Frame<R> {
+    fn integer(&mut self) -> io::Result<i64> {
+        array(&mut self.0).map(i64::from_le_bytes)
+    }
+
+    fn size(&mut self) -> io::Result<usize> {
+        self.integer()?.try_into().map_err(|_| garbled())
+    }
+
+    fn sizes(&mut self) -> io::Result<[usize; 4]> {
+        Ok([self.size()?, self.size()?, self.size()?, self.size()?])
+    }
+
+    fn bytes(&mut self, count: u64) -> io::Result<Vec<u8>> {
+        const MOST_RESERVED: u64 = 1 << 26;
+        let mut bytes = Vec::with_capacity(count.min(MOST_RESERVED) as usize);
+        let read = (&mut self.0).take(count).read_to_end(&mut bytes)?;
+        if read as u64 == count {
+            Ok(bytes)
+        } else {
+            Err(io::ErrorKind::UnexpectedEof.into())
+        }
+    }
+
+    fn text(&mut self) -> io::Result<String> {
+        let length = self.size()?;
+        Ok(String::from_utf8_lossy(&self.bytes(length as u64)?).into_owned())
+    }
+
+    fn output(&mut self) -> io::Result<Output> {
+        Ok(Output {
+            slot: Slot(self.size()?),
+            root: self.integer()?.try_into().ok().map(Slot),
+            type_name: self.text()?,
+            shape: self.sizes()?,
+            strides: self.sizes()?,
+            offset: self.size()?,
+            memory: self.bytes(self.0.limit())?,
+        })
+    }
+
+    fn hello(&mut self) -> io::Result<Hello> {
+        let mut hello = Hello::default();
+        while self.0.limit() > 0 {
+            let (key, value) = (self.text()?, self.text()?);
+            match (key.as_str(), hello.devices.last_mut()) {
+                ("op", _) => hello.ops.push(value),
+                ("type", _) => hello.types.push(value),
+                ("device", _) => hello.devices.push(Device {
+                    name: value,
+                    ..Device::default()
+                }),
+                ("description", Some(device)) => device.description = value.trim().to_owned(),
+                ("backend", Some(device)) => device.backend = value,
+                ("buffer", Some(device)) => device.extra_buffer_types.push(value),
+                _ => return Err(garbled()),
+            }
+        }
+        Ok(hello)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn frame(tag: u8, claimed: u64, text: &str) -> Vec<u8> {
+        let size = 9 + text.len() as u64;
+        [
+            &size.to_le_bytes()[..],
+            &[tag],
+            &claimed.to_le_bytes(),
+            text.as_bytes(),
+        ]
+        .concat()
+    }
+
+    #[test]
+    fn reads_a_frame() {
+        let reply = Reply::read(&mut frame(2, 7, "compute").as_slice()).unwrap();
+        assert_eq!(reply, Reply::Phase("compute".into()));
+    }
+
+    #[test]
+    fn a_corrupt_length_or_tag_is_an_error() {
+        for bytes in [frame(2, 1 << 60, "x"), frame(2, 1, "xy"), frame(99, 1, "x")] {
+            assert!(Reply::read(&mut bytes.as_slice()).is_err());
+        }
+    }
+}

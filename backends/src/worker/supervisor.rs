@@ -1,0 +1,240 @@
+//! Runs programs on a worker, blames a death on the program in flight, and starts another.
+
+use std::process::ExitStatus;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use regex::Regex;
+
+use super::process::Process;
+use super::reply::{Hello, Output, Reply};
+use super::{Launch, Program, Step};
+use crate::cancel::Cancel;
+
+/// Drivers compile their kernels at start-up.
+const START_TIMEOUT: Duration = Duration::from_secs(600);
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Outcome {
+    Computed(Vec<Output>),
+    /// A constructor, constant or buffer type is missing, or has another signature.
+    Absent(String),
+    /// A constructor asserted.
+    Refused(String),
+    /// `supports_op` said no.
+    Declined(String),
+    /// Allocation or compute returned a failure.
+    Failed(String),
+    /// A guard or an input changed.
+    Overwritten(String),
+    Died(Death),
+    Cancelled,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Death {
+    pub cause: DeathCause,
+    pub phase: String,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DeathCause {
+    Abort,
+    Crash,
+    Hang,
+}
+
+/// Asks a build for its devices, ops and types.
+pub fn hello(launch: &Launch, cancel: &Cancel) -> anyhow::Result<Hello> {
+    start(launch, "", false, cancel).map(|(_, hello)| hello)
+}
+
+fn start(
+    launch: &Launch,
+    device: &str,
+    forks: bool,
+    cancel: &Cancel,
+) -> anyhow::Result<(Process, Hello)> {
+    let what = || format!("cannot start the worker {}", launch.program.display());
+    let mut process = Process::spawn(launch, device, forks, cancel).with_context(what)?;
+    process.set_timeout(Some(START_TIMEOUT));
+    if let Ok(Reply::Hello(hello)) = process.receive() {
+        return Ok((process, hello));
+    }
+    let end = process
+        .finish()
+        .map_or("no answer".to_owned(), |status| status.to_string());
+    bail!("{} ({end})\n{}", what(), process.recent_log().trim())
+}
+
+/// A worker on one device. On Linux its process ends with the thread that started it.
+pub struct Worker {
+    launch: Launch,
+    device: String,
+    forks: bool,
+    timeout: Duration,
+    cancel: Cancel,
+    process: Option<Process>,
+    frame: Vec<u8>,
+}
+
+impl Worker {
+    pub fn new(launch: &Launch, device: &str, timeout: Duration, cancel: &Cancel) -> Self {
+        Self {
+            launch: launch.clone(),
+            device: device.to_owned(),
+            // A driver's state does not survive a fork.
+            forks: device == "CPU" && cfg!(target_os = "linux"),
+            timeout,
+            cancel: cancel.clone(),
+            process: None,
+            frame: Vec::new(),
+        }
+    }
+
+    /// Fails only if no worker can be started.
+    pub fn run(&mut self, program: &Program) -> anyhow::Result<Outcome> {
+        let process = match self.process.take() {
+            Some(process) => Ok(process),
+            None => start(&self.launch, &self.device, self.forks, &self.cancel)
+                .map(|(process, _)| process),
+        };
+        let outcome = process.map(|process| self.exchange(process, program));
+        if self.cancel.is_requested() {
+            Ok(Outcome::Cancelled)
+        } else {
+            outcome
+        }
+    }
+
+    /// Makes the next program run in a process that has computed nothing.
+    pub fn restart(&mut self) {
+        if let Some(process) = self.process.take().filter(|_| self.forks) {
+            let mut exit = Program::default();
+            exit.push(Step::Exit);
+            self.exchange(process, &exit);
+        }
+    }
+
+    /// Keeps `process` for the next program if it can take one.
+    fn exchange(&mut self, mut process: Process, program: &Program) -> Outcome {
+        program.encode(&mut self.frame);
+        process.set_timeout(Some(self.timeout));
+        let mut phase = "construct".to_owned();
+        let mut outputs = Vec::new();
+        let mut reply = process.send(&self.frame).and_then(|()| process.receive());
+        let outcome = loop {
+            match reply {
+                Ok(Reply::Phase(next)) => phase = next,
+                Ok(Reply::Tensor(output)) => outputs.push(output),
+                Ok(Reply::Done) => break Outcome::Computed(outputs),
+                Ok(Reply::Absent(why)) => break Outcome::Absent(why),
+                Ok(Reply::Refused(why)) => break Outcome::Refused(assertion(&why).unwrap_or(why)),
+                Ok(Reply::Declined(why)) => break Outcome::Declined(why),
+                Ok(Reply::Failed(why)) => break Outcome::Failed(why),
+                Ok(Reply::Overwritten(what)) => break Outcome::Overwritten(what),
+                Ok(Reply::Died(status)) => {
+                    // A child that died this early may have left part of the program unread.
+                    let in_step = phase != "construct" || program.steps() == [Step::Exit];
+                    let outcome = died(phase, &describe_wait_status(status), &process.recent_log());
+                    if in_step {
+                        break outcome;
+                    }
+                    return outcome;
+                }
+                Ok(Reply::Hello(_)) | Err(_) => {
+                    return match process.finish() {
+                        Some(status) => died(phase, &status.to_string(), &process.recent_log()),
+                        None => Outcome::Died(Death {
+                            cause: DeathCause::Hang,
+                            phase,
+                            message: format!("no answer within {:?}", self.timeout),
+                        }),
+                    };
+                }
+            }
+            reply = process.receive();
+        };
+        process.set_timeout(None);
+        self.process = Some(process);
+        outcome
+    }
+}
+
+fn describe_wait_status(status: i32) -> String {
+    #[cfg(unix)]
+    let status = <ExitStatus as std::os::unix::process::ExitStatusExt>::from_raw(status);
+    #[cfg(windows)]
+    let status = <ExitStatus as std::os::windows::process::ExitStatusExt>::from_raw(status as u32);
+    status.to_string()
+}
+
+fn died(phase: String, status: &str, log: &str) -> Outcome {
+    let (cause, message) = match assertion(log) {
+        Some(message) if phase == "construct" => return Outcome::Refused(message),
+        Some(message) => (DeathCause::Abort, message),
+        None => {
+            let lines: Vec<&str> = log.lines().filter(|line| !line.trim().is_empty()).collect();
+            let sanitizer = lines.iter().find(|line| line.starts_with("SUMMARY:"));
+            let said = sanitizer
+                .or(lines.last())
+                .map_or(String::new(), |line| format!(": {line}"));
+            (DeathCause::Crash, format!("{status}{said}"))
+        }
+    };
+    Outcome::Died(Death {
+        cause,
+        phase,
+        message,
+    })
+}
+
+/// The first `file:line: text` that `ggml_abort` printed, less the folder, which differs by machine.
+fn assertion(log: &str) -> Option<String> {
+    static ASSERTION: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"[A-Za-z0-9_.-]+\.(?:c|cpp|h|hpp|cu|cuh|m):[0-9]+: [^\r\n]*")
+            .expect("the pattern is a constant")
+    });
+    ASSERTION.find(log).map(|found| found.as_str().to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const LOG: &str =
+        "note\n/a b/src/ops.cpp:12: GGML_ASSERT(n > 0) failed\r\n/a b/src/ops.cpp:99: later\n";
+
+    #[test]
+    fn an_abort_keeps_the_first_message_without_its_folder() {
+        let Outcome::Died(death) = died("compute".into(), "signal 6", LOG) else {
+            panic!()
+        };
+        assert_eq!(
+            (death.cause, death.message.as_str()),
+            (DeathCause::Abort, "ops.cpp:12: GGML_ASSERT(n > 0) failed")
+        );
+    }
+
+    #[test]
+    fn an_abort_in_a_constructor_is_a_refusal() {
+        assert!(matches!(
+            died("construct".into(), "signal 6", LOG),
+            Outcome::Refused(_)
+        ));
+    }
+
+    #[test]
+    fn a_crash_keeps_the_status_and_the_last_words() {
+        let Outcome::Died(death) = died("read".into(), "signal 6", "a\nfree(): invalid size\n\n")
+        else {
+            panic!()
+        };
+        assert_eq!(
+            (death.cause, death.message.as_str()),
+            (DeathCause::Crash, "signal 6: free(): invalid size")
+        );
+    }
+}

@@ -1,0 +1,179 @@
+// Usage: worker (fork | single) DEVICE [PLUGIN]...
+// With an empty DEVICE it only says hello.
+#define _POSIX_C_SOURCE 200809L
+
+#include "worker.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#ifdef _WIN32
+#include <windows.h>
+#else
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#endif
+#ifdef __linux__
+#include <sys/prctl.h>
+#endif
+
+// Tells the forking parent to start another child. Any other clean exit ends both.
+#define EXIT_FOR_RESTART 75
+
+static struct program program;
+
+static bool step_buffer(void) {
+    struct slot * slot = take_slot(&program);
+    const char * name = take_text();
+    for (ggml_backend_buffer_type_t * type = extra_buffer_types(program.device); *type; type++) {
+        if (strcmp(ggml_backend_buft_name(*type), name) == 0) {
+            slot->extra_buffer_type = *type;
+            return true;
+        }
+    }
+    return say(REPLY_ABSENT, "this device has no buffer type %s", name);
+}
+
+static bool step_data(void) {
+    struct slot * slot = take_slot(&program);
+    ggml_set_name(slot->tensor, take_text());
+    const size_t size = (size_t) take_i64();
+    slot->data = take_bytes(size);
+    return size == ggml_nbytes(slot->tensor) ||
+           say(REPLY_FAILED, "ggml gives `%s` %llu bytes, and its format has %llu", slot->tensor->name,
+               (unsigned long long) ggml_nbytes(slot->tensor), (unsigned long long) size);
+}
+
+static bool step_alias(void) {
+    struct slot * slot = take_slot(&program);
+    slot->shares_memory_with = take_slot(&program);
+    const struct ggml_tensor * target = slot->shares_memory_with->tensor;
+    // The conditions under which ggml's graph allocator reuses a source.
+    return (!slot->tensor->view_src && slot->tensor->type == target->type &&
+            ggml_are_same_shape(slot->tensor, target) && ggml_are_same_stride(slot->tensor, target)) ||
+           say(REPLY_REFUSED, "the output cannot share the memory of `%s`", target->name);
+}
+
+static bool step_output(void) {
+    struct slot * slot = take_slot(&program);
+    slot->is_output = true;
+    ggml_set_output(slot->tensor);
+    ggml_build_forward_expand(program.graph, slot->tensor);
+    return true;
+}
+
+// A step that returns false has said why.
+static bool step(void) {
+    switch (take_u8()) {
+        case STEP_CALL: return step_call(&program);
+        case STEP_DATA: return step_data();
+        case STEP_BUFFER: return step_buffer();
+        case STEP_ALIAS: return step_alias();
+        case STEP_OUTPUT: return step_output();
+        case STEP_RUN: return step_run(&program);
+        case STEP_EXIT: _Exit(EXIT_FOR_RESTART);
+        default: die("unknown step");
+    }
+    return false;
+}
+
+static void serve(void) {
+    const size_t size = 2 * MAX_SLOTS * ggml_tensor_overhead() + ggml_graph_overhead();
+    const struct ggml_init_params parameters = {size, malloc(size), true};
+    while (wire_next_program()) {
+        program.context = ggml_init(parameters);
+        program.graph = ggml_new_graph(program.context);
+        program.slot_count = 0;
+        bool going = true;
+        while (going && wire_has_steps()) {
+            going = step();
+        }
+        if (going) {
+            say(REPLY_DONE, "");
+        }
+        ggml_free(program.context);
+        wire_flush();
+    }
+    // Drivers crash and hang in their destructors, and nothing is left to save.
+    _Exit(0);
+}
+
+static void die_quietly(void) {
+#ifdef _WIN32
+    SetErrorMode(SEM_FAILCRITICALERRORS | SEM_NOGPFAULTERRORBOX);
+#else
+    const struct rlimit no_core = {0, 0};
+    setrlimit(RLIMIT_CORE, &no_core);
+#endif
+#ifdef __linux__
+    // A core pattern that is a pipe ignores the limit above.
+    prctl(PR_SET_DUMPABLE, 0);
+    // A hung kernel never reads the end of its input.
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+#endif
+}
+
+// Thousands of claimed cells abort, and a fork is many times cheaper than loading ggml again.
+// Returns in each child. The parent has computed nothing, so every child is a fresh worker.
+static void fork_for_each_death(void) {
+#ifndef _WIN32
+    for (;;) {
+        const pid_t child = fork();
+        if (child == 0) {
+            die_quietly();
+            return;
+        }
+        int status;
+        if (child < 0 || waitpid(child, &status, 0) < 0) {
+            die("cannot fork");
+        }
+        if (WIFEXITED(status) && WEXITSTATUS(status) == 0) {
+            _Exit(0);
+        }
+        frame_begin(REPLY_DIED);
+        put_i64(status);
+        frame_end();
+        wire_flush();
+    }
+#endif
+}
+
+static void log_problems(enum ggml_log_level level, const char * text, void * unused) {
+    (void) unused;
+    if (level == GGML_LOG_LEVEL_WARN || level == GGML_LOG_LEVEL_ERROR) {
+        fputs(text, stderr);
+    }
+}
+
+int main(int argc, char ** argv) {
+    if (argc < 3) {
+        die("ggml-harness starts this program; it is not for use by hand");
+    }
+    wire_open();
+    die_quietly();
+    ggml_time_init();
+    ggml_log_set(log_problems, NULL);
+    catch_constructor_aborts();
+    for (int i = 3; i < argc; i++) {
+        if (!ggml_backend_load(argv[i])) {
+            fprintf(stderr, "worker: ggml cannot load %s\n", argv[i]);
+            return 1;
+        }
+    }
+    if (argv[2][0] == '\0') {
+        say_hello();
+        _Exit(0);
+    }
+    program.device = ggml_backend_dev_by_name(argv[2]);
+    program.backend = program.device ? ggml_backend_dev_init(program.device, NULL) : NULL;
+    if (!program.backend) {
+        die("ggml cannot open the device");
+    }
+    say_hello();
+    if (strcmp(argv[1], "fork") == 0) {
+        fork_for_each_death();
+    }
+    serve();
+}
