@@ -1,1 +1,5 @@
 //! Run records and the reports made from them.
+
+pub mod escape;
+pub mod file;
+pub mod run;

@@ -1,0 +1,147 @@
+//! Whether a run passed. Nothing else decides that.
+
+use std::fmt;
+
+use ggml_harness_conformance::events::Finding;
+use serde::Serialize;
+
+use super::{RunRecord, State, Variant};
+
+/// In rising order of precedence: a run with several problems gets the last that applies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Passed,
+    /// No case was executed, or a required variant or its device did not run.
+    NothingRan,
+    /// A gating variant has a finding that is not known.
+    Findings,
+    BuildFailed,
+    Interrupted,
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Passed => "passed",
+            Self::NothingRan => "did not run",
+            Self::Findings => "new findings",
+            Self::BuildFailed => "a build failed",
+            Self::Interrupted => "interrupted",
+        })
+    }
+}
+
+/// One reason why a run did not pass.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Problem {
+    pub outcome: Outcome,
+    /// `None` if it concerns the whole run.
+    pub variant: Option<String>,
+    pub message: String,
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(variant) = &self.variant {
+            write!(f, "{variant}: ")?;
+        }
+        f.write_str(&self.message)
+    }
+}
+
+impl RunRecord {
+    pub fn outcome(&self) -> Outcome {
+        let outcomes = self.problems().into_iter().map(|problem| problem.outcome);
+        outcomes.max().unwrap_or(Outcome::Passed)
+    }
+
+    /// Whether this finding is enough to fail the run.
+    pub fn fails_on(&self, finding: &Finding) -> bool {
+        !finding.known
+            && self
+                .variant(&finding.variant)
+                .is_none_or(|variant| variant.gating)
+    }
+
+    /// Every reason why the run did not pass.
+    pub fn problems(&self) -> Vec<Problem> {
+        let mut problems = Vec::new();
+        let mut add = |outcome, variant: Option<&Variant>, message: &str| {
+            let variant = variant.map(|variant| variant.name.clone());
+            problems.push(Problem {
+                outcome,
+                variant,
+                message: message.to_owned(),
+            });
+        };
+        if self.interrupted {
+            add(
+                Outcome::Interrupted,
+                None,
+                "the run was interrupted, so these results are partial",
+            );
+        }
+        for variant in &self.variants {
+            if let Some(message) = self.new_findings_of(variant) {
+                add(Outcome::Findings, Some(variant), &message);
+            }
+            if let State::BuildFailed { .. } = variant.state {
+                add(
+                    Outcome::BuildFailed,
+                    Some(variant),
+                    &variant.state.to_string(),
+                );
+            } else if !self.interrupted && owes_cases(variant) {
+                add(
+                    Outcome::NothingRan,
+                    Some(variant),
+                    &format!("executed no case ({})", variant.state),
+                );
+            }
+        }
+        let only_guards = !self.variants.is_empty() && self.variants.iter().all(is_refused);
+        if !only_guards
+            && self
+                .variants
+                .iter()
+                .all(|variant| variant.counts().executed() == 0)
+        {
+            add(Outcome::NothingRan, None, "no case was executed");
+        }
+        problems
+    }
+
+    fn new_findings_of(&self, variant: &Variant) -> Option<String> {
+        let own = self
+            .findings
+            .iter()
+            .filter(|finding| finding.variant == variant.name);
+        match (
+            own.filter(|finding| self.fails_on(finding)).count(),
+            variant.counts().new_failures(),
+        ) {
+            (0, 0) => None,
+            // The runner sends findings last, so a run that was cut short has only the counts.
+            (0, cases) => variant
+                .gating
+                .then(|| format!("{cases} of its cases failed")),
+            (1, _) => Some("1 new finding".to_owned()),
+            (findings, _) => Some(format!("{findings} new findings")),
+        }
+    }
+}
+
+fn is_refused(variant: &Variant) -> bool {
+    matches!(variant.state, State::Refused { .. })
+}
+
+/// A variant that is still only planned was left out with no reason, which is not a skip.
+fn owes_cases(variant: &Variant) -> bool {
+    match variant.state {
+        State::Planned => true,
+        State::Refused { .. } => false,
+        State::Skipped { .. } | State::DeviceMissing { .. } => variant.required,
+        _ => variant.required && variant.counts().executed() == 0,
+    }
+}

@@ -1,0 +1,229 @@
+//! The contents of `run.json`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use chrono::{DateTime, Utc};
+use ggml_harness_conformance::events::{Finding, Verdict};
+use serde::{Deserialize, Serialize};
+
+use super::{Counts, Digest, Outcome};
+
+/// The version of `run.json`. A field may be added, with a default, without changing it.
+pub const FORMAT: u64 = 1;
+
+/// One run, or several merged. Every report is computed from this alone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RunRecord {
+    #[serde(flatten)]
+    pub header: Header,
+    pub started: DateTime<Utc>,
+    /// In a merged record, the sum over its parts.
+    pub duration_ms: u64,
+    pub interrupted: bool,
+    pub findings: Vec<Finding>,
+    pub variants: Vec<Variant>,
+}
+
+/// What was asked for.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Header {
+    pub tool_version: String,
+    /// How a replay command starts: `cargo xtask` or `ggml-harness`.
+    pub program: String,
+    pub seed: u64,
+    pub profile: String,
+    pub source: Source,
+    /// The value of `--matrix`.
+    pub matrix_argument: Option<String>,
+    pub filters: Filters,
+    /// False under `--no-expectations`.
+    pub expectations: bool,
+    pub shard: Option<Shard>,
+}
+
+/// The ggml tree that was judged.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Source {
+    pub description: String,
+    pub version: String,
+    pub content_hash: String,
+    pub pinned: bool,
+    /// The value of `--source`.
+    pub argument: Option<String>,
+}
+
+/// The values of `-o`, `-b` and `-p`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Filters {
+    pub ops: Option<String>,
+    pub backend: Option<String>,
+    pub params: Option<String>,
+}
+
+/// `--shard I/N`. The index starts at 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shard {
+    pub index: u32,
+    pub count: u32,
+}
+
+impl fmt::Display for Shard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.index, self.count)
+    }
+}
+
+/// One build of ggml and what became of it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Variant {
+    pub name: String,
+    pub backend: String,
+    /// Its new findings fail the run.
+    pub gating: bool,
+    /// It was asked for by name, so the run fails unless it executes a case or its guard
+    /// refuses it.
+    pub required: bool,
+    /// The name of its precision profile.
+    pub precision: String,
+    pub compiler: Option<String>,
+    pub device: Option<String>,
+    #[serde(flatten)]
+    pub state: State,
+    /// The build came from the cache.
+    pub cached: bool,
+    /// Edits to the source, shims and the like.
+    pub notes: Vec<String>,
+    pub uncovered_ops: BTreeSet<String>,
+    pub uncovered_types: BTreeSet<String>,
+    pub digest: Digest,
+    /// In a merged record, the header of this variant's own run, if it is not the record's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Header>,
+    /// By op, then by tensor type.
+    pub ops: BTreeMap<String, BTreeMap<String, Counts>>,
+}
+
+/// How far a variant got.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "state", rename_all = "snake_case")]
+pub enum State {
+    #[default]
+    Planned,
+    Built,
+    Loaded,
+    Executed,
+    /// ggml's guard refused to compile it, as the matrix says that it must.
+    Refused {
+        message: String,
+    },
+    BuildFailed {
+        error: String,
+        log: Option<String>,
+    },
+    Skipped {
+        reason: String,
+    },
+    DeviceMissing {
+        reason: String,
+    },
+}
+
+impl State {
+    pub fn label(&self) -> &'static str {
+        match self {
+            Self::Planned => "planned",
+            Self::Built => "built",
+            Self::Loaded => "loaded",
+            Self::Executed => "executed",
+            Self::Refused { .. } => "refused as expected",
+            Self::BuildFailed { .. } => "build failed",
+            Self::Skipped { .. } => "skipped",
+            Self::DeviceMissing { .. } => "device missing",
+        }
+    }
+}
+
+/// The label, and why the variant stopped there.
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.label())?;
+        match self {
+            Self::Planned | Self::Built | Self::Loaded | Self::Executed => Ok(()),
+            // The path comes first, so that it survives when a long error is clipped.
+            Self::BuildFailed {
+                error,
+                log: Some(log),
+            } => write!(f, " (log: {log}): {error}"),
+            Self::BuildFailed {
+                error: why,
+                log: None,
+            }
+            | Self::Refused { message: why }
+            | Self::Skipped { reason: why }
+            | Self::DeviceMissing { reason: why } => write!(f, ": {why}"),
+        }
+    }
+}
+
+impl Variant {
+    /// A planned variant that gates the run.
+    pub fn new(name: impl Into<String>, backend: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            backend: backend.into(),
+            gating: true,
+            ..Self::default()
+        }
+    }
+
+    /// The sum over its ops and types.
+    pub fn counts(&self) -> Counts {
+        self.ops.values().flat_map(BTreeMap::values).sum()
+    }
+}
+
+impl RunRecord {
+    pub fn variant(&self, name: &str) -> Option<&Variant> {
+        self.variants.iter().find(|variant| variant.name == name)
+    }
+
+    /// The header of the run that `variant` was part of.
+    pub fn header_of(&self, variant: &str) -> &Header {
+        let origin = self
+            .variant(variant)
+            .and_then(|found| found.origin.as_ref());
+        origin.unwrap_or(&self.header)
+    }
+
+    /// Cases by verdict, known ones included. `pass` is always there.
+    pub fn totals(&self) -> BTreeMap<Verdict, u64> {
+        let mut totals = BTreeMap::from([(Verdict::Pass, 0)]);
+        for counts in self.variants.iter().map(Variant::counts) {
+            for (verdict, count) in counts.verdicts.into_iter().chain(counts.known) {
+                *totals.entry(verdict).or_default() += count;
+            }
+        }
+        totals
+    }
+
+    /// The text of `run.json`.
+    pub fn to_json(&self) -> serde_json::Result<String> {
+        /// The derived fields are for scripts. Loading computes them afresh.
+        #[derive(Serialize)]
+        struct Stored<'a> {
+            format: u64,
+            outcome: Outcome,
+            totals: BTreeMap<Verdict, u64>,
+            #[serde(flatten)]
+            record: &'a RunRecord,
+        }
+        let stored = Stored {
+            format: FORMAT,
+            outcome: self.outcome(),
+            totals: self.totals(),
+            record: self,
+        };
+        Ok(serde_json::to_string_pretty(&stored)? + "\n")
+    }
+}
