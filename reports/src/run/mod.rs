@@ -1,11 +1,23 @@
 //! The record of a conformance run, and the reports made from it.
 
 mod counts;
+mod finding;
+mod html;
+mod junit;
+mod markdown;
+mod merge;
 mod outcome;
+mod overview;
 mod record;
 mod recorder;
+mod store;
+mod terminal;
 
 pub use counts::{Counts, Digest};
+pub use finding::finding_text;
+pub use merge::merge;
 pub use outcome::{Outcome, Problem};
 pub use record::{FORMAT, Filters, Header, RunRecord, Shard, Source, State, Variant};
 pub use recorder::{Finished, Recorder};
+pub use store::{load, write_reports};
+pub use terminal::terminal_summary;

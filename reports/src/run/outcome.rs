@@ -96,7 +96,7 @@ impl RunRecord {
                 add(
                     Outcome::NothingRan,
                     Some(variant),
-                    &format!("executed no case ({})", variant.state),
+                    &format!("did not run its cases ({})", variant.state),
                 );
             }
         }
@@ -137,11 +137,13 @@ fn is_refused(variant: &Variant) -> bool {
 }
 
 /// A variant that is still only planned was left out with no reason, which is not a skip.
+/// One that has cases though it was not loaded is a sum of shards, of which one did not run.
 fn owes_cases(variant: &Variant) -> bool {
+    let executed = variant.counts().executed() > 0;
     match variant.state {
         State::Planned => true,
-        State::Refused { .. } => false,
-        State::Skipped { .. } | State::DeviceMissing { .. } => variant.required,
-        _ => variant.required && variant.counts().executed() == 0,
+        State::Refused { .. } => executed,
+        State::Loaded | State::Executed => variant.required && !executed,
+        _ => variant.required || executed,
     }
 }

@@ -8,6 +8,7 @@ use ggml_harness_conformance::events::{Finding, Verdict};
 use serde::{Deserialize, Serialize};
 
 use super::{Counts, Digest, Outcome};
+use crate::escape::shell_word;
 
 /// The version of `run.json`. A field may be added, with a default, without changing it.
 pub const FORMAT: u64 = 1;
@@ -59,6 +60,21 @@ pub struct Filters {
     pub ops: Option<String>,
     pub backend: Option<String>,
     pub params: Option<String>,
+}
+
+/// As they were typed. Empty if there are none.
+impl fmt::Display for Filters {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let flags = [
+            ("-o", &self.ops),
+            ("-b", &self.backend),
+            ("-p", &self.params),
+        ];
+        let given = flags
+            .into_iter()
+            .filter_map(|(flag, value)| Some(format!("{flag} {}", shell_word(value.as_ref()?))));
+        f.write_str(&given.collect::<Vec<_>>().join(" "))
+    }
 }
 
 /// `--shard I/N`. The index starts at 1.

@@ -1,0 +1,210 @@
+//! How a finding is shown, in every report.
+
+use std::collections::{BTreeSet, HashMap};
+
+use ggml_harness_conformance::events::{Finding, Verdict};
+
+use super::overview::{counted, listed};
+use super::{Header, RunRecord};
+use crate::escape::{clip, line, lines, shell_word};
+
+/// A sanitizer's report runs to pages. `run.json` keeps all of it.
+const MESSAGE_LIMIT: usize = 2000;
+
+/// One finding in full, with its replay command, safe to print on a terminal.
+pub fn finding_text(header: &Header, finding: &Finding) -> String {
+    Group {
+        header,
+        finding,
+        variants: vec![&finding.variant],
+        cases: finding.count,
+        fails: !finding.known,
+    }
+    .text()
+}
+
+/// The id of the expectation that covers `finding`, unless that is the baseline.
+pub(super) fn written_expectation(finding: &Finding) -> Option<&str> {
+    finding
+        .expectation
+        .as_deref()
+        .filter(|id| *id != "baseline")
+}
+
+/// A finding, and all the variants on which it is the same.
+pub(super) struct Group<'a> {
+    header: &'a Header,
+    pub finding: &'a Finding,
+    pub variants: Vec<&'a str>,
+    pub cases: u64,
+    /// It fails the run.
+    pub fails: bool,
+}
+
+impl<'a> Group<'a> {
+    pub fn of_one(record: &'a RunRecord, finding: &'a Finding) -> Self {
+        Self {
+            header: record.header_of(&finding.variant),
+            finding,
+            variants: vec![&finding.variant],
+            cases: finding.count,
+            fails: record.fails_on(finding),
+        }
+    }
+
+    /// Those that fail the run, then the other new ones, then the known.
+    pub fn all(record: &'a RunRecord) -> Vec<Self> {
+        let mut findings: Vec<&Finding> = record.findings.iter().collect();
+        findings.sort_by_cached_key(|f| (!record.fails_on(f), f.known, &f.op));
+        let mut groups: Vec<Self> = Vec::new();
+        let mut by_case: HashMap<&str, Vec<usize>> = HashMap::new();
+        for finding in findings {
+            let candidates = by_case.entry(&finding.case).or_default();
+            if let Some(&same) = candidates
+                .iter()
+                .find(|&&i| reads_the_same(groups[i].finding, finding))
+            {
+                groups[same].variants.push(&finding.variant);
+                groups[same].cases += finding.count;
+            } else {
+                candidates.push(groups.len());
+                groups.push(Self::of_one(record, finding));
+            }
+        }
+        groups
+    }
+
+    pub fn title(&self) -> String {
+        let Finding {
+            op, verdict, known, ..
+        } = self.finding;
+        let standing = match (known, self.fails) {
+            (true, _) => ", known",
+            (false, false) => ", not gating",
+            (false, true) => "",
+        };
+        format!(
+            "{op} {verdict} on {} ({}{standing})",
+            self.variants.join(", "),
+            counted(self.cases, "case")
+        )
+    }
+
+    /// Labels and values, without the replay command.
+    pub fn details(&self) -> Vec<(&'static str, String)> {
+        let finding = self.finding;
+        let mut details: Vec<_> = finding
+            .after
+            .iter()
+            .map(|case| ("after", case.clone()))
+            .collect();
+        details.push(("case", finding.case.clone()));
+        if let Some(worst) = &finding.mismatch {
+            let (element, shape, wrong) = (worst.element, worst.shape, worst.wrong_elements);
+            details.extend([
+                (
+                    "element",
+                    format!("{element:?} of {shape:?}, the worst of {wrong} wrong"),
+                ),
+                ("got", worst.got.clone()),
+                ("wanted", worst.want.clone()),
+                ("bound", worst.bound.clone()),
+            ]);
+        }
+        let known_as: Vec<_> = finding
+            .expectation
+            .iter()
+            .chain(&finding.reason)
+            .cloned()
+            .collect();
+        details.extend([
+            ("phase", finding.phase.clone().unwrap_or_default()),
+            ("message", clip(finding.message.trim_end(), MESSAGE_LIMIT)),
+            ("listed", known_as.join(": ")),
+        ]);
+        details.retain(|(_, value)| !value.is_empty());
+        details
+    }
+
+    pub fn replay_command(&self) -> String {
+        let Self {
+            header, finding, ..
+        } = self;
+        let mut words = vec![line(&header.program)];
+        // A guard is tried by building, so there is no case to replay.
+        if finding.verdict == Verdict::Unguarded {
+            words.push("ci".to_owned());
+        } else {
+            words.push("replay".to_owned());
+            words.extend(
+                finding
+                    .after
+                    .iter()
+                    .chain([&finding.case])
+                    .map(|case| shell_word(case)),
+            );
+        }
+        let flags = [
+            ("--variant", Some(&finding.variant)),
+            ("--source", header.source.argument.as_ref()),
+            ("--matrix", header.matrix_argument.as_ref()),
+        ];
+        for (flag, value) in flags {
+            let Some(value) = value else { continue };
+            let joint = if value.starts_with('-') { '=' } else { ' ' };
+            words.push(format!("{flag}{joint}{}", shell_word(value)));
+        }
+        words.join(" ")
+    }
+
+    pub fn text(&self) -> String {
+        let mut text = line(&self.title()) + "\n";
+        for (label, value) in self
+            .details()
+            .into_iter()
+            .chain([("replay", self.replay_command())])
+        {
+            // The bar keeps a line that starts with `::` from being a GitHub workflow command.
+            text += &format!(
+                "  {label:<8} {}\n",
+                lines(&value).replace('\n', "\n         | ")
+            );
+        }
+        text
+    }
+}
+
+fn reads_the_same(a: &Finding, b: &Finding) -> bool {
+    let a_as_b = Finding {
+        variant: b.variant.clone(),
+        count: b.count,
+        original: b.original.clone(),
+        ..a.clone()
+    };
+    a.variant != b.variant && a_as_b == *b
+}
+
+/// A line for the written expectations and one for the baseline, whatever their size.
+pub(super) fn known_lines(record: &RunRecord) -> Vec<String> {
+    let known = record.findings.iter().filter(|finding| finding.known);
+    let (written, baseline): (Vec<_>, Vec<_>) =
+        known.partition(|finding| written_expectation(finding).is_some());
+    let describe = |findings: &[&Finding], noun| {
+        let distinct: BTreeSet<_> = findings
+            .iter()
+            .map(|f| written_expectation(f).unwrap_or(&f.case))
+            .collect();
+        let ops: BTreeSet<_> = findings.iter().map(|f| &f.op).collect();
+        let cases = counted(findings.iter().map(|f| f.count).sum(), "case");
+        format!(
+            "{} ({cases}) in {}",
+            counted(distinct.len() as u64, noun),
+            listed(&ops, 6)
+        )
+    };
+    let kinds = [(written, "expectation"), (baseline, "baseline finding")];
+    let present = kinds.iter().filter(|(findings, _)| !findings.is_empty());
+    present
+        .map(|(findings, noun)| describe(findings, noun))
+        .collect()
+}

@@ -1,0 +1,116 @@
+//! `summary.md`, for a CI job's summary page.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use ggml_harness_conformance::events::Finding;
+
+use super::RunRecord;
+use super::finding::{Group, known_lines};
+use super::overview::{COLUMNS, headline, listed, remarks, row, settings};
+use crate::escape::{clip, markdown_block, markdown_cell, markdown_span};
+
+/// GitHub drops a step's summary that is over 1 MiB. Each of the five lists gets this much, so
+/// that none crowds out another.
+const LIST_BYTES: usize = 150 * 1024;
+const TEXT_LIMIT: usize = 600;
+
+pub fn render(record: &RunRecord) -> String {
+    let bullet = |text: &String| format!("- {}\n", span(text));
+    let problems: Vec<String> = record.problems().iter().map(ToString::to_string).collect();
+    let mut sections = vec![
+        format!("## {}\n", headline(record)),
+        span(&settings(&record.header)) + "\n",
+        capped(problems.iter().map(bullet)),
+        table(&COLUMNS, record.variants.iter().map(row)),
+        capped(remarks(record).iter().map(bullet)),
+    ];
+
+    let mut new = Group::all(record);
+    new.retain(|group| !group.finding.known);
+    if !new.is_empty() {
+        sections.push("### New findings\n".to_owned());
+        sections.push(capped(
+            new.iter().map(|group| markdown_block(&group.text())),
+        ));
+    }
+
+    let known = known_lines(record);
+    if !known.is_empty() {
+        sections.extend([
+            "### Known findings\n".to_owned(),
+            known.iter().map(bullet).collect(),
+            "<details><summary>By op</summary>\n".to_owned(),
+            known_table(record),
+            "</details>\n".to_owned(),
+        ]);
+    }
+    sections.retain(|section| !section.is_empty());
+    sections.join("\n")
+}
+
+fn known_table(record: &RunRecord) -> String {
+    let mut rows: BTreeMap<_, Vec<&Finding>> = BTreeMap::new();
+    for finding in record.findings.iter().filter(|finding| finding.known) {
+        rows.entry((&finding.op, &finding.expectation, finding.verdict))
+            .or_default()
+            .push(finding);
+    }
+    let rows = rows
+        .into_iter()
+        .map(|((op, expectation, verdict), findings)| {
+            let variants: BTreeSet<_> = findings.iter().map(|finding| &finding.variant).collect();
+            [
+                op.clone(),
+                verdict.to_string(),
+                expectation.clone().unwrap_or_default(),
+                listed(&variants, 4),
+                findings
+                    .iter()
+                    .map(|finding| finding.count)
+                    .sum::<u64>()
+                    .to_string(),
+                findings[0].reason.clone().unwrap_or_default(),
+            ]
+        });
+    table(
+        &["op", "verdict", "listed as", "variants", "cases", "reason"],
+        rows,
+    )
+}
+
+fn span(text: &str) -> String {
+    markdown_span(&clip(text.trim_end(), TEXT_LIMIT))
+}
+
+fn table<const N: usize>(
+    columns: &[&str; N],
+    rows: impl ExactSizeIterator<Item = [String; N]>,
+) -> String {
+    let cell = |text: String| {
+        let plain = text.chars().all(|c| c.is_ascii_digit() || c == '%');
+        let text = clip(&text, TEXT_LIMIT);
+        if plain { text } else { markdown_cell(&text) }
+    };
+    let body = capped(rows.map(|row| format!("| {} |\n", row.map(cell).join(" | "))));
+    format!(
+        "| {} |\n|{}\n{body}",
+        columns.join(" | "),
+        " --- |".repeat(N)
+    )
+}
+
+/// As many whole items as fit, and a count of the rest.
+fn capped(items: impl ExactSizeIterator<Item = String>) -> String {
+    let total = items.len();
+    let mut text = String::new();
+    for (shown, item) in items.enumerate() {
+        if text.len() + item.len() > LIST_BYTES {
+            return format!(
+                "{text}\n... and {} more, in `index.html` and `run.json`\n",
+                total - shown
+            );
+        }
+        text += &item;
+    }
+    text
+}

@@ -1,0 +1,246 @@
+//! Joins the records of a job matrix: variants side by side, and shards added up.
+
+use anyhow::{Context, Result, bail, ensure};
+use ggml_harness_conformance::events::Finding;
+
+use super::finding::written_expectation;
+use super::{Header, RunRecord, Shard, State, Variant};
+
+/// One variant as one record has it.
+struct Part<'a> {
+    header: &'a Header,
+    variant: &'a Variant,
+    record: &'a RunRecord,
+}
+
+/// Fails unless each variant is there exactly once, whole or as a full set of shards of one run.
+pub fn merge(records: &[RunRecord]) -> Result<RunRecord> {
+    let first = records.first().context("there is no record to merge")?;
+    let mut merged = RunRecord {
+        header: unsharded(&first.header),
+        started: records.iter().fold(first.started, |earliest, record| {
+            earliest.min(record.started)
+        }),
+        duration_ms: records.iter().map(|record| record.duration_ms).sum(),
+        interrupted: records.iter().any(|record| record.interrupted),
+        findings: Vec::new(),
+        variants: Vec::new(),
+    };
+    for Variant { name, .. } in records.iter().flat_map(|record| &record.variants) {
+        if merged.variant(name).is_some() {
+            continue;
+        }
+        let parts = parts_of(name, records)
+            .with_context(|| format!("cannot merge the variant {name:?}"))?;
+        let mut variant = parts[0].variant.clone();
+        for part in &parts[1..] {
+            add_shard(&mut variant, part.variant);
+        }
+        variant.origin = Some(unsharded(parts[0].header)).filter(|own| *own != merged.header);
+        merged.variants.push(variant);
+        merged.findings.extend(fold_findings(&parts));
+    }
+    Ok(merged)
+}
+
+fn unsharded(header: &Header) -> Header {
+    Header {
+        shard: None,
+        ..header.clone()
+    }
+}
+
+/// In shard order, so that the order of the arguments does not change the sum.
+fn parts_of<'a>(name: &str, records: &'a [RunRecord]) -> Result<Vec<Part<'a>>> {
+    let part = |record: &'a RunRecord| {
+        Some(Part {
+            header: record.header_of(name),
+            variant: record.variant(name)?,
+            record,
+        })
+    };
+    let mut parts: Vec<Part> = records.iter().filter_map(part).collect();
+    parts.sort_by_key(|part| part.header.shard.map(|shard| shard.index));
+    for part in &parts[1..] {
+        check_same_run(parts[0].header, part.header)?;
+    }
+    let shards: Option<Vec<Shard>> = parts.iter().map(|part| part.header.shard).collect();
+    match shards {
+        Some(shards) => check_complete(&shards)?,
+        None => ensure!(
+            parts.len() == 1,
+            "it is in {} records that are not shards of one run",
+            parts.len()
+        ),
+    }
+    Ok(parts)
+}
+
+/// Compares what chooses and judges the cases. Paths may differ from machine to machine.
+fn check_same_run(one: &Header, other: &Header) -> Result<()> {
+    let settings = |header: &Header| {
+        [
+            ("seed", header.seed.to_string()),
+            (
+                "source",
+                format!(
+                    "ggml {} with hash {}",
+                    header.source.version, header.source.content_hash
+                ),
+            ),
+            ("version of ggml-harness", header.tool_version.clone()),
+            ("profile", header.profile.clone()),
+            ("filters", header.filters.to_string()),
+            (
+                "expectations",
+                if header.expectations { "on" } else { "off" }.to_owned(),
+            ),
+        ]
+    };
+    for ((what, one), (_, other)) in settings(one).into_iter().zip(settings(other)) {
+        ensure!(
+            one == other,
+            "its records differ in their {what}: {one:?} and {other:?}"
+        );
+    }
+    Ok(())
+}
+
+/// `shards` is sorted by index and not empty.
+fn check_complete(shards: &[Shard]) -> Result<()> {
+    let count = shards[0].count;
+    for pair in shards.windows(2) {
+        ensure!(
+            pair[1].count == count,
+            "shards {} and {} are of different splits",
+            pair[0],
+            pair[1]
+        );
+        ensure!(pair[0] != pair[1], "shard {} is given twice", pair[0]);
+    }
+    if let Some(stray) = shards
+        .iter()
+        .find(|shard| !(1..=count).contains(&shard.index))
+    {
+        bail!("there is no such shard as {stray}");
+    }
+    let all = (1..=count).map(|index| Shard { index, count });
+    let missing: Vec<String> = all
+        .filter(|shard| !shards.contains(shard))
+        .take(10)
+        .map(|shard| shard.to_string())
+        .collect();
+    ensure!(
+        missing.is_empty(),
+        "it has {} of {count} shards, and lacks {}",
+        shards.len(),
+        missing.join(", ")
+    );
+    Ok(())
+}
+
+fn add_shard(sum: &mut Variant, shard: &Variant) {
+    if shortfall(&shard.state) > shortfall(&sum.state) {
+        sum.state = shard.state.clone();
+    }
+    sum.gating |= shard.gating;
+    sum.required |= shard.required;
+    sum.cached &= shard.cached;
+    sum.digest += shard.digest;
+    for (mine, theirs) in [
+        (&mut sum.compiler, &shard.compiler),
+        (&mut sum.device, &shard.device),
+    ] {
+        match (mine.as_mut(), theirs) {
+            (Some(mine), Some(theirs)) if !mine.contains(theirs) => *mine += &format!("; {theirs}"),
+            (None, _) => mine.clone_from(theirs),
+            _ => {}
+        }
+    }
+    for note in &shard.notes {
+        if !sum.notes.contains(note) {
+            sum.notes.push(note.clone());
+        }
+    }
+    sum.uncovered_ops
+        .extend(shard.uncovered_ops.iter().cloned());
+    sum.uncovered_types
+        .extend(shard.uncovered_types.iter().cloned());
+    for (op, types) in &shard.ops {
+        for (tensor_type, counts) in types {
+            *sum.ops
+                .entry(op.clone())
+                .or_default()
+                .entry(tensor_type.clone())
+                .or_default() += counts;
+        }
+    }
+}
+
+/// The sum takes the state of the shard that fell shortest, so that the others do not cover
+/// for it. A loaded shard did not fall short: it had nothing to execute.
+fn shortfall(state: &State) -> u8 {
+    match state {
+        State::Loaded => 0,
+        State::Executed => 1,
+        State::Refused { .. } => 2,
+        State::Built => 3,
+        State::Skipped { .. } => 4,
+        State::DeviceMissing { .. } => 5,
+        State::Planned => 6,
+        State::BuildFailed { .. } => 7,
+    }
+}
+
+/// Findings that one shard kept apart stay apart, since the runner knew more than a record does.
+fn fold_findings(parts: &[Part]) -> Vec<Finding> {
+    let mut folded: Vec<Finding> = Vec::new();
+    for part in parts {
+        let mut unmatched: Vec<usize> = (0..folded.len()).collect();
+        for finding in part
+            .record
+            .findings
+            .iter()
+            .filter(|finding| finding.variant == part.variant.name)
+        {
+            let Some(place) = unmatched
+                .iter()
+                .position(|&i| same_signature(&folded[i], finding))
+            else {
+                folded.push(finding.clone());
+                continue;
+            };
+            let kept = &mut folded[unmatched.remove(place)];
+            let count = kept.count + finding.count;
+            if size(finding) < size(kept) {
+                *kept = finding.clone();
+            }
+            kept.count = count;
+        }
+    }
+    folded
+}
+
+fn same_signature(a: &Finding, b: &Finding) -> bool {
+    // The message of a wrong value holds the values, which differ from case to case.
+    let same_message = a.message == b.message || (a.mismatch.is_some() && b.mismatch.is_some());
+    let same_fault = || a.phase == b.phase && same_message && types(a).eq(types(b));
+    (&a.op, a.verdict, a.known, &a.expectation) == (&b.op, b.verdict, b.known, &b.expectation)
+        && (written_expectation(a).is_some() || same_fault())
+}
+
+/// The case's `type*=` parameters: kernels differ by type, and so do their faults.
+fn types(finding: &Finding) -> impl Iterator<Item = &str> {
+    finding
+        .case
+        .split(['(', ',', ')'])
+        .filter(|parameter| parameter.starts_with("type"))
+}
+
+fn size(finding: &Finding) -> impl Ord {
+    let elements = finding
+        .mismatch
+        .as_ref()
+        .map(|mismatch| mismatch.shape.into_iter().fold(1, usize::saturating_mul));
+    (finding.after.len(), elements, finding.case.len())
+}

@@ -1,0 +1,177 @@
+//! The words and figures that the reports have in common. Nothing here is escaped yet.
+
+use std::collections::BTreeSet;
+
+use super::{Header, Outcome, RunRecord, State, Variant};
+
+pub const COLUMNS: [&str; 9] = [
+    "variant",
+    "state",
+    "pass",
+    "new",
+    "known",
+    "inconclusive",
+    "skipped",
+    "bound used",
+    "digest",
+];
+
+/// The cells under [`COLUMNS`]. The figures count cases.
+pub fn row(variant: &Variant) -> [String; 9] {
+    let counts = variant.counts();
+    let mut cells: [String; 9] = Default::default();
+    cells[0] = variant.name.clone();
+    cells[1] = variant.state.label().to_owned();
+    if !variant.ops.is_empty() {
+        if !variant.gating {
+            cells[1] += ", not gating";
+        }
+        cells[2..].clone_from_slice(&[
+            counts.passed().to_string(),
+            counts.new_failures().to_string(),
+            counts.known_failures().to_string(),
+            counts.inconclusive().to_string(),
+            counts.skipped().to_string(),
+            percent(counts.bound_used),
+            variant.digest.to_string(),
+        ]);
+    }
+    cells
+}
+
+pub fn headline(record: &RunRecord) -> String {
+    let status = match record.outcome() {
+        Outcome::Passed => "Passed".to_owned(),
+        outcome => format!("Failed ({outcome})"),
+    };
+    let passed = record
+        .variants
+        .iter()
+        .map(|variant| variant.counts().passed())
+        .sum();
+    let ran = record
+        .variants
+        .iter()
+        .filter(|variant| variant.counts().executed() > 0)
+        .count();
+    format!(
+        "{status}: {} passed on {ran} of {} in {:.1} s",
+        counted(passed, "case"),
+        counted(record.variants.len() as u64, "variant"),
+        record.duration_ms as f64 / 1000.0
+    )
+}
+
+/// What was run, as one line.
+pub fn settings(header: &Header) -> String {
+    let Header {
+        source,
+        profile,
+        seed,
+        ..
+    } = header;
+    let filters = header.filters.to_string();
+    let parts = [
+        Some(format!("ggml {} ({})", source.version, source.description)),
+        Some(format!("profile {profile}")),
+        Some(format!("seed {seed}")),
+        header.shard.map(|shard| format!("shard {shard}")),
+        (!filters.is_empty()).then_some(filters),
+        (!header.expectations).then(|| "no expectations".to_owned()),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+/// Labels and values that say what a variant is and how it was built.
+pub fn variant_facts(variant: &Variant) -> Vec<(&'static str, String)> {
+    let mut facts = vec![
+        ("state", variant.state.to_string()),
+        ("backend", variant.backend.clone()),
+        ("precision", variant.precision.clone()),
+        ("compiler", variant.compiler.clone().unwrap_or_default()),
+        ("device", variant.device.clone().unwrap_or_default()),
+        (
+            "build",
+            if variant.cached { "from the cache" } else { "" }.to_owned(),
+        ),
+        (
+            "run",
+            variant.origin.as_ref().map(settings).unwrap_or_default(),
+        ),
+        ("uncovered ops", listed(&variant.uncovered_ops, usize::MAX)),
+        (
+            "uncovered types",
+            listed(&variant.uncovered_types, usize::MAX),
+        ),
+    ];
+    facts.extend(variant.notes.iter().map(|note| ("note", note.clone())));
+    facts.retain(|(_, value)| !value.is_empty());
+    facts
+}
+
+/// What a reader of the table must also know, apart from the run's problems. A remark that
+/// holds for several variants is made once.
+pub fn remarks(record: &RunRecord) -> Vec<String> {
+    let problems = record.problems();
+    let mut remarks: Vec<(String, Vec<&str>)> = Vec::new();
+    for variant in &record.variants {
+        let state = variant.state.to_string();
+        let told = problems
+            .iter()
+            .any(|p| p.variant.as_ref() == Some(&variant.name) && p.message.contains(&state));
+        let stopped = matches!(
+            variant.state,
+            State::Refused { .. } | State::Skipped { .. } | State::DeviceMissing { .. }
+        );
+        let uncovered = &variant.uncovered_ops | &variant.uncovered_types;
+        let own = [
+            (stopped && !told).then_some(state),
+            variant
+                .origin
+                .as_ref()
+                .map(settings)
+                .filter(|own| *own != settings(&record.header)),
+            (!uncovered.is_empty()).then(|| format!("not covered: {}", listed(&uncovered, 12))),
+        ];
+        for remark in own
+            .into_iter()
+            .flatten()
+            .chain(variant.notes.iter().cloned())
+        {
+            match remarks.iter_mut().find(|(made, _)| *made == remark) {
+                Some((_, variants)) => variants.push(&variant.name),
+                None => remarks.push((remark, vec![&variant.name])),
+            }
+        }
+    }
+    let sentence =
+        |(remark, variants): (String, Vec<&str>)| format!("{}: {remark}", variants.join(", "));
+    remarks.into_iter().map(sentence).collect()
+}
+
+/// A share of a bound. Only an exact result is shown as 0%.
+pub fn percent(share: f32) -> String {
+    if share > 0.0 && share < 0.01 {
+        "<1%".to_owned()
+    } else {
+        format!("{:.0}%", share * 100.0)
+    }
+}
+
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The first `limit` names, and how many more there are.
+pub fn listed(names: &BTreeSet<impl AsRef<str>>, limit: usize) -> String {
+    let shown = names
+        .iter()
+        .take(limit)
+        .map(AsRef::as_ref)
+        .collect::<Vec<_>>()
+        .join(", ");
+    match names.len().saturating_sub(limit) {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
