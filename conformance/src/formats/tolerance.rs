@@ -256,6 +256,9 @@ fn searched_scale(ty: Type, block: &[f64], levels: Levels, steps: Option<f64>) -
 /// A least-squares fit passes through the mean of its data, so some level lies within the
 /// group's span, and the span limits an element that has no weight. The search tries spreads of
 /// at least `top - 1` codes and refits them, for which twice the fixed scale leaves room.
+///
+/// Q2_K's sum of absolute errors is often more than the span, so its limit says little unless
+/// the data lie close to four evenly spaced levels.
 fn searched_range(ty: Type, block: &[f64], top: i8, steps: f64) -> Vec<f64> {
     let mut searched = Vec::with_capacity(block.len());
     let (mut largest_scale, mut largest_minimum) = (0.0f64, 0.0f64);
