@@ -126,44 +126,10 @@ impl<'a> Group<'a> {
         details
     }
 
-    pub fn replay_command(&self) -> String {
-        let Self {
-            header, finding, ..
-        } = self;
-        let mut words = vec![line(&header.program)];
-        // A guard is tried by building, so there is no case to replay.
-        if finding.verdict == Verdict::Unguarded {
-            words.push("ci".to_owned());
-        } else {
-            words.push("replay".to_owned());
-            words.extend(
-                finding
-                    .after
-                    .iter()
-                    .chain([&finding.case])
-                    .map(|case| shell_word(case)),
-            );
-        }
-        let flags = [
-            ("--variant", Some(&finding.variant)),
-            ("--source", header.source.argument.as_ref()),
-            ("--matrix", header.matrix_argument.as_ref()),
-        ];
-        for (flag, value) in flags {
-            let Some(value) = value else { continue };
-            let joint = if value.starts_with('-') { '=' } else { ' ' };
-            words.push(format!("{flag}{joint}{}", shell_word(value)));
-        }
-        words.join(" ")
-    }
-
     pub fn text(&self) -> String {
+        let replay = replay_command(self.header, self.finding, &self.finding.variant);
         let mut text = line(&self.title()) + "\n";
-        for (label, value) in self
-            .details()
-            .into_iter()
-            .chain([("replay", self.replay_command())])
-        {
+        for (label, value) in self.details().into_iter().chain([("replay", replay)]) {
             // The bar keeps a line that starts with `::` from being a GitHub workflow command.
             text += &format!(
                 "  {label:<8} {}\n",
@@ -172,6 +138,35 @@ impl<'a> Group<'a> {
         }
         text
     }
+}
+
+/// `variant` is any on which the finding is the same.
+pub(super) fn replay_command(header: &Header, finding: &Finding, variant: &str) -> String {
+    let mut words = vec![line(&header.program)];
+    // A guard is tried by building, so there is no case to replay.
+    if finding.verdict == Verdict::Unguarded {
+        words.push("ci".to_owned());
+    } else {
+        words.push("replay".to_owned());
+        words.extend(
+            finding
+                .after
+                .iter()
+                .chain([&finding.case])
+                .map(|case| shell_word(case)),
+        );
+    }
+    let flags = [
+        ("--variant", Some(variant)),
+        ("--source", header.source.argument.as_deref()),
+        ("--matrix", header.matrix_argument.as_deref()),
+    ];
+    for (flag, value) in flags {
+        let Some(value) = value else { continue };
+        let joint = if value.starts_with('-') { '=' } else { ' ' };
+        words.push(format!("{flag}{joint}{}", shell_word(value)));
+    }
+    words.join(" ")
 }
 
 fn reads_the_same(a: &Finding, b: &Finding) -> bool {

@@ -7,7 +7,7 @@ use ggml_harness_conformance::events::{Finding, Verdict};
 use minijinja::{Environment, UndefinedBehavior, Value, context};
 use serde::Serialize;
 
-use super::finding::{Group, known_lines};
+use super::finding::{Group, known_lines, replay_command};
 use super::overview::{COLUMNS, headline, percent, row, settings, variant_facts};
 use super::{Counts, Outcome, RunRecord, Variant};
 use crate::escape::{line, lines, script_json};
@@ -58,15 +58,19 @@ pub fn render(record: &RunRecord) -> Result<String> {
         context! { op, cells => cells.collect::<Vec<_>>() }
     });
     let groups = Group::all(record).into_iter().map(|group| {
-        let own_columns =
-            (0..columns.len()).filter(|&i| group.variants.contains(&columns[i].name.as_str()));
+        let replays = group.variants.iter().map(|&name| {
+            let column = columns.iter().position(|variant| variant.name == name);
+            (
+                column,
+                replay_command(record.header_of(name), group.finding, name),
+            )
+        });
         context! {
             row => ops.binary_search(&group.finding.op.as_str()).ok(),
-            columns => own_columns.collect::<Vec<_>>(),
             known => group.finding.known,
             title => group.title(),
             details => group.details(),
-            replay => group.replay_command(),
+            replays => replays.collect::<Vec<_>>(),
         }
     });
     let variants = record

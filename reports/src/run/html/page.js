@@ -10,7 +10,6 @@ const columns = all("#grid thead th").slice(1).map((heading) => heading.textCont
 const findings = all(".finding").map((element) => ({
   element,
   row: Number(element.dataset.row),
-  columns: element.dataset.columns.split(" ").map(Number),
   text: [...element.querySelectorAll("summary, dd")].map((part) => part.textContent).join(" ").toLowerCase(),
 }));
 const rowTexts = rows.map((row, index) =>
@@ -34,16 +33,21 @@ function typeRow([type, kind, verdicts, used]) {
 function openCell(cell) {
   const row = rows.indexOf(cell.parentElement);
   const column = cell.cellIndex - 1;
-  const own = findings.filter((finding) => finding.row === row && finding.columns.includes(column));
+  const command = `[data-column="${column}"]`;
+  const own = findings.filter((finding) => finding.row === row && finding.element.querySelector(command));
+  const worstFirst = ([, kind]) => ["new", "known", "inconclusive", "pass", "skip"].indexOf(kind);
+  const ownTypes = types[row][column].sort((a, b) => worstFirst(a) - worstFirst(b));
   byId("cell-title").textContent = `${rows[row].cells[0].textContent} on ${columns[column]}`;
-  byId("cell-types").replaceChildren(...types[row][column].map(typeRow));
+  byId("cell-types").replaceChildren(...ownTypes.map(typeRow));
   byId("cell-findings").replaceChildren(...own.map(({ element }, index) =>
     Object.assign(element.cloneNode(true), { hidden: false, open: index === 0 })));
+  // A finding has a command for each variant that shares it. Show this variant's.
+  for (const code of all("#cell-findings code")) code.hidden = !code.matches(command);
   document.querySelector("dialog").showModal();
 }
 
 async function copy(button) {
-  const command = button.previousElementSibling;
+  const command = button.parentElement.querySelector("code:not([hidden])");
   getSelection().selectAllChildren(command);
   try {
     await navigator.clipboard.writeText(command.textContent);
