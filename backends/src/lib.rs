@@ -1,4 +1,14 @@
 //! ggml sources, toolchains, builds, and the worker that runs a build.
 
+pub mod backend;
+pub mod build;
+pub mod cache;
 pub mod cancel;
+pub mod context;
+pub mod cpu;
+pub mod failure;
+pub mod job;
+pub mod source;
+pub mod toolchain;
+pub mod tools;
 pub mod worker;

@@ -1,0 +1,24 @@
+# The project around ggml. A vendored tree lacks files that a top-level one needs.
+cmake_minimum_required(VERSION 3.19)
+project(ggml-harness-build C CXX)
+
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# One folder of libraries that find each other wherever it is copied.
+foreach(kind ARCHIVE LIBRARY RUNTIME)
+    set(CMAKE_${kind}_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/bin")
+endforeach()
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
+if(APPLE)
+    list(PREPEND CMAKE_INSTALL_RPATH "@loader_path")
+else()
+    list(PREPEND CMAKE_INSTALL_RPATH "$ORIGIN")
+endif()
+
+# The variant's flags go after the build type's, whose -O3 would otherwise undo -Ofast or -O1.
+string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
+foreach(language C CXX)
+    string(APPEND CMAKE_${language}_FLAGS_${build_type} " ${HARNESS_FLAGS}")
+endforeach()
+
+add_subdirectory(ggml)

@@ -1,0 +1,28 @@
+# The worker, against the finished build in HARNESS_GGML.
+cmake_minimum_required(VERSION 3.19)
+project(ggml-harness-worker C)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+find_package(Threads REQUIRED)
+
+file(GLOB sources RELATIVE "${CMAKE_SOURCE_DIR}" *.c)
+add_executable(worker ${sources})
+target_include_directories(worker SYSTEM PRIVATE "${HARNESS_GGML}/include")
+target_link_libraries(worker PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+
+foreach(name ggml ggml-base)
+    find_library(${name}_path ${name} PATHS "${HARNESS_GGML}/lib"
+                 NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH REQUIRED)
+    target_link_libraries(worker PRIVATE "${${name}_path}")
+endforeach()
+
+if(NOT MSVC)
+    target_link_libraries(worker PRIVATE m)
+endif()
+
+if(HARNESS_DENY_WARNINGS AND MSVC)
+    target_compile_options(worker PRIVATE /W4 /WX)
+elseif(HARNESS_DENY_WARNINGS)
+    target_compile_options(worker PRIVATE -Wall -Wextra -Werror)
+endif()

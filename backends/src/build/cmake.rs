@@ -1,0 +1,101 @@
+//! Configuring and building one CMake project with ninja, in a controlled environment.
+
+use std::collections::BTreeMap;
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
+
+use anyhow::Result;
+use xshell::{Cmd, Shell, cmd};
+
+use crate::cache::{self, Locked};
+use crate::context::Context;
+use crate::job::Job;
+use crate::toolchain::Toolchain;
+use crate::tools::{CMAKE, NINJA};
+
+/// The project in `folder/project`, built in `folder/build`.
+pub(super) struct Project<'a> {
+    pub source: PathBuf,
+    pub build: PathBuf,
+    pub job: Job<'a>,
+    folder: &'a Path,
+    shell: Shell,
+    cmake: PathBuf,
+    ninja: PathBuf,
+}
+
+impl<'a> Project<'a> {
+    pub fn new(context: &'a Context, folder: &'a Locked, label: String) -> Result<Self> {
+        Ok(Self {
+            source: folder.dir.join("project"),
+            build: folder.dir.join("build"),
+            folder: &folder.dir,
+            shell: Shell::new()?,
+            cmake: CMAKE.provide(context)?,
+            ninja: NINJA.provide(context)?,
+            job: Job::start(context, folder, label)?,
+        })
+    }
+
+    /// Configures from nothing, so that no old default survives, and returns what CMake printed.
+    /// Objects are kept, and ninja rebuilds those whose command has changed.
+    pub fn configure(&self, lists: &str, options: &BTreeMap<String, String>) -> Result<String> {
+        let (cmake, source, build) = (&self.cmake, &self.source, &self.build);
+        cache::write(&source.join("CMakeLists.txt"), lists)?;
+        cache::remove(&build.join("CMakeCache.txt"))?;
+        cache::remove(&build.join("CMakeFiles"))?;
+        let ninja = cmake_path(&self.ninja);
+        let options = options
+            .iter()
+            .map(|(name, value)| format!("-D{name}={value}"));
+        self.run(cmd!(
+            self.shell,
+            "{cmake} -S {source} -B {build} -G Ninja -DCMAKE_MAKE_PROGRAM={ninja} {options...}"
+        ))
+    }
+
+    pub fn build(&self, target: &str) -> Result<()> {
+        let (ninja, build) = (&self.ninja, &self.build);
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        let chosen = std::env::var("CMAKE_BUILD_PARALLEL_LEVEL").ok();
+        let jobs = chosen.and_then(|jobs| jobs.parse().ok());
+        let jobs = jobs.unwrap_or_else(cores).to_string();
+        self.run(cmd!(self.shell, "{ninja} -C {build} -j {jobs} {target}"))
+            .map(drop)
+    }
+
+    fn run(&self, command: Cmd) -> Result<String> {
+        let inherited = std::env::vars_os().map(|(name, _)| name);
+        let command = inherited
+            .filter(|name| name.to_str().is_some_and(Toolchain::must_clear))
+            .fold(command, Cmd::env_remove)
+            // ggml asks git for its commit, and must not find a repository around the cache.
+            .env("GIT_CEILING_DIRECTORIES", self.folder)
+            .env("NINJA_STATUS", "[%f/%t] ")
+            .env("LC_ALL", "C");
+        self.job.run(command)
+    }
+}
+
+pub(super) fn cmake_path(path: &Path) -> String {
+    path.to_string_lossy().replace(MAIN_SEPARATOR, "/")
+}
+
+/// Flags as the command-line text that `CMAKE_C_FLAGS` holds. Each stays one argument.
+pub(super) fn command_line(flags: &[String]) -> String {
+    flags
+        .iter()
+        .map(|flag| quote(flag))
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+fn quote(flag: &str) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_=+/.,:@".contains(c);
+    if flag.chars().all(is_plain) {
+        flag.to_owned()
+    } else if cfg!(windows) {
+        format!("\"{}\"", flag.replace('"', "\\\""))
+    } else {
+        format!("'{}'", flag.replace('\'', r"'\''"))
+    }
+}

@@ -1,0 +1,216 @@
+//! Builds ggml itself.
+//!
+//! The compiler works in a *workbench*, which belongs to a recipe and holds a copy of the last
+//! source built with it, so an edit recompiles only what it touches. The results are then copied to
+//! an entry that belongs to the recipe and the content, and that never changes.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::{Context as _, Result};
+use ggml_harness_matrices::Variant;
+use serde::{Deserialize, Serialize};
+
+use super::cmake::{self, Project};
+use super::readback::{self, Configuration};
+use crate::cache::{self, Entry, Locked};
+use crate::context::Context;
+use crate::job::JobFailed;
+use crate::source::{Source, Tree};
+use crate::toolchain::Toolchain;
+use crate::{backend, tools};
+
+const LISTS: &str = include_str!("../../cmake/ggml.cmake");
+
+/// All that a build depends on, apart from the source.
+#[derive(Serialize)]
+pub(super) struct Recipe {
+    options: BTreeMap<String, String>,
+    pub toolchain: Toolchain,
+    /// What the compiler makes of this processor, where the build depends on that.
+    processor: Option<String>,
+    lists: &'static str,
+}
+
+impl Recipe {
+    pub fn new(variant: &Variant) -> Result<Self> {
+        let mut options = backend::options(variant);
+        let toolchain = Toolchain::find(&options)?;
+        let is_native = readback::truth(&options["GGML_NATIVE"]) != Some(false)
+            || variant.flags.iter().any(|flag| flag.ends_with("=native"))
+            || variant.options.values().any(|v| v.contains("=native"));
+        let native = match std::env::consts::ARCH {
+            "x86_64" => "-march=native",
+            _ => "-mcpu=native",
+        };
+        let processor = is_native.then(|| toolchain.c.macros_with(&[native]));
+        options.insert("HARNESS_FLAGS".into(), cmake::command_line(&variant.flags));
+        options.insert("CMAKE_C_COMPILER".into(), toolchain.c.for_cmake());
+        options.insert("CMAKE_CXX_COMPILER".into(), toolchain.cxx.for_cmake());
+        Ok(Self {
+            options,
+            processor: processor.transpose()?,
+            toolchain,
+            lists: LISTS,
+        })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Record {
+    /// The entry has `include`, `lib`, the log, and the files of [`readback::FILES`].
+    Built(Libraries),
+    /// The error with which the variant's guard stopped the build. The entry has the log.
+    Refused(String),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Libraries {
+    /// File names in `lib`.
+    pub plugins: Vec<String>,
+    pub sanitizer_flags: Vec<String>,
+}
+
+pub(super) fn label(variant: &Variant) -> String {
+    format!("building {}", variant.name)
+}
+
+pub(super) fn build(
+    context: &Context,
+    source: &Source,
+    variant: &Variant,
+    recipe: &Recipe,
+) -> Result<Entry<Record>> {
+    let key = cache::key(&(recipe, &source.hash, &variant.guard));
+    Entry::get_or_make(context, "builds", &key, |entry| {
+        let workbench = Locked::acquire(context, "workbenches", &cache::key(recipe))?;
+        let project = Project::new(context, &workbench, label(variant))?;
+        context.observer.advance(&label(variant), 0, 0);
+        update_copy(&source.tree, &project)?;
+        let record = match compile(&project, &source.tree, variant, recipe) {
+            Ok(configuration) => {
+                Record::Built(keep(&project, &configuration, source, variant, &entry.dir)?)
+            }
+            Err(error) => Record::Refused(refusal(variant, &error).ok_or(error)?),
+        };
+        copy(&project.job.log, &entry.dir)?;
+        Ok(record)
+    })
+}
+
+fn update_copy(tree: &Tree, project: &Project) -> Result<()> {
+    let root = project.source.join("ggml");
+    let mut present = Tree::read(&root)?;
+    // ninja misses a new header that shadows an old one, and any edit once the clock has gone back.
+    let last_built = fs::metadata(project.build.join(".ninja_log")).and_then(|log| log.modified());
+    if !present.0.keys().eq(tree.0.keys()) || last_built.is_ok_and(|at| at >= SystemTime::now()) {
+        cache::remove(&project.build)?;
+        cache::remove(&root)?;
+        present = Tree::default();
+    }
+    tree.write_over(&root, &present)
+}
+
+fn compile(
+    project: &Project,
+    tree: &Tree,
+    variant: &Variant,
+    recipe: &Recipe,
+) -> Result<Configuration> {
+    let mut options = recipe.options.clone();
+    if let Some(launcher) = tools::compiler_cache() {
+        for name in ["CMAKE_C_COMPILER_LAUNCHER", "CMAKE_CXX_COMPILER_LAUNCHER"] {
+            let launcher = cmake::cmake_path(&launcher);
+            options.entry(name.into()).or_insert(launcher);
+        }
+    }
+    let printed = project.configure(LISTS, &options)?;
+    let configuration = Configuration::read(&project.build)?;
+    configuration.check(variant, &options, &printed)?;
+    let guard = variant.guard.as_deref();
+    if let Some(file) = guard.and_then(|text| nearest_to_guard(text, tree, &configuration)) {
+        // To ninja, `FILE^` is what is made from FILE.
+        project.build(&format!("{}^", file.display()))?;
+    }
+    // Linking again is cheap, and leaves no library of an earlier source behind.
+    cache::remove(&project.build.join("bin"))?;
+    project.build("all")?;
+    Ok(configuration)
+}
+
+/// The smallest compiled file that holds the guard or includes the header that does. Compiling it
+/// first brings the refusal in a second or two.
+fn nearest_to_guard<'a>(
+    guard: &str,
+    tree: &Tree,
+    configuration: &'a Configuration,
+) -> Option<&'a Path> {
+    let has = |contents: &[u8], text: &str| String::from_utf8_lossy(contents).contains(text);
+    let (holder, _) = tree.0.iter().find(|(_, contents)| has(contents, guard))?;
+    let include = format!("\"{}\"", holder.rsplit('/').next()?);
+    let compiled = tree.0.iter().filter_map(|(name, contents)| {
+        let mut files = configuration.compilations.iter().map(|one| &one.file);
+        let file = files.find(|file| file.ends_with(name))?;
+        (name == holder || has(contents, &include)).then_some((contents.len(), file.as_path()))
+    });
+    compiled.min().map(|(_, file)| file)
+}
+
+/// The error that has the guard's text, if the build failed with one.
+fn refusal(variant: &Variant, error: &anyhow::Error) -> Option<String> {
+    // CMake wraps the lines of its messages.
+    let on_one_line = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let guard = on_one_line(variant.guard.as_ref()?);
+    let errors = error.downcast_ref::<JobFailed>()?.errors.iter();
+    errors.map(|e| on_one_line(e)).find(|e| e.contains(&guard))
+}
+
+fn keep(
+    project: &Project,
+    configuration: &Configuration,
+    source: &Source,
+    variant: &Variant,
+    entry: &Path,
+) -> Result<Libraries> {
+    for (name, contents) in &source.tree.0 {
+        if name.starts_with("include/") {
+            cache::write(&entry.join(name), contents)?;
+        }
+    }
+    for name in readback::FILES {
+        copy(&project.build.join(name), entry)?;
+    }
+    let lib = entry.join("lib");
+    fs::create_dir(&lib)?;
+    let built = fs::read_dir(project.build.join("bin")).context("the build made no library")?;
+    let mut built: Vec<PathBuf> = built.map(|f| Ok(f?.path())).collect::<Result<_>>()?;
+    built.retain(|path| path.is_file());
+    built.sort();
+    let backend = format!("ggml-{}", variant.backend.name());
+    let mut plugins = Vec::new();
+    for path in built {
+        copy(&path, &lib)?;
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let is_module = name.ends_with(".so") || name.ends_with(".dll");
+        if configuration.is_on("GGML_BACKEND_DL") && is_module && name.contains(&backend) {
+            plugins.push(name.into_owned());
+        }
+    }
+    anyhow::ensure!(
+        !plugins.is_empty() || !configuration.is_on("GGML_BACKEND_DL"),
+        "the build of `{}` made no {backend} plug-in",
+        variant.name
+    );
+    Ok(Libraries {
+        plugins,
+        sanitizer_flags: configuration.sanitizer_flags(),
+    })
+}
+
+fn copy(file: &Path, folder: &Path) -> Result<()> {
+    let copied = fs::copy(file, folder.join(file.file_name().unwrap_or_default()));
+    let cannot = || format!("cannot copy {} to {}", file.display(), folder.display());
+    copied.map(drop).with_context(cannot)
+}

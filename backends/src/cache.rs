@@ -1,0 +1,203 @@
+//! The cache folder. An entry is made once, under a lock, and never changes after its marker appears.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use walkdir::WalkDir;
+
+use crate::context::Context;
+use crate::failure::Failure;
+
+/// The layout's version. Another version has its own subfolder, so the two never meet.
+const FORMAT: &str = "v1";
+const MARKER: &str = "complete.json";
+
+#[derive(Clone, Debug)]
+pub struct Cache {
+    root: PathBuf,
+}
+
+impl Cache {
+    /// `GGML_HARNESS_CACHE`, or else a folder in the user's cache directory. Nothing is created yet.
+    pub fn from_env() -> Result<Self> {
+        let chosen = std::env::var_os("GGML_HARNESS_CACHE").filter(|path| !path.is_empty());
+        let default = || Some(dirs::cache_dir()?.join("ggml-harness"));
+        let root = chosen.map(PathBuf::from).or_else(default).ok_or_else(|| {
+            Failure::Usage("this user has no cache directory; set GGML_HARNESS_CACHE".into())
+        })?;
+        Ok(Self::at(std::path::absolute(root)?))
+    }
+
+    pub fn at(root: PathBuf) -> Self {
+        Self { root }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The real path of an entry, since a symbolic link in it can make ninja reconfigure for ever.
+    fn path(&self, shelf: &str, key: &str) -> Result<PathBuf> {
+        let shelf = self.root.join(FORMAT).join(shelf);
+        let real = fs::create_dir_all(&shelf).and_then(|()| dunce::canonicalize(&shelf));
+        let root = self.root.display();
+        let advice = || format!("cannot use the cache folder {root}; GGML_HARNESS_CACHE moves it");
+        Ok(real.with_context(advice)?.join(key))
+    }
+
+    /// The folder of an entry, if it is complete.
+    pub(crate) fn peek(&self, shelf: &str, key: &str) -> Option<PathBuf> {
+        let dir = self.root.join(FORMAT).join(shelf).join(key);
+        Entry::<serde::de::IgnoredAny>::read(&dir).map(|entry| entry.dir)
+    }
+}
+
+/// A short name for everything that a result depends on.
+pub(crate) fn key(inputs: &impl Serialize) -> String {
+    let json = serde_json::to_vec(inputs).expect("a key is made of plain data");
+    format!("{:x}", Sha256::digest(json))[..20].to_owned()
+}
+
+/// A folder of the cache that no other run touches while this value lives.
+pub(crate) struct Locked {
+    pub dir: PathBuf,
+    lock: File,
+}
+
+impl Locked {
+    pub fn acquire(context: &Context, shelf: &str, key: &str) -> Result<Self> {
+        let dir = context.cache.path(shelf, key)?;
+        let path = dir.with_added_extension("lock");
+        let cannot = || format!("cannot lock {}", path.display());
+        let mut options = File::options();
+        let opened = options.read(true).append(true).create(true).open(&path);
+        let lock = opened.with_context(cannot)?;
+        for attempt in 0u64.. {
+            context.stop_if_cancelled()?;
+            match lock.try_lock() {
+                Ok(()) => break,
+                Err(TryLockError::Error(cause)) => return Err(cause).with_context(cannot),
+                Err(TryLockError::WouldBlock) if attempt == 0 => {
+                    let note = format!("waiting for another run that is using {}", dir.display());
+                    context.observer.note(&note);
+                }
+                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(50)),
+            }
+        }
+        fs::create_dir_all(&dir).with_context(cannot)?;
+        Ok(Self { dir, lock })
+    }
+
+    /// A handle for a child to inherit. If this process is killed, the lock lasts as long as the child.
+    pub fn share(&self) -> io::Result<File> {
+        self.lock.try_clone()
+    }
+}
+
+impl Drop for Locked {
+    fn drop(&mut self) {
+        // Closing is not enough when a daemon has inherited a shared handle.
+        let _ = self.lock.unlock();
+    }
+}
+
+pub(crate) struct Entry<T> {
+    pub dir: PathBuf,
+    pub record: T,
+    /// An earlier run made it.
+    pub cached: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Marker<T> {
+    record: T,
+    /// Every file's size, so that an entry which a cleaner has thinned out is made again.
+    sizes: BTreeMap<PathBuf, u64>,
+}
+
+impl<T: DeserializeOwned> Entry<T> {
+    fn read(dir: &Path) -> Option<Self> {
+        let marker: Marker<T> = serde_json::from_slice(&fs::read(dir.join(MARKER)).ok()?).ok()?;
+        let intact = |(file, size): (&PathBuf, &u64)| {
+            fs::metadata(dir.join(file)).is_ok_and(|found| found.len() == *size)
+        };
+        marker.sizes.iter().all(intact).then(|| Self {
+            dir: dir.to_owned(),
+            record: marker.record,
+            cached: true,
+        })
+    }
+
+    /// Returns the entry, after calling `make` on an empty folder if there is no complete one.
+    pub fn get_or_make(
+        context: &Context,
+        shelf: &str,
+        key: &str,
+        make: impl FnOnce(&Locked) -> Result<T>,
+    ) -> Result<Self>
+    where
+        T: Serialize,
+    {
+        if let Some(entry) = Self::read(&context.cache.path(shelf, key)?) {
+            return Ok(entry);
+        }
+        let locked = Locked::acquire(context, shelf, key)?;
+        let dir = locked.dir.clone();
+        if let Some(entry) = Self::read(&dir) {
+            return Ok(entry);
+        }
+        // The marker goes first, in case this run is killed half way.
+        remove(&dir.join(MARKER))?;
+        remove(&dir)?;
+        fs::create_dir(&dir)?;
+        let record = make(&locked)?;
+        let cannot = || format!("cannot complete the cache entry {}", dir.display());
+        seal(&dir, &record).with_context(cannot)?;
+        Ok(Self {
+            dir,
+            record,
+            cached: false,
+        })
+    }
+}
+
+fn seal(dir: &Path, record: &impl Serialize) -> Result<()> {
+    let mut sizes = BTreeMap::new();
+    for found in WalkDir::new(dir) {
+        let found = found?;
+        if found.file_type().is_file() {
+            let name = found.path().strip_prefix(dir)?.to_owned();
+            sizes.insert(name, found.metadata()?.len());
+        }
+    }
+    let draft = dir.join(MARKER).with_extension("draft");
+    let mut file = File::create(&draft)?;
+    file.write_all(&serde_json::to_vec(&Marker { record, sizes })?)?;
+    file.sync_all()?;
+    drop(file);
+    Ok(fs::rename(draft, dir.join(MARKER))?)
+}
+
+/// Removes a file or a folder, if it is there.
+pub(crate) fn remove(path: &Path) -> Result<()> {
+    let removed = match fs::symlink_metadata(path) {
+        Ok(found) if found.is_dir() => fs::remove_dir_all(path),
+        Ok(_) => fs::remove_file(path),
+        Err(_) => Ok(()),
+    };
+    removed.with_context(|| format!("cannot remove {}", path.display()))
+}
+
+/// Writes a file, and the folders that lead to it.
+pub(crate) fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
+    let written = folder.and_then(|()| fs::write(path, contents));
+    written.with_context(|| format!("cannot write {}", path.display()))
+}

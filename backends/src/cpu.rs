@@ -1,0 +1,166 @@
+//! The CPU backend: its x86 levels, which of them this machine runs, and their CMake options.
+
+use ggml_harness_matrices::Isa;
+
+/// ggml's x86 options. Each is always passed, because their defaults depend on the environment.
+const FEATURES: [&str; 14] = [
+    "GGML_SSE42",
+    "GGML_AVX",
+    "GGML_F16C",
+    "GGML_FMA",
+    "GGML_AVX2",
+    "GGML_BMI2",
+    "GGML_AVX_VNNI",
+    "GGML_AVX512",
+    "GGML_AVX512_VBMI",
+    "GGML_AVX512_VNNI",
+    "GGML_AVX512_BF16",
+    "GGML_AMX_TILE",
+    "GGML_AMX_INT8",
+    "GGML_AMX_BF16",
+];
+
+/// The features of a level, as in ggml's `GGML_CPU_ALL_VARIANTS`.
+fn features(isa: Isa) -> Vec<&'static str> {
+    let (base, added): (_, &[_]) = match isa {
+        Isa::Best | Isa::Native | Isa::X64 => return Vec::new(),
+        Isa::Sse42 => (Isa::X64, &["SSE42"]),
+        Isa::Sandybridge => (Isa::Sse42, &["AVX"]),
+        Isa::Ivybridge => (Isa::Sandybridge, &["F16C"]),
+        Isa::Piledriver => (Isa::Ivybridge, &["FMA"]),
+        Isa::Haswell => (Isa::Piledriver, &["AVX2", "BMI2"]),
+        Isa::Alderlake => (Isa::Haswell, &["AVX_VNNI"]),
+        Isa::Skylakex => (Isa::Haswell, &["AVX512"]),
+        Isa::Cannonlake => (Isa::Skylakex, &["AVX512_VBMI"]),
+        Isa::Cascadelake => (Isa::Skylakex, &["AVX512_VNNI"]),
+        Isa::Icelake => (Isa::Cannonlake, &["AVX512_VNNI"]),
+        Isa::Cooperlake => (Isa::Cascadelake, &["AVX512_BF16"]),
+        Isa::Zen4 => (Isa::Icelake, &["AVX512_BF16"]),
+        Isa::Sapphirerapids => (Isa::Zen4, &["AMX_TILE", "AMX_INT8"]),
+    };
+    [&features(base), added].concat()
+}
+
+/// The options for a resolved level.
+pub(crate) fn options(isa: Isa) -> Vec<(&'static str, &'static str)> {
+    let switch = |on| if on { "ON" } else { "OFF" };
+    let native = isa == Isa::Native;
+    // ggml refuses to make a plug-in of a native x86 build.
+    let mut options = vec![
+        ("GGML_NATIVE", switch(native)),
+        ("GGML_BACKEND_DL", switch(!native)),
+    ];
+    if !native {
+        let wanted = features(isa);
+        options.extend(FEATURES.map(|name| (name, switch(wanted.contains(&&name[5..])))));
+    }
+    options
+}
+
+/// This machine's processor.
+pub struct Host {
+    /// ggml's names for the x86 features that it has; `None` if it is not x86-64.
+    features: Option<Vec<&'static str>>,
+}
+
+impl Host {
+    #[cfg(not(target_arch = "x86_64"))]
+    pub fn detect() -> Self {
+        Self { features: None }
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    pub fn detect() -> Self {
+        use std::arch::is_x86_feature_detected as has;
+        let avx512 = has!("avx512f")
+            && has!("avx512cd")
+            && has!("avx512vl")
+            && has!("avx512dq")
+            && has!("avx512bw");
+        // std cannot detect AMX yet. CPUID has leaf 7 wherever there is AVX-512.
+        let amx = |bit: u32| avx512 && (std::arch::x86_64::__cpuid_count(7, 0).edx >> bit) & 1 == 1;
+        let detected = [
+            ("SSE42", has!("sse4.2")),
+            ("AVX", has!("avx")),
+            ("F16C", has!("f16c")),
+            ("FMA", has!("fma")),
+            ("AVX2", has!("avx2")),
+            ("BMI2", has!("bmi2")),
+            ("AVX_VNNI", has!("avxvnni")),
+            ("AVX512", avx512),
+            ("AVX512_VBMI", has!("avx512vbmi")),
+            ("AVX512_VNNI", has!("avx512vnni")),
+            ("AVX512_BF16", has!("avx512bf16")),
+            ("AMX_TILE", amx(24)),
+            ("AMX_INT8", amx(25)),
+        ];
+        let present = detected.into_iter().filter(|(_, present)| *present);
+        Self {
+            features: Some(present.map(|(name, _)| name).collect()),
+        }
+    }
+
+    pub fn features(&self) -> &[&'static str] {
+        self.features.as_deref().unwrap_or_default()
+    }
+
+    /// Replaces `best` by the last level that runs here. That is `native` where no x86 level does.
+    pub fn resolve(&self, isa: Isa) -> Isa {
+        let mut levels = Isa::ALL.iter().map(|(level, _)| *level);
+        match isa {
+            Isa::Best => levels.rfind(|&level| self.obstacle(level).is_none()),
+            _ => None,
+        }
+        .unwrap_or(isa)
+    }
+
+    pub(crate) fn foreign(&self, isa: Isa) -> Option<String> {
+        (self.features.is_none() && !matches!(isa, Isa::Best | Isa::Native))
+            .then(|| "this machine is not x86-64".to_owned())
+    }
+
+    pub(crate) fn obstacle(&self, isa: Isa) -> Option<String> {
+        let mut missing = features(isa);
+        missing.retain(|feature| !self.features().contains(feature));
+        let lack = || format!("this CPU lacks {}", missing.join(", "));
+        self.foreign(isa)
+            .or_else(|| (!missing.is_empty()).then(lack))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn host(level: Isa) -> Host {
+        Host {
+            features: Some(features(level)),
+        }
+    }
+
+    #[test]
+    fn the_best_level_of_each_processor_is_its_own() {
+        for (level, _) in &Isa::ALL[2..] {
+            assert_eq!(host(*level).resolve(Isa::Best), *level);
+        }
+        assert_eq!(Host { features: None }.resolve(Isa::Best), Isa::Native);
+    }
+
+    #[test]
+    fn an_obstacle_names_what_is_missing() {
+        let obstacle = host(Isa::Icelake).obstacle(Isa::Cooperlake);
+        assert_eq!(obstacle.unwrap(), "this CPU lacks AVX512_BF16");
+        let obstacle = Host { features: None }.obstacle(Isa::X64);
+        assert_eq!(obstacle.unwrap(), "this machine is not x86-64");
+    }
+
+    #[test]
+    fn a_level_switches_on_exactly_its_features() {
+        for (level, _) in &Isa::ALL[2..] {
+            let options = options(*level);
+            let on = options.iter().filter(|(_, value)| *value == "ON");
+            let on: Vec<_> = on.map(|(name, _)| &name[5..]).collect();
+            assert_eq!(on, [vec!["BACKEND_DL"], features(*level)].concat());
+        }
+    }
+}

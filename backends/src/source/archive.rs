@@ -1,0 +1,128 @@
+//! A source archive, unpacked once for each content.
+
+use std::fs::File;
+use std::io::{self, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result};
+use flate2::read::MultiGzDecoder;
+use sha2::{Digest, Sha256};
+use walkdir::WalkDir;
+
+use super::tree::{self, Tree};
+use crate::cache::{self, Entry};
+use crate::context::Context;
+use crate::failure::Failure;
+
+const MAX_UNPACKED_GIB: u64 = 4;
+/// A Python sdist has ggml at `NAME/vendor/llama.cpp/ggml`.
+const MAX_DEPTH: usize = 5;
+
+#[derive(Clone, Copy)]
+pub(super) enum Format {
+    Tar,
+    TarGz,
+    Zip,
+}
+
+impl Format {
+    pub fn of(path: &Path) -> Result<Self, Failure> {
+        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        match extension.to_str() {
+            Some("tar") => Ok(Self::Tar),
+            Some("gz" | "tgz" | "crate") => Ok(Self::TarGz),
+            Some("zip") => Ok(Self::Zip),
+            _ => Err(Failure::Usage(format!(
+                "{} is not a .tar.gz, .tgz, .crate, .tar or .zip archive; unpack it and give the folder",
+                path.display()
+            ))),
+        }
+    }
+}
+
+/// Returns the root of the ggml tree in the archive.
+pub(super) fn open(context: &Context, path: &Path) -> Result<PathBuf> {
+    let name = path.display().to_string();
+    let mut hash = Sha256::new();
+    let hashed = File::open(path).and_then(|mut file| io::copy(&mut file, &mut hash));
+    hashed.map_err(|cause| Failure::Usage(format!("cannot read {name}: {cause}")))?;
+    let key = cache::key(&hash.finalize().as_slice());
+    let entry = Entry::get_or_make(context, "sources", &key, |folder| {
+        extract(context, path, &name, &folder.dir)
+    })?;
+    Ok(entry.dir.join("ggml"))
+}
+
+/// Puts the archive's ggml tree, and nothing else, in `into/ggml`. Messages call the archive `name`.
+pub(super) fn extract(context: &Context, path: &Path, name: &str, into: &Path) -> Result<()> {
+    let unpacked = tempfile::tempdir_in(into)?;
+    let file = BufReader::new(File::open(path)?);
+    let outcome = match Format::of(path)? {
+        Format::Tar => untar(context, file, unpacked.path()),
+        Format::TarGz => untar(context, MultiGzDecoder::new(file), unpacked.path()),
+        Format::Zip => unzip(file, unpacked.path()),
+    };
+    context.stop_if_cancelled()?;
+    outcome.with_context(|| Failure::Usage(format!("cannot unpack {name}")))?;
+    let tree = Tree::read(&only_root(unpacked.path(), name)?)?;
+    tree.write_over(&into.join("ggml"), &Tree::default())
+}
+
+fn untar(context: &Context, bytes: impl Read, into: &Path) -> Result<()> {
+    let mut archive = tar::Archive::new(bytes);
+    let mut size = 0;
+    for entry in archive.entries()? {
+        context.stop_if_cancelled()?;
+        let mut entry = entry?;
+        size += u128::from(entry.size());
+        check_size(size)?;
+        // Folders are made as needed, so that a read-only one cannot block its own files.
+        if !entry.header().entry_type().is_dir() && !entry.unpack_in(into)? {
+            anyhow::bail!("{} leads out of the archive", entry.path()?.display());
+        }
+    }
+    // gzip's checksum comes after the last entry.
+    io::copy(&mut archive.into_inner().take(1 << 24), &mut io::sink())?;
+    Ok(())
+}
+
+fn unzip(file: BufReader<File>, into: &Path) -> Result<()> {
+    let mut archive = zip::ZipArchive::new(file)?;
+    let mut size = 0;
+    for index in 0..archive.len() {
+        size += u128::from(archive.by_index_raw(index)?.size());
+    }
+    check_size(size)?;
+    Ok(archive.extract(into)?)
+}
+
+fn check_size(bytes: u128) -> Result<()> {
+    let fits = bytes <= u128::from(MAX_UNPACKED_GIB << 30);
+    anyhow::ensure!(fits, "it holds more than {MAX_UNPACKED_GIB} GiB");
+    Ok(())
+}
+
+/// The ggml tree nearest the top.
+fn only_root(unpacked: &Path, name: &str) -> Result<PathBuf, Failure> {
+    for depth in 0..=MAX_DEPTH {
+        let walk = WalkDir::new(unpacked).min_depth(depth).max_depth(depth);
+        let found = walk.sort_by_file_name().into_iter().flatten();
+        let mut roots = found.filter(|one| one.file_type().is_dir() && tree::is_root(one.path()));
+        match (roots.next(), roots.next()) {
+            (Some(only), None) => return Ok(only.into_path()),
+            (Some(first), Some(second)) => {
+                let [first, second] = [&first, &second].map(|root| {
+                    let path = root.path();
+                    path.strip_prefix(unpacked).unwrap_or(path).display()
+                });
+                return Err(Failure::Usage(format!(
+                    "{name} has ggml at both {first} and {second}; unpack it and give one folder"
+                )));
+            }
+            _ => {}
+        }
+    }
+    Err(Failure::Usage(format!(
+        "{name} is not ggml: no folder in it has include/ggml.h, CMakeLists.txt and src"
+    )))
+}

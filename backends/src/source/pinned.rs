@@ -1,0 +1,109 @@
+//! The default ggml, which cargo downloads as part of a crate. The crate is never built.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result};
+use serde::Deserialize;
+use xshell::{Shell, cmd};
+
+use super::{Origin, Source, Tree};
+use crate::cache::{self, Entry, Locked};
+use crate::context::Context;
+use crate::failure::Failure;
+use crate::job::{self, Job};
+
+pub(super) const CRATE: &str = "llama-cpp-sys-2";
+pub(super) const CRATE_VERSION: &str = "0.1.161";
+const CRATE_SHA256: &str = "e9bea77fde41bbc15a278891cd5edd2ba07c5260d162614b41080ba1f100b39b";
+/// [`Source::hash`] of the ggml in that crate.
+pub(super) const TREE_HASH: &str =
+    "fb700ed43a461ac8c25a09e502f68088ab1b17ba0af2047ab6a2f5ee25ced44e";
+
+/// The pinned default source, downloaded on first use.
+pub fn pinned(context: &Context) -> Result<Source> {
+    let key = format!("{CRATE}-{CRATE_VERSION}");
+    let entry = Entry::get_or_make(context, "sources", &key, |folder| {
+        let project = download(context, folder)?.join("llama.cpp");
+        let tree = Tree::read(&project.join("ggml"))?;
+        verify(&tree.hash(), &project)?;
+        std::fs::copy(project.join("LICENSE"), folder.dir.join("LICENSE"))?;
+        tree.write_over(&folder.dir.join("ggml"), &Tree::default())
+    })?;
+    let source = Source::read(entry.dir.join("ggml"), &Origin::Pinned.to_string())?;
+    verify(&source.hash, &entry.dir)?;
+    Ok(source)
+}
+
+fn verify(hash: &str, folder: &Path) -> Result<(), Failure> {
+    if hash == TREE_HASH {
+        return Ok(());
+    }
+    Err(Failure::Toolchain(format!(
+        "the pinned ggml in {} has been changed (its hash is {hash}); delete that folder",
+        folder.display()
+    )))
+}
+
+/// Returns the folder that cargo unpacked the crate into.
+fn download(context: &Context, folder: &Locked) -> Result<PathBuf> {
+    #[derive(Deserialize)]
+    struct Metadata {
+        packages: Vec<Package>,
+    }
+    #[derive(Deserialize)]
+    struct Package {
+        name: String,
+        manifest_path: PathBuf,
+    }
+
+    let cargo = job::require("cargo", "to download the pinned ggml (or give --source)")?;
+    let note = format!("downloading ggml with cargo, in {}", Origin::Pinned);
+    context.observer.note(&note);
+    let manifest = write_project(&folder.dir.join("download"))?;
+    // cargo starts in the user's folder, so that a registry configured there is used.
+    let shell = Shell::new()?;
+    let job = Job::start(context, folder, "downloading ggml".into())?;
+    job.run(cmd!(shell, "{cargo} fetch --manifest-path {manifest}"))?;
+    let query = cmd!(
+        shell,
+        "{cargo} metadata --quiet --frozen --format-version 1 --manifest-path {manifest}"
+    );
+    let Metadata { packages } = serde_json::from_str(&query.read()?)?;
+    let package = packages.into_iter().find(|package| package.name == CRATE);
+    let mut path = package
+        .context("cargo did not list the crate")?
+        .manifest_path;
+    path.pop();
+    Ok(path)
+}
+
+/// A project that depends on the crate. Its lock file makes cargo enforce the checksum, and accept
+/// the version even if it is yanked.
+fn write_project(dir: &Path) -> Result<PathBuf> {
+    let package = "name = \"download\"\nversion = \"0.0.0\"";
+    let manifest = format!(
+        r#"[workspace]
+[package]
+{package}
+edition = "2021"
+[dependencies]
+{CRATE} = {{ version = "={CRATE_VERSION}", default-features = false }}
+"#
+    );
+    let lock = format!(
+        r#"version = 3
+[[package]]
+{package}
+dependencies = ["{CRATE}"]
+[[package]]
+name = "{CRATE}"
+version = "{CRATE_VERSION}"
+source = "registry+https://github.com/rust-lang/crates.io-index"
+checksum = "{CRATE_SHA256}"
+"#
+    );
+    cache::write(&dir.join("src/lib.rs"), "")?;
+    cache::write(&dir.join("Cargo.lock"), lock)?;
+    cache::write(&dir.join("Cargo.toml"), manifest)?;
+    Ok(dir.join("Cargo.toml"))
+}

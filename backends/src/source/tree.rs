@@ -1,0 +1,110 @@
+//! The files of a ggml tree that a build reads, held in memory.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result};
+use regex::Regex;
+use semver::Version;
+use sha2::{Digest, Sha256};
+use walkdir::{DirEntry, WalkDir};
+
+use crate::cache;
+use crate::failure::Failure;
+
+const LANDMARKS: [&str; 3] = ["include/ggml.h", "CMakeLists.txt", "src"];
+/// All that ggml reads when it is built as part of another project.
+const INPUTS: [&str; 4] = ["CMakeLists.txt", "cmake", "include", "src"];
+/// Twenty times the size of ggml 0.26.
+const MAX_MIB: u64 = 512;
+
+pub(super) fn is_root(folder: &Path) -> bool {
+    LANDMARKS.iter().all(|name| folder.join(name).exists())
+}
+
+/// `folder` if it is ggml, or the ggml that it vendors.
+pub(super) fn root_at(folder: &Path) -> Option<PathBuf> {
+    let candidates = [folder.to_owned(), folder.join("ggml")];
+    candidates.into_iter().find(|root| is_root(root))
+}
+
+pub(super) fn why_not_ggml(folder: &Path) -> String {
+    let missing = LANDMARKS.iter().filter(|name| !folder.join(name).exists());
+    let missing = missing.copied().collect::<Vec<_>>().join(", no ");
+    let folder = folder.display();
+    format!("{folder} is not ggml: it has no {missing}, and no ggml tree under ggml/")
+}
+
+/// Contents by relative path, with `/` between the parts on every system.
+#[derive(Default)]
+pub(crate) struct Tree(pub BTreeMap<String, Vec<u8>>);
+
+impl Tree {
+    pub fn read(root: &Path) -> Result<Self> {
+        let mut files = BTreeMap::new();
+        let mut size = 0;
+        let inputs = INPUTS.iter().map(|name| root.join(name));
+        for input in inputs.filter(|input| input.exists()) {
+            let walk = WalkDir::new(input).follow_links(true).into_iter();
+            for found in walk.filter_entry(|found| !is_litter(found)) {
+                let found = match found {
+                    // An editor's lock is a link to nowhere, and a build cannot read one either.
+                    Err(error) if error.path().is_some_and(|path| !path.exists()) => continue,
+                    found => found?,
+                };
+                if !found.file_type().is_file() {
+                    continue;
+                }
+                let path = found.path();
+                size += found.metadata()?.len();
+                if size > MAX_MIB << 20 {
+                    let (root, path) = (root.display(), path.display());
+                    let message = format!("{root} passes the limit of {MAX_MIB} MiB at {path}");
+                    return Err(Failure::Usage(message).into());
+                }
+                let parts = path.strip_prefix(root)?.iter();
+                let name: Vec<_> = parts.map(|part| part.to_string_lossy()).collect();
+                let cannot = || format!("cannot read {}", path.display());
+                files.insert(name.join("/"), fs::read(path).with_context(cannot)?);
+            }
+        }
+        Ok(Self(files))
+    }
+
+    pub fn hash(&self) -> String {
+        let mut hash = Sha256::new();
+        for (name, contents) in &self.0 {
+            hash.update(format!("{name}\0{}\0", contents.len()));
+            hash.update(contents);
+        }
+        format!("{:x}", hash.finalize())
+    }
+
+    pub fn version(&self) -> Option<Version> {
+        let text = String::from_utf8_lossy(self.0.get("CMakeLists.txt")?);
+        let number = |part| {
+            let setting = format!(r#"(?im)^\s*set\s*\(\s*GGML_VERSION_{part}\s+"?(\d+)"#);
+            Regex::new(&setting).ok()?.captures(&text)?[1].parse().ok()
+        };
+        let (major, minor) = (number("MAJOR")?, number("MINOR")?);
+        Some(Version::new(major, minor, number("PATCH")?))
+    }
+
+    /// Writes the files that differ from `present`, so that the others keep their dates.
+    pub fn write_over(&self, root: &Path, present: &Self) -> Result<()> {
+        for (name, contents) in &self.0 {
+            if present.0.get(name) != Some(contents) {
+                cache::write(&root.join(name), contents)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Hidden files, editors' backups and build folders.
+fn is_litter(found: &DirEntry) -> bool {
+    let name = found.file_name().to_string_lossy();
+    let is_build = || found.file_type().is_dir() && found.path().join("CMakeCache.txt").exists();
+    found.depth() > 0 && (name.starts_with('.') || name.ends_with('~') || is_build())
+}

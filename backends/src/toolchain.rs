@@ -1,0 +1,136 @@
+//! The compilers of a variant, identified closely enough to key a cache.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::Serialize;
+use xshell::{Shell, cmd};
+
+use crate::failure::Failure;
+
+/// Variables that tell a compiler where its headers and libraries are. They pass through to builds.
+const SEARCH_PATHS: [&str; 10] = [
+    "CPATH",
+    "C_INCLUDE_PATH",
+    "CPLUS_INCLUDE_PATH",
+    "LIBRARY_PATH",
+    "COMPILER_PATH",
+    "CMAKE_PREFIX_PATH",
+    "INCLUDE",
+    "LIB",
+    "SDKROOT",
+    "MACOSX_DEPLOYMENT_TARGET",
+];
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Compiler {
+    pub path: PathBuf,
+    /// What follows the program in `CC="ccache gcc"`.
+    arguments: Vec<String>,
+    /// The first line of its banner.
+    pub identity: String,
+    /// Its predefined macros, which tell apart two wrappers or targets with one banner.
+    macros: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Toolchain {
+    pub c: Compiler,
+    pub cxx: Compiler,
+    search_paths: BTreeMap<&'static str, String>,
+}
+
+impl Toolchain {
+    /// The compilers that a variant's CMake `options` name, or `CC` and `CXX`, or the system's.
+    pub fn find(options: &BTreeMap<String, String>) -> Result<Self> {
+        let choose = |option: &str, variable: &str| {
+            let inherited = || std::env::var(variable).ok();
+            let chosen = options.get(option).cloned().or_else(inherited);
+            chosen.filter(|command| !command.trim().is_empty())
+        };
+        let c = choose("CMAKE_C_COMPILER", "CC");
+        let cxx = choose("CMAKE_CXX_COMPILER", "CXX");
+        let value = |&name| Some((name, std::env::var(name).ok()?));
+        Ok(Self {
+            c: Compiler::find("C", c, &["cc", "cl", "gcc", "clang"])?,
+            cxx: Compiler::find("C++", cxx, &["c++", "cl", "g++", "clang++"])?,
+            search_paths: SEARCH_PATHS.iter().filter_map(value).collect(),
+        })
+    }
+
+    /// Whether an inherited variable would change a build without being part of its key.
+    pub(crate) fn must_clear(variable: &str) -> bool {
+        let flags = ["CFLAGS", "CXXFLAGS", "ASMFLAGS", "LDFLAGS", "CL", "_CL_"];
+        flags.contains(&variable)
+            || variable == "SOURCE_DATE_EPOCH"
+            || variable.starts_with("GIT_")
+            || variable.starts_with("CMAKE_") && !SEARCH_PATHS.contains(&variable)
+    }
+}
+
+impl Compiler {
+    fn find(language: &str, chosen: Option<String>, usual: &[&str]) -> Result<Self> {
+        let (path, arguments) = match &chosen {
+            Some(command) => split_command(command).ok_or_else(|| {
+                Failure::Toolchain(format!("the {language} compiler `{command}` was not found"))
+            })?,
+            None => {
+                let path = usual.iter().flat_map(which::which).next().ok_or_else(|| {
+                    let advice = install_advice();
+                    Failure::Toolchain(format!("no {language} compiler is on PATH; {advice}"))
+                })?;
+                (path, Vec::new())
+            }
+        };
+        let mut compiler = Self {
+            path,
+            arguments,
+            identity: String::new(),
+            macros: String::new(),
+        };
+        let banner = compiler.ask(&["--version"])?;
+        compiler.identity = banner.lines().next().unwrap_or_default().trim().to_owned();
+        compiler.macros = compiler.macros_with(&[])?;
+        Ok(compiler)
+    }
+
+    /// A digest of the macros that the compiler defines when given `flags`.
+    pub(crate) fn macros_with(&self, flags: &[&str]) -> Result<String> {
+        let macros = self.ask(&[flags, &["-dM", "-E", "-x", "c", "-"]].concat())?;
+        Ok(crate::cache::key(&macros))
+    }
+
+    /// The value for `CMAKE_<LANG>_COMPILER`.
+    pub(crate) fn for_cmake(&self) -> String {
+        let program = self.path.to_string_lossy();
+        let program = program.replace(std::path::MAIN_SEPARATOR, "/");
+        [&[program], &self.arguments[..]].concat().join(";")
+    }
+
+    /// MSVC knows none of these questions, but answers each with its banner on stderr.
+    fn ask(&self, question: &[&str]) -> Result<String> {
+        let (shell, path, arguments) = (Shell::new()?, &self.path, &self.arguments);
+        let command = cmd!(shell, "{path} {arguments...} {question...}");
+        let output = command.env("LC_ALL", "C").ignore_status().output()?;
+        Ok(String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned())
+    }
+}
+
+/// As in CMake, the whole text is tried as a path first, since a path may have spaces.
+fn split_command(command: &str) -> Option<(PathBuf, Vec<String>)> {
+    if let Ok(path) = which::which(command) {
+        return Some((path, Vec::new()));
+    }
+    let mut words = command.split([' ', ';']).filter(|word| !word.is_empty());
+    let path = which::which(words.next()?).ok()?;
+    Some((path, words.map(str::to_owned).collect()))
+}
+
+fn install_advice() -> &'static str {
+    match std::env::consts::OS {
+        "macos" => "run `xcode-select --install`",
+        "windows" => "install Visual Studio's C++ build tools and use their developer prompt",
+        _ => "run `sudo apt-get install g++`, or your distribution's equivalent",
+    }
+}

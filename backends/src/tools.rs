@@ -1,0 +1,122 @@
+//! CMake and ninja: the user's own if they are recent enough, or else a pinned copy in the cache.
+
+use std::env::consts::EXE_SUFFIX;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use xshell::{Shell, cmd};
+
+use crate::cache::{Cache, Entry};
+use crate::context::Context;
+use crate::failure::Failure;
+use crate::job::Job;
+
+const SHELF: &str = "tools";
+
+pub struct Tool {
+    /// The name of both the program and its PyPI package.
+    pub name: &'static str,
+    oldest: (u32, u32),
+    pub pinned: &'static str,
+    /// Where the package keeps the program itself, which needs no Python to start.
+    folder: &'static str,
+}
+
+pub const CMAKE: Tool = Tool {
+    name: "cmake",
+    oldest: (3, 19),
+    pinned: "4.3.4",
+    folder: "cmake/data/bin",
+};
+
+pub const NINJA: Tool = Tool {
+    name: "ninja",
+    oldest: (1, 10),
+    pinned: "1.13.0",
+    folder: "bin",
+};
+
+pub struct Found {
+    pub path: PathBuf,
+    pub version: String,
+}
+
+impl Tool {
+    /// Looks on PATH, then in the cache. Installs nothing.
+    pub fn find(&self, cache: &Cache) -> Option<Found> {
+        let on_path = which::which(self.name).ok();
+        let installed = || Some(self.program_in(&cache.peek(SHELF, &self.key())?));
+        on_path
+            .and_then(|path| self.probe(path))
+            .or_else(|| self.probe(installed()?))
+    }
+
+    /// The program's path, after installing it if need be.
+    pub fn provide(&self, context: &Context) -> Result<PathBuf> {
+        if let Some(found) = self.find(&context.cache) {
+            return Ok(found.path);
+        }
+        let (name, pinned, (major, minor)) = (self.name, self.pinned, self.oldest);
+        let lack = format!("{name} {major}.{minor} or newer is not on PATH");
+        let entry = Entry::get_or_make(context, SHELF, &self.key(), |folder| {
+            let python = python().ok_or_else(|| {
+                Failure::Toolchain(format!(
+                    "{lack}; install it, or Python with pip to fetch it"
+                ))
+            })?;
+            let target = folder.dir.join("package");
+            let place = folder.dir.display();
+            let note = format!("{lack}: installing {name} {pinned} with pip into {place}");
+            context.observer.note(&note);
+            let shell = Shell::new()?;
+            let pip = cmd!(
+                shell,
+                "{python} -m pip install --no-input --no-user --no-deps --no-compile
+                 --only-binary :all: --target {target} {name}=={pinned}"
+            );
+            let job = Job::start(context, folder, format!("installing {name}"))?;
+            job.run(pip.env("PIP_REQUIRE_VIRTUALENV", "0")).map(drop)
+        })?;
+        Ok(self.program_in(&entry.dir))
+    }
+
+    fn key(&self) -> String {
+        let (os, arch) = (std::env::consts::OS, std::env::consts::ARCH);
+        format!("{}-{}-{os}-{arch}", self.name, self.pinned)
+    }
+
+    fn program_in(&self, entry: &Path) -> PathBuf {
+        let file = format!("{}{EXE_SUFFIX}", self.name);
+        entry.join("package").join(self.folder).join(file)
+    }
+
+    fn probe(&self, path: PathBuf) -> Option<Found> {
+        let shell = Shell::new().ok()?;
+        let banner = cmd!(shell, "{path} --version")
+            .ignore_stderr()
+            .read()
+            .ok()?;
+        let mut words = banner.split_whitespace();
+        let version = words.find(|word| word.starts_with(|c: char| c.is_ascii_digit()))?;
+        let mut numbers = version.split('.').map_while(|part| part.parse().ok());
+        ((numbers.next()?, numbers.next()?) >= self.oldest).then(|| Found {
+            path,
+            version: version.to_owned(),
+        })
+    }
+}
+
+/// A Python that has pip.
+pub fn python() -> Option<PathBuf> {
+    let shell = Shell::new().ok()?;
+    let candidates = ["python3", "python", "py"].into_iter();
+    candidates.flat_map(which::which).find(|python| {
+        let probe = cmd!(shell, "{python} -m pip --version");
+        probe.ignore_stderr().read().is_ok()
+    })
+}
+
+/// ccache or sccache, if one is on PATH.
+pub fn compiler_cache() -> Option<PathBuf> {
+    ["ccache", "sccache"].iter().flat_map(which::which).next()
+}

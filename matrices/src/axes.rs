@@ -1,0 +1,150 @@
+//! Turns one definition with axes into a definition for each combination.
+
+use indexmap::IndexMap;
+
+use crate::file::{Definition, Document, Scalar};
+use crate::{suggest, yaml};
+
+/// More than GitHub runs in one matrix, and more than anybody can build.
+const MAX_COMBINATIONS: usize = 1024;
+
+pub(crate) type TargetSets = IndexMap<String, Vec<Scalar>>;
+
+/// A value for each axis.
+type Combination<'a> = IndexMap<&'a str, &'a str>;
+
+/// The definition under `key`, in the file `document`.
+pub(crate) struct Family<'a> {
+    pub document: Document<'a>,
+    pub key: &'a str,
+    pub definition: &'a Definition,
+    pub sets: &'a TargetSets,
+}
+
+impl<'a> Family<'a> {
+    /// Each member's name and its definition, with no placeholder left.
+    pub fn members(&self) -> Result<Vec<(String, Definition)>, yaml::Error> {
+        let axes = self.axes()?;
+        self.check_exclusions(&axes)?;
+        let mut combinations = vec![Combination::new()];
+        for (&axis, values) in &axes {
+            if combinations.len() * values.len() > MAX_COMBINATIONS {
+                let message = format!("these axes make more than {MAX_COMBINATIONS} variants");
+                return Err(self.error(&["axes"], message));
+            }
+            let extend = |earlier: Combination<'a>| {
+                values.iter().map(move |&value| {
+                    let mut combination = earlier.clone();
+                    combination.insert(axis, value);
+                    combination
+                })
+            };
+            combinations = combinations.into_iter().flat_map(extend).collect();
+        }
+        combinations.retain(|combination| {
+            let matches = |(axis, value): (&String, &Scalar)| combination[&**axis] == value.0;
+            let exclusions = &self.definition.exclude;
+            !exclusions.iter().any(|entry| entry.iter().all(matches))
+        });
+        if combinations.is_empty() {
+            return Err(self.error(&["exclude"], "every combination is excluded".into()));
+        }
+        combinations.iter().map(|one| self.member(one)).collect()
+    }
+
+    fn axes(&self) -> Result<IndexMap<&'a str, Vec<&'a str>>, yaml::Error> {
+        let mut axes = IndexMap::new();
+        for (axis, items) in &self.definition.axes {
+            let spliced = items.iter().flat_map(|item| match self.sets.get(&item.0) {
+                Some(set) => set.as_slice(),
+                None => std::slice::from_ref(item),
+            });
+            let values: Vec<&str> = spliced.map(|value| value.0.as_str()).collect();
+            if values.is_empty() {
+                return Err(self.error(&["axes", axis], format!("the axis `{axis}` is empty")));
+            }
+            if !self.key.contains(&format!("{{{axis}}}")) {
+                let message = format!("the name `{}` must contain `{{{axis}}}`", self.key);
+                return Err(self.error(&["axes", axis], message));
+            }
+            axes.insert(axis.as_str(), values);
+        }
+        Ok(axes)
+    }
+
+    fn check_exclusions(&self, axes: &IndexMap<&str, Vec<&str>>) -> Result<(), yaml::Error> {
+        for (axis, Scalar(value)) in self.definition.exclude.iter().flatten() {
+            let Some(values) = axes.get(axis.as_str()) else {
+                let hint = suggest::hint(axis, axes.keys().copied());
+                return Err(self.error(&["exclude", axis], format!("no axis `{axis}`{hint}")));
+            };
+            if !values.contains(&value.as_str()) {
+                let hint = suggest::hint(value, values.iter().copied());
+                let message = format!("the axis `{axis}` has no value `{value}`{hint}");
+                return Err(self.error(&["exclude", axis, value], message));
+            }
+        }
+        Ok(())
+    }
+
+    fn member(&self, combination: &Combination) -> Result<(String, Definition), yaml::Error> {
+        let mut member = self.definition.clone();
+        let options = member.options.values_mut().map(|value| &mut value.0);
+        let env = member.env.values_mut().map(|value| &mut value.0);
+        let fields: [(&str, Vec<&mut String>); 6] = [
+            ("inherits", member.inherits.iter_mut().collect()),
+            ("isa", member.isa.iter_mut().collect()),
+            ("precision", member.precision.iter_mut().collect()),
+            ("flags", member.flags.iter_mut().collect()),
+            ("options", options.collect()),
+            ("env", env.collect()),
+        ];
+        for (field, texts) in fields {
+            for text in texts {
+                *text = self.fill(text, combination, &[field, text])?;
+            }
+        }
+        let lower: Vec<_> = combination.values().map(|v| v.to_lowercase()).collect();
+        let axes = combination.keys().copied();
+        let in_name = axes.zip(lower.iter().map(String::as_str)).collect();
+        Ok((self.fill(self.key, &in_name, &[])?, member))
+    }
+
+    /// Replaces each `{name}` by an axis's value or a target set. Other braces stay.
+    fn fill(&self, text: &str, axes: &Combination, at: &[&str]) -> Result<String, yaml::Error> {
+        let mut filled = String::new();
+        let mut rest = text;
+        while let Some((before, after)) = rest.split_once('{') {
+            filled += before;
+            let is_word = |name: &str| {
+                name.chars()
+                    .all(|c| c.is_alphanumeric() || "-_".contains(c))
+            };
+            let placeholder = after
+                .split_once('}')
+                .filter(|(name, _)| !before.ends_with('$') && !name.is_empty() && is_word(name));
+            let Some((name, tail)) = placeholder else {
+                filled.push('{');
+                rest = after;
+                continue;
+            };
+            if let Some(value) = axes.get(name) {
+                filled += value;
+            } else if let Some(set) = self.sets.get(name) {
+                let targets: Vec<_> = set.iter().map(|target| target.0.as_str()).collect();
+                filled += &targets.join(";");
+            } else {
+                let sets = self.sets.keys().map(String::as_str);
+                let hint = suggest::hint(name, axes.keys().copied().chain(sets));
+                return Err(self.error(at, format!("no axis or target set `{name}`{hint}")));
+            }
+            rest = tail;
+        }
+        Ok(filled + rest)
+    }
+
+    fn error(&self, path: &[&str], message: String) -> yaml::Error {
+        let path = [&["variants", self.key], path].concat();
+        self.document.error(&path, message)
+    }
+}

@@ -1,0 +1,110 @@
+//! A matrix file as it is written. The doc comments here become the JSON schema's descriptions.
+
+use std::num::NonZeroU64;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::{Backend, yaml};
+
+const FORMAT: u32 = 1;
+
+/// The variants that ggml-harness builds, and the profiles that select them.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+#[schemars(title = "ggml-harness matrix")]
+pub(crate) struct File {
+    /// The version of this format.
+    #[schemars(extend("const" = FORMAT))]
+    format: u32,
+    /// Named lists. An axis may list one, and `{name}` in a value is the list joined by `;`.
+    #[serde(default)]
+    pub target_sets: IndexMap<String, Vec<Scalar>>,
+    /// Variants by name. A name holds `{axis}` for each of its axes.
+    #[serde(default)]
+    pub variants: IndexMap<String, Definition>,
+    #[serde(default)]
+    pub profiles: IndexMap<String, ProfileDefinition>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Definition {
+    /// The variant to start from, in this file or built in.
+    pub inherits: Option<String>,
+    /// One variant is made for each combination. `{axis}` in a value is replaced.
+    pub axes: IndexMap<String, Vec<Scalar>>,
+    /// Combinations to leave out. An entry may name only some of the axes.
+    pub exclude: Vec<IndexMap<String, Scalar>>,
+    pub backend: Option<Backend>,
+    /// `best`, `native`, or an x86 level such as `haswell`.
+    pub isa: Option<String>,
+    /// CMake cache variables, merged over the inherited ones.
+    pub options: IndexMap<String, Scalar>,
+    /// C and C++ compiler flags, one an item, added after the inherited ones.
+    pub flags: Vec<String>,
+    /// The environment at run time, merged over the inherited one.
+    pub env: IndexMap<String, Scalar>,
+    /// The precision profile that results are judged under. The default is the backend's name.
+    pub precision: Option<String>,
+    /// Whether a finding fails the run. The default is true.
+    pub gates: Option<bool>,
+    /// The build must fail with an error that contains this text. Empty text drops an inherited guard.
+    pub guard: Option<String>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ProfileDefinition {
+    /// Variant names. A `*` at the end matches any rest.
+    pub variants: Vec<String>,
+    /// A whole number, or `fresh` for a new seed each run. The default is that of the built-in `quick`.
+    pub seed: Option<Scalar>,
+    /// Random cases per variant. The default is that of the built-in `quick`.
+    pub cases: Option<NonZeroU64>,
+}
+
+/// Text, a number or a boolean, taken as it is written.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(transparent)]
+#[schemars(extend("type" = ["string", "number", "boolean"]))]
+pub(crate) struct Scalar(pub String);
+
+/// A file's name and text, kept so that an error found after parsing can show its place.
+#[derive(Clone, Copy)]
+pub(crate) struct Document<'a> {
+    pub origin: &'a str,
+    pub text: &'a str,
+}
+
+impl Document<'_> {
+    pub fn parse(self) -> Result<File, yaml::Error> {
+        #[derive(Deserialize)]
+        #[serde(expecting = "a matrix, which starts with `format: 1`")]
+        struct Versioned {
+            format: Option<u32>,
+        }
+        let check = |format| match format {
+            FORMAT => Ok(()),
+            _ => Err(self.error(
+                &["format"],
+                format!("this ggml-harness reads matrix format {FORMAT}, not {format}"),
+            )),
+        };
+        // A newer file has keys that are unknown here, and its version is the real cause.
+        let Versioned { format } = yaml::parse(self.origin, self.text)?;
+        format.map_or(Ok(()), check)?;
+        let file: File = yaml::parse(self.origin, self.text)?;
+        check(file.format).map(|()| file)
+    }
+
+    pub fn error(self, path: &[&str], message: String) -> yaml::Error {
+        yaml::error_at(self.origin, self.text, path, &message)
+    }
+}
+
+/// The JSON schema of a matrix file.
+pub fn schema() -> String {
+    format!("{:#}\n", schemars::schema_for!(File).as_value())
+}

@@ -1,0 +1,287 @@
+//! The built-in matrix, a user's file laid over it, and the choice of variants from the result.
+
+use std::path::Path;
+
+use indexmap::{IndexMap, IndexSet};
+use serde::Serialize;
+
+use crate::axes::{Family, TargetSets};
+use crate::file::{Definition, Document, ProfileDefinition, Scalar};
+use crate::{Isa, Seed, Variant, suggest, yaml};
+
+pub const DEFAULT_PROFILE: &str = "quick";
+
+const BUILT_IN: Document = Document {
+    origin: "the built-in matrix",
+    text: include_str!("../default.yaml"),
+};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Invalid(#[from] yaml::Error),
+    #[error("cannot read the matrix {0}")]
+    Unreadable(String, #[source] std::io::Error),
+    #[error("{0}")]
+    UnknownName(String),
+}
+
+/// A selection of variants, and how hard to test them.
+#[derive(Clone, Debug, Serialize)]
+pub struct Profile {
+    pub name: String,
+    pub seed: Seed,
+    /// Random cases per variant.
+    pub cases: u64,
+    #[serde(skip)]
+    patterns: Vec<String>,
+}
+
+#[derive(Debug, Default)]
+pub struct Matrix {
+    variants: IndexMap<String, Variant>,
+    profiles: IndexMap<String, Profile>,
+    sets: TargetSets,
+}
+
+/// A file's variants by name, each with the key that it is written under.
+type Members<'a> = IndexMap<String, (&'a str, Definition)>;
+
+impl Matrix {
+    pub fn built_in() -> Self {
+        let matrix = Self::default().overlay(BUILT_IN);
+        matrix.expect("a test checks the built-in matrix")
+    }
+
+    /// The built-in matrix with the file at `path` laid over it.
+    pub fn load(path: &Path) -> Result<Self, Error> {
+        let origin = path.display().to_string();
+        match std::fs::read_to_string(path) {
+            Ok(text) => Self::parse(&origin, &text),
+            Err(cause) => Err(Error::Unreadable(origin, cause)),
+        }
+    }
+
+    /// The built-in matrix with `text` laid over it. `origin` names the text in messages.
+    pub fn parse(origin: &str, text: &str) -> Result<Self, Error> {
+        Ok(Self::built_in().overlay(Document { origin, text })?)
+    }
+
+    pub fn variants(&self) -> impl Iterator<Item = &Variant> {
+        self.variants.values()
+    }
+
+    pub fn variant(&self, name: &str) -> Result<&Variant, Error> {
+        find("variant", &self.variants, name)
+    }
+
+    pub fn profile(&self, name: &str) -> Result<&Profile, Error> {
+        find("profile", &self.profiles, name)
+    }
+
+    /// The variants that `profile` brings, in its order, each once.
+    pub fn variants_of(&self, profile: &Profile) -> Vec<&Variant> {
+        let patterns = profile.patterns.iter();
+        let names: IndexSet<_> = patterns.flat_map(|one| self.matching(one)).collect();
+        names.iter().map(|&name| &self.variants[name]).collect()
+    }
+
+    fn matching<'a>(&'a self, pattern: &'a str) -> impl Iterator<Item = &'a str> {
+        names(&self.variants).filter(move |name| match pattern.strip_suffix('*') {
+            Some(start) => name.starts_with(start),
+            None => *name == pattern,
+        })
+    }
+
+    fn overlay(mut self, document: Document) -> Result<Self, yaml::Error> {
+        let file = document.parse()?;
+        self.sets.extend(file.target_sets);
+        let mut members = Members::new();
+        for (key, definition) in &file.variants {
+            let family = Family {
+                document,
+                key,
+                definition,
+                sets: &self.sets,
+            };
+            for (name, member) in family.members()? {
+                let fail = |message| Err(document.error(&["variants", key], message));
+                if !is_plain_name(&name) {
+                    return fail(format!(
+                        "the name `{name}` must start with a letter and hold only a-z, 0-9, `.`, `_` and `-`"
+                    ));
+                }
+                if members.insert(name.clone(), (key, member)).is_some() {
+                    return fail(format!("the variant `{name}` is defined twice"));
+                }
+            }
+        }
+        let resolve = |name: &String| Ok((name.clone(), self.resolve(document, &members, name)?));
+        let resolved: Result<Vec<_>, yaml::Error> = members.keys().map(resolve).collect();
+        self.variants.extend(resolved?);
+
+        let mut profiles = Vec::new();
+        for (name, definition) in &file.profiles {
+            profiles.push((name.clone(), self.profile_from(document, name, definition)?));
+        }
+        // Otherwise `--matrix FILE` alone would run none of the file's variants.
+        if let Some(default) = self.profiles.get_mut(DEFAULT_PROFILE)
+            && !members.is_empty()
+        {
+            default.patterns = members.into_keys().collect();
+        }
+        self.profiles.extend(profiles);
+        Ok(self)
+    }
+
+    fn resolve(
+        &self,
+        document: Document,
+        members: &Members,
+        name: &str,
+    ) -> Result<Variant, yaml::Error> {
+        let mut lineage = vec![name];
+        let mut variant = None;
+        let mut child = name;
+        while let (
+            key,
+            Definition {
+                inherits: Some(parent),
+                ..
+            },
+        ) = &members[child]
+        {
+            let fail = |message| Err(document.error(&["variants", key, "inherits"], message));
+            // A variant that replaces a built-in one may inherit from it.
+            let in_file = members.contains_key(parent) && parent != child;
+            if !in_file && let Some(built_in) = self.variants.get(parent) {
+                variant = Some(built_in.clone());
+                break;
+            }
+            if !members.contains_key(parent) {
+                let hint = suggest::hint(parent, names(members).chain(names(&self.variants)));
+                return fail(format!("no variant `{parent}` to inherit from{hint}"));
+            }
+            if lineage.contains(&parent.as_str()) {
+                let circle = lineage.join(" -> ");
+                return fail(format!(
+                    "inheritance goes in a circle: {circle} -> {parent}"
+                ));
+            }
+            child = parent;
+            lineage.push(child);
+        }
+        for name in lineage.into_iter().rev() {
+            let (key, definition) = &members[name];
+            let applied = apply(variant, name, definition)
+                .map_err(|(field, message)| document.error(&["variants", key, field], message));
+            variant = Some(applied?);
+        }
+        Ok(variant.expect("a lineage has at least the variant itself"))
+    }
+
+    fn profile_from(
+        &self,
+        document: Document,
+        name: &str,
+        definition: &ProfileDefinition,
+    ) -> Result<Profile, yaml::Error> {
+        let error =
+            |path: &[&str], message| document.error(&[&["profiles", name], path].concat(), message);
+        if definition.variants.is_empty() {
+            return Err(error(&["variants"], "a profile needs a variant".into()));
+        }
+        for pattern in &definition.variants {
+            if self.matching(pattern).next().is_none() {
+                let hint = suggest::hint(pattern, names(&self.variants));
+                let message = format!("no variant `{pattern}`{hint}");
+                return Err(error(&["variants", pattern], message));
+            }
+        }
+        let default = || &self.profiles[DEFAULT_PROFILE];
+        let seed = match &definition.seed {
+            None => default().seed,
+            Some(Scalar(text)) if text == "fresh" => Seed::Fresh,
+            Some(Scalar(text)) => Seed::Fixed(text.parse().map_err(|_| {
+                let message = format!("a seed is a whole number or `fresh`, not `{text}`");
+                error(&["seed"], message)
+            })?),
+        };
+        Ok(Profile {
+            name: name.to_owned(),
+            seed,
+            cases: definition.cases.map_or_else(|| default().cases, u64::from),
+            patterns: definition.variants.clone(),
+        })
+    }
+}
+
+/// Lays `definition` over `parent`. An error comes with the field that it is about.
+fn apply(
+    parent: Option<Variant>,
+    name: &str,
+    definition: &Definition,
+) -> Result<Variant, (&'static str, String)> {
+    let mut variant = match (parent, definition.backend) {
+        (Some(parent), _) => parent,
+        (None, Some(backend)) => Variant {
+            name: String::new(),
+            backend,
+            isa: Isa::Best,
+            options: Default::default(),
+            flags: Vec::new(),
+            env: Default::default(),
+            precision: backend.name().to_owned(),
+            gates: true,
+            guard: None,
+        },
+        (None, None) => return Err(("backend", format!("`{name}` needs `backend` or `inherits`"))),
+    };
+    variant.name = name.to_owned();
+    variant.backend = definition.backend.unwrap_or(variant.backend);
+    variant.gates = definition.gates.unwrap_or(variant.gates);
+    variant.precision = definition.precision.clone().unwrap_or(variant.precision);
+    variant.guard = definition.guard.clone().or(variant.guard);
+    variant.guard.take_if(|text| text.trim().is_empty());
+    variant.flags.extend_from_slice(&definition.flags);
+    if let Some(wanted) = &definition.isa {
+        let Some((isa, _)) = Isa::ALL.iter().find(|(_, name)| name == wanted) else {
+            let hint = suggest::hint(wanted, Isa::ALL.map(|(_, name)| name));
+            return Err(("isa", format!("no ISA level `{wanted}`{hint}")));
+        };
+        variant.isa = *isa;
+    }
+    for (field, given, merged) in [
+        ("options", &definition.options, &mut variant.options),
+        ("env", &definition.env, &mut variant.env),
+    ] {
+        for (key, Scalar(value)) in given {
+            if key.is_empty() || !key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+                let message = format!("the key `{key}` may hold only letters, digits and `_`");
+                return Err((field, message));
+            }
+            merged.insert(key.clone(), value.clone());
+        }
+    }
+    Ok(variant)
+}
+
+/// Names end up in paths, commands and job titles.
+fn is_plain_name(name: &str) -> bool {
+    let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "._-".contains(c);
+    name.starts_with(|c: char| c.is_ascii_lowercase()) && name.chars().all(allowed)
+}
+
+fn names<T>(map: &IndexMap<String, T>) -> impl Iterator<Item = &str> {
+    map.keys().map(String::as_str)
+}
+
+fn find<'a, T>(kind: &str, map: &'a IndexMap<String, T>, name: &str) -> Result<&'a T, Error> {
+    map.get(name).ok_or_else(|| {
+        let mut hint = suggest::hint(name, names(map));
+        if hint.is_empty() {
+            hint = format!("; there are {}", names(map).collect::<Vec<_>>().join(", "));
+        }
+        Error::UnknownName(format!("no {kind} `{name}`{hint}"))
+    })
+}

@@ -1,0 +1,54 @@
+//! What every command is given.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use anyhow::Result;
+use ggml_harness_backends::cache::Cache;
+use ggml_harness_backends::cancel::Cancel;
+use ggml_harness_backends::context::Context;
+
+use crate::progress::Progress;
+
+pub struct App {
+    /// The cache, the Ctrl-C flag, and `progress` as an observer.
+    pub context: Context,
+    pub progress: Arc<Progress>,
+}
+
+impl App {
+    /// From here on, Ctrl-C and SIGTERM only ask for a stop, so that children are ended and
+    /// results are written.
+    pub fn start() -> Result<Self> {
+        let cancel = Cancel::default();
+        let in_handler = cancel.clone();
+        ctrlc::set_handler(move || in_handler.request())?;
+        let progress = Arc::new(Progress::default());
+        let context = Context {
+            cache: Cache::from_env()?,
+            cancel,
+            observer: progress.clone(),
+        };
+        Ok(Self { context, progress })
+    }
+
+    /// Writes a result and a newline to stdout. A reader that has left, as `head` does, is no error.
+    pub fn print(&self, text: impl std::fmt::Display) -> Result<()> {
+        self.progress.clear();
+        match writeln!(io::stdout(), "{text}") {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Aligned columns with no rules.
+pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let mut table = comfy_table::Table::new();
+    table.load_preset(comfy_table::presets::NOTHING);
+    table.add_rows(rows);
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
+    table.trim_fmt()
+}

@@ -1,0 +1,155 @@
+//! The arguments that choose a source and variants, and the plan that they give.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use ggml_harness_backends::backend;
+use ggml_harness_backends::failure::Failure;
+use ggml_harness_backends::source::Origin;
+use ggml_harness_matrices::{DEFAULT_PROFILE, Matrix, Profile, Variant};
+
+use crate::app::table;
+
+#[derive(Debug, clap::Args)]
+pub struct Selection {
+    /// A ggml folder, a project with ggml under ggml/, an archive, or URL@rev
+    /// [default: the tree around the current folder, else the pinned ggml]
+    #[arg(long)]
+    pub source: Option<PathBuf>,
+    /// A YAML file of variants and profiles, laid over the built-in ones
+    #[arg(long, value_name = "FILE")]
+    pub matrix: Option<PathBuf>,
+    /// Which variants, and how many cases: quick, full, nightly, or one from --matrix
+    #[arg(long, value_name = "NAME", default_value = DEFAULT_PROFILE)]
+    pub profile: String,
+    /// Take this variant instead of the profile's (repeatable)
+    #[arg(long = "variant", value_name = "NAME")]
+    pub variants: Vec<String>,
+    /// Print the plan and do nothing
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+/// Decides what becomes of a variant that is named but cannot run here.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// It is listed as skipped.
+    Describe,
+    /// It is built all the same.
+    Build,
+    /// It is an error, with status 4.
+    Run,
+}
+
+/// Plain data: making it downloads and builds nothing.
+pub struct Plan {
+    pub origin: Origin,
+    pub profile: Profile,
+    pub variants: Vec<Variant>,
+    pub skipped: Vec<Skipped>,
+}
+
+pub struct Skipped {
+    pub variant: Variant,
+    pub reason: String,
+}
+
+impl Selection {
+    pub fn plan(&self, purpose: Purpose) -> Result<Plan> {
+        let matrix = load_matrix(self.matrix.as_deref())?;
+        let profile = matrix.profile(&self.profile)?;
+        let named = !self.variants.is_empty();
+        let mut chosen = Vec::new();
+        for name in &self.variants {
+            let variant = matrix.variant(name)?;
+            if !chosen.contains(&variant) {
+                chosen.push(variant);
+            }
+        }
+        if !named {
+            chosen = matrix.variants_of(profile);
+        }
+        let mut plan = Plan {
+            origin: match &self.source {
+                Some(argument) => Origin::parse(argument)?,
+                None => Origin::around(&std::env::current_dir()?),
+            },
+            profile: profile.clone(),
+            variants: Vec::new(),
+            skipped: Vec::new(),
+        };
+        for variant in chosen.into_iter().cloned() {
+            // A variant with a guard is only ever compiled.
+            let obstacle = if variant.guard.is_some() || named && purpose == Purpose::Build {
+                backend::build_obstacle(&variant)
+            } else {
+                backend::obstacle(&variant)
+            };
+            match obstacle {
+                Some(reason) => plan.skipped.push(Skipped { variant, reason }),
+                None => plan.variants.push(variant),
+            }
+        }
+        let required = named || plan.variants.is_empty();
+        if purpose != Purpose::Describe && required && !plan.skipped.is_empty() {
+            let verb = if purpose == Purpose::Run {
+                "run"
+            } else {
+                "build"
+            };
+            let reasons = plan.skipped.iter().map(|Skipped { variant, reason }| {
+                format!("cannot {verb} `{}`: {reason}", variant.name)
+            });
+            return Err(Failure::NothingRan(reasons.collect::<Vec<_>>().join("\n")).into());
+        }
+        Ok(plan)
+    }
+}
+
+pub fn load_matrix(file: Option<&Path>) -> Result<Matrix> {
+    Ok(file.map_or_else(|| Ok(Matrix::built_in()), Matrix::load)?)
+}
+
+impl Plan {
+    /// Every variant, with the reason if it is skipped.
+    pub fn rows(&self) -> impl Iterator<Item = (&Variant, Option<&str>)> {
+        let skipped = self.skipped.iter();
+        let skipped = skipped.map(|one| (&one.variant, Some(one.reason.as_str())));
+        self.variants.iter().map(|one| (one, None)).chain(skipped)
+    }
+}
+
+/// What `plan` and `--dry-run` print.
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Profile {
+            name, seed, cases, ..
+        } = &self.profile;
+        writeln!(f, "source: {}", self.origin)?;
+        writeln!(
+            f,
+            "profile: {name}, seed {seed}, {cases} random cases per variant\n"
+        )?;
+        let heading = ["variant", "backend", "isa", "plan", "settings"].map(str::to_owned);
+        let rows = self.rows().map(|(variant, skip)| {
+            let gating = if variant.gates { "" } else { ", not gating" };
+            let action = match (skip, &variant.guard) {
+                (Some(reason), _) => format!("skip: {reason}"),
+                (None, Some(_)) => format!("expect the guard to refuse{gating}"),
+                (None, None) => format!("judge as {}{gating}", variant.precision),
+            };
+            let options = variant.options.iter().map(|(k, v)| format!("-D{k}={v}"));
+            let env = variant.env.iter().map(|(k, v)| format!("{k}={v}"));
+            let settings: Vec<_> = env.chain(options).chain(variant.flags.clone()).collect();
+            [
+                variant.name.clone(),
+                variant.backend.name().to_owned(),
+                backend::isa(variant).name().to_owned(),
+                action,
+                settings.join(" "),
+            ]
+        });
+        f.write_str(&table(std::iter::once(heading).chain(rows)))
+    }
+}
