@@ -69,8 +69,9 @@ impl<'a> Job<'a> {
         command.stdin(self.folder.share()?);
         command.stdout(log.try_clone()?).stderr(log);
         let mut command = CommandWrap::from(command);
+        // With no terminal, a tool that wants a password fails instead of waiting unseen.
         #[cfg(unix)]
-        command.wrap(process_wrap::std::ProcessGroup::leader());
+        command.wrap(process_wrap::std::ProcessSession);
         #[cfg(windows)]
         command.wrap(process_wrap::std::JobObject);
         let spawned = command.spawn();

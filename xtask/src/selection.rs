@@ -131,10 +131,10 @@ impl fmt::Display for Plan {
             f,
             "profile: {name}, seed {seed}, {cases} random cases per variant\n"
         )?;
-        let heading = ["variant", "backend", "isa", "plan", "settings"].map(str::to_owned);
+        let heading = ["variant", "backend", "isa", "plan"].map(str::to_owned);
         let rows = self.rows().map(|(variant, skip)| {
             let gating = if variant.gates { "" } else { ", not gating" };
-            let action = match (skip, &variant.guard) {
+            let mut action = match (skip, &variant.guard) {
                 (Some(reason), _) => format!("skip: {reason}"),
                 (None, Some(_)) => format!("expect the guard to refuse{gating}"),
                 (None, None) => format!("judge as {}{gating}", variant.precision),
@@ -142,14 +142,46 @@ impl fmt::Display for Plan {
             let options = variant.options.iter().map(|(k, v)| format!("-D{k}={v}"));
             let env = variant.env.iter().map(|(k, v)| format!("{k}={v}"));
             let settings: Vec<_> = env.chain(options).chain(variant.flags.clone()).collect();
+            if skip.is_none() && !settings.is_empty() {
+                action += &format!(": {}", settings.join(" "));
+            }
             [
                 variant.name.clone(),
                 variant.backend.name().to_owned(),
                 backend::isa(variant).name().to_owned(),
                 action,
-                settings.join(" "),
             ]
         });
         f.write_str(&table(std::iter::once(heading).chain(rows)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::exit::Exit;
+
+    fn select(profile: &str, variants: &[&str]) -> Selection {
+        Selection {
+            source: None,
+            matrix: None,
+            profile: profile.to_owned(),
+            variants: variants.iter().map(|&name| name.to_owned()).collect(),
+            dry_run: false,
+        }
+    }
+
+    #[test]
+    fn a_variant_that_cannot_run_is_skipped_unless_it_is_named() {
+        // A machine that runs every variant has nothing to skip.
+        for skipped in select("full", &[]).plan(Purpose::Run).unwrap().skipped {
+            let named = select("quick", &["cpu", &skipped.variant.name]);
+            let error = named.plan(Purpose::Run).err().unwrap();
+            assert_eq!(Exit::of(&error), Exit::NothingRan);
+            assert!(error.to_string().ends_with(&skipped.reason));
+            assert_eq!(named.plan(Purpose::Describe).unwrap().skipped.len(), 1);
+            #[cfg(target_arch = "x86_64")]
+            assert_eq!(named.plan(Purpose::Build).unwrap().variants.len(), 2);
+        }
     }
 }

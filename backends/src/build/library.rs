@@ -93,7 +93,10 @@ pub(super) fn build(
             Ok(configuration) => {
                 Record::Built(keep(&project, &configuration, source, variant, &entry.dir)?)
             }
-            Err(error) => Record::Refused(refusal(variant, &error).ok_or(error)?),
+            Err(mut error) => {
+                name_original_files(&mut error, &project, source);
+                Record::Refused(refusal(variant, &error).ok_or(error)?)
+            }
         };
         copy(&project.job.log, &entry.dir)?;
         Ok(record)
@@ -156,6 +159,20 @@ fn nearest_to_guard<'a>(
         (name == holder || has(contents, &include)).then_some((contents.len(), file.as_path()))
     });
     compiled.min().map(|(_, file)| file)
+}
+
+/// Whoever follows an error to its file must land in their own tree, not in the workbench's copy.
+fn name_original_files(error: &mut anyhow::Error, project: &Project, source: &Source) {
+    let Some(failed) = error.downcast_mut::<JobFailed>() else {
+        return;
+    };
+    let copy = project.source.join("ggml");
+    let original = source.root.to_string_lossy();
+    for spelling in [cmake::cmake_path(&copy), copy.display().to_string()] {
+        for text in &mut failed.errors {
+            *text = text.replace(&spelling, &original);
+        }
+    }
 }
 
 /// The error that has the guard's text, if the build failed with one.

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use flate2::read::MultiGzDecoder;
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
@@ -63,7 +63,16 @@ pub(super) fn extract(context: &Context, path: &Path, name: &str, into: &Path) -
         Format::Zip => unzip(file, unpacked.path()),
     };
     context.stop_if_cancelled()?;
-    outcome.with_context(|| Failure::Usage(format!("cannot unpack {name}")))?;
+    if let Err(error) = outcome {
+        let mut causes = error.chain().filter_map(|e| e.downcast_ref::<io::Error>());
+        let is_full = causes.any(|cause| cause.kind() == io::ErrorKind::StorageFull);
+        let blame = if is_full {
+            Failure::Toolchain
+        } else {
+            Failure::Usage
+        };
+        return Err(error.context(blame(format!("cannot unpack {name}"))));
+    }
     let tree = Tree::read(&only_root(unpacked.path(), name)?)?;
     tree.write_over(&into.join("ggml"), &Tree::default())
 }
