@@ -1,4 +1,19 @@
 //! Seeded cases, the reference that judges them, and the runner.
 
+pub mod case;
 pub mod events;
 pub mod formats;
+pub mod generate;
+mod judge;
+pub mod known;
+pub mod lowering;
+pub mod numbers;
+pub mod op;
+pub mod ops;
+pub mod runner;
+mod shrink;
+mod subject;
+
+pub use subject::Subject;
+
+static EXPECTATIONS: include_dir::Dir<'_> = include_dir::include_dir!("$CARGO_MANIFEST_DIR/expectations");

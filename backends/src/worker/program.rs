@@ -14,7 +14,7 @@ pub enum Arg {
     /// An `int64_t[4]`.
     Longs([i64; 4]),
     /// An enumerator by name, since ggml renumbers them.
-    Constant(&'static str),
+    Constant(std::borrow::Cow<'static, str>),
 }
 
 impl From<Slot> for Arg {
@@ -55,7 +55,7 @@ impl From<f32> for Arg {
 
 impl From<&'static str> for Arg {
     fn from(name: &'static str) -> Self {
-        Self::Constant(name)
+        Self::Constant(name.into())
     }
 }
 
@@ -188,7 +188,7 @@ impl Wire<'_> {
             Arg::Real(value) => self.tag(b'r').bytes(&value.to_le_bytes()),
             Arg::Ints(values) => values.into_iter().fold(self.tag(b'a'), Self::integer),
             Arg::Longs(values) => values.into_iter().fold(self.tag(b'l'), Self::integer),
-            Arg::Constant(name) => self.tag(b'c').text(name),
+            Arg::Constant(ref name) => self.tag(b'c').text(name),
         }
     }
 }

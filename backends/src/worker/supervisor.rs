@@ -109,6 +109,10 @@ impl Worker {
         }
     }
 
+    pub fn restarts_cheaply(&self) -> bool {
+        self.forks
+    }
+
     /// Makes the next program run in a process that has computed nothing.
     pub fn restart(&mut self) {
         if let Some(process) = self.process.take().filter(|_| self.forks) {

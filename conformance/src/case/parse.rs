@@ -1,0 +1,134 @@
+//! Reads a case from its name. A key that is left out has its simplest value.
+
+use std::str::FromStr;
+
+use ggml_harness_matrices::suggest;
+
+use super::{Case, Value};
+use crate::op::{Domain, Knob};
+use crate::ops;
+
+#[derive(Debug, thiserror::Error)]
+#[error("`{name}` is not a case: {cause}")]
+pub struct ParseError {
+    name: String,
+    cause: String,
+}
+
+/// Splits at the commas that are outside all brackets and parentheses.
+pub fn split_outside_brackets(text: &str) -> impl Iterator<Item = &str> {
+    let mut depth = 0;
+    let at_comma = move |c: char| {
+        depth += i32::from(matches!(c, '[' | '(')) - i32::from(matches!(c, ']' | ')'));
+        c == ',' && depth == 0
+    };
+    text.split(at_comma).map(str::trim).filter(|item| !item.is_empty())
+}
+
+impl FromStr for Case {
+    type Err = ParseError;
+
+    fn from_str(name: &str) -> Result<Self, ParseError> {
+        parse(name.trim()).map_err(|cause| ParseError { name: name.trim().to_owned(), cause })
+    }
+}
+
+fn parse(name: &str) -> Result<Case, String> {
+    let (op, keys) = name.strip_suffix(')').and_then(|name| name.split_once('(')).ok_or("a case is written OP(key=value,...)")?;
+    let op = ops::named(op.trim())?;
+    let mut case = Case::simplest(op);
+    let mut given = Vec::new();
+    for entry in split_outside_brackets(keys) {
+        let (key, text) = entry.split_once('=').ok_or_else(|| format!("`{entry}` is not key=value"))?;
+        let position = op.known_position(key.trim())?;
+        if given.contains(&position) {
+            return Err(format!("`{}` is given twice", key.trim()));
+        }
+        given.push(position);
+        case.values[position] = op.knobs[position].parse(text.trim())?;
+    }
+    // The simplest size is one unit, and the unit depends on the types that were just read.
+    for (position, knob) in op.knobs.iter().enumerate() {
+        if !given.contains(&position) {
+            case.values[position] = knob.simplest_in(&case);
+        }
+    }
+    case.check().map(|()| case)
+}
+
+impl Knob {
+    pub(crate) fn parse(&self, text: &str) -> Result<Value, String> {
+        let wants = |what: &str| format!("`{}` takes {what}, not `{text}`", self.key);
+        match &self.domain {
+            Domain::OneOf(values) => {
+                let names: Vec<String> = values.iter().map(Value::to_string).collect();
+                let position = names.iter().position(|name| name.eq_ignore_ascii_case(text));
+                position.map(|position| values[position].clone()).ok_or_else(|| {
+                    let hint = suggest::hint(text, names.iter().map(String::as_str));
+                    if hint.is_empty() { wants(&format!("one of {}", names.join(", "))) } else { wants("a listed value") + &hint }
+                })
+            }
+            Domain::Real { .. } => {
+                text.parse().ok().filter(|value: &f32| !value.is_nan()).map(Value::Real).ok_or_else(|| wants("a number"))
+            }
+            Domain::Layout { .. } => {
+                text.parse().map(Value::Layout).map_err(|()| wants("`dense` or parts such as `perm0213+gap010+off1`"))
+            }
+            Domain::Size { .. } | Domain::Int { .. } => {
+                let limits = self.limits();
+                let count = self.simplest.ints().len();
+                let items = text.strip_prefix('[').and_then(|list| list.strip_suffix(']')).unwrap_or(text).split(',');
+                let numbers: Option<Vec<i64>> =
+                    items.map(|item| item.trim().parse().ok().filter(|number| limits.contains(number))).collect();
+                let numbers = numbers.filter(|numbers| numbers.len() == count).ok_or_else(|| {
+                    let what = if count == 1 { "a whole number".to_owned() } else { format!("a list of {count} whole numbers") };
+                    wants(&format!("{what} from {} to {}", limits.start(), limits.end()))
+                })?;
+                let mut value = self.simplest.clone();
+                value.ints_mut().copy_from_slice(&numbers);
+                Ok(value)
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn cause(name: &str) -> String {
+        name.parse::<Case>().unwrap_err().cause
+    }
+
+    #[test]
+    fn reads_a_name_as_people_type_it() {
+        let case: Case = " clamp( type=F16, ne=[1, 2, 2, 1], max=1e2, layout_a=gap010 )\r\n".parse().unwrap();
+        assert_eq!(
+            case.to_string(),
+            "CLAMP(type=f16,ne=[1,2,2,1],min=0,max=100,data=uniform,layout_a=gap010,threads=1,seed=0)"
+        );
+    }
+
+    #[test]
+    fn a_size_that_is_left_out_is_one_block() {
+        assert_eq!("CONT(type=q4_K)".parse::<Case>().unwrap().shape("ne"), [256, 1, 1, 1]);
+    }
+
+    #[test]
+    fn names_the_cause_and_the_nearest_name() {
+        assert_eq!(cause("CLMAP()"), "there is no op `CLMAP`; did you mean `CLAMP`?");
+        assert_eq!(cause("CLAMP(tpye=f32)"), "CLAMP has no key `tpye`; did you mean `type`?");
+        assert_eq!(cause("CLAMP(min=1,min=2)"), "`min` is given twice");
+        assert_eq!(cause("CLAMP"), "a case is written OP(key=value,...)");
+        assert_eq!(cause("CONT(type=q8_0,ne=[33,1,1,1])"), "`ne` must start with a multiple of 32");
+        assert!(cause("CLAMP(ne=[0,1,1,1])").starts_with("`ne` takes a list of 4 whole numbers from 1"));
+    }
+
+    #[test]
+    fn refuses_a_case_past_the_limit_with_its_size() {
+        assert_eq!(
+            cause("CLAMP(ne=[100000,100000,1,1])"),
+            "its size is 10000000000 elements, and the limit is 33554432"
+        );
+    }
+}

@@ -1,0 +1,105 @@
+//! An op's endless, numbered sequence of random cases. Case `n` depends on nothing but the run's
+//! seed, the op, `n` and which cells work, so jobs, filters and shards cannot change it.
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
+use sha2::{Digest, Sha256};
+
+use super::{CellState, CellStates, Support, sizes, strategies};
+use crate::case::{Case, Layout, Value};
+use crate::op::{Domain, Op};
+
+/// A record whose rules reject this many draws in a row needs an `adjust`.
+const MOST_DRAWS: usize = 1000;
+
+pub struct Stream {
+    op: &'static Op,
+    seed: u64,
+    knobs: Vec<Option<BoxedStrategy<Value>>>,
+    sizes: BoxedStrategy<sizes::Sizes>,
+}
+
+impl Stream {
+    pub fn new(op: &'static Op, seed: u64) -> Self {
+        Self { op, seed, knobs: op.knobs.iter().map(strategies::of_knob).collect(), sizes: sizes::strategy() }
+    }
+
+    fn key(&self, purpose: &str, number: u64) -> [u8; 32] {
+        Sha256::digest(format!("{purpose} {} {} {number}", self.seed, self.op.name)).into()
+    }
+
+    /// Case `number` of each subject, with the subjects that share it. Most share one.
+    pub fn cases(&self, number: u64, cells: &[(String, Case)], support: &[Support]) -> Vec<(Case, Vec<usize>)> {
+        let mut drawn: Option<(&Case, Case)> = None;
+        let mut cases: Vec<(Case, Vec<usize>)> = Vec::new();
+        for (subject, support) in support.iter().enumerate() {
+            let Some((witness, states)) = self.choose_cell(number, cells, support) else { continue };
+            let same_cell = drawn.take().filter(|(other, _)| std::ptr::eq(*other, witness));
+            let (_, case) = drawn.insert(same_cell.unwrap_or_else(|| (witness, self.draw(number, witness))));
+            let case = case.clone().within(states);
+            match cases.iter_mut().find(|(other, _)| *other == case) {
+                Some((_, subjects)) => subjects.push(subject),
+                None => cases.push((case, vec![subject])),
+            }
+        }
+        cases
+    }
+
+    /// The cell of case `number`: the first that works, in a sequence that all subjects share.
+    fn choose_cell<'a>(&self, number: u64, cells: &'a [(String, Case)], support: &'a Support) -> Option<(&'a Case, &'a CellStates)> {
+        let working = |(name, witness): &'a (String, Case)| {
+            support.get(name).filter(|states| states.dense == CellState::Works).map(|states| (witness, states))
+        };
+        let mut rng = TestRng::from_seed(RngAlgorithm::ChaCha, &self.key("cell", number));
+        let tries = std::iter::repeat_with(|| &cells[(rng.next_u64() % cells.len() as u64) as usize]);
+        tries.take(8 * cells.len()).chain(cells).find_map(working)
+    }
+
+    /// Case `number` in the cell of `witness`, before its layouts are held to what works.
+    pub fn draw(&self, number: u64, witness: &Case) -> Case {
+        let rng = TestRng::from_seed(RngAlgorithm::ChaCha, &self.key("case", number));
+        let mut runner = TestRunner::new_with_rng(Config { failure_persistence: None, ..Config::default() }, rng);
+        let mut broken_rule = String::new();
+        for _ in 0..MOST_DRAWS {
+            let mut case = witness.clone();
+            for (value, strategy) in case.values.iter_mut().zip(&self.knobs) {
+                if let Some(strategy) = strategy {
+                    *value = sample(strategy, &mut runner);
+                }
+            }
+            sample(&self.sizes, &mut runner).apply(&mut case);
+            (self.op.adjust)(&mut case);
+            case.keep_layouts(|_, _| true);
+            match case.check() {
+                Ok(()) => return case,
+                Err(rule) => broken_rule = rule,
+            }
+        }
+        panic!("no draw in {} meets the rule: {broken_rule}", witness.cell())
+    }
+}
+
+fn sample<S: Strategy>(strategy: &S, runner: &mut TestRunner) -> S::Value {
+    strategy.new_tree(runner).expect("no strategy rejects most of its values").current()
+}
+
+impl Case {
+    /// Makes each operand dense whose layout is in a cell that does not work.
+    fn within(mut self, states: &CellStates) -> Self {
+        self.keep_layouts(|operand, layout| layout.classes().all(|class| states.of_layout(operand, class) == CellState::Works));
+        self
+    }
+
+    fn keep_layouts(&mut self, keep: impl Fn(&str, Layout) -> bool) {
+        for (position, knob) in self.op.knobs.iter().enumerate() {
+            if let (Domain::Layout { operand }, Value::Layout(layout)) = (&knob.domain, &self.values[position])
+                && !(self.takes_layout(operand) && keep(operand, *layout))
+            {
+                self.values[position] = Value::Layout(Layout::DENSE);
+            }
+        }
+        if self.option("alias").is_some_and(|operand| !self.may_alias(operand)) {
+            self.set("alias", "none");
+        }
+    }
+}

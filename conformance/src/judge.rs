@@ -1,0 +1,225 @@
+//! Compares what a worker returned with what the reference accepts.
+
+use ggml_harness_backends::worker::{DeathCause, Outcome, Output, Program};
+
+use crate::case::Placement;
+use crate::events::{Mismatch, Verdict};
+use crate::formats::{self, Codebooks, Type};
+use crate::lowering::Prepared;
+use crate::numbers::{Approx, TINY, Tensor, unravel};
+use crate::op::Expected;
+
+/// A bound above this share of the output's root mean square proves nothing.
+const LOOSEST_USEFUL_BOUND: f64 = 0.1;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Judgement {
+    pub verdict: Verdict,
+    pub message: String,
+    pub phase: Option<String>,
+    pub mismatch: Option<Mismatch>,
+    pub bound_used: f64,
+}
+
+impl Judgement {
+    pub(crate) fn new(verdict: Verdict, message: impl Into<String>) -> Self {
+        Self { verdict, message: message.into(), phase: None, mismatch: None, bound_used: 0.0 }
+    }
+
+    /// Gives the outputs if there are any to judge, and otherwise the verdict.
+    pub(crate) fn of_outcome(outcome: Outcome) -> Option<Result<Vec<Output>, Self>> {
+        Some(Err(match outcome {
+            Outcome::Cancelled => return None,
+            Outcome::Computed(outputs) => return Some(Ok(outputs)),
+            Outcome::Absent(why) => Self::new(Verdict::Absent, why),
+            Outcome::Refused(why) => Self::new(Verdict::Refused, why),
+            Outcome::Declined(why) => Self::new(Verdict::Declined, why),
+            Outcome::Failed(why) => Self::new(Verdict::Error, why),
+            Outcome::Overwritten(what) => Self::new(Verdict::OutOfBounds, what),
+            Outcome::Died(death) => {
+                let verdict = match death.cause {
+                    DeathCause::Abort => Verdict::Abort,
+                    DeathCause::Crash => Verdict::Crash,
+                    DeathCause::Hang => Verdict::Hang,
+                };
+                Self { phase: Some(death.phase), ..Self::new(verdict, death.message) }
+            }
+        }))
+    }
+}
+
+/// Judges every output of a case. The first that fails decides.
+pub(crate) fn judge(prepared: &Prepared, outputs: &[Output], expected: &Expected, codebooks: &Codebooks) -> Judgement {
+    assert_eq!(prepared.outputs.len(), expected.outputs().count(), "one expectation for each output");
+    let mut overall = Judgement::new(Verdict::Pass, "");
+    for (number, (slot, expected)) in prepared.outputs.iter().zip(expected.outputs()).enumerate() {
+        let mut judgement = match outputs.iter().find(|output| output.slot == *slot) {
+            None => Judgement::new(Verdict::Error, "the worker returned no output"),
+            Some(output) => match read(output, expected, &prepared.program, codebooks) {
+                Ok(got) => compare(&got, expected),
+                Err(judgement) => *judgement,
+            },
+        };
+        if judgement.verdict.is_finding() {
+            if number > 0 {
+                judgement.message = format!("in output {}, {}", number + 1, judgement.message);
+            }
+            return judgement;
+        }
+        overall.verdict = overall.verdict.max(judgement.verdict);
+        overall.bound_used = overall.bound_used.max(judgement.bound_used);
+    }
+    overall
+}
+
+fn read(output: &Output, expected: &Expected, program: &Program, codebooks: &Codebooks) -> Result<Tensor, Box<Judgement>> {
+    let (ty, shape) = (expected.ty, expected.shape);
+    if output.type_name != ty.name() || output.shape != shape {
+        let message = format!("the output is {} {:?}, not {ty} {shape:?}", output.type_name, output.shape);
+        return Err(Judgement::new(Verdict::Wrong, message).into());
+    }
+    let placement = Placement {
+        block_bytes: ty.block_bytes(),
+        blocks: [shape[0] / ty.block_len(), shape[1], shape[2], shape[3]],
+        strides: output.strides,
+        offset: output.offset,
+    };
+    if placement.end() > output.memory.len() {
+        return Err(Judgement::new(Verdict::OutOfBounds, "the output's strides leave its memory").into());
+    }
+    let bytes = placement.gather(&output.memory);
+    if let Some(before) = output.root.and_then(|root| program.data(root)).filter(|before| before.len() > bytes.len()) {
+        let mut allowed = before.to_vec();
+        placement.scatter(&bytes, &mut allowed);
+        if let Some(byte) = allowed.iter().zip(&output.memory).position(|(allowed, got)| allowed != got) {
+            let message = format!("byte {byte} of the destination's parent, in a gap of the view, was overwritten");
+            return Err(Judgement::new(Verdict::OutOfBounds, message).into());
+        }
+    }
+    Ok(Tensor::from_bytes(ty, shape, bytes, codebooks))
+}
+
+/// Rounding is monotonic, so a value within the bound is stored between the rounded ends.
+fn accepts(ty: Type, got: f64, want: Approx) -> bool {
+    if !ty.is_float() {
+        return want.error == f64::INFINITY;
+    }
+    let (low, high) = (want.value - want.error - TINY, want.value + want.error + TINY);
+    want.error == f64::INFINITY || (formats::round_to(ty, low)..=formats::round_to(ty, high)).contains(&got)
+}
+
+pub(crate) fn compare(got: &Tensor, expected: &Expected) -> Judgement {
+    let ty = expected.ty;
+    let (roundoff, floor) = if ty.is_float() { (ty.unit_roundoff(), TINY.max(ty.unit_roundoff() * ty.min_normal())) } else { (0.0, 0.0) };
+    let bound_of = |want: Approx| want.error + roundoff * want.most() + floor;
+
+    let (mut wrong_elements, mut worst, mut bound_used) = (0, (0, 0.0), 0.0_f64);
+    let (mut signal, mut noise, mut bounded) = (0.0, 0.0, 0);
+    for (index, (&got, &want)) in got.values.iter().zip(&expected.values).enumerate() {
+        let off = (got - want.value).abs();
+        if !(off <= want.error || accepts(ty, got, want)) {
+            wrong_elements += 1;
+            let excess = Some(off / bound_of(want)).filter(|excess| !excess.is_nan()).unwrap_or(f64::INFINITY);
+            if wrong_elements == 1 || excess > worst.1 {
+                worst = (index, excess);
+            }
+        } else if want.error < f64::INFINITY {
+            bounded += 1;
+            if off < f64::INFINITY {
+                signal += want.value * want.value;
+                noise += want.error * want.error;
+                if want.error > 0.0 && off > bound_used * bound_of(want) {
+                    bound_used = off / bound_of(want);
+                }
+            }
+        }
+    }
+
+    if wrong_elements > 0 {
+        let want = expected.values[worst.0];
+        let bound = if want.error == 0.0 { "0".to_owned() } else { format!("{:.2e}", bound_of(want)) };
+        return wrong(got, worst.0, number(want.value), bound, wrong_elements);
+    }
+    if let Some(violation) = expected.checks.iter().find_map(|check| check(got).err()) {
+        return wrong(got, violation.index, violation.want, "none".to_owned(), 1);
+    }
+    // A quantised output's bound is its format's own step, and denormals are allowed to flush.
+    let is_loose = !ty.is_quantized() && noise > LOOSEST_USEFUL_BOUND.powi(2) * signal + bounded as f64 * 1e-60;
+    let proves_nothing = expected.checks.is_empty() && bounded == 0;
+    let verdict = if is_loose || proves_nothing { Verdict::Inconclusive } else { Verdict::Pass };
+    Judgement { bound_used: bound_used.min(1.0), ..Judgement::new(verdict, "") }
+}
+
+fn wrong(got: &Tensor, index: usize, want: String, bound: String, wrong_elements: usize) -> Judgement {
+    let size = got.ty.block_bytes();
+    let is_poison = got.bytes[index / got.ty.block_len() * size..][..size].iter().all(|&byte| byte == 0xFF);
+    let message = if is_poison {
+        "an element is poison: it was never written, or was read from outside an input"
+    } else {
+        "an element is outside its bound"
+    };
+    let mismatch = Mismatch {
+        element: unravel(got.shape, index),
+        got: number(got.values[index]),
+        want,
+        bound,
+        shape: got.shape,
+        wrong_elements,
+    };
+    Judgement { mismatch: Some(mismatch), ..Judgement::new(Verdict::Wrong, message) }
+}
+
+/// Nine digits tell any two f32 values apart.
+fn number(value: f64) -> String {
+    let shown: f64 = if value.fract() == 0.0 && value.abs() < 1e15 { value } else { format!("{value:.8e}").parse().unwrap_or(value) };
+    if shown == 0.0 || (1e-4..1e15).contains(&shown.abs()) { shown.to_string() } else { format!("{shown:e}") }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn verdict(ty: Type, got: f64, want: Approx) -> Verdict {
+        compare(&Tensor::from_values(ty, [1; 4], &[got]), &Expected::within(ty, [1; 4], vec![want])).verdict
+    }
+
+    #[test]
+    fn an_exact_value_must_be_rounded_to_nearest() {
+        let step = 1.0 / 1024.0;
+        let want = Approx::exact(1.0 + 0.7 * step);
+        assert_eq!(verdict(Type::F16, 1.0 + step, want), Verdict::Pass);
+        assert_eq!(verdict(Type::F16, 1.0, want), Verdict::Wrong);
+        assert_eq!(verdict(Type::I32, 7.0, Approx::exact(8.0)), Verdict::Wrong);
+    }
+
+    #[test]
+    fn nan_and_infinity_pass_only_where_they_are_right() {
+        assert_eq!(verdict(Type::F32, f64::NAN, Approx::new(1.0, 1e30)), Verdict::Wrong);
+        assert_eq!(verdict(Type::F32, f64::INFINITY, Approx::new(1e5, 1.0)), Verdict::Wrong);
+        assert_eq!(verdict(Type::F16, f64::INFINITY, Approx::new(1e5, 1.0)), Verdict::Pass);
+        assert_eq!(verdict(Type::F32, f64::NEG_INFINITY, Approx::exact(f64::NEG_INFINITY)), Verdict::Pass);
+        assert_eq!(verdict(Type::F32, 1.0, Approx::exact(f64::NAN)), Verdict::Wrong);
+    }
+
+    #[test]
+    fn a_loose_or_missing_bound_is_no_pass() {
+        assert_eq!(verdict(Type::F32, 1.0, Approx::new(1.0, 0.11)), Verdict::Inconclusive);
+        assert_eq!(verdict(Type::F32, 1.0, Approx::new(1.0, 0.09)), Verdict::Pass);
+        assert_eq!(verdict(Type::F32, f64::NAN, Approx::ANY), Verdict::Inconclusive);
+    }
+
+    #[test]
+    fn shows_the_worst_element() {
+        let got = Tensor::from_values(Type::F32, [2, 2, 1, 1], &[1.0, 1.5, 1.0, 3.0]);
+        let judgement = compare(&got, &Expected::each(Type::F32, got.shape, |_| Approx::new(1.0, 0.01)));
+        let want = Mismatch {
+            element: [1, 1, 0, 0],
+            got: "3".into(),
+            want: "1".into(),
+            bound: "1.00e-2".into(),
+            shape: got.shape,
+            wrong_elements: 2,
+        };
+        assert_eq!(judgement.mismatch, Some(want));
+    }
+}

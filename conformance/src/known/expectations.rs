@@ -1,0 +1,160 @@
+//! Known defects, each narrow and with a witness.
+
+use ggml_harness_matrices::yaml;
+use semver::VersionReq;
+use serde::Deserialize;
+
+use super::condition::Condition;
+use crate::Subject;
+use crate::case::Case;
+use crate::events::Verdict;
+use crate::judge::Judgement;
+
+const FORMAT: u32 = 1;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    format: u32,
+    backend: String,
+    defects: Vec<Entry>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Entry {
+    id: String,
+    versions: VersionReq,
+    #[serde(default)]
+    isa: Vec<String>,
+    device: Option<String>,
+    #[serde(default)]
+    precision: Vec<String>,
+    #[serde(default)]
+    when: Vec<String>,
+    verdicts: Vec<Verdict>,
+    message: Option<String>,
+    modelled: Option<String>,
+    reason: String,
+    witness: String,
+}
+
+pub struct Expectation {
+    entry: Entry,
+    backend: String,
+    conditions: Vec<Condition>,
+    /// It also names the op.
+    pub witness: Case,
+}
+
+impl Expectation {
+    pub fn id(&self) -> &str {
+        &self.entry.id
+    }
+
+    pub fn reason(&self) -> &str {
+        &self.entry.reason
+    }
+
+    pub fn versions(&self) -> &VersionReq {
+        &self.entry.versions
+    }
+
+    /// The name by which the reference models this defect, if it does.
+    pub fn concession(&self) -> Option<&str> {
+        self.entry.modelled.as_deref()
+    }
+
+    pub(crate) fn applies_to(&self, subject: &Subject) -> bool {
+        let entry = &self.entry;
+        let listed = |names: &[String], name: &String| names.is_empty() || names.contains(name);
+        self.backend == subject.backend
+            && entry.versions.matches(&subject.release())
+            && listed(&entry.isa, &subject.isa)
+            && listed(&entry.precision, &subject.precision)
+            && entry.device.as_ref().is_none_or(|device| subject.device.description.contains(device))
+    }
+
+    /// A modelled defect must also pass under its concession, which is the caller's to check.
+    pub(crate) fn describes(&self, case: &Case, judgement: &Judgement) -> bool {
+        self.selects(case)
+            && self.entry.verdicts.contains(&judgement.verdict)
+            && self.entry.message.as_ref().is_none_or(|part| judgement.message.contains(part))
+    }
+
+    fn selects(&self, case: &Case) -> bool {
+        std::ptr::eq(case.op, self.witness.op) && self.conditions.iter().all(|condition| condition.holds(case))
+    }
+
+    fn new(backend: &str, entry: Entry) -> Result<Self, String> {
+        let witness = entry.witness.parse::<Case>().map_err(|error| error.to_string())?;
+        let conditions = entry.when.iter().map(|text| Condition::parse(witness.op, text)).collect::<Result<_, _>>()?;
+        if entry.when.is_empty() && entry.modelled.is_none() && entry.message.is_none() {
+            return Err("it would excuse the whole op: give `when`, `message` or `modelled`".to_owned());
+        }
+        let expectation = Self { entry, backend: backend.to_owned(), conditions, witness };
+        if expectation.selects(&expectation.witness) { Ok(expectation) } else { Err("its witness does not meet `when`".to_owned()) }
+    }
+}
+
+#[derive(Default)]
+pub struct Expectations(Vec<Expectation>);
+
+impl Expectations {
+    pub fn built_in() -> Self {
+        let mut all = Self::default();
+        for file in crate::EXPECTATIONS.get_dir("defects").into_iter().flat_map(|folder| folder.files()) {
+            let text = file.contents_utf8().expect("the built-in expectations are UTF-8");
+            all.add(&file.path().display().to_string(), text).unwrap_or_else(|error| panic!("{error}"));
+        }
+        all
+    }
+
+    /// Reads one more file. `origin` is its name in messages.
+    pub fn add(&mut self, origin: &str, text: &str) -> Result<(), yaml::Error> {
+        let file: File = yaml::parse(origin, text)?;
+        if file.format != FORMAT {
+            return Err(yaml::error_at(origin, text, &["format"], &format!("this program reads format {FORMAT}")));
+        }
+        for entry in file.defects {
+            let id = entry.id.clone();
+            let is_repeat = self.0.iter().any(|other| other.id() == id);
+            let expectation = if is_repeat { Err("the id is taken".to_owned()) } else { Expectation::new(&file.backend, entry) };
+            self.0.push(expectation.map_err(|cause| yaml::error_at(origin, text, &["defects"], &format!("in `{id}`: {cause}")))?);
+        }
+        Ok(())
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Expectation> {
+        self.0.iter()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(rest: &str) -> Result<Expectations, String> {
+        let text = format!(
+            "format: 1\nbackend: cpu\ndefects:\n- {{id: x, versions: '<1', verdicts: [wrong], reason: r, witness: 'CLAMP(type=f16)', {rest}}}"
+        );
+        let mut all = Expectations::default();
+        all.add("x.yaml", &text).map(|()| all).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn covers_only_its_op_keys_and_verdict() {
+        let all = read("when: ['type = f16']").unwrap();
+        let covers = |case: &str, verdict| all.0[0].describes(&case.parse().unwrap(), &Judgement::new(verdict, ""));
+        assert!(covers("CLAMP(type=f16,threads=3)", Verdict::Wrong));
+        assert!(!covers("CLAMP(type=f32)", Verdict::Wrong));
+        assert!(!covers("CLAMP(type=f16)", Verdict::Crash));
+        assert!(!covers("SCALE(type=f16)", Verdict::Wrong));
+    }
+
+    #[test]
+    fn refuses_one_that_is_not_narrow_or_has_no_witness() {
+        assert!(read("").err().unwrap().contains("it would excuse the whole op"));
+        assert!(read("when: ['type = f32']").err().unwrap().contains("its witness does not meet `when`"));
+    }
+}

@@ -1,0 +1,8 @@
+//! What is already known to fail: written expectations, and the generated baseline of cells.
+
+mod baseline;
+mod condition;
+mod expectations;
+
+pub use baseline::Baseline;
+pub use expectations::{Expectation, Expectations};

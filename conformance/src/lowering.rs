@@ -1,0 +1,98 @@
+//! Turns a case into a worker's program: layouts, poisoned gaps, aliasing and the companion node.
+
+use ggml_harness_backends::worker::{Program, Slot, Step};
+
+use crate::args;
+use crate::case::{Case, Layout};
+use crate::formats::{Codebooks, Type};
+use crate::numbers::{Shape, Tensor};
+use crate::op::{Draw, Graph, Inputs};
+
+/// NaN in every float type and -1 in every integer type, so that reading a gap spoils the result.
+const POISON: u8 = 0xFF;
+/// Finite, so that an op applied to a destination's gap changes it.
+const CANARY: u8 = 0x7B;
+
+/// A case with its data and its program, which all subjects share.
+pub struct Prepared {
+    pub case: Case,
+    pub inputs: Inputs,
+    pub program: Program,
+    /// In the order of the reference's outputs.
+    pub outputs: Vec<Slot>,
+}
+
+impl Prepared {
+    /// Fails if a layout would split a quantised block.
+    pub fn new(case: &Case, codebooks: &Codebooks) -> Result<Self, String> {
+        let op = case.op;
+        let inputs = (op.inputs)(case, &mut Draw::new(case.int("seed") as u64, codebooks));
+        let mut program = Program::default();
+        let mut operands = Vec::new();
+        for (name, tensor) in inputs.iter() {
+            let is_written = op.written.contains(&name) || (case.in_place() && op.operands[0] == name);
+            let fill = if is_written { CANARY } else { POISON };
+            let slot = operand(&mut program, name, tensor, case.layout(name), fill)
+                .ok_or_else(|| format!("`{name}` is {}, and a block cannot be transposed", tensor.ty))?;
+            if let Some(buffer_type) = case.option("buffer").filter(|_| op.weights == Some(name)) {
+                program.push(Step::Buffer { slot, buffer_type });
+            }
+            operands.push((name, slot));
+        }
+
+        let mut graph = Graph::new(&mut program, &operands, case.in_place());
+        let output = (op.call)(case, &mut graph);
+        let alias = case.option("alias").map(|name| graph.input(name));
+        let outputs: Vec<Slot> = [output].into_iter().chain(graph.into_further_outputs()).collect();
+        if let Some(source) = alias {
+            program.push(Step::Alias { slot: output, source });
+        }
+        for &slot in &outputs {
+            program.push(Step::Output(slot));
+        }
+        let threads = case.size("threads");
+        if threads > 1 {
+            add_companion(&mut program);
+        }
+        program.push(Step::Run { threads });
+        Ok(Self { case: case.clone(), inputs, program, outputs })
+    }
+}
+
+/// ggml runs a graph on as many threads as its widest node asks for. Alone, an op that asks for one
+/// would get one, while in a model it gets them all. An unrelated ADD asks for all.
+fn add_companion(program: &mut Program) {
+    let term = dense(program, "companion", &Tensor::from_values(Type::F32, [1; 4], &[1.0]));
+    let sum = program.call("ggml_add", args![term, term]);
+    program.push(Step::Output(sum));
+}
+
+fn owner(program: &mut Program, name: &'static str, ty: Type, [n0, n1, n2, n3]: Shape, bytes: Vec<u8>) -> Slot {
+    let slot = program.call("ggml_new_tensor_4d", args![ty, n0, n1, n2, n3]);
+    program.push(Step::Data { slot, name, bytes });
+    slot
+}
+
+fn dense(program: &mut Program, name: &'static str, tensor: &Tensor) -> Slot {
+    owner(program, name, tensor.ty, tensor.shape, tensor.bytes.clone())
+}
+
+fn operand(program: &mut Program, name: &'static str, tensor: &Tensor, layout: Layout, fill: u8) -> Option<Slot> {
+    if layout == Layout::DENSE {
+        return Some(dense(program, name, tensor));
+    }
+    let ty = tensor.ty;
+    let (placement, size) = layout.place(ty, tensor.shape)?;
+    let mut memory = vec![fill; size];
+    placement.scatter(&tensor.bytes, &mut memory);
+    let parent = owner(program, name, ty, [size / ty.block_bytes() * ty.block_len(), 1, 1, 1], memory);
+
+    let order = layout.order.map(usize::from);
+    let [n0, n1, n2, n3] = order.map(|dimension| tensor.shape[dimension]);
+    let [_, nb1, nb2, nb3] = order.map(|dimension| placement.strides[dimension]);
+    let view = program.call("ggml_view_4d", args![parent, n0, n1, n2, n3, nb1, nb2, nb3, placement.offset]);
+    Some(match order {
+        [0, 1, 2, 3] => view,
+        [d0, d1, d2, d3] => program.call("ggml_permute", args![view, d0, d1, d2, d3]),
+    })
+}

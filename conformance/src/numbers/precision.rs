@@ -1,0 +1,68 @@
+//! What a backend may lose. A profile is data, fixed before the run.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use ggml_harness_matrices::{suggest, yaml};
+use serde::Deserialize;
+
+static PROFILES: LazyLock<BTreeMap<String, Precision>> = LazyLock::new(|| {
+    yaml::parse("precision.yaml", include_str!("../../expectations/precision.yaml")).unwrap_or_else(|error| panic!("{error}"))
+});
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Precision {
+    pub ulps: Ulps,
+    /// The absolute error of sine and cosine.
+    pub sin_cos_absolute: f64,
+    /// `expm1`, `log1p`, `tanh` and `erf` may be formed by a subtraction that cancels near zero.
+    pub cancels_near_zero: bool,
+    /// GELU and GELU_QUICK may be looked up in a table with f16 inputs and outputs.
+    pub gelu_table: bool,
+    pub attention: Attention,
+    #[serde(skip)]
+    concession: Option<String>,
+}
+
+/// The error of each primitive, in units in the last place of an f32.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Ulps {
+    pub divide: f64,
+    pub sqrt: f64,
+    pub exp: f64,
+    /// Added for each unit of the argument's magnitude.
+    pub exp_growth: f64,
+    pub log: f64,
+    pub pow: f64,
+    pub tanh: f64,
+    pub erf: f64,
+    pub sin_cos: f64,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Attention {
+    /// With an f16 V and no F32 hint, the weighted sum may be kept in f16.
+    pub f16_accumulator: bool,
+}
+
+impl Precision {
+    pub fn named(name: &str) -> Result<&'static Self, String> {
+        PROFILES.get(name).ok_or_else(|| {
+            format!("there is no precision profile `{name}`{}", suggest::hint(name, PROFILES.keys().map(String::as_str)))
+        })
+    }
+
+    /// Whether the reference is asked to model the known defect with this id.
+    ///
+    /// No verdict is reached that way. It shows that a failure is that defect and nothing more.
+    pub fn concedes(&self, id: &str) -> bool {
+        self.concession.as_deref() == Some(id)
+    }
+
+    pub(crate) fn conceding(&self, id: &str) -> Self {
+        Self { concession: Some(id.to_owned()), ..self.clone() }
+    }
+}

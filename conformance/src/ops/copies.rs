@@ -1,0 +1,76 @@
+//! Copies: the same elements in the same order, in another layout, shape or type.
+
+use super::types::{FLOATS, copy_of, every_type};
+use crate::args;
+use crate::case::Case;
+use crate::formats::Type;
+use crate::numbers::Shape;
+use crate::op::{ALL_FAMILIES, Draw, Expected, Inputs, Knob, Op};
+
+pub fn ops() -> Vec<Op> {
+    vec![cpy(), cont(), dup()]
+}
+
+fn copy(name: &'static str) -> Op {
+    Op::new(name, [Knob::cell("type", &every_type()), Knob::shape("ne").blocks_of(&["type"])])
+}
+
+fn source(case: &Case, draw: &mut Draw) -> Inputs {
+    Inputs::new("a", draw.tensor(case.ty("type"), case.shape("ne"), "uniform"))
+}
+
+fn reshape() -> Knob {
+    Knob::one_of("reshape", &["none", "none", "rotate", "merge", "flat"])
+}
+
+/// Another shape for the same elements, which keeps rows in whole blocks.
+fn reshaped(case: &Case) -> Shape {
+    let [n0, n1, n2, n3] = case.shape("ne");
+    match case.word("reshape") {
+        "rotate" => [n0, n2, n3, n1],
+        "merge" => [n0 * n1, n3, n2, 1],
+        "flat" => [n0 * n1 * n2 * n3, 1, 1, 1],
+        _ => [n0, n1, n2, n3],
+    }
+}
+
+fn cpy() -> Op {
+    let knobs = [
+        Knob::cell("type", &every_type()),
+        Knob::cell("type_dst", &every_type()),
+        Knob::shape("ne").blocks_of(&["type", "type_dst"]),
+        reshape(),
+        Knob::one_of("data", &ALL_FAMILIES),
+    ];
+    Op::new("CPY", knobs)
+        // No backend converts between two types of which neither is a float.
+        .cells_where(|c| {
+            let (from, to) = (c.ty("type"), c.ty("type_dst"));
+            from == to || FLOATS.contains(&from) || to == Type::F32 || (to == Type::F16 && matches!(from, Type::Q8_0 | Type::Q4_0))
+        })
+        .inputs(&["a", "dst"], |c, draw| {
+            let a = draw.tensor(c.ty("type"), c.shape("ne"), c.word("data"));
+            Inputs::new("a", a).with("dst", draw.tensor(c.ty("type_dst"), reshaped(c), "uniform"))
+        })
+        .writes("dst")
+        .call(|_, g| g.op("ggml_cpy", args![g.input("a"), g.input("dst")]))
+        .reference(|_, x, _| copy_of(&x["a"], x["dst"].ty, x["dst"].shape))
+        .share(10)
+}
+
+fn cont() -> Op {
+    copy("CONT")
+        .knob(reshape())
+        .inputs(&["a"], source)
+        .call(|c, g| match (c.word("reshape"), reshaped(c)) {
+            ("none", _) => g.op("ggml_cont", args![g.input("a")]),
+            (_, [n0, n1, n2, n3]) => g.op("ggml_cont_4d", args![g.input("a"), n0, n1, n2, n3]),
+        })
+        .reference(|c, x, _| copy_of(&x["a"], x["a"].ty, reshaped(c)))
+        .share(4)
+}
+
+fn dup() -> Op {
+    let unchanged = |_: &Case, x: &Inputs, _: &_| -> Expected { copy_of(&x["a"], x["a"].ty, x["a"].shape) };
+    copy("DUP").inputs(&["a"], source).call(|_, g| g.op("ggml_dup", args![g.input("a")])).reference(unchanged)
+}

@@ -1,0 +1,115 @@
+//! Groups failures by signature, and turns trials into events.
+
+use std::collections::BTreeMap;
+
+use super::Context;
+use super::lane::{Cover, Trial};
+use crate::case::{Case, Value};
+use crate::events::{Event, Finding, Judged, Verdict};
+
+const BASELINE_REASON: &str = "supports_op accepts it, and the kernel asserts";
+
+/// Failures with the same signature are taken to be one fault.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Signature {
+    pub subject: usize,
+    pub op: &'static str,
+    verdict: Option<Verdict>,
+    cover: Option<Cover>,
+    detail: String,
+}
+
+/// Where a case stands in its op's run. The failure that stands first represents its group.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Origin {
+    /// The witness of the expectation at this position.
+    Witness(usize),
+    /// A cell's witness, with the operand whose layout is varied.
+    Cell(usize, Option<(&'static str, usize)>),
+    Drawn { cost: usize, number: u64 },
+    /// By a record or by the user.
+    Named(usize),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Group {
+    pub count: u64,
+    origin: Origin,
+    pub case: Case,
+    pub trial: Trial,
+}
+
+#[derive(Default)]
+pub(super) struct Groups(pub BTreeMap<Signature, Group>);
+
+impl Groups {
+    pub fn add(&mut self, subject: usize, case: &Case, origin: Origin, trial: Trial) {
+        let verdict = trial.judgement.verdict;
+        let is_written = matches!(trial.cover, Some(Cover::Expectation(_)));
+        let detail = match (verdict, origin) {
+            (Verdict::Fixed, _) => case.to_string(),
+            _ if is_written => String::new(),
+            (Verdict::Abort | Verdict::Dropped, _) => trial.judgement.message.clone(),
+            (Verdict::Hang, _) => String::new(),
+            (_, Origin::Cell(_, Some((operand, _)))) => format!("{} {operand}", types(case)),
+            _ => types(case),
+        };
+        let signature = Signature { subject, op: case.op.name, verdict: Some(verdict).filter(|_| !is_written), cover: trial.cover, detail };
+        let new = Group { count: 1, origin, case: case.clone(), trial };
+        match self.0.get_mut(&signature) {
+            Some(group) if origin < group.origin => *group = Group { count: group.count + 1, ..new },
+            Some(group) => group.count += 1,
+            None => drop(self.0.insert(signature, new)),
+        }
+    }
+
+    pub fn hangs(&self, subject: usize, op: &'static str) -> u64 {
+        let signature = Signature { subject, op, verdict: Some(Verdict::Hang), cover: None, detail: String::new() };
+        self.0.get(&signature).map_or(0, |group| group.count)
+    }
+}
+
+fn types(case: &Case) -> String {
+    let types = case.entries().filter(|(_, value)| matches!(value, Value::Type(_)));
+    types.map(|(_, value)| format!("{value} ")).collect()
+}
+
+impl Context<'_> {
+    pub(super) fn emit_judged(&self, subject: usize, case: &Case, trial: &Trial) {
+        self.emit(Event::Judged(Judged {
+            variant: self.subjects[subject].subject.variant.clone(),
+            op: case.op.name,
+            tensor_type: case.main_type().name(),
+            case: case.to_string(),
+            verdict: trial.judgement.verdict,
+            known: trial.cover.is_some(),
+            bound_used: trial.judgement.bound_used,
+        }));
+    }
+
+    pub(super) fn finding(&self, subject: usize, case: &Case, trial: &Trial) -> Finding {
+        let judged = &self.subjects[subject];
+        let (expectation, reason) = trial
+            .cover
+            .map(|cover| match cover {
+                Cover::Expectation(position) => (judged.expectations[position].id(), judged.expectations[position].reason()),
+                Cover::Baseline => ("baseline", BASELINE_REASON),
+            })
+            .unzip();
+        Finding {
+            variant: judged.subject.variant.clone(),
+            op: case.op.name.to_owned(),
+            case: case.to_string(),
+            verdict: trial.judgement.verdict,
+            known: trial.cover.is_some(),
+            original: None,
+            count: 1,
+            phase: trial.judgement.phase.clone(),
+            message: trial.judgement.message.clone(),
+            mismatch: trial.judgement.mismatch.clone(),
+            expectation: expectation.map(str::to_owned),
+            reason: reason.map(|reason| reason.trim().to_owned()),
+            after: Vec::new(),
+        }
+    }
+}
