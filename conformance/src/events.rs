@@ -128,6 +128,8 @@ pub struct Judged {
     pub case: String,
     pub verdict: Verdict,
     pub known: bool,
+    /// Why it was skipped, or what went wrong.
+    pub message: String,
     /// The largest error as a share of its bound; 0 where nothing was compared.
     pub bound_used: f64,
 }

@@ -2,11 +2,17 @@
 
 mod app;
 mod build;
+mod conform;
 mod doctor;
 mod exit;
+mod judging;
+mod output;
 mod plan;
 mod progress;
+mod replay;
+mod report;
 mod selection;
+mod subjects;
 
 use std::process::ExitCode;
 
@@ -14,6 +20,7 @@ use anyhow::Result;
 use clap::Parser;
 
 use crate::app::App;
+use crate::conform::Guards;
 use crate::exit::Exit;
 
 const STATUSES: &str = "Exit status: 0 passed; 1 findings; 2 bad usage or configuration; \
@@ -22,20 +29,32 @@ const STATUSES: &str = "Exit status: 0 passed; 1 findings; 2 bad usage or config
 #[derive(Debug, Parser)]
 #[command(name = "ggml-harness", version, about, after_help = STATUSES)]
 enum Command {
+    /// Plan, build, judge and report all that this machine can
+    Ci(conform::Args),
     /// Show the toolchains and devices found, and what each variant lacks
     Doctor(doctor::Args),
     /// Print the expanded matrix
     Plan(plan::Args),
     /// Build ggml and the worker for each variant
     Build(build::Args),
+    /// Judge each variant's ops against the reference
+    Conform(conform::Args),
+    /// Run a case by its name
+    Replay(replay::Args),
+    /// Merge run records and render them
+    Report(report::Args),
 }
 
 fn run(command: &Command) -> Result<Exit> {
     let app = App::start()?;
     let outcome = match command {
+        Command::Ci(args) => conform::run(&app, args, Guards::Checked),
         Command::Doctor(args) => doctor::run(&app, args),
         Command::Plan(args) => plan::run(&app, args),
         Command::Build(args) => build::run(&app, args),
+        Command::Conform(args) => conform::run(&app, args, Guards::OnlyIfNamed),
+        Command::Replay(args) => replay::run(&app, args),
+        Command::Report(args) => report::run(&app, args),
     };
     // Whatever a stopped command returns, it neither passed nor failed.
     app.context.stop_if_cancelled()?;

@@ -2,6 +2,7 @@
 //! seed, the op, `n` and which cells work, so jobs, filters and shards cannot change it.
 
 use proptest::prelude::*;
+use proptest::strategy::ValueTree;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 use sha2::{Digest, Sha256};
 

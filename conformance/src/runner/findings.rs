@@ -34,7 +34,7 @@ pub(super) enum Origin {
 #[derive(Clone, Debug)]
 pub(super) struct Group {
     pub count: u64,
-    origin: Origin,
+    pub origin: Origin,
     pub case: Case,
     pub trial: Trial,
 }
@@ -83,6 +83,7 @@ impl Context<'_> {
             case: case.to_string(),
             verdict: trial.judgement.verdict,
             known: trial.cover.is_some(),
+            message: trial.judgement.message.clone(),
             bound_used: trial.judgement.bound_used,
         }));
     }

@@ -10,8 +10,8 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use anyhow::anyhow;
 use ggml_harness_backends::cancel::Cancel;
+use ggml_harness_backends::failure::Failure;
 
 pub use selection::{Selection, Shard};
 
@@ -78,7 +78,7 @@ pub fn replay(
     let context = Context::new(subjects, judging, cancel, emit)?;
     let mut lane = Lane::new(&context);
     for case in cases {
-        let prepared = lane.prepare(case)?.map_err(|cause| anyhow!("`{case}` is not a case: {cause}"))?;
+        let prepared = lane.prepare(case)?.map_err(|cause| Failure::Usage(format!("`{case}` is not a case: {cause}")))?;
         for (subject, trial) in lane.try_on(&prepared, 0..subjects.len())? {
             context.emit_judged(subject, case, &trial);
             if trial.judgement.verdict.is_finding() {
@@ -117,7 +117,7 @@ impl<'a> Context<'a> {
                 subject,
                 precision: Precision::named(&subject.precision).map_err(anyhow::Error::msg)?,
                 expectations: judging.expectations.iter().filter(|expectation| expectation.applies_to(subject)).collect(),
-                baseline: Baseline::for_subject(subject, judging.baseline_folder.as_deref())?,
+                baseline: Baseline::for_subject(subject, judging.baseline_folder.as_deref()).map_err(|error| Failure::Usage(format!("{error:#}")))?,
             })
         };
         Ok(Self { subjects: subjects.iter().map(judged).collect::<Result<_, _>>()?, judging, cancel, emit: Mutex::new(emit) })

@@ -40,6 +40,7 @@ pub fn judged(variant: &str, seed: u32, verdict: Verdict) -> Judged {
         case: format!("CLAMP(type=f32,seed={seed})"),
         verdict,
         known: false,
+        message: String::new(),
         bound_used: 0.0,
     }
 }
