@@ -32,8 +32,5 @@ pub fn options(variant: &Variant) -> BTreeMap<String, String> {
     };
     let common = [("CMAKE_BUILD_TYPE", "Release"), ("BUILD_SHARED_LIBS", "ON")];
     let defaults = common.into_iter().chain(of_backend);
-    defaults
-        .map(|(name, value)| (name.to_owned(), value.to_owned()))
-        .chain(variant.options.clone())
-        .collect()
+    defaults.map(|(name, value)| (name.to_owned(), value.to_owned())).chain(variant.options.clone()).collect()
 }

@@ -160,11 +160,7 @@ impl<T: DeserializeOwned> Entry<T> {
         let record = make(&locked)?;
         let cannot = || format!("cannot complete the cache entry {}", dir.display());
         seal(&dir, &record).with_context(cannot)?;
-        Ok(Self {
-            dir,
-            record,
-            cached: false,
-        })
+        Ok(Self { dir, record, cached: false })
     }
 }
 

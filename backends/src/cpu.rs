@@ -46,10 +46,7 @@ pub(crate) fn options(isa: Isa) -> Vec<(&'static str, &'static str)> {
     let switch = |on| if on { "ON" } else { "OFF" };
     let native = isa == Isa::Native;
     // ggml refuses to make a plug-in of a native x86 build.
-    let mut options = vec![
-        ("GGML_NATIVE", switch(native)),
-        ("GGML_BACKEND_DL", switch(!native)),
-    ];
+    let mut options = vec![("GGML_NATIVE", switch(native)), ("GGML_BACKEND_DL", switch(!native))];
     if !native {
         let wanted = features(isa);
         options.extend(FEATURES.map(|name| (name, switch(wanted.contains(&&name[5..])))));
@@ -72,11 +69,8 @@ impl Host {
     #[cfg(target_arch = "x86_64")]
     pub fn detect() -> Self {
         use std::arch::is_x86_feature_detected as has;
-        let avx512 = has!("avx512f")
-            && has!("avx512cd")
-            && has!("avx512vl")
-            && has!("avx512dq")
-            && has!("avx512bw");
+        let avx512 =
+            has!("avx512f") && has!("avx512cd") && has!("avx512vl") && has!("avx512dq") && has!("avx512bw");
         // std cannot detect AMX yet. CPUID has leaf 7 wherever there is AVX-512.
         let amx = |bit: u32| avx512 && (std::arch::x86_64::__cpuid_count(7, 0).edx >> bit) & 1 == 1;
         let detected = [
@@ -95,9 +89,7 @@ impl Host {
             ("AMX_INT8", amx(25)),
         ];
         let present = detected.into_iter().filter(|(_, present)| *present);
-        Self {
-            features: Some(present.map(|(name, _)| name).collect()),
-        }
+        Self { features: Some(present.map(|(name, _)| name).collect()) }
     }
 
     pub fn features(&self) -> &[&'static str] {
@@ -123,8 +115,7 @@ impl Host {
         let mut missing = features(isa);
         missing.retain(|feature| !self.features().contains(feature));
         let lack = || format!("this CPU lacks {}", missing.join(", "));
-        self.foreign(isa)
-            .or_else(|| (!missing.is_empty()).then(lack))
+        self.foreign(isa).or_else(|| (!missing.is_empty()).then(lack))
     }
 }
 
@@ -133,9 +124,7 @@ mod tests {
     use super::*;
 
     fn host(level: Isa) -> Host {
-        Host {
-            features: Some(features(level)),
-        }
+        Host { features: Some(features(level)) }
     }
 
     #[test]

@@ -47,12 +47,7 @@ impl<'a> Job<'a> {
     pub fn start(context: &'a Context, folder: &'a Locked, label: String) -> Result<Self> {
         let log = folder.dir.join(LOG);
         crate::cache::write(&log, "")?;
-        Ok(Self {
-            context,
-            folder,
-            label,
-            log,
-        })
+        Ok(Self { context, folder, label, log })
     }
 
     /// Runs `command` and returns what it printed. A bad status is a [`JobFailed`].
@@ -103,12 +98,7 @@ impl<'a> Job<'a> {
             let tail = lines[lines.len().saturating_sub(8)..].join("\n");
             errors.push(format!("{tail}\n{program} ended with {status}"));
         }
-        Err(JobFailed {
-            label: self.label.clone(),
-            errors,
-            log: self.log.clone(),
-        }
-        .into())
+        Err(JobFailed { label: self.label.clone(), errors, log: self.log.clone() }.into())
     }
 }
 
@@ -137,16 +127,12 @@ impl Drop for Running {
 
 /// Finds a program that the user must supply.
 pub(crate) fn require(program: &str, purpose: &str) -> Result<PathBuf, Failure> {
-    which::which(program).map_err(|_| {
-        Failure::Toolchain(format!("{program} is needed {purpose}, and is not on PATH"))
-    })
+    which::which(program)
+        .map_err(|_| Failure::Toolchain(format!("{program} is needed {purpose}, and is not on PATH")))
 }
 
 fn ninja_progress(line: &[u8]) -> Option<(u64, u64)> {
-    let (counts, _) = str::from_utf8(line)
-        .ok()?
-        .strip_prefix('[')?
-        .split_once(']')?;
+    let (counts, _) = str::from_utf8(line).ok()?.strip_prefix('[')?.split_once(']')?;
     let (done, total) = counts.split_once('/')?;
     Some((done.parse().ok()?, total.parse().ok()?))
 }
@@ -191,11 +177,7 @@ b.c:(.text+0x5): undefined reference to `f'
 
     #[test]
     fn a_cmake_error_keeps_its_explanation() {
-        let output =
-            "-- ok\r\nCMake Error at x:1 (message):\r\n  no good\r\n\r\n-- Configuring\r\n";
-        assert_eq!(
-            errors_in(output),
-            ["CMake Error at x:1 (message):\n  no good"]
-        );
+        let output = "-- ok\r\nCMake Error at x:1 (message):\r\n  no good\r\n\r\n-- Configuring\r\n";
+        assert_eq!(errors_in(output), ["CMake Error at x:1 (message):\n  no good"]);
     }
 }

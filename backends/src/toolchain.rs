@@ -83,12 +83,7 @@ impl Compiler {
                 (path, Vec::new())
             }
         };
-        let mut compiler = Self {
-            path,
-            arguments,
-            identity: String::new(),
-            macros: String::new(),
-        };
+        let mut compiler = Self { path, arguments, identity: String::new(), macros: String::new() };
         let banner = compiler.ask(&["--version"])?;
         compiler.identity = banner.lines().next().unwrap_or_default().trim().to_owned();
         compiler.macros = compiler.macros_with(&[])?;

@@ -22,19 +22,9 @@ pub struct Tool {
     folder: &'static str,
 }
 
-pub const CMAKE: Tool = Tool {
-    name: "cmake",
-    oldest: (3, 19),
-    pinned: "4.3.4",
-    folder: "cmake/data/bin",
-};
+pub const CMAKE: Tool = Tool { name: "cmake", oldest: (3, 19), pinned: "4.3.4", folder: "cmake/data/bin" };
 
-pub const NINJA: Tool = Tool {
-    name: "ninja",
-    oldest: (1, 10),
-    pinned: "1.13.0",
-    folder: "bin",
-};
+pub const NINJA: Tool = Tool { name: "ninja", oldest: (1, 10), pinned: "1.13.0", folder: "bin" };
 
 pub struct Found {
     pub path: PathBuf,
@@ -46,9 +36,7 @@ impl Tool {
     pub fn find(&self, cache: &Cache) -> Option<Found> {
         let on_path = which::which(self.name).ok();
         let installed = || Some(self.program_in(&cache.peek(SHELF, &self.key())?));
-        on_path
-            .and_then(|path| self.probe(path))
-            .or_else(|| self.probe(installed()?))
+        on_path.and_then(|path| self.probe(path)).or_else(|| self.probe(installed()?))
     }
 
     /// The program's path, after installing it if need be.
@@ -60,9 +48,7 @@ impl Tool {
         let lack = format!("{name} {major}.{minor} or newer is not on PATH");
         let entry = Entry::get_or_make(context, SHELF, &self.key(), |folder| {
             let python = python().ok_or_else(|| {
-                Failure::Toolchain(format!(
-                    "{lack}; install it, or Python with pip to fetch it"
-                ))
+                Failure::Toolchain(format!("{lack}; install it, or Python with pip to fetch it"))
             })?;
             let target = folder.dir.join("package");
             let place = folder.dir.display();
@@ -92,17 +78,12 @@ impl Tool {
 
     fn probe(&self, path: PathBuf) -> Option<Found> {
         let shell = Shell::new().ok()?;
-        let banner = cmd!(shell, "{path} --version")
-            .ignore_stderr()
-            .read()
-            .ok()?;
+        let banner = cmd!(shell, "{path} --version").ignore_stderr().read().ok()?;
         let mut words = banner.split_whitespace();
         let version = words.find(|word| word.starts_with(|c: char| c.is_ascii_digit()))?;
         let mut numbers = version.split('.').map_while(|part| part.parse().ok());
-        ((numbers.next()?, numbers.next()?) >= self.oldest).then(|| Found {
-            path,
-            version: version.to_owned(),
-        })
+        ((numbers.next()?, numbers.next()?) >= self.oldest)
+            .then(|| Found { path, version: version.to_owned() })
     }
 }
 

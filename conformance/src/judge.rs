@@ -49,7 +49,12 @@ impl Judgement {
 }
 
 /// Judges every output of a case. The first that fails decides.
-pub(crate) fn judge(prepared: &Prepared, outputs: &[Output], expected: &Expected, codebooks: &Codebooks) -> Judgement {
+pub(crate) fn judge(
+    prepared: &Prepared,
+    outputs: &[Output],
+    expected: &Expected,
+    codebooks: &Codebooks,
+) -> Judgement {
     assert_eq!(prepared.outputs.len(), expected.outputs().count(), "one expectation for each output");
     let mut overall = Judgement::new(Verdict::Pass, "");
     for (number, (slot, expected)) in prepared.outputs.iter().zip(expected.outputs()).enumerate() {
@@ -72,7 +77,12 @@ pub(crate) fn judge(prepared: &Prepared, outputs: &[Output], expected: &Expected
     overall
 }
 
-fn read(output: &Output, expected: &Expected, program: &Program, codebooks: &Codebooks) -> Result<Tensor, Box<Judgement>> {
+fn read(
+    output: &Output,
+    expected: &Expected,
+    program: &Program,
+    codebooks: &Codebooks,
+) -> Result<Tensor, Box<Judgement>> {
     let (ty, shape) = (expected.ty, expected.shape);
     if output.type_name != ty.name() || output.shape != shape {
         let message = format!("the output is {} {:?}, not {ty} {shape:?}", output.type_name, output.shape);
@@ -88,11 +98,14 @@ fn read(output: &Output, expected: &Expected, program: &Program, codebooks: &Cod
         return Err(Judgement::new(Verdict::OutOfBounds, "the output's strides leave its memory").into());
     }
     let bytes = placement.gather(&output.memory);
-    if let Some(before) = output.root.and_then(|root| program.data(root)).filter(|before| before.len() > bytes.len()) {
+    if let Some(before) =
+        output.root.and_then(|root| program.data(root)).filter(|before| before.len() > bytes.len())
+    {
         let mut allowed = before.to_vec();
         placement.scatter(&bytes, &mut allowed);
         if let Some(byte) = allowed.iter().zip(&output.memory).position(|(allowed, got)| allowed != got) {
-            let message = format!("byte {byte} of the destination's parent, in a gap of the view, was overwritten");
+            let message =
+                format!("byte {byte} of the destination's parent, in a gap of the view, was overwritten");
             return Err(Judgement::new(Verdict::OutOfBounds, message).into());
         }
     }
@@ -110,7 +123,11 @@ fn accepts(ty: Type, got: f64, want: Approx) -> bool {
 
 pub(crate) fn compare(got: &Tensor, expected: &Expected) -> Judgement {
     let ty = expected.ty;
-    let (roundoff, floor) = if ty.is_float() { (ty.unit_roundoff(), TINY.max(ty.unit_roundoff() * ty.min_normal())) } else { (0.0, 0.0) };
+    let (roundoff, floor) = if ty.is_float() {
+        (ty.unit_roundoff(), TINY.max(ty.unit_roundoff() * ty.min_normal()))
+    } else {
+        (0.0, 0.0)
+    };
     let bound_of = |want: Approx| want.error + roundoff * want.most() + floor;
 
     let (mut wrong_elements, mut worst, mut bound_used) = (0, (0, 0.0), 0.0_f64);
@@ -119,7 +136,8 @@ pub(crate) fn compare(got: &Tensor, expected: &Expected) -> Judgement {
         let off = (got - want.value).abs();
         if !(off <= want.error || accepts(ty, got, want)) {
             wrong_elements += 1;
-            let excess = Some(off / bound_of(want)).filter(|excess| !excess.is_nan()).unwrap_or(f64::INFINITY);
+            let excess =
+                Some(off / bound_of(want)).filter(|excess| !excess.is_nan()).unwrap_or(f64::INFINITY);
             if wrong_elements == 1 || excess > worst.1 {
                 worst = (index, excess);
             }
@@ -144,7 +162,8 @@ pub(crate) fn compare(got: &Tensor, expected: &Expected) -> Judgement {
         return wrong(got, violation.index, violation.want, "none".to_owned(), 1);
     }
     // A quantised output's bound is its format's own step, and denormals are allowed to flush.
-    let is_loose = !ty.is_quantized() && noise > LOOSEST_USEFUL_BOUND.powi(2) * signal + bounded as f64 * 1e-60;
+    let is_loose =
+        !ty.is_quantized() && noise > LOOSEST_USEFUL_BOUND.powi(2) * signal + bounded as f64 * 1e-60;
     let proves_nothing = expected.checks.is_empty() && bounded == 0;
     let verdict = if is_loose || proves_nothing { Verdict::Inconclusive } else { Verdict::Pass };
     Judgement { bound_used: bound_used.min(1.0), ..Judgement::new(verdict, "") }
@@ -171,7 +190,11 @@ fn wrong(got: &Tensor, index: usize, want: String, bound: String, wrong_elements
 
 /// Nine digits tell any two f32 values apart.
 fn number(value: f64) -> String {
-    let shown: f64 = if value.fract() == 0.0 && value.abs() < 1e15 { value } else { format!("{value:.8e}").parse().unwrap_or(value) };
+    let shown: f64 = if value.fract() == 0.0 && value.abs() < 1e15 {
+        value
+    } else {
+        format!("{value:.8e}").parse().unwrap_or(value)
+    };
     if shown == 0.0 || (1e-4..1e15).contains(&shown.abs()) { shown.to_string() } else { format!("{shown:e}") }
 }
 

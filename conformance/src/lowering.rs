@@ -67,7 +67,13 @@ fn add_companion(program: &mut Program) {
     program.push(Step::Output(sum));
 }
 
-fn owner(program: &mut Program, name: &'static str, ty: Type, [n0, n1, n2, n3]: Shape, bytes: Vec<u8>) -> Slot {
+fn owner(
+    program: &mut Program,
+    name: &'static str,
+    ty: Type,
+    [n0, n1, n2, n3]: Shape,
+    bytes: Vec<u8>,
+) -> Slot {
     let slot = program.call("ggml_new_tensor_4d", args![ty, n0, n1, n2, n3]);
     program.push(Step::Data { slot, name, bytes });
     slot
@@ -77,7 +83,13 @@ fn dense(program: &mut Program, name: &'static str, tensor: &Tensor) -> Slot {
     owner(program, name, tensor.ty, tensor.shape, tensor.bytes.clone())
 }
 
-fn operand(program: &mut Program, name: &'static str, tensor: &Tensor, layout: Layout, fill: u8) -> Option<Slot> {
+fn operand(
+    program: &mut Program,
+    name: &'static str,
+    tensor: &Tensor,
+    layout: Layout,
+    fill: u8,
+) -> Option<Slot> {
     if layout == Layout::DENSE {
         return Some(dense(program, name, tensor));
     }

@@ -49,7 +49,9 @@ pub(crate) fn shrink<T, E>(
 }
 
 fn simplest_in_cell(case: &Case) -> Case {
-    let values = case.entries().map(|(knob, value)| if knob.enumerated { value.clone() } else { knob.simplest_in(case) });
+    let values = case
+        .entries()
+        .map(|(knob, value)| if knob.enumerated { value.clone() } else { knob.simplest_in(case) });
     Case { op: case.op, values: values.collect() }
 }
 
@@ -71,7 +73,9 @@ fn simpler(case: &Case, position: usize) -> Vec<Case> {
     let values = match (&knob.domain, value) {
         _ if knob.enumerated && !knob.quiet => Vec::new(),
         (Domain::OneOf(values), _) => values.iter().take_while(|other| *other != value).cloned().collect(),
-        (Domain::Layout { .. }, Value::Layout(layout)) => layout.simpler().into_iter().map(Value::Layout).collect(),
+        (Domain::Layout { .. }, Value::Layout(layout)) => {
+            layout.simpler().into_iter().map(Value::Layout).collect()
+        }
         (Domain::Real { listed, .. }, Value::Real(real)) => {
             listed.iter().take_while(|other| *other != real).copied().map(Value::Real).collect()
         }
@@ -89,7 +93,8 @@ fn smaller_numbers(knob: &Knob, value: &Value, case: &Case) -> Vec<Value> {
         let distance = (number - least) / unit;
         // A tail fails at 9 and 257 but not at 128, so small sizes are tried as well as halves.
         let small = [0, 1, 2, 4, 8, 16, 32].into_iter().filter(|steps| *steps < distance.abs());
-        let bisecting = std::iter::successors(Some(distance / 2), |cut| Some(cut / 2)).take_while(|cut| *cut != 0);
+        let bisecting =
+            std::iter::successors(Some(distance / 2), |cut| Some(cut / 2)).take_while(|cut| *cut != 0);
         for steps in small.map(|steps| steps * distance.signum()).chain(bisecting.map(|cut| distance - cut)) {
             let mut smaller = value.clone();
             smaller.ints_mut()[component] = least + steps * unit;
@@ -113,13 +118,17 @@ mod tests {
     #[test]
     fn keeps_only_what_the_failure_needs() {
         assert_eq!(
-            shrunk(|case| case.shape("ne")[0] >= 100 && case.size("threads") >= 3 && case.layout("a").gaps[1] > 0),
+            shrunk(|case| case.shape("ne")[0] >= 100
+                && case.size("threads") >= 3
+                && case.layout("a").gaps[1] > 0),
             "CLAMP(type=f16,ne=[100,1,1,1],min=0,max=1,data=uniform,layout_a=gap010,threads=3,seed=0)"
         );
     }
 
     #[test]
     fn finds_the_shortest_tail() {
-        assert!(shrunk(|case| matches!(case.shape("ne")[0], n if n > 8 && n % 8 == 1)).contains("ne=[9,1,1,1]"));
+        assert!(
+            shrunk(|case| matches!(case.shape("ne")[0], n if n > 8 && n % 8 == 1)).contains("ne=[9,1,1,1]")
+        );
     }
 }

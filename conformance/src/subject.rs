@@ -9,7 +9,17 @@ use crate::ops;
 
 /// Op codes that compute nothing, call the user's code, stand for a family, or cannot be constructed.
 const NOT_COMPUTATIONS: [&str; 12] = [
-    "NONE", "VIEW", "RESHAPE", "PERMUTE", "TRANSPOSE", "MAP_CUSTOM1", "MAP_CUSTOM2", "MAP_CUSTOM3", "CUSTOM", "UNARY", "GLU",
+    "NONE",
+    "VIEW",
+    "RESHAPE",
+    "PERMUTE",
+    "TRANSPOSE",
+    "MAP_CUSTOM1",
+    "MAP_CUSTOM2",
+    "MAP_CUSTOM3",
+    "CUSTOM",
+    "UNARY",
+    "GLU",
     "FLASH_ATTN_BACK",
 ];
 
@@ -33,12 +43,15 @@ pub struct Subject {
 impl Subject {
     /// The version without a suffix such as `-dev`, which no plain version range would match.
     pub(crate) fn release(&self) -> Version {
-        self.version.as_ref().map_or(Version::new(0, 0, 0), |version| Version::new(version.major, version.minor, version.patch))
+        self.version.as_ref().map_or(Version::new(0, 0, 0), |version| {
+            Version::new(version.major, version.minor, version.patch)
+        })
     }
 
     /// The computations that this ggml has and no record covers.
     pub fn uncovered_ops(&self) -> Vec<String> {
-        let is_covered = |name: &str| NOT_COMPUTATIONS.contains(&name) || ops::all().iter().any(|op| op.name == name);
+        let is_covered =
+            |name: &str| NOT_COMPUTATIONS.contains(&name) || ops::all().iter().any(|op| op.name == name);
         self.hello.ops.iter().filter(|name| !is_covered(name)).cloned().collect()
     }
 

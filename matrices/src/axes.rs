@@ -116,10 +116,7 @@ impl<'a> Family<'a> {
         let mut rest = text;
         while let Some((before, after)) = rest.split_once('{') {
             filled += before;
-            let is_word = |name: &str| {
-                name.chars()
-                    .all(|c| c.is_alphanumeric() || "-_".contains(c))
-            };
+            let is_word = |name: &str| name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
             let placeholder = after
                 .split_once('}')
                 .filter(|(name, _)| !before.ends_with('$') && !name.is_empty() && is_word(name));

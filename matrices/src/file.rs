@@ -87,10 +87,8 @@ impl Document<'_> {
         }
         let check = |format| match format {
             FORMAT => Ok(()),
-            _ => Err(self.error(
-                &["format"],
-                format!("this ggml-harness reads matrix format {FORMAT}, not {format}"),
-            )),
+            _ => Err(self
+                .error(&["format"], format!("this ggml-harness reads matrix format {FORMAT}, not {format}"))),
         };
         // A newer file has keys that are unknown here, and its version is the real cause.
         let Versioned { format } = yaml::parse(self.origin, self.text)?;

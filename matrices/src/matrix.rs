@@ -11,10 +11,7 @@ use crate::{Isa, Seed, Variant, suggest, yaml};
 
 pub const DEFAULT_PROFILE: &str = "quick";
 
-const BUILT_IN: Document = Document {
-    origin: "the built-in matrix",
-    text: include_str!("../default.yaml"),
-};
+const BUILT_IN: Document = Document { origin: "the built-in matrix", text: include_str!("../default.yaml") };
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -98,12 +95,7 @@ impl Matrix {
         self.sets.extend(file.target_sets);
         let mut members = Members::new();
         for (key, definition) in &file.variants {
-            let family = Family {
-                document,
-                key,
-                definition,
-                sets: &self.sets,
-            };
+            let family = Family { document, key, definition, sets: &self.sets };
             for (name, member) in family.members()? {
                 let fail = |message| Err(document.error(&["variants", key], message));
                 if !is_plain_name(&name) {
@@ -134,23 +126,11 @@ impl Matrix {
         Ok(self)
     }
 
-    fn resolve(
-        &self,
-        document: Document,
-        members: &Members,
-        name: &str,
-    ) -> Result<Variant, yaml::Error> {
+    fn resolve(&self, document: Document, members: &Members, name: &str) -> Result<Variant, yaml::Error> {
         let mut lineage = vec![name];
         let mut variant = None;
         let mut child = name;
-        while let (
-            key,
-            Definition {
-                inherits: Some(parent),
-                ..
-            },
-        ) = &members[child]
-        {
+        while let (key, Definition { inherits: Some(parent), .. }) = &members[child] {
             let fail = |message| Err(document.error(&["variants", key, "inherits"], message));
             // A variant that replaces a built-in one may inherit from it.
             let in_file = members.contains_key(parent) && parent != child;
@@ -164,9 +144,7 @@ impl Matrix {
             }
             if lineage.contains(&parent.as_str()) {
                 let circle = lineage.join(" -> ");
-                return fail(format!(
-                    "inheritance goes in a circle: {circle} -> {parent}"
-                ));
+                return fail(format!("inheritance goes in a circle: {circle} -> {parent}"));
             }
             child = parent;
             lineage.push(child);
@@ -186,8 +164,7 @@ impl Matrix {
         name: &str,
         definition: &ProfileDefinition,
     ) -> Result<Profile, yaml::Error> {
-        let error =
-            |path: &[&str], message| document.error(&[&["profiles", name], path].concat(), message);
+        let error = |path: &[&str], message| document.error(&[&["profiles", name], path].concat(), message);
         if definition.variants.is_empty() {
             return Err(error(&["variants"], "a profile needs a variant".into()));
         }
@@ -251,10 +228,9 @@ fn apply(
         };
         variant.isa = *isa;
     }
-    for (field, given, merged) in [
-        ("options", &definition.options, &mut variant.options),
-        ("env", &definition.env, &mut variant.env),
-    ] {
+    for (field, given, merged) in
+        [("options", &definition.options, &mut variant.options), ("env", &definition.env, &mut variant.env)]
+    {
         for (key, Scalar(value)) in given {
             if key.is_empty() || !key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
                 let message = format!("the key `{key}` may hold only letters, digits and `_`");

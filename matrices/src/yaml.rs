@@ -25,9 +25,8 @@ pub fn parse<T: DeserializeOwned>(origin: &str, text: &str) -> Result<T, Error> 
 /// place, then optionally the offending value or list item.
 pub fn error_at(origin: &str, text: &str, path: &[&str], message: &str) -> Error {
     let text = normalise(text);
-    let location = (1..=path.len())
-        .rev()
-        .find_map(|depth| walk(&text, Some(&path[..depth])).err()?.location());
+    let location =
+        (1..=path.len()).rev().find_map(|depth| walk(&text, Some(&path[..depth])).err()?.location());
     render(origin, &text, location, message)
 }
 
@@ -45,13 +44,9 @@ fn cause(error: &serde_yaml::Error) -> String {
     let unknown = ["unknown field `", "unknown variant `"]
         .iter()
         .find_map(|start| message.split_once(start)?.1.split_once("`, expected "));
-    let hint = unknown.map_or_else(String::new, |(word, names)| {
-        suggest::hint(word, names.split('`').skip(1).step_by(2))
-    });
-    message
-        .replace("unknown field", "unknown key")
-        .replace("unknown variant", "unknown value")
-        + &hint
+    let hint = unknown
+        .map_or_else(String::new, |(word, names)| suggest::hint(word, names.split('`').skip(1).step_by(2)));
+    message.replace("unknown field", "unknown key").replace("unknown variant", "unknown value") + &hint
 }
 
 fn render(origin: &str, text: &str, at: Option<serde_yaml::Location>, message: &str) -> Error {
@@ -61,9 +56,7 @@ fn render(origin: &str, text: &str, at: Option<serde_yaml::Location>, message: &
     let start = text.floor_char_boundary(at.index());
     let word = text[start..].split([' ', '\n', ':', ',', ']', '}']).next();
     let span = start..start + word.map_or(0, str::len);
-    let snippet = Snippet::source(text)
-        .path(origin)
-        .annotation(AnnotationKind::Primary.span(span));
+    let snippet = Snippet::source(text).path(origin).annotation(AnnotationKind::Primary.span(span));
     // The caller prints `error:`, as it does for every other failure.
     let title = Level::ERROR.no_name().primary_title(message);
     Error(Renderer::plain().render(&[Group::with_title(title).element(snippet)]))

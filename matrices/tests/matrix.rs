@@ -134,9 +134,7 @@ fn a_newer_format_is_blamed_before_its_keys() {
 #[test]
 fn too_many_combinations_are_refused() {
     let axes = "a: [x86-levels], b: [x86-levels], c: [x86-levels]";
-    let error = parse(&format!(
-        "variants: {{'v{{a}}{{b}}{{c}}': {{axes: {{{axes}}}}}}}"
-    ));
+    let error = parse(&format!("variants: {{'v{{a}}{{b}}{{c}}': {{axes: {{{axes}}}}}}}"));
     assert!(error.unwrap_err().contains("more than 1024 variants"));
 }
 

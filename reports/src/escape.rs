@@ -65,9 +65,7 @@ pub fn script_json(value: &impl Serialize) -> serde_json::Result<String> {
 
 /// One word of a POSIX shell command.
 pub fn shell_word(text: &str) -> String {
-    shlex::try_quote(&line(text))
-        .expect("only NUL cannot be quoted, and `line` spells it out")
-        .into_owned()
+    shlex::try_quote(&line(text)).expect("only NUL cannot be quoted, and `line` spells it out").into_owned()
 }
 
 /// `text` without the user and password of its web address, where tokens are often put.
@@ -87,10 +85,7 @@ mod tests {
 
     #[test]
     fn control_characters_are_spelt_out() {
-        assert_eq!(
-            line("é\x1b[2J\0\n\u{202e}\u{ffff}"),
-            r"é\u{1b}[2J\u{0}\n\u{202e}\u{ffff}"
-        );
+        assert_eq!(line("é\x1b[2J\0\n\u{202e}\u{ffff}"), r"é\u{1b}[2J\u{0}\n\u{202e}\u{ffff}");
         assert_eq!(lines("a\r\nb\rc\n"), "a\nb\\rc");
     }
 
@@ -111,10 +106,7 @@ mod tests {
     fn script_json_reads_back_the_same() {
         let json = script_json(&"</script><!--").unwrap();
         assert!(!json.contains('<'));
-        assert_eq!(
-            serde_json::from_str::<String>(&json).unwrap(),
-            "</script><!--"
-        );
+        assert_eq!(serde_json::from_str::<String>(&json).unwrap(), "</script><!--");
     }
 
     #[test]
@@ -127,14 +119,8 @@ mod tests {
     #[test]
     fn credentials_go_and_the_revision_stays() {
         let clean = "https://git.example/ggml@v1";
-        assert_eq!(
-            without_credentials("https://me:p@ss@git.example/ggml@v1"),
-            clean
-        );
+        assert_eq!(without_credentials("https://me:p@ss@git.example/ggml@v1"), clean);
         assert_eq!(without_credentials(clean), clean);
-        assert_eq!(
-            without_credentials("git@git.example:ggml@v1"),
-            "git@git.example:ggml@v1"
-        );
+        assert_eq!(without_credentials("git@git.example:ggml@v1"), "git@git.example:ggml@v1");
     }
 }

@@ -15,8 +15,7 @@ fn replace(path: &Path, contents: &[u8]) -> Result<()> {
     let folder = path.parent().context("it has no parent folder")?;
     std::fs::create_dir_all(folder)?;
     // tempfile's own files are private to their owner, and a report is for others to read.
-    let mut file =
-        tempfile::Builder::new().make_in(folder, |name| std::fs::File::create_new(name))?;
+    let mut file = tempfile::Builder::new().make_in(folder, |name| std::fs::File::create_new(name))?;
     file.write_all(contents)?;
     file.as_file().sync_all()?;
     file.persist(&path).map_err(|failed| failed.error)?;

@@ -24,11 +24,7 @@ impl App {
         let in_handler = cancel.clone();
         ctrlc::set_handler(move || in_handler.request())?;
         let progress = Arc::new(Progress::default());
-        let context = Context {
-            cache: Cache::from_env()?,
-            cancel,
-            observer: progress.clone(),
-        };
+        let context = Context { cache: Cache::from_env()?, cancel, observer: progress.clone() };
         Ok(Self { context, progress })
     }
 

@@ -73,8 +73,12 @@ pub enum Guards {
 }
 
 fn shard(text: &str) -> Result<Shard, String> {
-    let numbers = text.split_once('/').and_then(|(index, count)| Some(Shard { index: index.parse().ok()?, count: count.parse().ok()? }));
-    numbers.filter(|shard| (1..=shard.count).contains(&shard.index)).ok_or_else(|| "write I/N, with I from 1 to N".to_owned())
+    let numbers = text
+        .split_once('/')
+        .and_then(|(index, count)| Some(Shard { index: index.parse().ok()?, count: count.parse().ok()? }));
+    numbers
+        .filter(|shard| (1..=shard.count).contains(&shard.index))
+        .ok_or_else(|| "write I/N, with I from 1 to N".to_owned())
 }
 
 pub fn run(app: &App, args: &Args, guards: Guards) -> Result<Exit> {
@@ -101,7 +105,11 @@ pub fn run(app: &App, args: &Args, guards: Guards) -> Result<Exit> {
     if args.update_baseline {
         judging.excuses = Excuses::NewBaseline;
     }
-    let mut recorder = subjects::recorder(args.header(subjects::header(&args.selection, &source), &suite), &args.selection, &plan);
+    let mut recorder = subjects::recorder(
+        args.header(subjects::header(&args.selection, &source), &suite),
+        &args.selection,
+        &plan,
+    );
     if let Some(path) = &args.list_cases {
         recorder.list_cases(path).map_err(|error| Failure::Usage(format!("{error:#}")))?;
     }
@@ -145,14 +153,21 @@ impl Args {
             cases,
             budget: self.budget,
             selection: selection.map_err(|cause| Failure::Usage(format!("in -o: {cause}")))?,
-            jobs: self.jobs.map_or_else(|| std::thread::available_parallelism().map_or(1, NonZeroUsize::get), |jobs| jobs as usize),
+            jobs: self.jobs.map_or_else(
+                || std::thread::available_parallelism().map_or(1, NonZeroUsize::get),
+                |jobs| jobs as usize,
+            ),
         })
     }
 
     fn header(&self, base: Header, suite: &Suite) -> Header {
         Header {
             seed: suite.seed,
-            filters: Filters { ops: self.ops.clone(), backend: self.judging.backend.clone(), params: self.params.as_ref().map(Regex::to_string) },
+            filters: Filters {
+                ops: self.ops.clone(),
+                backend: self.judging.backend.clone(),
+                params: self.params.as_ref().map(Regex::to_string),
+            },
             expectations: !self.judging.no_expectations,
             shard: self.shard.map(|Shard { index, count }| run::Shard { index, count }),
             ..base
@@ -162,17 +177,29 @@ impl Args {
     fn baseline_folder(&self) -> Result<Option<PathBuf>> {
         let checkout = std::env::var_os("CARGO_MANIFEST_DIR").filter(|_| subjects::in_checkout());
         match (&self.judging.baseline, self.update_baseline) {
-            (Some(folder), false) if !folder.is_dir() => Err(Failure::Usage(format!("--baseline {} is not a folder", folder.display())).into()),
+            (Some(folder), false) if !folder.is_dir() => {
+                Err(Failure::Usage(format!("--baseline {} is not a folder", folder.display())).into())
+            }
             (None, true) => {
-                let folder = checkout.map(|xtask| Path::new(&xtask).with_file_name("conformance").join("expectations/baseline"));
-                Ok(Some(folder.ok_or(Failure::Usage("--update-baseline needs --baseline DIR to write into".to_owned()))?))
+                let folder = checkout.map(|xtask| {
+                    Path::new(&xtask).with_file_name("conformance").join("expectations/baseline")
+                });
+                Ok(Some(folder.ok_or(Failure::Usage(
+                    "--update-baseline needs --baseline DIR to write into".to_owned(),
+                ))?))
             }
             (folder, _) => Ok(folder.clone()),
         }
     }
 }
 
-fn update_baselines(app: &App, folder: &Path, subjects: &[Subject], support: &[Support], suite: &Suite) -> Result<()> {
+fn update_baselines(
+    app: &App,
+    folder: &Path,
+    subjects: &[Subject],
+    support: &[Support],
+    suite: &Suite,
+) -> Result<()> {
     std::fs::create_dir_all(folder)?;
     // Where variants share a section, the first one's states stand.
     for (subject, support) in subjects.iter().zip(support).rev() {

@@ -47,34 +47,15 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         machine.push((name, state));
     }
     for (name, found, use_of_it) in [
-        (
-            "compiler cache",
-            tools::compiler_cache(),
-            "ccache or sccache speeds up rebuilds",
-        ),
-        (
-            "cargo",
-            which::which("cargo").ok(),
-            "it downloads the pinned ggml",
-        ),
-        (
-            "git",
-            which::which("git").ok(),
-            "it fetches --source URL@rev",
-        ),
+        ("compiler cache", tools::compiler_cache(), "ccache or sccache speeds up rebuilds"),
+        ("cargo", which::which("cargo").ok(), "it downloads the pinned ggml"),
+        ("git", which::which("git").ok(), "it fetches --source URL@rev"),
     ] {
         let absent = || format!("not found; {use_of_it}");
-        machine.push((
-            name,
-            found.map_or_else(absent, |path| path.display().to_string()),
-        ));
+        machine.push((name, found.map_or_else(absent, |path| path.display().to_string())));
     }
     machine.push(("cache", cache.root().display().to_string()));
-    app.print(table(
-        machine
-            .into_iter()
-            .map(|(name, state)| [name.to_owned(), state]),
-    ))?;
+    app.print(table(machine.into_iter().map(|(name, state)| [name.to_owned(), state])))?;
 
     let states = matrix.variants().map(|variant| {
         let lack = lack(variant).or_else(|| missing_tool.clone());

@@ -26,9 +26,7 @@ impl Exit {
             Some(Failure::Usage(_)) => Self::Usage,
             Some(Failure::NothingRan(_)) => Self::NothingRan,
             Some(Failure::Interrupted) => Self::Interrupted,
-            None if error.is::<matrices::Error>() || error.is::<matrices::yaml::Error>() => {
-                Self::Usage
-            }
+            None if error.is::<matrices::Error>() || error.is::<matrices::yaml::Error>() => Self::Usage,
             Some(Failure::Toolchain(_)) | None => Self::Toolchain,
         }
     }

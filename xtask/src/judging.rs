@@ -44,7 +44,8 @@ impl JudgingArgs {
         let mut expectations = Expectations::built_in();
         for path in &self.expectations {
             let unreadable = |error| Failure::Usage(format!("cannot read {}: {error}", path.display()));
-            expectations.add(&path.display().to_string(), &std::fs::read_to_string(path).map_err(unreadable)?)?;
+            expectations
+                .add(&path.display().to_string(), &std::fs::read_to_string(path).map_err(unreadable)?)?;
         }
         Ok(expectations)
     }

@@ -27,7 +27,9 @@ impl Output {
             // The current folder may be the user's checkout, whose git status must stay as it was.
             None => std::fs::write(folder.join(".gitignore"), "*\n"),
         });
-        made.map_err(|error| Failure::Usage(format!("cannot write reports to {}: {error}", folder.display())))?;
+        made.map_err(|error| {
+            Failure::Usage(format!("cannot write reports to {}: {error}", folder.display()))
+        })?;
         Ok(folder)
     }
 

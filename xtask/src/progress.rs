@@ -69,11 +69,7 @@ impl Step {
         } else {
             bar.enable_steady_tick(Duration::from_millis(250));
         }
-        Self {
-            label: label.to_owned(),
-            bar,
-            last_line: Instant::now(),
-        }
+        Self { label: label.to_owned(), bar, last_line: Instant::now() }
     }
 }
 

@@ -46,7 +46,8 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
 
     let source = plan.origin.open(&app.context)?;
     let judging = args.judging.judging(app, expectations)?;
-    let header = Header { expectations: !args.judging.no_expectations, ..subjects::header(&args.selection, &source) };
+    let header =
+        Header { expectations: !args.judging.no_expectations, ..subjects::header(&args.selection, &source) };
     let mut recorder = subjects::recorder(header.clone(), &args.selection, &plan);
     let subjects = subjects::load(app, &source, &plan, args.judging.backend.as_deref(), &mut recorder)?;
     let mut events = Vec::new();
@@ -64,7 +65,10 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
                     verdict if verdict.is_skip() => judged.message.clone(),
                     _ => format!("{:.0}% of the bound used", 100.0 * judged.bound_used),
                 };
-                app.print(format_args!("{}: {} on {}: {detail}", judged.verdict, judged.case, judged.variant))?;
+                app.print(format_args!(
+                    "{}: {} on {}: {detail}",
+                    judged.verdict, judged.case, judged.variant
+                ))?;
             }
             _ => {}
         }

@@ -21,6 +21,7 @@ pub struct Args {
 
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
     let records: Result<Vec<_>> = args.records.iter().map(|path| load(path)).collect();
-    let merged = records.and_then(|records| merge(&records)).map_err(|error| Failure::Usage(format!("{error:#}")))?;
+    let merged =
+        records.and_then(|records| merge(&records)).map_err(|error| Failure::Usage(format!("{error:#}")))?;
     args.output.publish(app, &merged)
 }

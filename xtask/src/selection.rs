@@ -93,14 +93,11 @@ impl Selection {
         }
         let required = named || plan.variants.is_empty();
         if purpose != Purpose::Describe && required && !plan.skipped.is_empty() {
-            let verb = if purpose == Purpose::Run {
-                "run"
-            } else {
-                "build"
-            };
-            let reasons = plan.skipped.iter().map(|Skipped { variant, reason }| {
-                format!("cannot {verb} `{}`: {reason}", variant.name)
-            });
+            let verb = if purpose == Purpose::Run { "run" } else { "build" };
+            let reasons = plan
+                .skipped
+                .iter()
+                .map(|Skipped { variant, reason }| format!("cannot {verb} `{}`: {reason}", variant.name));
             return Err(Failure::NothingRan(reasons.collect::<Vec<_>>().join("\n")).into());
         }
         Ok(plan)
@@ -123,14 +120,9 @@ impl Plan {
 /// What `plan` and `--dry-run` print.
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Profile {
-            name, seed, cases, ..
-        } = &self.profile;
+        let Profile { name, seed, cases, .. } = &self.profile;
         writeln!(f, "source: {}", self.origin)?;
-        writeln!(
-            f,
-            "profile: {name}, seed {seed}, {cases} random cases per variant\n"
-        )?;
+        writeln!(f, "profile: {name}, seed {seed}, {cases} random cases per variant\n")?;
         let heading = ["variant", "backend", "isa", "plan"].map(str::to_owned);
         let rows = self.rows().map(|(variant, skip)| {
             let gating = if variant.gates { "" } else { ", not gating" };

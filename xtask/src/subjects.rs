@@ -21,17 +21,22 @@ use crate::selection::{Plan, Selection};
 /// Applies `-b`, and checks what the matrix cannot check on its own.
 pub fn narrow(plan: &mut Plan, backend: Option<&str>) -> Result<()> {
     for variant in &plan.variants {
-        Precision::named(&variant.precision).map_err(|cause| Failure::Usage(format!("in the variant `{}`: {cause}", variant.name)))?;
+        Precision::named(&variant.precision)
+            .map_err(|cause| Failure::Usage(format!("in the variant `{}`: {cause}", variant.name)))?;
     }
     let Some(wanted) = backend else { return Ok(()) };
     let backends: Vec<&str> = plan.variants.iter().map(|variant| variant.backend.name()).collect();
     // A device's name is its backend's, and a number.
-    let of_backend = |variant: &Variant| variant.backend.name().eq_ignore_ascii_case(wanted.trim_end_matches(|c: char| c.is_ascii_digit()));
+    let of_backend = |variant: &Variant| {
+        variant.backend.name().eq_ignore_ascii_case(wanted.trim_end_matches(|c: char| c.is_ascii_digit()))
+    };
     plan.variants.retain(of_backend);
     plan.skipped.retain(|skipped| of_backend(&skipped.variant));
     if plan.variants.is_empty() {
         let hint = suggest::hint(wanted, backends);
-        return Err(Failure::NothingRan(format!("-b {wanted} selects none of the planned variants{hint}")).into());
+        return Err(
+            Failure::NothingRan(format!("-b {wanted} selects none of the planned variants{hint}")).into()
+        );
     }
     Ok(())
 }
@@ -72,7 +77,13 @@ pub fn recorder(header: Header, selection: &Selection, plan: &Plan) -> Recorder 
 }
 
 /// A variant that fails to build or load is recorded, and the others go on.
-pub fn load(app: &App, source: &Source, plan: &Plan, device: Option<&str>, recorder: &mut Recorder) -> Result<Vec<Subject>> {
+pub fn load(
+    app: &App,
+    source: &Source,
+    plan: &Plan,
+    device: Option<&str>,
+    recorder: &mut Recorder,
+) -> Result<Vec<Subject>> {
     let mut subjects = Vec::new();
     for variant in &plan.variants {
         match load_variant(app, source, variant, device, recorder) {
@@ -91,7 +102,13 @@ pub fn load(app: &App, source: &Source, plan: &Plan, device: Option<&str>, recor
     Ok(subjects)
 }
 
-fn load_variant(app: &App, source: &Source, variant: &Variant, wanted: Option<&str>, recorder: &mut Recorder) -> Result<Option<Subject>> {
+fn load_variant(
+    app: &App,
+    source: &Source,
+    variant: &Variant,
+    wanted: Option<&str>,
+    recorder: &mut Recorder,
+) -> Result<Option<Subject>> {
     let name = &variant.name;
     let (build, built_worker) = build_variant(app, source, variant, WorkerStep::default())?;
     let recorded = recorder.variant_mut(name);
@@ -105,8 +122,17 @@ fn load_variant(app: &App, source: &Source, variant: &Variant, wanted: Option<&s
 
     let hello = worker::hello(&launch, &app.context.cancel)?;
     let backend = variant.backend.name();
-    let is_wanted = |device: &&worker::Device| wanted.is_none_or(|wanted| [backend, &device.name].iter().any(|name| name.eq_ignore_ascii_case(wanted)));
-    let Some(device) = hello.devices.iter().filter(|device| device.backend.eq_ignore_ascii_case(backend)).find(is_wanted).cloned() else {
+    let is_wanted = |device: &&worker::Device| {
+        wanted
+            .is_none_or(|wanted| [backend, &device.name].iter().any(|name| name.eq_ignore_ascii_case(wanted)))
+    };
+    let Some(device) = hello
+        .devices
+        .iter()
+        .filter(|device| device.backend.eq_ignore_ascii_case(backend))
+        .find(is_wanted)
+        .cloned()
+    else {
         let reason = format!("ggml finds no device {}", wanted.unwrap_or(backend));
         recorder.set_state(name, State::DeviceMissing { reason });
         return Ok(None);

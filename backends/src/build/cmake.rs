@@ -44,9 +44,7 @@ impl<'a> Project<'a> {
         cache::remove(&build.join("CMakeCache.txt"))?;
         cache::remove(&build.join("CMakeFiles"))?;
         let ninja = cmake_path(&self.ninja);
-        let options = options
-            .iter()
-            .map(|(name, value)| format!("-D{name}={value}"));
+        let options = options.iter().map(|(name, value)| format!("-D{name}={value}"));
         self.run(cmd!(
             self.shell,
             "{cmake} -S {source} -B {build} -G Ninja -DCMAKE_MAKE_PROGRAM={ninja} {options...}"
@@ -59,8 +57,7 @@ impl<'a> Project<'a> {
         let chosen = std::env::var("CMAKE_BUILD_PARALLEL_LEVEL").ok();
         let jobs = chosen.and_then(|jobs| jobs.parse().ok());
         let jobs = jobs.unwrap_or_else(cores).to_string();
-        self.run(cmd!(self.shell, "{ninja} -C {build} -j {jobs} {target}"))
-            .map(drop)
+        self.run(cmd!(self.shell, "{ninja} -C {build} -j {jobs} {target}")).map(drop)
     }
 
     fn run(&self, command: Cmd) -> Result<String> {
@@ -82,11 +79,7 @@ pub(super) fn cmake_path(path: &Path) -> String {
 
 /// Flags as the command-line text that `CMAKE_C_FLAGS` holds. Each stays one argument.
 pub(super) fn command_line(flags: &[String]) -> String {
-    flags
-        .iter()
-        .map(|flag| quote(flag))
-        .collect::<Vec<_>>()
-        .join(" ")
+    flags.iter().map(|flag| quote(flag)).collect::<Vec<_>>().join(" ")
 }
 
 fn quote(flag: &str) -> String {

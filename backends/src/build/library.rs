@@ -49,12 +49,7 @@ impl Recipe {
         options.insert("HARNESS_FLAGS".into(), cmake::command_line(&variant.flags));
         options.insert("CMAKE_C_COMPILER".into(), toolchain.c.for_cmake());
         options.insert("CMAKE_CXX_COMPILER".into(), toolchain.cxx.for_cmake());
-        Ok(Self {
-            options,
-            processor: processor.transpose()?,
-            toolchain,
-            lists: LISTS,
-        })
+        Ok(Self { options, processor: processor.transpose()?, toolchain, lists: LISTS })
     }
 }
 
@@ -90,9 +85,7 @@ pub(super) fn build(
         context.observer.advance(&label(variant), 0, 0);
         update_copy(&source.tree, &project)?;
         let record = match compile(&project, &source.tree, variant, recipe) {
-            Ok(configuration) => {
-                Record::Built(keep(&project, &configuration, source, variant, &entry.dir)?)
-            }
+            Ok(configuration) => Record::Built(keep(&project, &configuration, source, variant, &entry.dir)?),
             Err(mut error) => {
                 name_original_files(&mut error, &project, source);
                 Record::Refused(refusal(variant, &error).ok_or(error)?)
@@ -116,12 +109,7 @@ fn update_copy(tree: &Tree, project: &Project) -> Result<()> {
     tree.write_over(&root, &present)
 }
 
-fn compile(
-    project: &Project,
-    tree: &Tree,
-    variant: &Variant,
-    recipe: &Recipe,
-) -> Result<Configuration> {
+fn compile(project: &Project, tree: &Tree, variant: &Variant, recipe: &Recipe) -> Result<Configuration> {
     let mut options = recipe.options.clone();
     if let Some(launcher) = tools::compiler_cache() {
         for name in ["CMAKE_C_COMPILER_LAUNCHER", "CMAKE_CXX_COMPILER_LAUNCHER"] {
@@ -145,11 +133,7 @@ fn compile(
 
 /// The smallest compiled file that holds the guard or includes the header that does. Compiling it
 /// first brings the refusal in a second or two.
-fn nearest_to_guard<'a>(
-    guard: &str,
-    tree: &Tree,
-    configuration: &'a Configuration,
-) -> Option<&'a Path> {
+fn nearest_to_guard<'a>(guard: &str, tree: &Tree, configuration: &'a Configuration) -> Option<&'a Path> {
     let has = |contents: &[u8], text: &str| String::from_utf8_lossy(contents).contains(text);
     let (holder, _) = tree.0.iter().find(|(_, contents)| has(contents, guard))?;
     let include = format!("\"{}\"", holder.rsplit('/').next()?);
@@ -220,10 +204,7 @@ fn keep(
         "the build of `{}` made no {backend} plug-in",
         variant.name
     );
-    Ok(Libraries {
-        plugins,
-        sanitizer_flags: configuration.sanitizer_flags(),
-    })
+    Ok(Libraries { plugins, sanitizer_flags: configuration.sanitizer_flags() })
 }
 
 fn copy(file: &Path, folder: &Path) -> Result<()> {

@@ -63,13 +63,7 @@ pub struct Worker {
 pub fn ggml(context: &Context, source: &Source, variant: &Variant) -> Result<Build> {
     let recipe = Recipe::new(variant)?;
     let compiler = recipe.toolchain.cxx.identity.clone();
-    let build = |outcome, cached, log| Build {
-        outcome,
-        isa: backend::isa(variant),
-        compiler,
-        cached,
-        log,
-    };
+    let build = |outcome, cached, log| Build { outcome, isa: backend::isa(variant), compiler, cached, log };
     let entry = match library::build(context, source, variant, &recipe) {
         Ok(entry) => entry,
         Err(error) => {
@@ -90,12 +84,9 @@ pub fn ggml(context: &Context, source: &Source, variant: &Variant) -> Result<Bui
         (Record::Built(_), Some(guard)) => {
             Outcome::Unguarded(format!("the build succeeded, but must fail with `{guard}`"))
         }
-        (Record::Built(libraries), None) => Outcome::Built(Box::new(Ggml {
-            dir: entry.dir,
-            libraries,
-            recipe,
-            variant: variant.clone(),
-        })),
+        (Record::Built(libraries), None) => {
+            Outcome::Built(Box::new(Ggml { dir: entry.dir, libraries, recipe, variant: variant.clone() }))
+        }
     };
     Ok(build(outcome, entry.cached, log))
 }
@@ -149,8 +140,7 @@ impl Ggml {
             _ => "LD_LIBRARY_PATH",
         };
         let variables = self.variant.env.iter();
-        let mut env: BTreeMap<_, OsString> =
-            variables.map(|(k, v)| (k.clone(), v.into())).collect();
+        let mut env: BTreeMap<_, OsString> = variables.map(|(k, v)| (k.clone(), v.into())).collect();
         let rest = env.remove(search).or_else(|| std::env::var_os(search));
         let rest = rest.iter().flat_map(std::env::split_paths);
         let folders = std::iter::once(self.dir.join("lib")).chain(rest);

@@ -39,10 +39,7 @@ impl Configuration {
                 (kind != "UNINITIALIZED").then(|| (name.to_owned(), value.to_owned()))
             })
             .collect();
-        Ok(Self {
-            declared,
-            compilations: serde_json::from_slice(&commands?)?,
-        })
+        Ok(Self { declared, compilations: serde_json::from_slice(&commands?)? })
     }
 
     pub fn is_on(&self, option: &str) -> bool {
@@ -86,8 +83,7 @@ impl Configuration {
         }
         let flags = cmake::command_line(&variant.flags);
         let is_c_or_cxx = |file: &Path| file.extension().is_some_and(|e| e == "c" || e == "cpp");
-        let lacks_flags =
-            |one: &&Compilation| is_c_or_cxx(&one.file) && !one.command.contains(&flags);
+        let lacks_flags = |one: &&Compilation| is_c_or_cxx(&one.file) && !one.command.contains(&flags);
         match self.compilations.iter().find(lacks_flags) {
             Some(compilation) => Err(Failure::Toolchain(format!(
                 "the variant `{name}` needs the flags {flags}, but this ggml's CMake files drop them for {}",

@@ -47,9 +47,8 @@ pub(super) fn open(context: &Context, path: &Path) -> Result<PathBuf> {
     let hashed = File::open(path).and_then(|mut file| io::copy(&mut file, &mut hash));
     hashed.map_err(|cause| Failure::Usage(format!("cannot read {name}: {cause}")))?;
     let key = cache::key(&hash.finalize().as_slice());
-    let entry = Entry::get_or_make(context, "sources", &key, |folder| {
-        extract(context, path, &name, &folder.dir)
-    })?;
+    let entry =
+        Entry::get_or_make(context, "sources", &key, |folder| extract(context, path, &name, &folder.dir))?;
     Ok(entry.dir.join("ggml"))
 }
 
@@ -66,11 +65,7 @@ pub(super) fn extract(context: &Context, path: &Path, name: &str, into: &Path) -
     if let Err(error) = outcome {
         let mut causes = error.chain().filter_map(|e| e.downcast_ref::<io::Error>());
         let is_full = causes.any(|cause| cause.kind() == io::ErrorKind::StorageFull);
-        let blame = if is_full {
-            Failure::Toolchain
-        } else {
-            Failure::Usage
-        };
+        let blame = if is_full { Failure::Toolchain } else { Failure::Usage };
         return Err(error.context(blame(format!("cannot unpack {name}"))));
     }
     let tree = Tree::read(&only_root(unpacked.path(), name)?)?;

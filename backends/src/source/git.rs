@@ -12,13 +12,8 @@ use crate::failure::Failure;
 use crate::job::{self, Job, JobFailed};
 
 /// A git hook sets these, and they would point our commands at the user's repository.
-const REPOSITORY_VARIABLES: [&str; 5] = [
-    "GIT_DIR",
-    "GIT_COMMON_DIR",
-    "GIT_WORK_TREE",
-    "GIT_INDEX_FILE",
-    "GIT_OBJECT_DIRECTORY",
-];
+const REPOSITORY_VARIABLES: [&str; 5] =
+    ["GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY"];
 
 /// Splits `URL@rev`. The `@` of `git@host:path` or `ssh://git@host/path` does not count.
 pub(super) fn split(text: &str) -> Option<(String, String)> {
@@ -150,21 +145,13 @@ mod tests {
         let pair = |url: &str, revision: &str| Some((url.to_owned(), revision.to_owned()));
         assert_eq!(split("git@host:a/b@fix/x"), pair("git@host:a/b", "fix/x"));
         assert_eq!(split("ssh://git@host/b@v1"), pair("ssh://git@host/b", "v1"));
-        for text in [
-            "git@host:a/b",
-            "ssh://git@host/b",
-            "x://h/b@",
-            "x://h/b@--all",
-        ] {
+        for text in ["git@host:a/b", "ssh://git@host/b", "x://h/b@", "x://h/b@--all"] {
             assert_eq!(split(text), None, "{text}");
         }
     }
 
     #[test]
     fn credentials_are_not_shown() {
-        assert_eq!(
-            without_credentials("https://me:t@k@host/a@b"),
-            "https://host/a@b"
-        );
+        assert_eq!(without_credentials("https://me:t@k@host/a@b"), "https://host/a@b");
     }
 }

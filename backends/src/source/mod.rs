@@ -54,9 +54,7 @@ impl Origin {
         }
         let message = if text.contains("://") || text.starts_with("git@") {
             let url = git::without_credentials(&text);
-            format!(
-                "the source {url} needs a revision: write URL@rev, with a branch, tag or commit"
-            )
+            format!("the source {url} needs a revision: write URL@rev, with a branch, tag or commit")
         } else {
             format!("the source {shown} does not exist; give a folder, an archive or URL@rev")
         };
@@ -113,13 +111,6 @@ impl Source {
             Some(version) => format!("ggml {version} from {place}"),
             None => format!("ggml from {place}"),
         };
-        Ok(Self {
-            root,
-            version,
-            pinned: hash == pinned::TREE_HASH,
-            hash,
-            description,
-            tree,
-        })
+        Ok(Self { root, version, pinned: hash == pinned::TREE_HASH, hash, description, tree })
     }
 }

@@ -16,8 +16,7 @@ pub(super) const CRATE: &str = "llama-cpp-sys-2";
 pub(super) const CRATE_VERSION: &str = "0.1.161";
 const CRATE_SHA256: &str = "e9bea77fde41bbc15a278891cd5edd2ba07c5260d162614b41080ba1f100b39b";
 /// [`Source::hash`] of the ggml in that crate.
-pub(super) const TREE_HASH: &str =
-    "fb700ed43a461ac8c25a09e502f68088ab1b17ba0af2047ab6a2f5ee25ced44e";
+pub(super) const TREE_HASH: &str = "fb700ed43a461ac8c25a09e502f68088ab1b17ba0af2047ab6a2f5ee25ced44e";
 
 /// The pinned default source, downloaded on first use.
 pub fn pinned(context: &Context) -> Result<Source> {
@@ -64,15 +63,11 @@ fn download(context: &Context, folder: &Locked) -> Result<PathBuf> {
     let shell = Shell::new()?;
     let job = Job::start(context, folder, "downloading ggml".into())?;
     job.run(cmd!(shell, "{cargo} fetch --manifest-path {manifest}"))?;
-    let query = cmd!(
-        shell,
-        "{cargo} metadata --quiet --frozen --format-version 1 --manifest-path {manifest}"
-    );
+    let query =
+        cmd!(shell, "{cargo} metadata --quiet --frozen --format-version 1 --manifest-path {manifest}");
     let Metadata { packages } = serde_json::from_str(&query.read()?)?;
     let package = packages.into_iter().find(|package| package.name == CRATE);
-    let mut path = package
-        .context("cargo did not list the crate")?
-        .manifest_path;
+    let mut path = package.context("cargo did not list the crate")?.manifest_path;
     path.pop();
     Ok(path)
 }

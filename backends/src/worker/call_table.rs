@@ -29,45 +29,29 @@ impl Header {
         let text = pattern(r"[ \t\r\n]+").replace_all(&text, " ");
         let text = text.replace(" *", "*").replace("* ", "*");
 
-        let functions =
-            pattern(r"GGML_API (struct ggml_tensor\*|void |bool )([a-z0-9_]+) ?\(([^()]*)\)")
-                .captures_iter(&text)
-                .filter_map(|found| {
-                    Some((found[2].to_owned(), Function::parse(&found[1], &found[3])?))
-                })
-                .collect();
+        let functions = pattern(r"GGML_API (struct ggml_tensor\*|void |bool )([a-z0-9_]+) ?\(([^()]*)\)")
+            .captures_iter(&text)
+            .filter_map(|found| Some((found[2].to_owned(), Function::parse(&found[1], &found[3])?)))
+            .collect();
 
         let mut constants = BTreeSet::new();
         let enumerator = pattern(r"^ ?(GGML_[A-Z0-9_]+)");
         for body in pattern(r"enum [a-z0-9_]+ ?\{([^}#]*)\}").captures_iter(&text) {
-            let names = body[1]
-                .split(',')
-                .filter_map(|item| enumerator.captures(item));
+            let names = body[1].split(',').filter_map(|item| enumerator.captures(item));
             constants.extend(names.map(|found| found[1].to_owned()));
         }
         let rope_modes = pattern(r"#define (GGML_ROPE_TYPE_[A-Z]+) ");
-        constants.extend(
-            rope_modes
-                .captures_iter(&text)
-                .map(|found| found[1].to_owned()),
-        );
-        Self {
-            text,
-            functions,
-            constants,
-        }
+        constants.extend(rope_modes.captures_iter(&text).map(|found| found[1].to_owned()));
+        Self { text, functions, constants }
     }
 
     /// Macros for the parts of the API that older trees lack.
     pub(super) fn features(&self) -> String {
-        [
-            ("ggml_set_abort_callback", "HAS_ABORT_CALLBACK"),
-            ("GGML_GLU_OP_COUNT", "HAS_GLU"),
-        ]
-        .iter()
-        .filter(|(symbol, _)| self.text.contains(symbol))
-        .map(|(_, feature)| format!("#define {feature}\n"))
-        .collect()
+        [("ggml_set_abort_callback", "HAS_ABORT_CALLBACK"), ("GGML_GLU_OP_COUNT", "HAS_GLU")]
+            .iter()
+            .filter(|(symbol, _)| self.text.contains(symbol))
+            .map(|(_, feature)| format!("#define {feature}\n"))
+            .collect()
     }
 
     pub(super) fn call_table(&self) -> String {
@@ -82,11 +66,8 @@ impl Header {
                 _ => format!("        case {index}: {call}; return true;\n"),
             };
         }
-        let constants: String = self
-            .constants
-            .iter()
-            .map(|name| format!("    {{\"{name}\", {name}}},\n"))
-            .collect();
+        let constants: String =
+            self.constants.iter().map(|name| format!("    {{\"{name}\", {name}}},\n")).collect();
         format!(
             "#ifdef __GNUC__\n\
              #pragma GCC diagnostic ignored \"-Wdeprecated-declarations\"\n\
@@ -102,10 +83,7 @@ impl Header {
 impl Function {
     /// Takes the functions that make a tensor in a context, and those that set an option of one.
     fn parse(returns: &str, parameters: &str) -> Option<Self> {
-        let types: Vec<&str> = parameters
-            .split(',')
-            .map(parameter_type)
-            .collect::<Option<_>>()?;
+        let types: Vec<&str> = parameters.split(',').map(parameter_type).collect::<Option<_>>()?;
         let (mut arguments, rest) = match types.as_slice() {
             [CONTEXT, rest @ ..] if returns == TENSOR => (vec!["context".to_owned()], rest),
             [TENSOR, ..] => (Vec::new(), types.as_slice()),
@@ -124,11 +102,7 @@ impl Function {
             signature.push(letter);
             arguments.push(argument);
         }
-        Some(Self {
-            returns: returns.trim().to_owned(),
-            signature,
-            arguments,
-        })
+        Some(Self { returns: returns.trim().to_owned(), signature, arguments })
     }
 }
 
@@ -142,10 +116,8 @@ fn parameter_type(parameter: &str) -> Option<&str> {
 }
 
 fn is_integer(c_type: &str) -> bool {
-    matches!(
-        c_type,
-        "int" | "int32_t" | "uint32_t" | "int64_t" | "size_t" | "bool"
-    ) || (c_type.starts_with("enum ") && !c_type.ends_with('*'))
+    matches!(c_type, "int" | "int32_t" | "uint32_t" | "int64_t" | "size_t" | "bool")
+        || (c_type.starts_with("enum ") && !c_type.ends_with('*'))
 }
 
 #[cfg(test)]
@@ -166,11 +138,8 @@ mod tests {
     #[test]
     fn reads_constructors_and_setters_and_leaves_the_rest() {
         let header = Header::parse(HEADER);
-        let signatures: Vec<_> = header
-            .functions
-            .iter()
-            .map(|(name, f)| (name.as_str(), f.signature.as_str()))
-            .collect();
+        let signatures: Vec<_> =
+            header.functions.iter().map(|(name, f)| (name.as_str(), f.signature.as_str())).collect();
         assert_eq!(signatures, [("ggml_blend", "tair"), ("ggml_tune", "ti")]);
         assert!(header.call_table().contains(
             "*result = ggml_blend(context, a[0].tensor, a[1].ints, (enum ggml_shade) a[2].integer, a[3].real);"
@@ -180,9 +149,6 @@ mod tests {
     #[test]
     fn reads_constants_but_not_commented_ones() {
         let constants: Vec<_> = Header::parse(HEADER).constants.into_iter().collect();
-        assert_eq!(
-            constants,
-            ["GGML_ROPE_TYPE_ODD", "GGML_SHADE_A", "GGML_SHADE_B"]
-        );
+        assert_eq!(constants, ["GGML_ROPE_TYPE_ODD", "GGML_SHADE_A", "GGML_SHADE_B"]);
     }
 }

@@ -42,23 +42,12 @@ impl Watched {
 }
 
 fn command(launch: &Launch, device: &str, forks: bool) -> Command {
-    let mut words = launch
-        .launcher
-        .iter()
-        .map(OsStr::new)
-        .chain([launch.program.as_os_str()]);
+    let mut words = launch.launcher.iter().map(OsStr::new).chain([launch.program.as_os_str()]);
     let mut command = Command::new(words.next().expect("the program is always there"));
-    command
-        .args(words)
-        .arg(if forks { "fork" } else { "single" })
-        .arg(device)
-        .args(&launch.plugins);
+    command.args(words).arg(if forks { "fork" } else { "single" }).arg(device).args(&launch.plugins);
     for (name, _) in std::env::vars_os() {
         // A case must not depend on the shell that it is run from.
-        if ["GGML_", "OMP_", "GOMP_"]
-            .iter()
-            .any(|prefix| name.to_string_lossy().starts_with(prefix))
-        {
+        if ["GGML_", "OMP_", "GOMP_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
             command.env_remove(name);
         }
     }
@@ -71,20 +60,12 @@ fn command(launch: &Launch, device: &str, forks: bool) -> Command {
 }
 
 impl Process {
-    pub(super) fn spawn(
-        launch: &Launch,
-        device: &str,
-        forks: bool,
-        cancel: &Cancel,
-    ) -> io::Result<Self> {
+    pub(super) fn spawn(launch: &Launch, device: &str, forks: bool, cancel: &Cancel) -> io::Result<Self> {
         // Two handles, so that reading the log does not move the worker's position in it.
         let file = NamedTempFile::new()?;
         let log = file.reopen()?;
         let mut command = command(launch, device, forks);
-        command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(file.into_file());
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(file.into_file());
 
         // Its own group keeps Ctrl-C from looking like a crash, and lets one kill reach a launcher's children.
         let mut command = CommandWrap::from(command);
@@ -96,20 +77,11 @@ impl Process {
 
         let requests = child.stdin().take().expect("stdin is piped");
         let replies = BufReader::new(child.stdout().take().expect("stdout is piped"));
-        let watched = Arc::new(Mutex::new(Watched {
-            child,
-            deadline: None,
-            timed_out: false,
-            reaped: false,
-        }));
+        let watched =
+            Arc::new(Mutex::new(Watched { child, deadline: None, timed_out: false, reaped: false }));
         let (weak, cancel) = (Arc::downgrade(&watched), cancel.clone());
         std::thread::spawn(move || watch(&weak, &cancel));
-        Ok(Self {
-            requests,
-            replies,
-            log,
-            watched,
-        })
+        Ok(Self { requests, replies, log, watched })
     }
 
     fn watched(&self) -> MutexGuard<'_, Watched> {
@@ -158,12 +130,8 @@ fn watch(watched: &Weak<Mutex<Watched>>, cancel: &Cancel) {
         let Some(watched) = watched.upgrade() else {
             return;
         };
-        let mut watched = watched
-            .lock()
-            .expect("the supervisor does not panic while it holds this");
-        watched.timed_out = watched
-            .deadline
-            .is_some_and(|deadline| Instant::now() > deadline);
+        let mut watched = watched.lock().expect("the supervisor does not panic while it holds this");
+        watched.timed_out = watched.deadline.is_some_and(|deadline| Instant::now() > deadline);
         if watched.timed_out || cancel.is_requested() {
             return watched.kill();
         }

@@ -98,10 +98,7 @@ pub struct Program {
 
 impl Program {
     pub fn call(&mut self, function: impl Into<String>, args: Vec<Arg>) -> Slot {
-        self.push(Step::Call {
-            function: function.into(),
-            args,
-        });
+        self.push(Step::Call { function: function.into(), args });
         Slot(self.calls - 1)
     }
 
@@ -165,12 +162,9 @@ impl Wire<'_> {
                 self.tag(1).text(function).tag(args.len() as u8);
                 args.iter().fold(self, Self::arg)
             }
-            Step::Data { slot, name, bytes } => self
-                .tag(2)
-                .size(slot.0)
-                .text(name)
-                .size(bytes.len())
-                .bytes(bytes),
+            Step::Data { slot, name, bytes } => {
+                self.tag(2).size(slot.0).text(name).size(bytes.len()).bytes(bytes)
+            }
             Step::Buffer { slot, buffer_type } => self.tag(3).size(slot.0).text(buffer_type),
             Step::Alias { slot, source } => self.tag(4).size(slot.0).size(source.0),
             Step::Output(slot) => self.tag(5).size(slot.0),
@@ -181,9 +175,7 @@ impl Wire<'_> {
 
     fn arg(&mut self, arg: &Arg) -> &mut Self {
         match *arg {
-            Arg::Tensor(slot) => self
-                .tag(b't')
-                .integer(slot.map_or(-1, |slot| slot.0 as i64)),
+            Arg::Tensor(slot) => self.tag(b't').integer(slot.map_or(-1, |slot| slot.0 as i64)),
             Arg::Integer(value) => self.tag(b'i').integer(value),
             Arg::Real(value) => self.tag(b'r').bytes(&value.to_le_bytes()),
             Arg::Ints(values) => values.into_iter().fold(self.tag(b'a'), Self::integer),

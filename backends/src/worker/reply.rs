@@ -66,11 +66,7 @@ impl Reply {
             10 => Self::Died(frame.integer()? as i32),
             _ => return Err(garbled()),
         };
-        if frame.0.limit() == 0 {
-            Ok(reply)
-        } else {
-            Err(garbled())
-        }
+        if frame.0.limit() == 0 { Ok(reply) } else { Err(garbled()) }
     }
 }
 
@@ -103,11 +99,7 @@ impl<R: Read> Frame<R> {
         const MOST_RESERVED: u64 = 1 << 26;
         let mut bytes = Vec::with_capacity(count.min(MOST_RESERVED) as usize);
         let read = (&mut self.0).take(count).read_to_end(&mut bytes)?;
-        if read as u64 == count {
-            Ok(bytes)
-        } else {
-            Err(io::ErrorKind::UnexpectedEof.into())
-        }
+        if read as u64 == count { Ok(bytes) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
     }
 
     fn text(&mut self) -> io::Result<String> {
@@ -134,10 +126,7 @@ impl<R: Read> Frame<R> {
             match (key.as_str(), hello.devices.last_mut()) {
                 ("op", _) => hello.ops.push(value),
                 ("type", _) => hello.types.push(value),
-                ("device", _) => hello.devices.push(Device {
-                    name: value,
-                    ..Device::default()
-                }),
+                ("device", _) => hello.devices.push(Device { name: value, ..Device::default() }),
                 ("description", Some(device)) => device.description = value.trim().to_owned(),
                 ("backend", Some(device)) => device.backend = value,
                 ("buffer", Some(device)) => device.extra_buffer_types.push(value),
@@ -154,13 +143,7 @@ mod tests {
 
     fn frame(tag: u8, claimed: u64, text: &str) -> Vec<u8> {
         let size = 9 + text.len() as u64;
-        [
-            &size.to_le_bytes()[..],
-            &[tag],
-            &claimed.to_le_bytes(),
-            text.as_bytes(),
-        ]
-        .concat()
+        [&size.to_le_bytes()[..], &[tag], &claimed.to_le_bytes(), text.as_bytes()].concat()
     }
 
     #[test]

@@ -51,21 +51,14 @@ pub fn hello(launch: &Launch, cancel: &Cancel) -> anyhow::Result<Hello> {
     start(launch, "", false, cancel).map(|(_, hello)| hello)
 }
 
-fn start(
-    launch: &Launch,
-    device: &str,
-    forks: bool,
-    cancel: &Cancel,
-) -> anyhow::Result<(Process, Hello)> {
+fn start(launch: &Launch, device: &str, forks: bool, cancel: &Cancel) -> anyhow::Result<(Process, Hello)> {
     let what = || format!("cannot start the worker {}", launch.program.display());
     let mut process = Process::spawn(launch, device, forks, cancel).with_context(what)?;
     process.set_timeout(Some(START_TIMEOUT));
     if let Ok(Reply::Hello(hello)) = process.receive() {
         return Ok((process, hello));
     }
-    let end = process
-        .finish()
-        .map_or("no answer".to_owned(), |status| status.to_string());
+    let end = process.finish().map_or("no answer".to_owned(), |status| status.to_string());
     bail!("{} ({end})\n{}", what(), process.recent_log().trim())
 }
 
@@ -98,15 +91,10 @@ impl Worker {
     pub fn run(&mut self, program: &Program) -> anyhow::Result<Outcome> {
         let process = match self.process.take() {
             Some(process) => Ok(process),
-            None => start(&self.launch, &self.device, self.forks, &self.cancel)
-                .map(|(process, _)| process),
+            None => start(&self.launch, &self.device, self.forks, &self.cancel).map(|(process, _)| process),
         };
         let outcome = process.map(|process| self.exchange(process, program));
-        if self.cancel.is_requested() {
-            Ok(Outcome::Cancelled)
-        } else {
-            outcome
-        }
+        if self.cancel.is_requested() { Ok(Outcome::Cancelled) } else { outcome }
     }
 
     pub fn restarts_cheaply(&self) -> bool {
@@ -182,17 +170,11 @@ fn died(phase: String, status: &str, log: &str) -> Outcome {
         None => {
             let lines: Vec<&str> = log.lines().filter(|line| !line.trim().is_empty()).collect();
             let sanitizer = lines.iter().find(|line| line.starts_with("SUMMARY:"));
-            let said = sanitizer
-                .or(lines.last())
-                .map_or(String::new(), |line| format!(": {line}"));
+            let said = sanitizer.or(lines.last()).map_or(String::new(), |line| format!(": {line}"));
             (DeathCause::Crash, format!("{status}{said}"))
         }
     };
-    Outcome::Died(Death {
-        cause,
-        phase,
-        message,
-    })
+    Outcome::Died(Death { cause, phase, message })
 }
 
 /// The first `file:line: text` that `ggml_abort` printed, less the folder, which differs by machine.
@@ -208,14 +190,11 @@ fn assertion(log: &str) -> Option<String> {
 mod tests {
     use super::*;
 
-    const LOG: &str =
-        "note\n/a b/src/ops.cpp:12: GGML_ASSERT(n > 0) failed\r\n/a b/src/ops.cpp:99: later\n";
+    const LOG: &str = "note\n/a b/src/ops.cpp:12: GGML_ASSERT(n > 0) failed\r\n/a b/src/ops.cpp:99: later\n";
 
     #[test]
     fn an_abort_keeps_the_first_message_without_its_folder() {
-        let Outcome::Died(death) = died("compute".into(), "signal 6", LOG) else {
-            panic!()
-        };
+        let Outcome::Died(death) = died("compute".into(), "signal 6", LOG) else { panic!() };
         assert_eq!(
             (death.cause, death.message.as_str()),
             (DeathCause::Abort, "ops.cpp:12: GGML_ASSERT(n > 0) failed")
@@ -224,16 +203,12 @@ mod tests {
 
     #[test]
     fn an_abort_in_a_constructor_is_a_refusal() {
-        assert!(matches!(
-            died("construct".into(), "signal 6", LOG),
-            Outcome::Refused(_)
-        ));
+        assert!(matches!(died("construct".into(), "signal 6", LOG), Outcome::Refused(_)));
     }
 
     #[test]
     fn a_crash_keeps_the_status_and_the_last_words() {
-        let Outcome::Died(death) = died("read".into(), "signal 6", "a\nfree(): invalid size\n\n")
-        else {
+        let Outcome::Died(death) = died("read".into(), "signal 6", "a\nfree(): invalid size\n\n") else {
             panic!()
         };
         assert_eq!(

@@ -108,7 +108,8 @@ impl Layout {
 
     /// Layouts that are one step nearer to dense.
     pub fn simpler(self) -> Vec<Self> {
-        let mut layouts = vec![Self::DENSE, Self { offset: 0, ..self }, Self { offset: self.offset.min(1), ..self }];
+        let mut layouts =
+            vec![Self::DENSE, Self { offset: 0, ..self }, Self { offset: self.offset.min(1), ..self }];
         layouts.push(Self { order: IN_ORDER, ..self });
         for position in 0..3 {
             for most in [0, 1] {
@@ -142,7 +143,8 @@ impl Placement {
         for i3 in 0..counts[3] {
             for i2 in 0..counts[2] {
                 for i1 in 0..counts[1] {
-                    let row = self.offset + i1 * self.strides[1] + i2 * self.strides[2] + i3 * self.strides[3];
+                    let row =
+                        self.offset + i1 * self.strides[1] + i2 * self.strides[2] + i3 * self.strides[3];
                     for start in (0..counts[0]).map(|i0| row + i0 * self.strides[0]) {
                         visit(start..start + run);
                     }
@@ -153,7 +155,11 @@ impl Placement {
 
     /// One past the last byte that the operand uses.
     pub fn end(&self) -> usize {
-        let spans = self.blocks.iter().zip(&self.strides).map(|(count, stride)| count.saturating_sub(1).saturating_mul(*stride));
+        let spans = self
+            .blocks
+            .iter()
+            .zip(&self.strides)
+            .map(|(count, stride)| count.saturating_sub(1).saturating_mul(*stride));
         spans.fold(self.offset.saturating_add(self.block_bytes), usize::saturating_add)
     }
 

@@ -131,7 +131,8 @@ impl Case {
 
     /// The type of the first operand, by which reports group cases.
     pub fn main_type(&self) -> Type {
-        let types = self.values.iter().filter_map(|value| if let Value::Type(ty) = value { Some(*ty) } else { None });
+        let types =
+            self.values.iter().filter_map(|value| if let Value::Type(ty) = value { Some(*ty) } else { None });
         types.into_iter().next().unwrap_or(Type::F32)
     }
 
@@ -158,7 +159,9 @@ impl Case {
 
     /// The keys that are enumerated, which name the case's cell.
     pub(crate) fn cell(&self) -> String {
-        let shown = self.entries().filter(|(knob, value)| knob.enumerated && (!knob.quiet || **value != knob.simplest));
+        let shown = self
+            .entries()
+            .filter(|(knob, value)| knob.enumerated && (!knob.quiet || **value != knob.simplest));
         let keys: Vec<String> = shown.map(|(knob, value)| format!("{}={value}", knob.key)).collect();
         format!("{}({})", self.op.name, keys.join(","))
     }
@@ -178,10 +181,14 @@ impl Case {
             return Err(rule.text.to_owned());
         }
         if self.layouts().any(|(operand, layout)| layout != Layout::DENSE && !self.takes_layout(operand)) {
-            return Err("an operand that is left out, or is in an extra buffer type, has no layout".to_owned());
+            return Err(
+                "an operand that is left out, or is in an extra buffer type, has no layout".to_owned()
+            );
         }
         match self.option("alias") {
-            Some(operand) if !self.may_alias(operand) => Err(format!("the output cannot share memory with `{operand}`")),
+            Some(operand) if !self.may_alias(operand) => {
+                Err(format!("the output cannot share memory with `{operand}`"))
+            }
             _ => Ok(()),
         }
     }

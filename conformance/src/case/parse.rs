@@ -34,7 +34,10 @@ impl FromStr for Case {
 }
 
 fn parse(name: &str) -> Result<Case, String> {
-    let (op, keys) = name.strip_suffix(')').and_then(|name| name.split_once('(')).ok_or("a case is written OP(key=value,...)")?;
+    let (op, keys) = name
+        .strip_suffix(')')
+        .and_then(|name| name.split_once('('))
+        .ok_or("a case is written OP(key=value,...)")?;
     let op = ops::named(op.trim())?;
     let mut case = Case::simplest(op);
     let mut given = Vec::new();
@@ -65,23 +68,37 @@ impl Knob {
                 let position = names.iter().position(|name| name.eq_ignore_ascii_case(text));
                 position.map(|position| values[position].clone()).ok_or_else(|| {
                     let hint = suggest::hint(text, names.iter().map(String::as_str));
-                    if hint.is_empty() { wants(&format!("one of {}", names.join(", "))) } else { wants("a listed value") + &hint }
+                    if hint.is_empty() {
+                        wants(&format!("one of {}", names.join(", ")))
+                    } else {
+                        wants("a listed value") + &hint
+                    }
                 })
             }
-            Domain::Real { .. } => {
-                text.parse().ok().filter(|value: &f32| !value.is_nan()).map(Value::Real).ok_or_else(|| wants("a number"))
-            }
-            Domain::Layout { .. } => {
-                text.parse().map(Value::Layout).map_err(|()| wants("`dense` or parts such as `perm0213+gap010+off1`"))
-            }
+            Domain::Real { .. } => text
+                .parse()
+                .ok()
+                .filter(|value: &f32| !value.is_nan())
+                .map(Value::Real)
+                .ok_or_else(|| wants("a number")),
+            Domain::Layout { .. } => text
+                .parse()
+                .map(Value::Layout)
+                .map_err(|()| wants("`dense` or parts such as `perm0213+gap010+off1`")),
             Domain::Size { .. } | Domain::Int { .. } => {
                 let limits = self.limits();
                 let count = self.simplest.ints().len();
-                let items = text.strip_prefix('[').and_then(|list| list.strip_suffix(']')).unwrap_or(text).split(',');
-                let numbers: Option<Vec<i64>> =
-                    items.map(|item| item.trim().parse().ok().filter(|number| limits.contains(number))).collect();
+                let items =
+                    text.strip_prefix('[').and_then(|list| list.strip_suffix(']')).unwrap_or(text).split(',');
+                let numbers: Option<Vec<i64>> = items
+                    .map(|item| item.trim().parse().ok().filter(|number| limits.contains(number)))
+                    .collect();
                 let numbers = numbers.filter(|numbers| numbers.len() == count).ok_or_else(|| {
-                    let what = if count == 1 { "a whole number".to_owned() } else { format!("a list of {count} whole numbers") };
+                    let what = if count == 1 {
+                        "a whole number".to_owned()
+                    } else {
+                        format!("a list of {count} whole numbers")
+                    };
                     wants(&format!("{what} from {} to {}", limits.start(), limits.end()))
                 })?;
                 let mut value = self.simplest.clone();

@@ -5,9 +5,8 @@ use super::plain::{e4m3_value, f16_value};
 use super::{Codebooks, Type, grids};
 
 /// The sixteen unevenly spaced levels of IQ4_NL and IQ4_XS.
-pub(super) const IQ4_LEVELS: [i8; 16] = [
-    -127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113,
-];
+pub(super) const IQ4_LEVELS: [i8; 16] =
+    [-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113];
 
 /// The values of the 4-bit float E2M1, in halves.
 pub(super) const E2M1_HALVES: [i8; 16] = [0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12];
@@ -32,18 +31,12 @@ pub(super) struct Block {
 
 impl Block {
     pub fn new() -> Block {
-        Block {
-            codes: [0; 256],
-            scales: [0.0; 32],
-            offsets: [0.0; 32],
-        }
+        Block { codes: [0; 256], scales: [0.0; 32], offsets: [0.0; 32] }
     }
 
     pub fn groups(&self, ty: Type) -> impl Iterator<Item = (&[i8], f64, f64)> {
         let groups = self.codes[..ty.block_len()].chunks_exact(group_len(ty));
-        groups
-            .enumerate()
-            .map(|(g, codes)| (codes, self.scales[g], self.offsets[g]))
+        groups.enumerate().map(|(g, codes)| (codes, self.scales[g], self.offsets[g]))
     }
 
     pub fn unpack(&mut self, ty: Type, raw: &[u8], codebooks: &Codebooks) {
@@ -81,11 +74,7 @@ impl Block {
 
     #[inline(always)]
     fn read_scales(&mut self, ty: Type, raw: &[u8]) {
-        let half = |n: usize| {
-            half_fields(ty)
-                .get(n)
-                .map_or(0.0, |&at| f16_value(u16_at(raw, at)))
-        };
+        let half = |n: usize| half_fields(ty).get(n).map_or(0.0, |&at| f16_value(u16_at(raw, at)));
         let (scale, second) = (half(0), half(1));
         let groups = ty.block_len() / group_len(ty);
         let mut signed = [0; 16];

@@ -80,9 +80,7 @@ impl Codebooks {
 fn hex_numbers(text: &str) -> Vec<u64> {
     let number = Regex::new("0x[0-9a-fA-F]+").expect("a valid pattern");
     let digits = number.find_iter(text).map(|found| &found.as_str()[2..]);
-    digits
-        .filter_map(|digits| u64::from_str_radix(digits, 16).ok())
-        .collect()
+    digits.filter_map(|digits| u64::from_str_radix(digits, 16).ok()).collect()
 }
 
 impl From<Codebooks> for String {

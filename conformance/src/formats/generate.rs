@@ -107,10 +107,7 @@ pub fn integer_range(ty: Type) -> Option<RangeInclusive<i8>> {
 /// Blocks that hold exactly `values`, which lie in [`integer_range`], with no offsets.
 pub fn integer_blocks(ty: Type, values: &[i8]) -> Vec<u8> {
     let range = integer_range(ty).expect("a type that holds small integers");
-    assert!(
-        values.iter().all(|v| range.contains(v)),
-        "a value outside {range:?}"
-    );
+    assert!(values.iter().all(|v| range.contains(v)), "a value outside {range:?}");
     let fields = Fields::codes_of(ty).expect("a field for each element");
     let mut bytes = vec![0; ty.row_bytes(values.len())];
     let blocks = bytes.chunks_exact_mut(ty.block_bytes());
@@ -123,17 +120,11 @@ pub fn integer_blocks(ty: Type, values: &[i8]) -> Vec<u8> {
         match ty {
             Type::Q2K => block[..16].fill(1),
             Type::Q3K => Q3K_SCALES.write(block, [1; 16]),
-            Type::Q4K | Type::Q5K => {
-                block[4..16].copy_from_slice(&[1, 1, 1, 1, 0, 0, 0, 0, 1, 1, 1, 1])
-            }
+            Type::Q4K | Type::Q5K => block[4..16].copy_from_slice(&[1, 1, 1, 1, 0, 0, 0, 0, 1, 1, 1, 1]),
             Type::Q6K => block[192..208].fill(1),
             _ => {}
         }
-        write_scales(
-            ty,
-            block,
-            |n| if n == 1 && ty.has_offset() { 0.0 } else { 1.0 },
-        );
+        write_scales(ty, block, |n| if n == 1 && ty.has_offset() { 0.0 } else { 1.0 });
     }
     bytes
 }

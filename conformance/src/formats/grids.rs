@@ -20,28 +20,16 @@ pub(super) fn unpack(block: &mut Block, ty: Type, raw: &[u8], codebooks: &Codebo
     let byte = |at: usize| usize::from(raw[at]);
     let index = |low: usize, high: u32| book[byte(low) | (high as usize) << 8];
     let field = |at, bits, n| u32::from(plane(at, bits, 1).get(raw, n));
-    let signed = |point, signs, step| Octet {
-        point,
-        signs,
-        step,
-        shift: 0.0,
-    };
+    let signed = |point, signs, step| Octet { point, signs, step, shift: 0.0 };
     let shifted = |point, down: bool, step| {
         let shift = if down { -0.125 } else { 0.125 };
-        Octet {
-            point,
-            signs: 0,
-            step,
-            shift,
-        }
+        Octet { point, signs: 0, step, shift }
     };
     // Four 7-bit sign fields, then the step.
     let from_word =
         |point, word: u32, o: usize| signed(point, with_parity(word >> (7 * (o % 4))), word >> 28);
     let scale = f16_value(match ty {
-        Type::IQ1M => IQ1M_SCALE_BYTES
-            .iter()
-            .rfold(0, |bits, &at| bits << 4 | u16::from(raw[at] >> 4)),
+        Type::IQ1M => IQ1M_SCALE_BYTES.iter().rfold(0, |bits, &at| bits << 4 | u16::from(raw[at] >> 4)),
         _ => u16_at(raw, 0),
     });
     match ty {
@@ -51,18 +39,10 @@ pub(super) fn unpack(block: &mut Block, ty: Type, raw: &[u8], codebooks: &Codebo
         }),
         Type::IQ2XS => fill(block, ty, scale / 8.0, |o| {
             let high = u32::from(raw[3 + 2 * o]);
-            signed(
-                index(2 + 2 * o, high & 1),
-                with_parity(high >> 1),
-                field(66, 4, o / 2),
-            )
+            signed(index(2 + 2 * o, high & 1), with_parity(high >> 1), field(66, 4, o / 2))
         }),
         Type::IQ2S => fill(block, ty, scale / 8.0, |o| {
-            signed(
-                index(2 + o, field(66, 2, o)),
-                raw[34 + o],
-                field(74, 4, o / 2),
-            )
+            signed(index(2 + o, field(66, 2, o)), raw[34 + o], field(74, 4, o / 2))
         }),
         Type::IQ3XXS => fill(block, ty, scale / 4.0, |o| {
             let point = index(2 + 2 * o, 0) | index(3 + 2 * o, 0) << 32;
@@ -70,27 +50,15 @@ pub(super) fn unpack(block: &mut Block, ty: Type, raw: &[u8], codebooks: &Codebo
         }),
         Type::IQ3S => fill(block, ty, scale, |o| {
             let quartet = |q| index(2 + q, field(66, 1, q));
-            signed(
-                quartet(2 * o) | quartet(2 * o + 1) << 32,
-                raw[74 + o],
-                field(106, 4, o / 4),
-            )
+            signed(quartet(2 * o) | quartet(2 * o + 1) << 32, raw[74 + o], field(106, 4, o / 4))
         }),
         Type::IQ1S => fill(block, ty, scale, |o| {
             let word = u32::from(u16_at(raw, 34 + o / 4 * 2));
-            shifted(
-                index(2 + o, word >> (3 * (o % 4)) & 7),
-                word >> 15 == 1,
-                word >> 12 & 7,
-            )
+            shifted(index(2 + o, word >> (3 * (o % 4)) & 7), word >> 15 == 1, word >> 12 & 7)
         }),
         Type::IQ1M => fill(block, ty, scale, |o| {
             let (high, word) = (field(32, 4, o), u32::from(u16_at(raw, 48 + o / 8 * 2)));
-            shifted(
-                index(o, high & 7),
-                high >> 3 == 1,
-                word >> (3 * (o / 2 % 4)) & 7,
-            )
+            shifted(index(o, high & 7), high >> 3 == 1, word >> (3 * (o / 2 % 4)) & 7)
         }),
         _ => unreachable!("{ty} has no codebook"),
     }

@@ -33,9 +33,7 @@ pub fn decode(ty: Type, bytes: &[u8], codebooks: &Codebooks) -> Vec<f64> {
 /// round separately, however much they cancel.
 pub fn magnitudes(ty: Type, bytes: &[u8], codebooks: &Codebooks) -> Vec<f64> {
     if ty.is_quantized() {
-        expand(ty, bytes, codebooks, |scaled, offset| {
-            scaled.abs() + offset.abs()
-        })
+        expand(ty, bytes, codebooks, |scaled, offset| scaled.abs() + offset.abs())
     } else {
         plain::decode(ty, bytes).into_iter().map(f64::abs).collect()
     }
@@ -46,12 +44,7 @@ pub fn offsets(ty: Type, bytes: &[u8], codebooks: &Codebooks) -> Vec<f64> {
     expand(ty, bytes, codebooks, |_, offset| offset)
 }
 
-fn expand(
-    ty: Type,
-    bytes: &[u8],
-    codebooks: &Codebooks,
-    combine: impl Fn(f64, f64) -> f64,
-) -> Vec<f64> {
+fn expand(ty: Type, bytes: &[u8], codebooks: &Codebooks, combine: impl Fn(f64, f64) -> f64) -> Vec<f64> {
     let mut values = Vec::with_capacity(ty.elements_in(bytes));
     let mut block = Block::new();
     for raw in bytes.chunks_exact(ty.block_bytes()) {

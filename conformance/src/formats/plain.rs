@@ -70,9 +70,7 @@ pub fn encode(ty: Type, values: &[f64]) -> Vec<u8> {
         Type::F32 => each(values, |v| narrow(v).to_le_bytes()),
         Type::F16 => each(values, |v| f16::from_f32(narrow(v)).to_le_bytes()),
         Type::BF16 => each(values, |v| bf16::from_f32(narrow(v)).to_le_bytes()),
-        Type::F64 => each(values, |v| {
-            if v.is_nan() { f64::NAN } else { v }.to_le_bytes()
-        }),
+        Type::F64 => each(values, |v| if v.is_nan() { f64::NAN } else { v }.to_le_bytes()),
         Type::F8E4M3 => each(values, |v| [e4m3_byte(narrow(v))]),
         Type::I8 => each(values, |v| (v.round_ties_even() as i8).to_le_bytes()),
         Type::I16 => each(values, |v| (v.round_ties_even() as i16).to_le_bytes()),

@@ -35,10 +35,7 @@ pub fn quantisation_tolerance(ty: Type, source: &[f64]) -> Vec<f64> {
             Q4_1 => fixed_range(block, 15),
             Q5_1 => fixed_range(block, 31),
             Q1_0 => sign_only(block),
-            MXFP4 | NVFP4 => block
-                .chunks(group_len(ty))
-                .flat_map(|g| four_bit_float(ty, g))
-                .collect(),
+            MXFP4 | NVFP4 => block.chunks(group_len(ty)).flat_map(|g| four_bit_float(ty, g)).collect(),
             Q3K => searched_scale(ty, block, Levels::Even(-4, 3), Some(32.0)),
             Q6K => searched_scale(ty, block, Levels::Even(-32, 31), Some(128.0)),
             IQ4NL => searched_scale(ty, block, Levels::Listed(&IQ4_LEVELS), None),
@@ -82,23 +79,17 @@ impl Levels {
     fn widest_gap(self) -> f64 {
         match self {
             Levels::Even(..) => 1.0,
-            Levels::Listed(all) => all
-                .windows(2)
-                .map(|w| f64::from(w[1] - w[0]))
-                .fold(0.0, f64::max),
+            Levels::Listed(all) => all.windows(2).map(|w| f64::from(w[1] - w[0])).fold(0.0, f64::max),
         }
     }
 
     fn distance(self, x: f64, scale: f64) -> f64 {
         match self {
             _ if scale == 0.0 => x.abs(),
-            Levels::Even(low, high) => {
-                (x - scale * (x / scale).round().clamp(low.into(), high.into())).abs()
+            Levels::Even(low, high) => (x - scale * (x / scale).round().clamp(low.into(), high.into())).abs(),
+            Levels::Listed(all) => {
+                all.iter().map(|&l| (x - scale * f64::from(l)).abs()).fold(f64::INFINITY, f64::min)
             }
-            Levels::Listed(all) => all
-                .iter()
-                .map(|&l| (x - scale * f64::from(l)).abs())
-                .fold(f64::INFINITY, f64::min),
         }
     }
 
@@ -106,16 +97,8 @@ impl Levels {
     /// signs, either may be chosen.
     fn residuals(self, group: &[f64]) -> Vec<f64> {
         let peak = peak(group);
-        let peaks: Vec<f64> = [peak, -peak]
-            .into_iter()
-            .filter(|p| group.contains(p))
-            .collect();
-        let worst = |x| {
-            peaks
-                .iter()
-                .map(|p| self.distance(x, -p / self.ends().0))
-                .fold(0.0, f64::max)
-        };
+        let peaks: Vec<f64> = [peak, -peak].into_iter().filter(|p| group.contains(p)).collect();
+        let worst = |x| peaks.iter().map(|p| self.distance(x, -p / self.ends().0)).fold(0.0, f64::max);
         group.iter().map(|&x| worst(x)).collect()
     }
 }
@@ -125,11 +108,7 @@ fn peak(values: &[f64]) -> f64 {
 }
 
 fn extremes(values: &[f64]) -> (f64, f64) {
-    values
-        .iter()
-        .fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), &x| {
-            (low.min(x), high.max(x))
-        })
+    values.iter().fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), &x| (low.min(x), high.max(x)))
 }
 
 /// The error of storing a scale as f16: a whole step, since a shader's conversion may truncate.
@@ -142,19 +121,13 @@ fn half_error(scale: f64) -> f64 {
 
 /// An upper limit on the size of the code nearest to `x`.
 fn code_size(x: f64, scale: f64) -> f64 {
-    if scale == 0.0 {
-        0.0
-    } else {
-        x.abs() / scale + 0.5
-    }
+    if scale == 0.0 { 0.0 } else { x.abs() / scale + 0.5 }
 }
 
 fn fixed_scale(block: &[f64], levels: Levels, scale_error: fn(f64) -> f64) -> Vec<f64> {
     let scale = peak(block) / levels.ends().0;
     let residuals = block.iter().zip(levels.residuals(block));
-    residuals
-        .map(|(&x, residual)| residual + code_size(x, scale) * scale_error(scale))
-        .collect()
+    residuals.map(|(&x, residual)| residual + code_size(x, scale) * scale_error(scale)).collect()
 }
 
 /// Codes 0 to `top` span the block from its least value to its greatest.
@@ -174,10 +147,7 @@ fn sign_only(block: &[f64]) -> Vec<f64> {
     let len = block.len() as f64;
     let mean = block.iter().map(|x| x.abs()).sum::<f64>() / len;
     let mean_error = half_error(mean) + len * Type::F32.unit_roundoff() * mean;
-    block
-        .iter()
-        .map(|x| (x.abs() - mean).abs() + mean_error)
-        .collect()
+    block.iter().map(|x| (x.abs() - mean).abs() + mean_error).collect()
 }
 
 /// MXFP4 puts the peak in E2M1's top binade; a logarithm in f32 may place a peak just under a
@@ -192,18 +162,13 @@ fn four_bit_float(ty: Type, group: &[f64]) -> Vec<f64> {
         [below, (below + 1).min(0x7e)].map(e4m3_value)
     };
     let error = |x, scale: f64| Levels::Listed(&E2M1_HALVES).distance(x, scale / 2.0);
-    group
-        .iter()
-        .map(|&x| error(x, scales[0]).max(error(x, scales[1])))
-        .collect()
+    group.iter().map(|&x| error(x, scales[0]).max(error(x, scales[1]))).collect()
 }
 
 /// The limit on each error `e` that follows from `Σ w·e^power <= Σ w·residual^power`, with room
 /// for the f32 sums that the search compares.
 fn shares(group: &[f64], residuals: &[f64], power: i32, weight: impl Fn(f64) -> f64) -> Vec<f64> {
-    let term = |(&x, r): (&f64, &f64)| {
-        weight(x) * (r.powi(power) + 4.0 * ARITHMETIC * x.abs().powi(power))
-    };
+    let term = |(&x, r): (&f64, &f64)| weight(x) * (r.powi(power) + 4.0 * ARITHMETIC * x.abs().powi(power));
     let budget: f64 = group.iter().zip(residuals).map(term).sum();
     let share = |x| match budget / weight(x) {
         _ if weight(x) == 0.0 => f64::INFINITY,
@@ -243,10 +208,7 @@ fn searched_scale(ty: Type, block: &[f64], levels: Levels, steps: Option<f64>) -
         Some(steps) => largest_scale / steps + steps * half_error(largest_scale / steps),
         None => half_error(largest_scale),
     };
-    searched
-        .iter()
-        .map(|(error, code)| error + code * scale_error)
-        .collect()
+    searched.iter().map(|(error, code)| error + code * scale_error).collect()
 }
 
 /// A search over a scale and a minimum that is never above zero, for codes 0 to `top`. Both are
@@ -266,10 +228,8 @@ fn searched_range(ty: Type, block: &[f64], top: i8, steps: f64) -> Vec<f64> {
         let (low, high) = extremes(group);
         let low = low.min(0.0);
         let scale = (high - low) / f64::from(top);
-        let residuals: Vec<f64> = group
-            .iter()
-            .map(|x| Levels::Even(0, top).distance(x - low, scale))
-            .collect();
+        let residuals: Vec<f64> =
+            group.iter().map(|x| Levels::Even(0, top).distance(x - low, scale)).collect();
         let shares = if ty == Type::Q2K {
             shares(group, &residuals, 1, f64::abs)
         } else {

@@ -83,19 +83,13 @@ impl Type {
 
     /// The size of `n` elements, which must be whole blocks.
     pub fn row_bytes(self, n: usize) -> usize {
-        assert!(
-            n.is_multiple_of(self.block_len()),
-            "{n} elements are not whole {self} blocks"
-        );
+        assert!(n.is_multiple_of(self.block_len()), "{n} elements are not whole {self} blocks");
         n / self.block_len() * self.block_bytes()
     }
 
     pub(super) fn elements_in(self, bytes: &[u8]) -> usize {
         let len = bytes.len();
-        assert!(
-            len.is_multiple_of(self.block_bytes()),
-            "{len} bytes are not whole {self} blocks"
-        );
+        assert!(len.is_multiple_of(self.block_bytes()), "{len} bytes are not whole {self} blocks");
         len / self.block_bytes() * self.block_len()
     }
 
@@ -104,10 +98,7 @@ impl Type {
     }
 
     pub const fn is_float(self) -> bool {
-        matches!(
-            self,
-            Type::F32 | Type::F16 | Type::BF16 | Type::F64 | Type::F8E4M3
-        )
+        matches!(self, Type::F32 | Type::F16 | Type::BF16 | Type::F64 | Type::F8E4M3)
     }
 
     /// Whether decoding needs [`Codebooks`](super::Codebooks) that are not empty.

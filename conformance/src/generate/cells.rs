@@ -34,7 +34,8 @@ impl CellStates {
 
     /// The states of all the cells that a case is in.
     pub fn touched_by<'a>(&'a self, case: &'a Case) -> impl Iterator<Item = CellState> + 'a {
-        let layouts = case.layouts().flat_map(|(operand, layout)| layout.classes().map(move |class| (operand, class)));
+        let layouts =
+            case.layouts().flat_map(|(operand, layout)| layout.classes().map(move |class| (operand, class)));
         [self.dense].into_iter().chain(layouts.map(|(operand, class)| self.of_layout(operand, class)))
     }
 }
@@ -47,7 +48,10 @@ pub fn witnesses(op: &'static Op) -> Vec<Case> {
     let mut cases = vec![Case::simplest(op)];
     for (position, knob) in op.knobs.iter().enumerate() {
         if let (Domain::OneOf(values), true) = (&knob.domain, knob.enumerated) {
-            cases = cases.iter().flat_map(|case| values.iter().map(move |value| case.with(position, value.clone()))).collect();
+            cases = cases
+                .iter()
+                .flat_map(|case| values.iter().map(move |value| case.with(position, value.clone())))
+                .collect();
         }
     }
     cases.retain(|case| (op.cell_filter)(case));
@@ -67,7 +71,10 @@ pub fn layout_witnesses(witness: &Case) -> Vec<(&'static str, LayoutClass, Case)
         if let Domain::Layout { operand } = knob.domain
             && witness.takes_layout(operand)
         {
-            cases.extend(LayoutClass::ALL.map(|class| (operand, class, witness.with(position, Value::Layout(class.witness())))));
+            cases.extend(
+                LayoutClass::ALL
+                    .map(|class| (operand, class, witness.with(position, Value::Layout(class.witness())))),
+            );
         }
     }
     cases

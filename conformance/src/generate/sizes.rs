@@ -18,7 +18,9 @@ pub(super) struct Sizes {
 }
 
 pub(super) fn strategy() -> BoxedStrategy<Sizes> {
-    let near = |powers: std::ops::RangeInclusive<u32>| (powers, 0..=2_usize).prop_map(|(power, step)| (1_usize << power) + step - 1);
+    let near = |powers: std::ops::RangeInclusive<u32>| {
+        (powers, 0..=2_usize).prop_map(|(power, step)| (1_usize << power) + step - 1)
+    };
     // Around vector, block and tile widths, then whole tiles, then anything.
     let edge = || prop_oneof![3 => near(3..=8), 3 => (1..=6_usize, 2..=6_u32).prop_map(|(n, power)| n << power), 2 => 6..=300_usize];
     let long = prop_oneof![near(9..=13), 301..=9000_usize];
@@ -31,9 +33,14 @@ pub(super) fn strategy() -> BoxedStrategy<Sizes> {
         11 => (long, some(0..=1)).prop_map(|(long, others)| ([vec![long], others].concat(), 48_000)),
         3 => huge.prop_map(|huge| (vec![huge], 140_000)),
     ];
-    let small = prop::collection::vec(select(vec![1, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 5, 6, 7]), MOST_EXTENTS);
+    let small =
+        prop::collection::vec(select(vec![1, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 5, 6, 7]), MOST_EXTENTS);
     (small, large, any::<[Index; 3]>())
-        .prop_map(|(small, (extents, most_cost), places)| Sizes { small, large: places.into_iter().zip(extents).collect(), most_cost })
+        .prop_map(|(small, (extents, most_cost), places)| Sizes {
+            small,
+            large: places.into_iter().zip(extents).collect(),
+            most_cost,
+        })
         .boxed()
 }
 
@@ -52,7 +59,8 @@ impl Extent {
     }
 
     fn set_units(&self, case: &mut Case, units: usize) {
-        case.values[self.position].ints_mut()[self.component] = (units.clamp(1, self.most_units) * self.unit) as i64;
+        case.values[self.position].ints_mut()[self.component] =
+            (units.clamp(1, self.most_units) * self.unit) as i64;
     }
 }
 
@@ -66,7 +74,13 @@ fn extents(case: &Case) -> (Vec<Extent>, Vec<Extent>) {
                 Domain::Size { most, .. } => (&mut sizes, most),
                 _ => (&mut repeats, i64::MAX),
             };
-            list.push(Extent { position, component, unit, most_units: (most as usize / unit).max(1), rank: 0 });
+            list.push(Extent {
+                position,
+                component,
+                unit,
+                most_units: (most as usize / unit).max(1),
+                rank: 0,
+            });
         }
     }
     (sizes, repeats)
@@ -93,7 +107,10 @@ impl Sizes {
         extents.extend(repeats);
         while case.cost() > self.most_cost {
             let can_be_cut = extents.iter().filter(|extent| extent.units(case) > 1);
-            let Some(extent) = can_be_cut.min_by_key(|extent| (extent.rank, usize::MAX - extent.units(case))) else { return };
+            let Some(extent) = can_be_cut.min_by_key(|extent| (extent.rank, usize::MAX - extent.units(case)))
+            else {
+                return;
+            };
             let units = extent.units(case);
             extent.set_units(case, if units < 8 { units - 1 } else { units.div_ceil(2) });
         }

@@ -30,7 +30,9 @@ pub(super) fn of_knob(knob: &Knob) -> Option<BoxedStrategy<Value>> {
         Domain::Real { listed, range: Some(range) } => {
             // Hundredths keep names short, and most are not exact in binary.
             let hundredths = (range.start() * 100.0).ceil() as i32..=(range.end() * 100.0).floor() as i32;
-            prop_oneof![select(listed.clone()), hundredths.prop_map(|n| n as f32 / 100.0)].prop_map(Value::Real).boxed()
+            prop_oneof![select(listed.clone()), hundredths.prop_map(|n| n as f32 / 100.0)]
+                .prop_map(Value::Real)
+                .boxed()
         }
         Domain::Layout { .. } => layout().prop_map(Value::Layout).boxed(),
     })
@@ -39,7 +41,8 @@ pub(super) fn of_knob(knob: &Knob) -> Option<BoxedStrategy<Value>> {
 fn layout() -> impl Strategy<Value = Layout> {
     let dense = Layout::DENSE;
     let whole_rows = select(vec![[0, 2, 1, 3], [0, 1, 3, 2], [0, 2, 3, 1], [0, 3, 1, 2], [0, 3, 2, 1]]);
-    let split_rows = || Just([0, 1, 2, 3]).prop_shuffle().prop_filter("rows are split", |order: &[u8; 4]| order[0] != 0);
+    let split_rows =
+        || Just([0, 1, 2, 3]).prop_shuffle().prop_filter("rows are split", |order: &[u8; 4]| order[0] != 0);
     let gaps = || [0..=9_u8, 0..=2, 0..=2];
     let arrangement = prop_oneof![
         7 => Just(dense),
@@ -49,5 +52,6 @@ fn layout() -> impl Strategy<Value = Layout> {
         1 => split_rows().prop_map(move |order| Layout { order, ..dense }),
         1 => (split_rows(), gaps()).prop_map(move |(order, gaps)| Layout { order, gaps, ..dense }),
     ];
-    (arrangement, prop_oneof![5 => Just(0), 1 => 1..=9_u8]).prop_map(|(layout, offset)| Layout { offset, ..layout })
+    (arrangement, prop_oneof![5 => Just(0), 1 => 1..=9_u8])
+        .prop_map(|(layout, offset)| Layout { offset, ..layout })
 }

@@ -30,7 +30,12 @@ impl Stream {
     }
 
     /// Case `number` of each subject, with the subjects that share it. Most share one.
-    pub fn cases(&self, number: u64, cells: &[(String, Case)], support: &[Support]) -> Vec<(Case, Vec<usize>)> {
+    pub fn cases(
+        &self,
+        number: u64,
+        cells: &[(String, Case)],
+        support: &[Support],
+    ) -> Vec<(Case, Vec<usize>)> {
         let mut drawn: Option<(&Case, Case)> = None;
         let mut cases: Vec<(Case, Vec<usize>)> = Vec::new();
         for (subject, support) in support.iter().enumerate() {
@@ -47,9 +52,17 @@ impl Stream {
     }
 
     /// The cell of case `number`: the first that works, in a sequence that all subjects share.
-    fn choose_cell<'a>(&self, number: u64, cells: &'a [(String, Case)], support: &'a Support) -> Option<(&'a Case, &'a CellStates)> {
+    fn choose_cell<'a>(
+        &self,
+        number: u64,
+        cells: &'a [(String, Case)],
+        support: &'a Support,
+    ) -> Option<(&'a Case, &'a CellStates)> {
         let working = |(name, witness): &'a (String, Case)| {
-            support.get(name).filter(|states| states.dense == CellState::Works).map(|states| (witness, states))
+            support
+                .get(name)
+                .filter(|states| states.dense == CellState::Works)
+                .map(|states| (witness, states))
         };
         let mut rng = TestRng::from_seed(RngAlgorithm::ChaCha, &self.key("cell", number));
         let tries = std::iter::repeat_with(|| &cells[(rng.next_u64() % cells.len() as u64) as usize]);
@@ -59,7 +72,8 @@ impl Stream {
     /// Case `number` in the cell of `witness`, before its layouts are held to what works.
     pub fn draw(&self, number: u64, witness: &Case) -> Case {
         let rng = TestRng::from_seed(RngAlgorithm::ChaCha, &self.key("case", number));
-        let mut runner = TestRunner::new_with_rng(Config { failure_persistence: None, ..Config::default() }, rng);
+        let mut runner =
+            TestRunner::new_with_rng(Config { failure_persistence: None, ..Config::default() }, rng);
         let mut broken_rule = String::new();
         for _ in 0..MOST_DRAWS {
             let mut case = witness.clone();
@@ -87,13 +101,16 @@ fn sample<S: Strategy>(strategy: &S, runner: &mut TestRunner) -> S::Value {
 impl Case {
     /// Makes each operand dense whose layout is in a cell that does not work.
     fn within(mut self, states: &CellStates) -> Self {
-        self.keep_layouts(|operand, layout| layout.classes().all(|class| states.of_layout(operand, class) == CellState::Works));
+        self.keep_layouts(|operand, layout| {
+            layout.classes().all(|class| states.of_layout(operand, class) == CellState::Works)
+        });
         self
     }
 
     fn keep_layouts(&mut self, keep: impl Fn(&str, Layout) -> bool) {
         for (position, knob) in self.op.knobs.iter().enumerate() {
-            if let (Domain::Layout { operand }, Value::Layout(layout)) = (&knob.domain, &self.values[position])
+            if let (Domain::Layout { operand }, Value::Layout(layout)) =
+                (&knob.domain, &self.values[position])
                 && !(self.takes_layout(operand) && keep(operand, *layout))
             {
                 self.values[position] = Value::Layout(Layout::DENSE);

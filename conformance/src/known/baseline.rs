@@ -51,17 +51,24 @@ impl Baseline {
         let mut texts = BTreeMap::new();
         for file in crate::EXPECTATIONS.get_dir("baseline").into_iter().flat_map(|folder| folder.files()) {
             let text = file.contents_utf8().expect("the built-in baselines are UTF-8");
-            texts.extend(version_of(file.path()).map(|version| (version, (file.path().to_owned(), text.to_owned()))));
+            texts.extend(
+                version_of(file.path()).map(|version| (version, (file.path().to_owned(), text.to_owned()))),
+            );
         }
-        for entry in folder.filter(|folder| folder.is_dir()).map(std::fs::read_dir).transpose()?.into_iter().flatten() {
+        for entry in
+            folder.filter(|folder| folder.is_dir()).map(std::fs::read_dir).transpose()?.into_iter().flatten()
+        {
             let path = entry?.path();
             if let Some(version) = version_of(&path) {
-                let text = std::fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?;
+                let text = std::fs::read_to_string(&path)
+                    .with_context(|| format!("cannot read {}", path.display()))?;
                 texts.insert(version, (path, text));
             }
         }
         match texts.range(..=subject.release()).next_back().or(texts.first_key_value()) {
-            Some((_, (path, text))) => Self::parse(text).with_context(|| format!("cannot read the baseline {}", path.display())),
+            Some((_, (path, text))) => {
+                Self::parse(text).with_context(|| format!("cannot read the baseline {}", path.display()))
+            }
             None => Ok(Self::default()),
         }
     }
@@ -74,10 +81,15 @@ impl Baseline {
     /// Replaces what the subject's sections say about the ops that `is_probed` names.
     pub fn update(&mut self, subject: &Subject, support: &Support, is_probed: impl Fn(&str) -> bool) {
         for (name, cells) in &mut self.sections {
-            cells.retain(|cell, _| section(subject, cell) != name || !cell.split('(').next().is_some_and(&is_probed));
+            cells.retain(|cell, _| {
+                section(subject, cell) != name || !cell.split('(').next().is_some_and(&is_probed)
+            });
         }
         for (cell, states) in support {
-            self.sections.entry(section(subject, cell).to_owned()).or_default().insert(cell.clone(), states.clone());
+            self.sections
+                .entry(section(subject, cell).to_owned())
+                .or_default()
+                .insert(cell.clone(), states.clone());
         }
     }
 
@@ -144,7 +156,9 @@ mod tests {
 
     #[test]
     fn reads_what_it_writes_however_it_was_saved() {
-        let text = format!("{HEADER}\n\n[all]\nCLAMP(type=f32) works a:transposed,strided=aborts a:gaps=fails\nSCALE(type=f16) aborts\n");
+        let text = format!(
+            "{HEADER}\n\n[all]\nCLAMP(type=f32) works a:transposed,strided=aborts a:gaps=fails\nSCALE(type=f16) aborts\n"
+        );
         let baseline = Baseline::parse(&format!("\u{feff}{}", text.replace('\n', "\r\n"))).unwrap();
         assert_eq!(baseline.to_string(), text);
         let clamp = &baseline.sections["all"]["CLAMP(type=f32)"];

@@ -34,7 +34,9 @@ impl Condition {
 impl Comparison {
     fn parse(op: &Op, text: &str) -> Result<Self, String> {
         let malformed = || format!("`{text}` is not KEY, then one of = != < >, then a value");
-        let [subject, operator, operand] = text.split_whitespace().collect::<Vec<_>>()[..] else { return Err(malformed()) };
+        let [subject, operator, operand] = text.split_whitespace().collect::<Vec<_>>()[..] else {
+            return Err(malformed());
+        };
         let (key, component) = match subject.strip_suffix(']').and_then(|subject| subject.split_once('[')) {
             Some((key, component)) => (key, Some(component.parse().map_err(|_| malformed())?)),
             None => (subject, None),
@@ -48,14 +50,21 @@ impl Comparison {
         let is_number = count > 0 || matches!(knob.domain, Domain::Real { .. });
         let number = |text: &str| text.parse::<f64>().ok().filter(|_| is_number).ok_or_else(malformed);
         let name = |text: &str| match knob.domain {
-            Domain::Layout { .. } if text == "dense" || LayoutClass::ALL.iter().any(|class| class.name() == text) => Ok(text.to_owned()),
+            Domain::Layout { .. }
+                if text == "dense" || LayoutClass::ALL.iter().any(|class| class.name() == text) =>
+            {
+                Ok(text.to_owned())
+            }
             Domain::Layout { .. } => Err(format!("there is no layout class `{text}`")),
             _ if text == "quantised" && matches!(knob.simplest, Value::Type(_)) => Ok(text.to_owned()),
             _ if count > 0 => number(text).map(|number| number.to_string()),
             _ => knob.parse(text).map(|value| value.to_string()),
         };
         let test = match operator {
-            "=" | "!=" => Test::Among { names: operand.split('|').map(name).collect::<Result<_, _>>()?, wanted: operator == "=" },
+            "=" | "!=" => Test::Among {
+                names: operand.split('|').map(name).collect::<Result<_, _>>()?,
+                wanted: operator == "=",
+            },
             "<" => Test::Below(number(operand)?),
             ">" => Test::Above(number(operand)?),
             _ => return Err(malformed()),
@@ -97,7 +106,14 @@ mod tests {
 
     #[test]
     fn compares_numbers_types_and_layout_classes() {
-        for condition in ["ne[1] = 3", "max > 2", "type = f32|f16", "type != quantised", "layout_a = gaps", "ne[3] > 1 or layout_a = offset"] {
+        for condition in [
+            "ne[1] = 3",
+            "max > 2",
+            "type = f32|f16",
+            "type != quantised",
+            "layout_a = gaps",
+            "ne[3] > 1 or layout_a = offset",
+        ] {
             assert_eq!(holds(condition), Ok(true), "{condition}");
         }
         for condition in ["ne[0] < 4", "type != f16", "layout_a = rowgap|dense", "threads > 1 or max = 2"] {
@@ -107,7 +123,9 @@ mod tests {
 
     #[test]
     fn a_condition_that_could_never_hold_is_an_error() {
-        for condition in ["ne > 1", "ne[4] = 1", "type = f17", "type > 1", "layout_a = gapz", "nee[0] = 1", "max>2"] {
+        for condition in
+            ["ne > 1", "ne[4] = 1", "type = f17", "type > 1", "layout_a = gapz", "nee[0] = 1", "max>2"]
+        {
             assert!(holds(condition).is_err(), "{condition}");
         }
     }

@@ -83,17 +83,23 @@ impl Expectation {
     }
 
     fn selects(&self, case: &Case) -> bool {
-        std::ptr::eq(case.op, self.witness.op) && self.conditions.iter().all(|condition| condition.holds(case))
+        std::ptr::eq(case.op, self.witness.op)
+            && self.conditions.iter().all(|condition| condition.holds(case))
     }
 
     fn new(backend: &str, entry: Entry) -> Result<Self, String> {
         let witness = entry.witness.parse::<Case>().map_err(|error| error.to_string())?;
-        let conditions = entry.when.iter().map(|text| Condition::parse(witness.op, text)).collect::<Result<_, _>>()?;
+        let conditions =
+            entry.when.iter().map(|text| Condition::parse(witness.op, text)).collect::<Result<_, _>>()?;
         if entry.when.is_empty() && entry.modelled.is_none() && entry.message.is_none() {
             return Err("it would excuse the whole op: give `when`, `message` or `modelled`".to_owned());
         }
         let expectation = Self { entry, backend: backend.to_owned(), conditions, witness };
-        if expectation.selects(&expectation.witness) { Ok(expectation) } else { Err("its witness does not meet `when`".to_owned()) }
+        if expectation.selects(&expectation.witness) {
+            Ok(expectation)
+        } else {
+            Err("its witness does not meet `when`".to_owned())
+        }
     }
 }
 
@@ -114,13 +120,24 @@ impl Expectations {
     pub fn add(&mut self, origin: &str, text: &str) -> Result<(), yaml::Error> {
         let file: File = yaml::parse(origin, text)?;
         if file.format != FORMAT {
-            return Err(yaml::error_at(origin, text, &["format"], &format!("this program reads format {FORMAT}")));
+            return Err(yaml::error_at(
+                origin,
+                text,
+                &["format"],
+                &format!("this program reads format {FORMAT}"),
+            ));
         }
         for entry in file.defects {
             let id = entry.id.clone();
             let is_repeat = self.0.iter().any(|other| other.id() == id);
-            let expectation = if is_repeat { Err("the id is taken".to_owned()) } else { Expectation::new(&file.backend, entry) };
-            self.0.push(expectation.map_err(|cause| yaml::error_at(origin, text, &["defects"], &format!("in `{id}`: {cause}")))?);
+            let expectation = if is_repeat {
+                Err("the id is taken".to_owned())
+            } else {
+                Expectation::new(&file.backend, entry)
+            };
+            self.0.push(expectation.map_err(|cause| {
+                yaml::error_at(origin, text, &["defects"], &format!("in `{id}`: {cause}"))
+            })?);
         }
         Ok(())
     }
@@ -145,7 +162,8 @@ mod tests {
     #[test]
     fn covers_only_its_op_keys_and_verdict() {
         let all = read("when: ['type = f16']").unwrap();
-        let covers = |case: &str, verdict| all.0[0].describes(&case.parse().unwrap(), &Judgement::new(verdict, ""));
+        let covers =
+            |case: &str, verdict| all.0[0].describes(&case.parse().unwrap(), &Judgement::new(verdict, ""));
         assert!(covers("CLAMP(type=f16,threads=3)", Verdict::Wrong));
         assert!(!covers("CLAMP(type=f32)", Verdict::Wrong));
         assert!(!covers("CLAMP(type=f16)", Verdict::Crash));

@@ -7,7 +7,8 @@ use ggml_harness_matrices::{suggest, yaml};
 use serde::Deserialize;
 
 static PROFILES: LazyLock<BTreeMap<String, Precision>> = LazyLock::new(|| {
-    yaml::parse("precision.yaml", include_str!("../../expectations/precision.yaml")).unwrap_or_else(|error| panic!("{error}"))
+    yaml::parse("precision.yaml", include_str!("../../expectations/precision.yaml"))
+        .unwrap_or_else(|error| panic!("{error}"))
 });
 
 #[derive(Clone, Debug, Deserialize)]
@@ -51,7 +52,10 @@ pub struct Attention {
 impl Precision {
     pub fn named(name: &str) -> Result<&'static Self, String> {
         PROFILES.get(name).ok_or_else(|| {
-            format!("there is no precision profile `{name}`{}", suggest::hint(name, PROFILES.keys().map(String::as_str)))
+            format!(
+                "there is no precision profile `{name}`{}",
+                suggest::hint(name, PROFILES.keys().map(String::as_str))
+            )
         })
     }
 

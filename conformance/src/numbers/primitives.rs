@@ -28,7 +28,11 @@ impl Precision {
             return Approx::new(0.0, TINY);
         }
         // e^d - 1 is at most d + d^2 for d up to 1, which saves a second exponential.
-        let error = if x.error <= 1.0 { value * x.error * (1.0 + x.error) } else { libm::exp(x.value + x.error) - value };
+        let error = if x.error <= 1.0 {
+            value * x.error * (1.0 + x.error)
+        } else {
+            libm::exp(x.value + x.error) - value
+        };
         within(Approx::new(value, error), self.ulps.exp + self.ulps.exp_growth * x.value.abs().min(128.0))
     }
 
@@ -65,7 +69,9 @@ impl Precision {
     pub fn sin_cos(&self, angle: Approx) -> (Approx, Approx) {
         let (sin, cos) = libm::sincos(angle.value);
         // Neither function is steeper than 1.
-        let bound = |value| within(Approx::new(value, angle.error.min(2.0)), self.ulps.sin_cos).widened(self.sin_cos_absolute);
+        let bound = |value| {
+            within(Approx::new(value, angle.error.min(2.0)), self.ulps.sin_cos).widened(self.sin_cos_absolute)
+        };
         (bound(sin), bound(cos))
     }
 

@@ -44,7 +44,9 @@ impl Tensor {
 
     /// The element at `index` when the tensor is repeated without end, as ggml broadcasts.
     pub fn tiled(&self, index: [usize; 4]) -> f64 {
-        self.at(std::array::from_fn(|d| if index[d] < self.shape[d] { index[d] } else { index[d] % self.shape[d] }))
+        self.at(std::array::from_fn(|d| {
+            if index[d] < self.shape[d] { index[d] } else { index[d] % self.shape[d] }
+        }))
     }
 
     pub fn row(&self, i1: usize, i2: usize, i3: usize) -> &[f64] {

@@ -35,7 +35,11 @@ impl Expected {
     }
 
     /// For an op with several right answers, or an output that is too large to compute.
-    pub fn such_that(ty: Type, shape: Shape, check: impl Fn(&Tensor) -> Result<(), Violation> + 'static) -> Self {
+    pub fn such_that(
+        ty: Type,
+        shape: Shape,
+        check: impl Fn(&Tensor) -> Result<(), Violation> + 'static,
+    ) -> Self {
         Self { ty, shape, values: Vec::new(), checks: vec![Box::new(check)], next: None }
     }
 

@@ -24,7 +24,11 @@ pub struct Graph<'a> {
 }
 
 impl<'a> Graph<'a> {
-    pub(crate) fn new(program: &'a mut Program, operands: &'a [(&'static str, Slot)], in_place: bool) -> Self {
+    pub(crate) fn new(
+        program: &'a mut Program,
+        operands: &'a [(&'static str, Slot)],
+        in_place: bool,
+    ) -> Self {
         Self { program, operands, in_place, further_outputs: Vec::new() }
     }
 

@@ -88,7 +88,12 @@ impl<'a> Draw<'a> {
     }
 
     /// A tensor of a plain type, with each element from its index.
-    pub fn each(&mut self, ty: Type, shape: Shape, mut element: impl FnMut(&mut Self, [usize; 4]) -> f64) -> Tensor {
+    pub fn each(
+        &mut self,
+        ty: Type,
+        shape: Shape,
+        mut element: impl FnMut(&mut Self, [usize; 4]) -> f64,
+    ) -> Tensor {
         Tensor::from_values(ty, shape, &crate::numbers::tabulate(shape, |index| element(self, index)))
     }
 
@@ -118,7 +123,9 @@ impl<'a> Draw<'a> {
             "small" => self.uniform(ty, shape, -1e-3, 1e-3),
             "large" => self.uniform(ty, shape, -150.0, 150.0),
             "offset" => self.uniform(ty, shape, 19.0, 21.0),
-            "ties" => self.each(ty, shape, |draw, _| draw.integer(-7..=7) as f64 / 2.0 * f64::from(!draw.one_in(4))),
+            "ties" => {
+                self.each(ty, shape, |draw, _| draw.integer(-7..=7) as f64 / 2.0 * f64::from(!draw.one_in(4)))
+            }
             "constant" => {
                 let value = self.between(-3.0, 3.0);
                 self.each(ty, shape, |_, _| value)
@@ -158,7 +165,8 @@ mod tests {
 
     #[test]
     fn distinct_numbers_are_distinct() {
-        let numbers: BTreeSet<usize> = Draw::new(1, &Codebooks::default()).distinct(9, 9).into_iter().collect();
+        let numbers: BTreeSet<usize> =
+            Draw::new(1, &Codebooks::default()).distinct(9, 9).into_iter().collect();
         assert_eq!(numbers, (0..9).collect());
     }
 }

@@ -38,7 +38,15 @@ fn numbers(values: &[i64]) -> Value {
 
 impl Knob {
     fn new(key: impl Into<String>, domain: Domain, simplest: Value, typical: Value) -> Self {
-        Self { key: key.into(), domain, simplest, typical, enumerated: false, multiplies: false, quiet: false }
+        Self {
+            key: key.into(),
+            domain,
+            simplest,
+            typical,
+            enumerated: false,
+            multiplies: false,
+            quiet: false,
+        }
     }
 
     /// Drawn from a list. The first is the simplest, and is also typical.
@@ -70,7 +78,10 @@ impl Knob {
 
     pub fn sizes(key: &str, count: usize) -> Self {
         let domain = Domain::Size { unit: None, most: i64::MAX };
-        Self { multiplies: true, ..Self::new(key, domain, numbers(&[1; 4][..count]), numbers(&[5, 3, 2, 4][..count])) }
+        Self {
+            multiplies: true,
+            ..Self::new(key, domain, numbers(&[1; 4][..count]), numbers(&[5, 3, 2, 4][..count]))
+        }
     }
 
     /// Broadcast factors, from 1 to 3.
@@ -116,7 +127,9 @@ impl Knob {
 
     /// A size's first extent is whole blocks of each of these type keys.
     pub fn blocks_of(self, type_keys: &'static [&'static str]) -> Self {
-        self.multiple_of(|case| type_keys.iter().map(|key| case.ty(key)).map(Type::block_len).max().unwrap_or(1))
+        self.multiple_of(|case| {
+            type_keys.iter().map(|key| case.ty(key)).map(Type::block_len).max().unwrap_or(1)
+        })
     }
 
     /// Random extents stay at or under this.

@@ -83,7 +83,11 @@ impl Op {
     }
 
     /// Names the operands, each of which gets a layout, and draws their data.
-    pub fn inputs(self, operands: &[&'static str], make: impl Fn(&Case, &mut Draw) -> Inputs + Send + Sync + 'static) -> Self {
+    pub fn inputs(
+        self,
+        operands: &[&'static str],
+        make: impl Fn(&Case, &mut Draw) -> Inputs + Send + Sync + 'static,
+    ) -> Self {
         Self { operands: operands.to_vec(), inputs: Box::new(make), ..self }
     }
 
@@ -93,7 +97,10 @@ impl Op {
     }
 
     /// What a backend with this precision may answer.
-    pub fn reference(self, reference: impl Fn(&Case, &Inputs, &Precision) -> Expected + Send + Sync + 'static) -> Self {
+    pub fn reference(
+        self,
+        reference: impl Fn(&Case, &Inputs, &Precision) -> Expected + Send + Sync + 'static,
+    ) -> Self {
         Self { reference: Box::new(reference), ..self }
     }
 
@@ -103,7 +110,11 @@ impl Op {
     }
 
     /// A condition of ggml's contract. Typed and shrunk cases are held to it, and drawn ones redrawn.
-    pub fn require(mut self, text: &'static str, holds: impl Fn(&Case) -> bool + Send + Sync + 'static) -> Self {
+    pub fn require(
+        mut self,
+        text: &'static str,
+        holds: impl Fn(&Case) -> bool + Send + Sync + 'static,
+    ) -> Self {
         self.rules.push(Rule { text, holds: Box::new(holds) });
         self
     }
@@ -146,7 +157,11 @@ impl Op {
     }
 
     /// The same, when `matches` says that the operand has the output's type and shape.
-    pub fn may_alias_if(mut self, operand: &'static str, matches: impl Fn(&Case) -> bool + Send + Sync + 'static) -> Self {
+    pub fn may_alias_if(
+        mut self,
+        operand: &'static str,
+        matches: impl Fn(&Case) -> bool + Send + Sync + 'static,
+    ) -> Self {
         self.aliases.push(Rule { text: operand, holds: Box::new(matches) });
         self
     }
@@ -160,7 +175,8 @@ impl Op {
     pub(crate) fn with_shared_knobs(mut self) -> Self {
         self.knobs.extend(self.operands.iter().map(|operand| Knob::layout(operand)));
         if !self.aliases.is_empty() {
-            let choices: Vec<&str> = ["none", "none"].into_iter().chain(self.aliases.iter().map(|rule| rule.text)).collect();
+            let choices: Vec<&str> =
+                ["none", "none"].into_iter().chain(self.aliases.iter().map(|rule| rule.text)).collect();
             self.knobs.push(Knob::one_of("alias", &choices).quiet());
         }
         self.knob(Knob::int("threads", 1..=7).typically(1_i64))
@@ -183,6 +199,7 @@ impl Op {
 
     /// Whether `-o NAME` selects it: by its name, or by any op of a chain.
     pub fn answers_to(&self, name: &str) -> bool {
-        self.name.eq_ignore_ascii_case(name) || self.name.split('+').any(|part| part.eq_ignore_ascii_case(name))
+        self.name.eq_ignore_ascii_case(name)
+            || self.name.split('+').any(|part| part.eq_ignore_ascii_case(name))
     }
 }

@@ -32,5 +32,9 @@ pub fn gelu_erf(p: &Precision, x: Approx) -> Approx {
 
 /// A table rounds its argument and its result to f16. It cannot serve an argument past f16's range.
 fn tabled(p: &Precision, x: Approx, function: impl Fn(Approx) -> Approx) -> Approx {
-    if p.gelu_table && x.most() < 65520.0 { function(x.rounded_to_f16()).rounded_to_f16() } else { function(x) }
+    if p.gelu_table && x.most() < 65520.0 {
+        function(x.rounded_to_f16()).rounded_to_f16()
+    } else {
+        function(x)
+    }
 }

@@ -23,7 +23,11 @@ fn broadcasts(case: &Case) -> bool {
 }
 
 /// `b` has the shape `ne`, and `a` is `nr` times as large.
-fn binary(name: &'static str, types: &[Type], operation: impl Fn(&Precision, Approx, f64) -> Approx + Send + Sync + 'static) -> Op {
+fn binary(
+    name: &'static str,
+    types: &[Type],
+    operation: impl Fn(&Precision, Approx, f64) -> Approx + Send + Sync + 'static,
+) -> Op {
     let constructor = format!("ggml_{}", name.to_lowercase());
     let knobs = [
         Knob::cell("type", types),
@@ -35,7 +39,9 @@ fn binary(name: &'static str, types: &[Type], operation: impl Fn(&Precision, App
     ];
     Op::new(name, knobs)
         .has_inplace_form()
-        .cells_where(|c| FLOATS.contains(&c.ty("type")) || (c.ty("type_b") == Type::F32 && !c.flag("inplace")))
+        .cells_where(|c| {
+            FLOATS.contains(&c.ty("type")) || (c.ty("type_b") == Type::F32 && !c.flag("inplace"))
+        })
         .adjust(|c| {
             if !c.flag("broadcast") {
                 c.set("nr", [1; 4]);

@@ -12,7 +12,8 @@ use crate::op::{Draw, Expected, Inputs, Knob, Op};
 const CACHE_TYPES: [Type; 4] = [Type::F32, Type::F16, Type::Q8_0, Type::Q4_0];
 
 /// Head sizes of K and V that GPU kernels are specialised for.
-const MODEL_HEADS: [(usize, usize); 8] = [(64, 64), (128, 128), (80, 80), (96, 96), (40, 40), (256, 256), (192, 128), (576, 512)];
+const MODEL_HEADS: [(usize, usize); 8] =
+    [(64, 64), (128, 128), (80, 80), (96, 96), (40, 40), (256, 256), (192, 128), (576, 512)];
 
 /// What `adjust` cuts a case back to.
 const MOST_ADJUSTED_COST: usize = 80_000;
@@ -48,7 +49,10 @@ pub fn ops() -> Vec<Op> {
         .inputs(&["q", "k", "v", "mask", "sinks"], inputs)
         .call(|c, g| {
             let (q, k, v, mask) = (g.input("q"), g.input("k"), g.input("v"), g.optional("mask"));
-            let result = g.op("ggml_flash_attn_ext", args![q, k, v, mask, c.real("scale"), c.real("max_bias"), c.real("softcap")]);
+            let result = g.op(
+                "ggml_flash_attn_ext",
+                args![q, k, v, mask, c.real("scale"), c.real("max_bias"), c.real("softcap")],
+            );
             if let Some(sinks) = g.optional("sinks") {
                 g.call("ggml_flash_attn_ext_add_sinks", args![result, sinks]);
             }
@@ -62,7 +66,8 @@ pub fn ops() -> Vec<Op> {
 }
 
 fn cost(case: &Case) -> usize {
-    let [keys, queries, dk, dv, kv_heads, batches, group] = ["keys", "queries", "dk", "dv", "kv_heads", "batches", "group"].map(|key| case.size(key));
+    let [keys, queries, dk, dv, kv_heads, batches, group] =
+        ["keys", "queries", "dk", "dv", "kv_heads", "batches", "group"].map(|key| case.size(key));
     let for_each_query = keys * (1 + (dk + dv) / 32) + dk + dv;
     kv_heads * batches * (keys * (dk + dv) / 2 + group * queries * for_each_query) / 2
 }
@@ -103,7 +108,8 @@ fn adjust(case: &mut Case) {
 }
 
 fn inputs(case: &Case, draw: &mut Draw) -> Inputs {
-    let [keys, queries, dk, dv, kv_heads, batches] = ["keys", "queries", "dk", "dv", "kv_heads", "batches"].map(|key| case.size(key));
+    let [keys, queries, dk, dv, kv_heads, batches] =
+        ["keys", "queries", "dk", "dv", "kv_heads", "batches"].map(|key| case.size(key));
     let (heads, family, type_v) = (kv_heads * case.size("group"), case.word("data"), case.ty("type_v"));
     // A power of two near 1 / sqrt(dk) keeps the logits of order 1.
     let step = libm::ldexp(1.0, if family == "peaked" { -3 } else { -6 } - dk.ilog2() as i32 / 2);
@@ -150,8 +156,11 @@ fn query_errors(query: &[f64], type_k: Type) -> Vec<f64> {
     let of_sum = if type_k.has_offset() { F16_ROUNDOFF } else { 0.0 };
     let block_errors = |block: &[f64]| -> Vec<f64> {
         let step = block.iter().fold(0.0_f64, |most, q| most.max(q.abs())) / 127.0;
-        let is_exact = step == 0.0 || (libm::frexp(step).0 == 0.5 && block.iter().all(|q| (q / step).fract() == 0.0));
-        let converting = |q: f64| if is_exact { 0.0 } else { (step / 2.0 + F16_ROUNDOFF * q.abs()) * (1.0 + F16_ROUNDOFF) };
+        let is_exact =
+            step == 0.0 || (libm::frexp(step).0 == 0.5 && block.iter().all(|q| (q / step).fract() == 0.0));
+        let converting = |q: f64| {
+            if is_exact { 0.0 } else { (step / 2.0 + F16_ROUNDOFF * q.abs()) * (1.0 + F16_ROUNDOFF) }
+        };
         block.iter().map(|&q| converting(q) + (summing + of_sum) * (q.abs() + step)).collect()
     };
     query.chunks(if type_k.block_len() == 256 { 256 } else { 32 }).flat_map(block_errors).collect()
@@ -160,12 +169,20 @@ fn query_errors(query: &[f64], type_k: Type) -> Vec<f64> {
 /// Four partial sums, so that the compiler can use vectors.
 fn dot(a: &[f64], b: &[f64]) -> f64 {
     let ((a_lanes, a_rest), (b_lanes, b_rest)) = (a.as_chunks::<4>(), b.as_chunks::<4>());
-    let sums = a_lanes.iter().zip(b_lanes).fold([0.0; 4], |sums, (a, b)| std::array::from_fn(|lane| sums[lane] + a[lane] * b[lane]));
+    let sums = a_lanes
+        .iter()
+        .zip(b_lanes)
+        .fold([0.0; 4], |sums, (a, b)| std::array::from_fn(|lane| sums[lane] + a[lane] * b[lane]));
     sums.iter().sum::<f64>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f64>()
 }
 
 /// One head of K or V: each row's values, and their magnitudes.
-fn head_rows<'a>(tensor: &'a Tensor, magnitudes: &'a [f64], head: usize, batch: usize) -> impl Iterator<Item = (&'a [f64], &'a [f64])> {
+fn head_rows<'a>(
+    tensor: &'a Tensor,
+    magnitudes: &'a [f64],
+    head: usize,
+    batch: usize,
+) -> impl Iterator<Item = (&'a [f64], &'a [f64])> {
     let [width, keys, heads, _] = tensor.shape;
     let head = (head + heads * batch) * width * keys..(head + 1 + heads * batch) * width * keys;
     tensor.values[head.clone()].chunks(width).zip(magnitudes[head].chunks(width))
@@ -186,20 +203,31 @@ impl Accumulator {
         if self.is_one_signed { count } else { count.min(8.0 * count.sqrt()) }
     }
 
-    fn weighted_sum<'a>(&self, weights: &Weights, rows: impl Iterator<Item = (&'a [f64], &'a [f64])>, width: usize) -> Vec<Approx> {
+    fn weighted_sum<'a>(
+        &self,
+        weights: &Weights,
+        rows: impl Iterator<Item = (&'a [f64], &'a [f64])>,
+        width: usize,
+    ) -> Vec<Approx> {
         // Each key may rescale the sum and then add to it, and decoding V rounds up to three times.
         let summing = gamma(self.effective(2 * weights.live) + 1.0, self.roundoff) + 4.0 * U;
         if summing == f64::INFINITY {
             return vec![Approx::ANY; width];
         }
         let (mut values, mut errors) = (vec![0.0; width], vec![0.0; width]);
-        for ((row, magnitudes), (&weight, &spread)) in rows.zip(weights.values.iter().zip(&weights.spreads)).filter(|(_, (weight, _))| **weight > 0.0) {
+        for ((row, magnitudes), (&weight, &spread)) in
+            rows.zip(weights.values.iter().zip(&weights.spreads)).filter(|(_, (weight, _))| **weight > 0.0)
+        {
             let doubt = weight * (spread + summing * (1.0 + spread));
             values.iter_mut().zip(row).for_each(|(value, v)| *value += weight * v);
             errors.iter_mut().zip(magnitudes).for_each(|(error, magnitude)| *error += doubt * magnitude);
         }
         let floor = 2.0 * weights.live as f64 * self.floor;
-        values.into_iter().zip(errors).map(|(value, error)| Approx::new(value, error + floor).rounded(weights.normaliser)).collect()
+        values
+            .into_iter()
+            .zip(errors)
+            .map(|(value, error)| Approx::new(value, error + floor).rounded(weights.normaliser))
+            .collect()
     }
 }
 
@@ -214,8 +242,11 @@ fn reference(case: &Case, x: &Inputs, p: &Precision) -> Expected {
         floor: if is_f16 { Type::F16.unit_roundoff() * Type::F16.min_normal() } else { 4.0 * TINY },
         is_one_signed: case.word("data") == "flat",
     };
-    let (k_magnitudes, v_magnitudes): (Vec<f64>, Vec<f64>) = (k.magnitudes().collect(), v.magnitudes().collect());
-    let capped = |product: Approx| if softcap == 0.0 { product * scale } else { p.tanh(product * p.divide(scale, softcap)) * softcap };
+    let (k_magnitudes, v_magnitudes): (Vec<f64>, Vec<f64>) =
+        (k.magnitudes().collect(), v.magnitudes().collect());
+    let capped = |product: Approx| {
+        if softcap == 0.0 { product * scale } else { p.tanh(product * p.divide(scale, softcap)) * softcap }
+    };
 
     let mut values = Vec::with_capacity(dv * heads * queries * batches);
     for [head, query, batch, _] in tabulate([heads, queries, batches, 1], |index| index) {
@@ -227,10 +258,15 @@ fn reference(case: &Case, x: &Inputs, p: &Precision) -> Expected {
             Some(f64::NEG_INFINITY) => Approx::exact(f64::NEG_INFINITY),
             mask => masked(capped(Approx::new(dot(row, values), dot(&errors, magnitudes))), slope, mask),
         };
-        let logits: Vec<Approx> = head_rows(k, &k_magnitudes, kv_head, batch).enumerate().map(logit).collect();
+        let logits: Vec<Approx> =
+            head_rows(k, &k_magnitudes, kv_head, batch).enumerate().map(logit).collect();
         let rescalings = accumulator.effective(keys) as usize;
         match softmax(p, &logits, x.get("sinks").map(|sinks| sinks.values[head]), rescalings) {
-            Some(weights) => values.extend(accumulator.weighted_sum(&weights, head_rows(v, &v_magnitudes, kv_head, batch), dv)),
+            Some(weights) => values.extend(accumulator.weighted_sum(
+                &weights,
+                head_rows(v, &v_magnitudes, kv_head, batch),
+                dv,
+            )),
             // Unlike SOFT_MAX, a fully masked row is inside the contract.
             None => values.extend(std::iter::repeat_n(Approx::exact(0.0), dv)),
         }

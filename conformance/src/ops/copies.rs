@@ -46,7 +46,10 @@ fn cpy() -> Op {
         // No backend converts between two types of which neither is a float.
         .cells_where(|c| {
             let (from, to) = (c.ty("type"), c.ty("type_dst"));
-            from == to || FLOATS.contains(&from) || to == Type::F32 || (to == Type::F16 && matches!(from, Type::Q8_0 | Type::Q4_0))
+            from == to
+                || FLOATS.contains(&from)
+                || to == Type::F32
+                || (to == Type::F16 && matches!(from, Type::Q8_0 | Type::Q4_0))
         })
         .inputs(&["a", "dst"], |c, draw| {
             let a = draw.tensor(c.ty("type"), c.shape("ne"), c.word("data"));

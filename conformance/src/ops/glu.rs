@@ -23,18 +23,28 @@ pub fn ops() -> Vec<Op> {
 }
 
 /// With `b` left out, `a` holds both halves side by side.
-fn gated(name: &'static str, parameters: impl IntoIterator<Item = Knob>, gate: impl Fn(&Case, &Precision) -> Gate + Send + Sync + 'static) -> Op {
+fn gated(
+    name: &'static str,
+    parameters: impl IntoIterator<Item = Knob>,
+    gate: impl Fn(&Case, &Precision) -> Gate + Send + Sync + 'static,
+) -> Op {
     let knobs = [Knob::cell("type", &FLOATS), Knob::shape("ne")].into_iter().chain(parameters);
     Op::new(name, knobs)
         .knob(Knob::one_of("data", &ALL_FAMILIES))
         .inputs(&["a", "b"], |c, draw| {
             let (ty, shape) = (c.ty("type"), c.shape("ne"));
-            let (activated, linear) = (draw.tensor(ty, shape, c.word("data")), draw.tensor(ty, shape, "uniform"));
+            let (activated, linear) =
+                (draw.tensor(ty, shape, c.word("data")), draw.tensor(ty, shape, "uniform"));
             if c.has("b") {
                 return Inputs::new("a", activated).with("b", linear);
             }
             let (left, right) = if c.flag("swapped") { (linear, activated) } else { (activated, linear) };
-            let both: Vec<f64> = left.rows().zip(right.rows()).flat_map(|(left, right)| left.iter().chain(right)).copied().collect();
+            let both: Vec<f64> = left
+                .rows()
+                .zip(right.rows())
+                .flat_map(|(left, right)| left.iter().chain(right))
+                .copied()
+                .collect();
             Inputs::new("a", Tensor::from_values(ty, times(shape, [2, 1, 1, 1]), &both))
         })
         .reference(move |c, x, p| {
@@ -46,7 +56,11 @@ fn gated(name: &'static str, parameters: impl IntoIterator<Item = Knob>, gate: i
                 None => a.rows().map(|row| row.split_at(width)).collect(),
             };
             let values = halves.into_iter().flat_map(|(activated, linear)| activated.iter().zip(linear));
-            Expected::within(a.ty, [width, a.shape[1], a.shape[2], a.shape[3]], values.map(|(&x, &y)| gate(x.into(), y.into())).collect())
+            Expected::within(
+                a.ty,
+                [width, a.shape[1], a.shape[2], a.shape[3]],
+                values.map(|(&x, &y)| gate(x.into(), y.into())).collect(),
+            )
         })
         .share(1)
 }
@@ -78,8 +92,9 @@ fn swiglu_oai() -> Op {
             x * p.sigmoid(x * alpha) * (y.clamp(-limit, limit) + 1.0)
         })
     };
-    gated("SWIGLU_OAI", [Knob::real("alpha", &[1.0, 1.702]).or_within(0.25..=3.0), limit()], gate)
-        .call(|c, g| g.op("ggml_swiglu_oai", args![g.input("a"), g.input("b"), c.real("alpha"), c.real("limit")]))
+    gated("SWIGLU_OAI", [Knob::real("alpha", &[1.0, 1.702]).or_within(0.25..=3.0), limit()], gate).call(
+        |c, g| g.op("ggml_swiglu_oai", args![g.input("a"), g.input("b"), c.real("alpha"), c.real("limit")]),
+    )
 }
 
 fn swiglu_clamp() -> Op {
@@ -87,5 +102,6 @@ fn swiglu_clamp() -> Op {
         let (p, limit) = (p.clone(), f64::from(c.real("limit")));
         Box::new(move |x, y| silu(&p, x.clamp(f64::NEG_INFINITY, limit)) * y.clamp(-limit, limit))
     };
-    gated("SWIGLU_CLAMP", [limit()], gate).call(|c, g| g.op("ggml_swiglu_clamp", args![g.input("a"), g.input("b"), c.real("limit")]))
+    gated("SWIGLU_CLAMP", [limit()], gate)
+        .call(|c, g| g.op("ggml_swiglu_clamp", args![g.input("a"), g.input("b"), c.real("limit")]))
 }

@@ -76,16 +76,22 @@ pub fn softmax(p: &Precision, logits: &[Approx], sink: Option<f64>, rescalings: 
     }
     let exp_roundoff = 2.0 * U * p.ulps.exp;
     let rescaling = rescalings as f64 * (exp_roundoff + U);
-    let (mut values, mut spreads) = (Vec::with_capacity(logits.len() + 1), Vec::with_capacity(logits.len() + 1));
+    let (mut values, mut spreads) =
+        (Vec::with_capacity(logits.len() + 1), Vec::with_capacity(logits.len() + 1));
     let (mut total, mut moved, mut live) = (0.0, 0.0, 0);
     for logit in all() {
         let (mut weight, mut spread) = (0.0, 0.0);
         if logit.value > f64::NEG_INFINITY {
             // Whatever is subtracted cancels in the quotient, so only the subtraction's rounding counts.
             let distance = top - logit.value;
-            let exponent = logit.error + U * (logit.most() + top.abs()) + 2.0 * U * p.ulps.exp_growth * distance + exp_roundoff + rescaling;
+            let exponent = logit.error
+                + U * (logit.most() + top.abs())
+                + 2.0 * U * p.ulps.exp_growth * distance
+                + exp_roundoff
+                + rescaling;
             weight = libm::exp(-distance);
-            spread = if exponent <= 1.0 { exponent * (1.0 + exponent) } else { libm::expm1(exponent.min(700.0)) };
+            spread =
+                if exponent <= 1.0 { exponent * (1.0 + exponent) } else { libm::expm1(exponent.min(700.0)) };
             live += 1;
         }
         total += weight;
@@ -115,9 +121,12 @@ mod tests {
     #[test]
     fn slopes_are_geometric_for_eight_and_twelve_heads() {
         let p = Precision::named("cpu").unwrap();
-        let slopes = |heads| (0..heads).map(|head| -alibi_slope(p, 8.0, head, heads).value.log2()).collect::<Vec<_>>();
+        let slopes =
+            |heads| (0..heads).map(|head| -alibi_slope(p, 8.0, head, heads).value.log2()).collect::<Vec<_>>();
         assert_eq!(slopes(8), [1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0]);
-        assert!(slopes(12)[8..].iter().zip([0.5, 1.5, 2.5, 3.5]).all(|(got, want)| (got - want).abs() < 1e-12));
+        assert!(
+            slopes(12)[8..].iter().zip([0.5, 1.5, 2.5, 3.5]).all(|(got, want)| (got - want).abs() < 1e-12)
+        );
     }
 
     #[test]

@@ -16,14 +16,17 @@ pub(super) fn eps() -> Knob {
 
 pub(super) fn of_rows(name: &'static str, normalise: fn(&Precision, &[Approx], f32) -> Vec<Approx>) -> Op {
     let constructor = format!("ggml_{}", name.to_lowercase());
-    Op::new(name, [Knob::cell("type", &FLOATS), Knob::shape("ne"), eps(), Knob::one_of("data", &MODERATE_FAMILIES)])
-        .has_inplace_form()
-        .inputs(&["a"], |c, draw| Inputs::new("a", draw.tensor(c.ty("type"), c.shape("ne"), c.word("data"))))
-        .call(move |c, g| g.op(&constructor, args![g.input("a"), c.real("eps")]))
-        .reference(move |c, x, p| {
-            let (a, eps) = (&x["a"], c.real("eps"));
-            Expected::within(a.ty, a.shape, a.rows().flat_map(|row| normalise(p, &exactly(row), eps)).collect())
-        })
+    Op::new(
+        name,
+        [Knob::cell("type", &FLOATS), Knob::shape("ne"), eps(), Knob::one_of("data", &MODERATE_FAMILIES)],
+    )
+    .has_inplace_form()
+    .inputs(&["a"], |c, draw| Inputs::new("a", draw.tensor(c.ty("type"), c.shape("ne"), c.word("data"))))
+    .call(move |c, g| g.op(&constructor, args![g.input("a"), c.real("eps")]))
+    .reference(move |c, x, p| {
+        let (a, eps) = (&x["a"], c.real("eps"));
+        Expected::within(a.ty, a.shape, a.rows().flat_map(|row| normalise(p, &exactly(row), eps)).collect())
+    })
 }
 
 pub(super) fn mean(p: &Precision, terms: impl ExactSizeIterator<Item = Approx>) -> Approx {

@@ -42,7 +42,10 @@ fn rotation(name: &'static str, suffix: &'static str, direction: f64) -> Op {
     let knobs = [
         Knob::cell("type", &FLOATS),
         Knob::cell("mode", &MODES.map(|(word, _)| word)),
-        Knob::size("n_dims").multiple_of(|c| if is_vision(c) { 4 } else { 2 }).at_most(2048).typically(12_i64),
+        Knob::size("n_dims")
+            .multiple_of(|c| if is_vision(c) { 4 } else { 2 })
+            .at_most(2048)
+            .typically(12_i64),
         Knob::sizes("heads_tokens_batches", 3),
         even("n_offs"),
         even("n_rest").typically(2_i64),
@@ -73,10 +76,16 @@ fn rotation(name: &'static str, suffix: &'static str, direction: f64) -> Op {
             let [heads, tokens, batches] = c.sizes("heads_tokens_batches");
             let positions = if has_sections(c) { 4 * tokens } else { tokens };
             // A shift of the cache rotates by negative positions.
-            let pos = draw.each(Type::I32, [positions, 1, 1, 1], |draw, _| draw.integer(-c.int("max_pos") / 4..=c.int("max_pos")) as f64);
+            let pos = draw.each(Type::I32, [positions, 1, 1, 1], |draw, _| {
+                draw.integer(-c.int("max_pos") / 4..=c.int("max_pos")) as f64
+            });
             Inputs::new("a", draw.tensor(c.ty("type"), [width(c), heads, tokens, batches], "uniform"))
                 .with("pos", pos)
-                .with("factors", c.has("factors").then(|| draw.uniform(Type::F32, [c.size("n_dims") / 2, 1, 1, 1], 0.5, 4.0)))
+                .with(
+                    "factors",
+                    c.has("factors")
+                        .then(|| draw.uniform(Type::F32, [c.size("n_dims") / 2, 1, 1, 1], 0.5, 4.0)),
+                )
         })
         .call(move |c, g| call(c, g, suffix))
         .reference(move |c, x, p| reference(c, x, p, direction))
@@ -108,11 +117,16 @@ fn declared_dims(case: &Case) -> usize {
 
 fn call(case: &Case, graph: &mut Graph, suffix: &str) -> Slot {
     let mode = MODES.iter().find(|(word, _)| *word == case.word("mode")).map(|(_, constant)| *constant);
-    let mut args = args![graph.input("a"), graph.input("pos"), graph.optional("factors"), declared_dims(case)];
+    let mut args =
+        args![graph.input("a"), graph.input("pos"), graph.optional("factors"), declared_dims(case)];
     args.extend(has_sections(case).then(|| Arg::Ints(case.ints("sections"))));
     args.extend(args![mode.expect("the key holds a listed mode"), case.int("n_ctx_orig")]);
-    args.extend(["freq_base", "freq_scale", "ext_factor", "attn_factor", "beta_fast", "beta_slow"].map(|key| Arg::Real(case.real(key))));
-    let result = graph.op(&format!("ggml_rope_{}{suffix}", if has_sections(case) { "multi" } else { "ext" }), args);
+    args.extend(
+        ["freq_base", "freq_scale", "ext_factor", "attn_factor", "beta_fast", "beta_slow"]
+            .map(|key| Arg::Real(case.real(key))),
+    );
+    let result =
+        graph.op(&format!("ggml_rope_{}{suffix}", if has_sections(case) { "multi" } else { "ext" }), args);
     match case.size("n_offs") {
         0 => result,
         offset => {
@@ -163,7 +177,8 @@ fn frequency(case: &Case, p: &Precision, pair: usize, index: usize, factor: f64)
     let base = f64::from(case.real("freq_base"));
     let exponent = -2.0 * index as f64 / declared_dims(case) as f64;
     // A running product of a rounded ratio, whose own exponent was rounded too.
-    let roundings = (index as f64 + 1.0) * (2.0 * p.ulps.pow + 1.0) + 2.0 * p.ulps.divide * exponent.abs() * libm::log(base).abs();
+    let roundings = (index as f64 + 1.0) * (2.0 * p.ulps.pow + 1.0)
+        + 2.0 * p.ulps.divide * exponent.abs() * libm::log(base).abs();
     let trained = p.divide(Approx::exact(libm::pow(base, exponent)).rounded(gamma(roundings, U)), factor);
     let stretched = trained * case.real("freq_scale");
     if case.real("ext_factor") == 0.0 {
@@ -183,31 +198,47 @@ fn reference(case: &Case, x: &Inputs, p: &Precision, direction: f64) -> Expected
     let frequencies: Vec<(usize, Approx)> = (0..pairs)
         .map(|pair| {
             let (axis, index) = axis_and_frequency(case, pair);
-            (axis, frequency(case, p, pair, index, x.get("factors").map_or(1.0, |factors| factors.values[pair])))
+            (
+                axis,
+                frequency(case, p, pair, index, x.get("factors").map_or(1.0, |factors| factors.values[pair])),
+            )
         })
         .collect();
     let is_adjacent = case.word("mode") == "norm";
-    let places = move |pair: usize| if is_adjacent { (offset + 2 * pair, offset + 2 * pair + 1) } else { (offset + pair, offset + pair + pairs) };
+    let places = move |pair: usize| {
+        if is_adjacent {
+            (offset + 2 * pair, offset + 2 * pair + 1)
+        } else {
+            (offset + pair, offset + pair + pairs)
+        }
+    };
 
     let mut values = exactly(&a.values);
     for (plane, rows) in values.chunks_mut(width * heads).enumerate() {
         for (pair, &(axis, frequency)) in frequencies.iter().enumerate() {
-            let (sin, cos) = p.sin_cos(frequency * (direction * x["pos"].values[axis * tokens + plane % tokens]));
+            let (sin, cos) =
+                p.sin_cos(frequency * (direction * x["pos"].values[axis * tokens + plane % tokens]));
             let (sin, cos, (first, second)) = (sin * gain, cos * gain, places(pair));
             for row in rows.chunks_mut(width) {
-                (row[first], row[second]) = (row[first] * cos - row[second] * sin, row[first] * sin + row[second] * cos);
+                (row[first], row[second]) =
+                    (row[first] * cos - row[second] * sin, row[first] * sin + row[second] * cos);
             }
         }
     }
 
     // At a large position the angle is uncertain, but the pair's length is not.
-    let (input, roundoff, sine) = (a.values.clone(), a.ty.unit_roundoff(), p.sin_cos(Approx::exact(0.0)).1.error);
+    let (input, roundoff, sine) =
+        (a.values.clone(), a.ty.unit_roundoff(), p.sin_cos(Approx::exact(0.0)).1.error);
     let floor = 2.0 * roundoff * a.ty.min_normal();
     Expected::within(a.ty, a.shape, values).and(move |got| {
         let rows = (0..input.len()).step_by(width);
-        for (first, second) in rows.flat_map(|row| (0..pairs).map(places).map(move |(first, second)| (row + first, row + second))) {
-            let length = |values: &[f64]| (values[first] * values[first] + values[second] * values[second]).sqrt();
-            let want = (gain * length(&input)).abs().rounded(2.0 * (sine + 3.0 * U) + roundoff).widened(floor);
+        for (first, second) in rows
+            .flat_map(|row| (0..pairs).map(places).map(move |(first, second)| (row + first, row + second)))
+        {
+            let length =
+                |values: &[f64]| (values[first] * values[first] + values[second] * values[second]).sqrt();
+            let want =
+                (gain * length(&input)).abs().rounded(2.0 * (sine + 3.0 * U) + roundoff).widened(floor);
             if (length(&got.values) - want.value).abs() > want.error {
                 return Err(Violation { index: first, want: format!("a pair of length {:.7}", want.value) });
             }

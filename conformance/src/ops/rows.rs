@@ -12,23 +12,26 @@ pub fn ops() -> Vec<Op> {
 
 /// Takes `rows` rows from each matrix of `a`. An index may repeat.
 fn get_rows() -> Op {
-    Op::new("GET_ROWS", [Knob::cell("type", &every_type()), Knob::shape("ne").blocks_of(&["type"]), Knob::size("rows")])
-        .cost(|c| c.volume() / c.size("rows").min(c.shape("ne")[1]))
-        .inputs(&["a", "ids"], |c, draw| {
-            let [_, n1, n2, n3] = c.shape("ne");
-            let ids = draw.each(Type::I32, [c.size("rows"), n2, n3, 1], |draw, _| draw.below(n1) as f64);
-            Inputs::new("a", draw.tensor(c.ty("type"), c.shape("ne"), "uniform")).with("ids", ids)
+    Op::new(
+        "GET_ROWS",
+        [Knob::cell("type", &every_type()), Knob::shape("ne").blocks_of(&["type"]), Knob::size("rows")],
+    )
+    .cost(|c| c.volume() / c.size("rows").min(c.shape("ne")[1]))
+    .inputs(&["a", "ids"], |c, draw| {
+        let [_, n1, n2, n3] = c.shape("ne");
+        let ids = draw.each(Type::I32, [c.size("rows"), n2, n3, 1], |draw, _| draw.below(n1) as f64);
+        Inputs::new("a", draw.tensor(c.ty("type"), c.shape("ne"), "uniform")).with("ids", ids)
+    })
+    .call(|_, g| g.op("ggml_get_rows", args![g.input("a"), g.input("ids")]))
+    .reference(|_, x, _| {
+        let (a, ids, values) = (&x["a"], &x["ids"], decoded(&x["a"]));
+        let [n0, n1, n2, n3] = a.shape;
+        let ty = if a.ty == Type::I32 { Type::I32 } else { Type::F32 };
+        Expected::each(ty, [n0, ids.shape[0], n2, n3], |[i0, row, i2, i3]| {
+            values[i0 + n0 * (ids.at([row, i2, i3, 0]) as usize + n1 * (i2 + n2 * i3))]
         })
-        .call(|_, g| g.op("ggml_get_rows", args![g.input("a"), g.input("ids")]))
-        .reference(|_, x, _| {
-            let (a, ids, values) = (&x["a"], &x["ids"], decoded(&x["a"]));
-            let [n0, n1, n2, n3] = a.shape;
-            let ty = if a.ty == Type::I32 { Type::I32 } else { Type::F32 };
-            Expected::each(ty, [n0, ids.shape[0], n2, n3], |[i0, row, i2, i3]| {
-                values[i0 + n0 * (ids.at([row, i2, i3, 0]) as usize + n1 * (i2 + n2 * i3))]
-            })
-        })
-        .share(6)
+    })
+    .share(6)
 }
 
 /// Writes the rows of `src` into `dst`, which has `spare` more. The indices are shared by `nr` matrices.
@@ -47,7 +50,8 @@ fn set_rows() -> Op {
         .inputs(&["dst", "src", "ids"], |c, draw| {
             let ([n0, n1, n2, n3], [r2, r3]) = (c.shape("ne"), c.sizes("nr"));
             let dst_rows = n1 + c.size("spare");
-            let ids: Vec<f64> = (0..n2 * n3).flat_map(|_| draw.distinct(n1, dst_rows)).map(|row| row as f64).collect();
+            let ids: Vec<f64> =
+                (0..n2 * n3).flat_map(|_| draw.distinct(n1, dst_rows)).map(|row| row as f64).collect();
             Inputs::new("dst", draw.tensor(c.ty("type"), [n0, dst_rows, n2 * r2, n3 * r3], "uniform"))
                 .with("src", draw.tensor(c.ty("type_src"), [n0, n1, n2 * r2, n3 * r3], c.word("data")))
                 .with("ids", Tensor::from_values(c.ty("type_ids"), [n1, n2, n3, 1], &ids))

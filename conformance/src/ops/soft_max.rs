@@ -37,13 +37,17 @@ fn soft_max() -> Op {
         .cost(|c| c.volume() / c.shape("ne")[1] * (c.shape("ne")[1] + c.size("spare")))
         .inputs(&["a", "mask", "sinks"], |c, draw| {
             let ([n0, n1, n2, n3], [r2, r3]) = (c.shape("ne"), c.sizes("nr"));
-            let mask = Type::from_name(c.word("mask")).map(|ty| draw_mask(draw, ty, [n0, n1 + c.size("spare"), n2, n3], c.word("masking")));
+            let mask = Type::from_name(c.word("mask"))
+                .map(|ty| draw_mask(draw, ty, [n0, n1 + c.size("spare"), n2, n3], c.word("masking")));
             Inputs::new("a", draw.tensor(c.ty("type"), times(c.shape("ne"), [1, 1, r2, r3]), c.word("data")))
                 .with("mask", mask)
                 .with("sinks", c.has("sinks").then(|| draw.uniform(Type::F32, [n2 * r2, 1, 1, 1], -4.0, 6.0)))
         })
         .call(|c, g| {
-            let result = g.op("ggml_soft_max_ext", args![g.input("a"), g.optional("mask"), c.real("scale"), c.real("max_bias")]);
+            let result = g.op(
+                "ggml_soft_max_ext",
+                args![g.input("a"), g.optional("mask"), c.real("scale"), c.real("max_bias")],
+            );
             if let Some(sinks) = g.optional("sinks") {
                 g.call("ggml_soft_max_add_sinks", args![result, sinks]);
             }
@@ -61,7 +65,8 @@ fn reference(case: &Case, x: &Inputs, p: &Precision) -> Expected {
     for [row, head, batch, _] in tabulate([rows, heads, batches, 1], |index| index) {
         let slope = alibi_slope(p, max_bias, head, heads);
         let mask = x.get("mask").map(|mask| mask.row(row, head % mask.shape[2], batch % mask.shape[3]));
-        let logit = |(key, &x): (usize, &f64)| masked(Approx::exact(x) * scale, slope, mask.map(|mask| mask[key]));
+        let logit =
+            |(key, &x): (usize, &f64)| masked(Approx::exact(x) * scale, slope, mask.map(|mask| mask[key]));
         let logits: Vec<Approx> = a.row(row, head, batch).iter().enumerate().map(logit).collect();
         match softmax(p, &logits, x.get("sinks").map(|sinks| sinks.values[head]), 0) {
             Some(weights) => values.extend(weights.probabilities()),

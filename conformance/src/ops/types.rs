@@ -48,5 +48,9 @@ pub fn decoded(tensor: &Tensor) -> Vec<Approx> {
 
 /// An output that holds `source`, in `ty`. A copy within one type changes no bit.
 pub fn copy_of(source: &Tensor, ty: Type, shape: Shape) -> Expected {
-    Expected::within(ty, shape, if source.ty == ty { exactly(&source.values) } else { converted(ty, decoded(source)) })
+    Expected::within(
+        ty,
+        shape,
+        if source.ty == ty { exactly(&source.values) } else { converted(ty, decoded(source)) },
+    )
 }

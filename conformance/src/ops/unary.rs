@@ -27,10 +27,16 @@ pub fn ops() -> Vec<Op> {
         plain("GELU_QUICK", gelu_quick),
         plain("GELU_ERF", gelu_erf),
         plain("EXP", |p, x| unless_overflowing(x, |x| p.exp(x))),
-        plain("EXPM1", |p, x| unless_overflowing(x, |x| if p.concedes("cancels") { p.exp(x) - 1.0 } else { p.expm1(x) })),
-        plain("SOFTPLUS", |p, x| if p.concedes("cancels") && x.value < 20.0 { p.log(p.exp(x) + 1.0) } else { p.softplus(x) }),
-        mapping("HARDSIGMOID", [], |_, p, x| hard_sigmoid(p, x)).call(|_, g| g.op("ggml_hardsigmoid", args![g.input("a")])),
-        mapping("HARDSWISH", [], |_, p, x| x * hard_sigmoid(p, x)).call(|_, g| g.op("ggml_hardswish", args![g.input("a")])),
+        plain("EXPM1", |p, x| {
+            unless_overflowing(x, |x| if p.concedes("cancels") { p.exp(x) - 1.0 } else { p.expm1(x) })
+        }),
+        plain("SOFTPLUS", |p, x| {
+            if p.concedes("cancels") && x.value < 20.0 { p.log(p.exp(x) + 1.0) } else { p.softplus(x) }
+        }),
+        mapping("HARDSIGMOID", [], |_, p, x| hard_sigmoid(p, x))
+            .call(|_, g| g.op("ggml_hardsigmoid", args![g.input("a")])),
+        mapping("HARDSWISH", [], |_, p, x| x * hard_sigmoid(p, x))
+            .call(|_, g| g.op("ggml_hardswish", args![g.input("a")])),
         xielu(),
         clamp(),
         scale(),
@@ -43,7 +49,9 @@ pub(super) fn mapping(
     parameters: impl IntoIterator<Item = Knob>,
     function: impl Fn(&Case, &Precision, Approx) -> Approx + Send + Sync + 'static,
 ) -> Op {
-    mapping_with(name, parameters, move |case, p, values| values.iter().map(|&x| function(case, p, x.into())).collect())
+    mapping_with(name, parameters, move |case, p, values| {
+        values.iter().map(|&x| function(case, p, x.into())).collect()
+    })
 }
 
 /// The same, for a function that first reads its parameters from the case.
@@ -62,7 +70,10 @@ pub(super) fn mapping_with(
 }
 
 /// A mapping with no parameters, whose constructor is its name in lower case.
-pub(super) fn plain(name: &'static str, function: impl Fn(&Precision, Approx) -> Approx + Send + Sync + 'static) -> Op {
+pub(super) fn plain(
+    name: &'static str,
+    function: impl Fn(&Precision, Approx) -> Approx + Send + Sync + 'static,
+) -> Op {
     let constructor = format!("ggml_{}", name.to_lowercase());
     mapping(name, [], move |_, p, x| function(p, x))
         .call(move |_, g| g.op(&constructor, args![g.input("a")]))
@@ -94,13 +105,21 @@ fn xielu() -> Op {
         let (beta, eps) = (c.real("beta"), f64::from(c.real("eps")));
         let (alpha_n, alpha_p) = (softplus("alpha_n") + beta, softplus("alpha_p"));
         let element = |x: Approx| {
-            let curve = if x.value > 0.0 { alpha_p * x * x } else { alpha_n * (p.expm1(x.value.min(eps).into()) - x) };
+            let curve = if x.value > 0.0 {
+                alpha_p * x * x
+            } else {
+                alpha_n * (p.expm1(x.value.min(eps).into()) - x)
+            };
             curve + x * beta
         };
         values.iter().map(|&x| element(x.into())).collect()
     };
-    mapping_with("XIELU", parameters, map)
-        .call(|c, g| g.op("ggml_xielu", args![g.input("a"), c.real("alpha_n"), c.real("alpha_p"), c.real("beta"), c.real("eps")]))
+    mapping_with("XIELU", parameters, map).call(|c, g| {
+        g.op(
+            "ggml_xielu",
+            args![g.input("a"), c.real("alpha_n"), c.real("alpha_p"), c.real("beta"), c.real("eps")],
+        )
+    })
 }
 
 fn clamp() -> Op {
@@ -119,8 +138,10 @@ fn clamp() -> Op {
 }
 
 fn scale() -> Op {
-    let parameters =
-        [Knob::real("scale", &[2.0, 1.0, 0.0, 0.3]).or_within(-4.0..=4.0), Knob::real("bias", &[0.0, 0.0, 0.7]).or_within(-4.0..=4.0)];
+    let parameters = [
+        Knob::real("scale", &[2.0, 1.0, 0.0, 0.3]).or_within(-4.0..=4.0),
+        Knob::real("bias", &[0.0, 0.0, 0.7]).or_within(-4.0..=4.0),
+    ];
     let map = |c: &Case, _: &Precision, values: &[f64]| {
         let (scale, bias) = (c.real("scale"), c.real("bias"));
         values.iter().map(|&x| Approx::exact(x) * scale + bias).collect()

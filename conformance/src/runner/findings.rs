@@ -26,7 +26,10 @@ pub(super) enum Origin {
     Witness(usize),
     /// A cell's witness, with the operand whose layout is varied.
     Cell(usize, Option<(&'static str, usize)>),
-    Drawn { cost: usize, number: u64 },
+    Drawn {
+        cost: usize,
+        number: u64,
+    },
     /// By a record or by the user.
     Named(usize),
 }
@@ -54,7 +57,13 @@ impl Groups {
             (_, Origin::Cell(_, Some((operand, _)))) => format!("{} {operand}", types(case)),
             _ => types(case),
         };
-        let signature = Signature { subject, op: case.op.name, verdict: Some(verdict).filter(|_| !is_written), cover: trial.cover, detail };
+        let signature = Signature {
+            subject,
+            op: case.op.name,
+            verdict: Some(verdict).filter(|_| !is_written),
+            cover: trial.cover,
+            detail,
+        };
         let new = Group { count: 1, origin, case: case.clone(), trial };
         match self.0.get_mut(&signature) {
             Some(group) if origin < group.origin => *group = Group { count: group.count + 1, ..new },
@@ -64,7 +73,8 @@ impl Groups {
     }
 
     pub fn hangs(&self, subject: usize, op: &'static str) -> u64 {
-        let signature = Signature { subject, op, verdict: Some(Verdict::Hang), cover: None, detail: String::new() };
+        let signature =
+            Signature { subject, op, verdict: Some(Verdict::Hang), cover: None, detail: String::new() };
         self.0.get(&signature).map_or(0, |group| group.count)
     }
 }
@@ -93,7 +103,9 @@ impl Context<'_> {
         let (expectation, reason) = trial
             .cover
             .map(|cover| match cover {
-                Cover::Expectation(position) => (judged.expectations[position].id(), judged.expectations[position].reason()),
+                Cover::Expectation(position) => {
+                    (judged.expectations[position].id(), judged.expectations[position].reason())
+                }
                 Cover::Baseline => ("baseline", BASELINE_REASON),
             })
             .unzip();

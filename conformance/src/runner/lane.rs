@@ -44,13 +44,16 @@ pub(super) struct Lane<'c, 'a> {
 
 /// A record's mistake must name the case that shows it.
 fn in_record<T>(case: &Case, work: impl FnOnce() -> T) -> anyhow::Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).map_err(|_| anyhow!("the record of {} cannot handle {case}", case.op.name))
+    catch_unwind(AssertUnwindSafe(work))
+        .map_err(|_| anyhow!("the record of {} cannot handle {case}", case.op.name))
 }
 
 impl<'c, 'a> Lane<'c, 'a> {
     pub fn new(context: &'c Context<'a>) -> Self {
         let subjects = context.subjects.iter().map(|judged| judged.subject);
-        let workers = subjects.map(|subject| Worker::new(&subject.launch, &subject.device.name, context.judging.timeout, context.cancel));
+        let workers = subjects.map(|subject| {
+            Worker::new(&subject.launch, &subject.device.name, context.judging.timeout, context.cancel)
+        });
         Self { context, workers: workers.map(|worker| (worker, VecDeque::new())).collect() }
     }
 
@@ -71,7 +74,11 @@ impl<'c, 'a> Lane<'c, 'a> {
     }
 
     /// The reference is computed once for all the subjects of a precision profile.
-    pub fn try_on(&mut self, prepared: &Prepared, subjects: impl IntoIterator<Item = usize>) -> anyhow::Result<Vec<(usize, Trial)>> {
+    pub fn try_on(
+        &mut self,
+        prepared: &Prepared,
+        subjects: impl IntoIterator<Item = usize>,
+    ) -> anyhow::Result<Vec<(usize, Trial)>> {
         let case = &prepared.case;
         let mut references: Vec<(&Precision, Expected)> = Vec::new();
         let mut trials = Vec::new();
@@ -84,7 +91,8 @@ impl<'c, 'a> Lane<'c, 'a> {
                     let judgement = in_record(case, || {
                         let known = references.iter().position(|(other, _)| std::ptr::eq(*other, precision));
                         let position = known.unwrap_or_else(|| {
-                            references.push((precision, (case.op.reference)(case, &prepared.inputs, precision)));
+                            references
+                                .push((precision, (case.op.reference)(case, &prepared.inputs, precision)));
                             references.len() - 1
                         });
                         judge(prepared, &outputs, &references[position].1, &self.context.judging.codebooks)
@@ -99,38 +107,52 @@ impl<'c, 'a> Lane<'c, 'a> {
         Ok(trials)
     }
 
-    fn execute(&mut self, prepared: &Prepared, subject: usize) -> anyhow::Result<Option<Result<Vec<Output>, Judgement>>> {
+    fn execute(
+        &mut self,
+        prepared: &Prepared,
+        subject: usize,
+    ) -> anyhow::Result<Option<Result<Vec<Output>, Judgement>>> {
         let worker = &mut self.workers[subject].0;
         let first = Judgement::of_outcome(worker.run(&prepared.program)?);
         if prepared.case.int("runs") == 1 || !matches!(first, Some(Ok(_))) {
             return Ok(first);
         }
         Ok(match Judgement::of_outcome(worker.run(&prepared.program)?) {
-            second @ Some(Ok(_)) if second != first => {
-                Some(Err(Judgement::new(Verdict::Nondeterministic, "two runs on the same inputs gave different bits")))
-            }
+            second @ Some(Ok(_)) if second != first => Some(Err(Judgement::new(
+                Verdict::Nondeterministic,
+                "two runs on the same inputs gave different bits",
+            ))),
             second => second,
         })
     }
 
-    fn explain(&self, prepared: &Prepared, subject: usize, judgement: Judgement, outputs: &[Output]) -> Trial {
+    fn explain(
+        &self,
+        prepared: &Prepared,
+        subject: usize,
+        judgement: Judgement,
+        outputs: &[Output],
+    ) -> Trial {
         let (case, judging, judged) = (&prepared.case, self.context.judging, &self.context.subjects[subject]);
         let passes_under = |concession: &str| {
-            let expected = (case.op.reference)(case, &prepared.inputs, &judged.precision.conceding(concession));
+            let expected =
+                (case.op.reference)(case, &prepared.inputs, &judged.precision.conceding(concession));
             !judge(prepared, outputs, &expected, &judging.codebooks).verdict.is_finding()
         };
-        let expectation = judged
-            .expectations
-            .iter()
-            .position(|expectation| expectation.describes(case, &judgement) && expectation.concession().is_none_or(passes_under));
+        let expectation = judged.expectations.iter().position(|expectation| {
+            expectation.describes(case, &judgement) && expectation.concession().is_none_or(passes_under)
+        });
         let in_baseline = || {
             let states = judged.baseline.states(judged.subject, case);
-            judgement.verdict == Verdict::Abort && states.is_some_and(|states| states.touched_by(case).any(|state| state == CellState::Aborts))
+            judgement.verdict == Verdict::Abort
+                && states
+                    .is_some_and(|states| states.touched_by(case).any(|state| state == CellState::Aborts))
         };
         let cover = expectation.map(Cover::Expectation).or_else(|| in_baseline().then_some(Cover::Baseline));
         Trial {
             cover: cover.filter(|_| judging.excuses != Excuses::None),
-            is_modelled: expectation.is_some_and(|position| judged.expectations[position].concession().is_some()),
+            is_modelled: expectation
+                .is_some_and(|position| judged.expectations[position].concession().is_some()),
             earlier: Vec::new(),
             judgement,
         }

@@ -78,7 +78,9 @@ pub fn replay(
     let context = Context::new(subjects, judging, cancel, emit)?;
     let mut lane = Lane::new(&context);
     for case in cases {
-        let prepared = lane.prepare(case)?.map_err(|cause| Failure::Usage(format!("`{case}` is not a case: {cause}")))?;
+        let prepared = lane
+            .prepare(case)?
+            .map_err(|cause| Failure::Usage(format!("`{case}` is not a case: {cause}")))?;
         for (subject, trial) in lane.try_on(&prepared, 0..subjects.len())? {
             context.emit_judged(subject, case, &trial);
             if trial.judgement.verdict.is_finding() {
@@ -116,11 +118,21 @@ impl<'a> Context<'a> {
             Ok(Judged {
                 subject,
                 precision: Precision::named(&subject.precision).map_err(anyhow::Error::msg)?,
-                expectations: judging.expectations.iter().filter(|expectation| expectation.applies_to(subject)).collect(),
-                baseline: Baseline::for_subject(subject, judging.baseline_folder.as_deref()).map_err(|error| Failure::Usage(format!("{error:#}")))?,
+                expectations: judging
+                    .expectations
+                    .iter()
+                    .filter(|expectation| expectation.applies_to(subject))
+                    .collect(),
+                baseline: Baseline::for_subject(subject, judging.baseline_folder.as_deref())
+                    .map_err(|error| Failure::Usage(format!("{error:#}")))?,
             })
         };
-        Ok(Self { subjects: subjects.iter().map(judged).collect::<Result<_, _>>()?, judging, cancel, emit: Mutex::new(emit) })
+        Ok(Self {
+            subjects: subjects.iter().map(judged).collect::<Result<_, _>>()?,
+            judging,
+            cancel,
+            emit: Mutex::new(emit),
+        })
     }
 
     fn emit(&self, event: Event) {

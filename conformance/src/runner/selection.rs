@@ -27,7 +27,8 @@ impl Selection {
         let Some(list) = ops else {
             return Ok(Self { ops: ops::all().iter().collect(), cases: Vec::new(), parameters, shard });
         };
-        let (cases, names): (Vec<&str>, Vec<&str>) = split_outside_brackets(list).partition(|item| item.contains('('));
+        let (cases, names): (Vec<&str>, Vec<&str>) =
+            split_outside_brackets(list).partition(|item| item.contains('('));
         for name in names.iter().filter(|name| !ops::all().iter().any(|op| op.answers_to(name))) {
             ops::named(name)?;
         }
@@ -36,7 +37,10 @@ impl Selection {
         }
         Ok(Self {
             ops: ops::all().iter().filter(|op| names.iter().any(|name| op.answers_to(name))).collect(),
-            cases: cases.iter().map(|name| name.parse::<Case>().map_err(|error| error.to_string())).collect::<Result<_, _>>()?,
+            cases: cases
+                .iter()
+                .map(|name| name.parse::<Case>().map_err(|error| error.to_string()))
+                .collect::<Result<_, _>>()?,
             parameters,
             shard,
         })
@@ -78,7 +82,8 @@ mod tests {
 
     #[test]
     fn each_case_is_in_exactly_one_shard() {
-        let shards = [1, 2, 3].map(|index| Selection::new(None, None, Some(Shard { index, count: 3 })).unwrap());
+        let shards =
+            [1, 2, 3].map(|index| Selection::new(None, None, Some(Shard { index, count: 3 })).unwrap());
         for number in 0..10 {
             assert_eq!(shards.iter().filter(|shard| shard.owns(&ops::all()[0], number)).count(), 1);
         }

@@ -43,17 +43,25 @@ struct Run<'c, 'a> {
 pub(super) fn run(context: &Context<'_>, suite: &Suite) -> anyhow::Result<Vec<Support>> {
     let started = Instant::now();
     for subject in context.subjects.iter().map(|judged| judged.subject) {
-        context.emit(Event::Uncovered { variant: subject.variant.clone(), ops: subject.uncovered_ops(), types: subject.uncovered_types() });
+        context.emit(Event::Uncovered {
+            variant: subject.variant.clone(),
+            ops: subject.uncovered_ops(),
+            types: subject.uncovered_types(),
+        });
     }
     let run = Run {
         context,
         suite,
-        pool: rayon::ThreadPoolBuilder::new().num_threads(suite.jobs).build().context("cannot start the judging threads")?,
+        pool: rayon::ThreadPoolBuilder::new()
+            .num_threads(suite.jobs)
+            .build()
+            .context("cannot start the judging threads")?,
         lanes: (0..suite.jobs).map(|_| Mutex::new(Lane::new(context))).collect(),
         groups: Mutex::default(),
     };
     let named = |op| witnesses(op).into_iter().map(|case| (case.cell(), case)).collect();
-    let cells: Vec<Cells> = suite.selection.ops.iter().map(|&op| Cells { op, witnesses: named(op) }).collect();
+    let cells: Vec<Cells> =
+        suite.selection.ops.iter().map(|&op| Cells { op, witnesses: named(op) }).collect();
 
     let support = run.probe(&cells)?;
     run.run_listed()?;
@@ -83,7 +91,10 @@ impl<'c, 'a> Run<'c, 'a> {
             while !failed.load(Ordering::Relaxed) {
                 let position = next.fetch_add(1, Ordering::Relaxed);
                 let Some(unit) = units.get(position) else { break };
-                results.push((position, work(&mut lane, unit).inspect_err(|_| failed.store(true, Ordering::Relaxed))?));
+                results.push((
+                    position,
+                    work(&mut lane, unit).inspect_err(|_| failed.store(true, Ordering::Relaxed))?,
+                ));
                 let done = done.fetch_add(1, Ordering::Relaxed) as u64 + 1;
                 if !self.context.cancel.is_requested() {
                     self.context.emit(Event::Progress { stage, done, total: units.len() as u64 });
@@ -91,12 +102,18 @@ impl<'c, 'a> Run<'c, 'a> {
             }
             anyhow::Ok(results)
         });
-        let results: BTreeMap<usize, T> = by_lane.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect();
+        let results: BTreeMap<usize, T> =
+            by_lane.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect();
         Ok(results.into_values().collect())
     }
 
     /// Runs a case on those of `subjects` that may still take its op.
-    fn attempt(&self, lane: &mut Lane<'c, 'a>, case: &Case, subjects: &[usize]) -> anyhow::Result<Option<Vec<(usize, Trial)>>> {
+    fn attempt(
+        &self,
+        lane: &mut Lane<'c, 'a>,
+        case: &Case,
+        subjects: &[usize],
+    ) -> anyhow::Result<Option<Vec<(usize, Trial)>>> {
         let takes_op = |subject: &usize| locked(&self.groups).hangs(*subject, case.op.name) < MOST_HANGS;
         let subjects: Vec<usize> = subjects.iter().copied().filter(takes_op).collect();
         if subjects.is_empty() || self.context.cancel.is_requested() {
@@ -115,7 +132,9 @@ impl<'c, 'a> Run<'c, 'a> {
     /// Every shard probes every cell, since the states decide the random cases, and reports its own.
     fn probe(&self, cells: &[Cells]) -> anyhow::Result<Vec<Support>> {
         let units: Vec<_> = cells.iter().flat_map(|cells| cells.witnesses.iter().enumerate()).collect();
-        let probed = self.each("cells", &units, |lane, &(position, (_, witness))| self.probe_cell(lane, position, witness))?;
+        let probed = self.each("cells", &units, |lane, &(position, (_, witness))| {
+            self.probe_cell(lane, position, witness)
+        })?;
         let mut support = vec![Support::new(); self.context.subjects.len()];
         for ((_, (name, _)), by_subject) in units.iter().zip(probed) {
             for (subject, states) in by_subject {
@@ -125,7 +144,12 @@ impl<'c, 'a> Run<'c, 'a> {
         Ok(support)
     }
 
-    fn probe_cell(&self, lane: &mut Lane<'c, 'a>, position: usize, witness: &Case) -> anyhow::Result<BTreeMap<usize, CellStates>> {
+    fn probe_cell(
+        &self,
+        lane: &mut Lane<'c, 'a>,
+        position: usize,
+        witness: &Case,
+    ) -> anyhow::Result<BTreeMap<usize, CellStates>> {
         let all: Vec<usize> = (0..self.context.subjects.len()).collect();
         let mut by_subject = BTreeMap::new();
         for (subject, trial) in self.attempt(lane, witness, &all)?.into_iter().flatten() {
@@ -133,12 +157,20 @@ impl<'c, 'a> Run<'c, 'a> {
                 by_subject.insert(subject, CellStates { dense, layouts: BTreeMap::new() });
             }
         }
-        let working: Vec<usize> = by_subject.iter().filter(|(_, states)| states.dense == CellState::Works).map(|(subject, _)| *subject).collect();
+        let working: Vec<usize> = by_subject
+            .iter()
+            .filter(|(_, states)| states.dense == CellState::Works)
+            .map(|(subject, _)| *subject)
+            .collect();
         for (operand, class, case) in layout_witnesses(witness) {
             // A layout that the operand's type cannot have counts as declined.
-            let mut states: BTreeMap<usize, CellState> = working.iter().map(|&subject| (subject, CellState::Declined)).collect();
+            let mut states: BTreeMap<usize, CellState> =
+                working.iter().map(|&subject| (subject, CellState::Declined)).collect();
             for (subject, trial) in self.attempt(lane, &case, &working)?.into_iter().flatten() {
-                states.extend(self.record_probe(subject, &case, position, Some((operand, class)), trial).map(|state| (subject, state)));
+                states.extend(
+                    self.record_probe(subject, &case, position, Some((operand, class)), trial)
+                        .map(|state| (subject, state)),
+                );
             }
             for (subject, state) in states.into_iter().filter(|(_, state)| *state != CellState::Works) {
                 by_subject.entry(subject).and_modify(|cell: &mut CellStates| {
@@ -171,15 +203,25 @@ impl<'c, 'a> Run<'c, 'a> {
             before.is_some_and(|before| before.touched_by(case).all(|state| state == CellState::Works))
         };
         match (state, self.context.judging.excuses) {
-            (Some(CellState::Aborts), Excuses::NewBaseline) => trial.cover = trial.cover.or(Some(Cover::Baseline)),
+            (Some(CellState::Aborts), Excuses::NewBaseline) => {
+                trial.cover = trial.cover.or(Some(Cover::Baseline))
+            }
             (Some(CellState::Declined), Excuses::Known | Excuses::None) if worked_before() => {
-                trial.judgement = Judgement::new(Verdict::Dropped, format!("the baseline has it working, but {}", trial.judgement.message));
+                trial.judgement = Judgement::new(
+                    Verdict::Dropped,
+                    format!("the baseline has it working, but {}", trial.judgement.message),
+                );
             }
             _ => {}
         }
         let selection = &self.suite.selection;
         if selection.owns(case.op, position as u64) && selection.matches(case) {
-            self.record(subject, case, Origin::Cell(position, layout.map(|(operand, class)| (operand, class as usize))), trial);
+            self.record(
+                subject,
+                case,
+                Origin::Cell(position, layout.map(|(operand, class)| (operand, class as usize))),
+                trial,
+            );
         }
         state
     }
@@ -194,17 +236,33 @@ impl<'c, 'a> Run<'c, 'a> {
             }
         }
         let all: Vec<usize> = (0..self.context.subjects.len()).collect();
-        let mut units: Vec<_> = named.iter().enumerate().map(|(number, case)| (Origin::Named(number), case, all.clone())).collect();
-        for (subject, judged) in self.context.subjects.iter().enumerate().filter(|_| self.context.judging.excuses != Excuses::None) {
-            let selected = judged.expectations.iter().enumerate().filter(|(_, known)| selection.has_op(known.witness.op.name));
-            units.extend(selected.map(|(position, known)| (Origin::Witness(position), &known.witness, vec![subject])));
+        let mut units: Vec<_> = named
+            .iter()
+            .enumerate()
+            .map(|(number, case)| (Origin::Named(number), case, all.clone()))
+            .collect();
+        for (subject, judged) in
+            self.context.subjects.iter().enumerate().filter(|_| self.context.judging.excuses != Excuses::None)
+        {
+            let selected = judged
+                .expectations
+                .iter()
+                .enumerate()
+                .filter(|(_, known)| selection.has_op(known.witness.op.name));
+            units.extend(
+                selected.map(|(position, known)| (Origin::Witness(position), &known.witness, vec![subject])),
+            );
         }
         units.retain(|(_, case, _)| selection.owns(case.op, 0) && selection.matches(case));
 
         self.each("witnesses", &units, |lane, (origin, case, subjects)| {
-            let trials = self.attempt(lane, case, subjects)?.with_context(|| format!("{case} transposes a quantised block"))?;
+            let trials = self
+                .attempt(lane, case, subjects)?
+                .with_context(|| format!("{case} transposes a quantised block"))?;
             for (subject, mut trial) in trials {
-                if let (Origin::Witness(position), Verdict::Pass | Verdict::Inconclusive) = (*origin, trial.judgement.verdict) {
+                if let (Origin::Witness(position), Verdict::Pass | Verdict::Inconclusive) =
+                    (*origin, trial.judgement.verdict)
+                {
                     trial = self.fixed(subject, position, trial);
                 }
                 self.record(subject, case, *origin, trial);
@@ -223,23 +281,41 @@ impl<'c, 'a> Run<'c, 'a> {
     }
 
     /// Round `n` continues each op's stream where round `n - 1` ended.
-    fn draw(&self, cells: &[Cells], support: &[Support], round: u64, is_over: &(dyn Fn() -> bool + Sync)) -> anyhow::Result<()> {
+    fn draw(
+        &self,
+        cells: &[Cells],
+        support: &[Support],
+        round: u64,
+        is_over: &(dyn Fn() -> bool + Sync),
+    ) -> anyhow::Result<()> {
         let shares: u64 = ops::all().iter().map(|op| op.share as u64).sum();
         let mut batches = Vec::new();
         for cells in cells {
             let quota = self.suite.cases.saturating_mul(cells.op.share as u64).div_ceil(shares);
             let (first, end) = (round * quota, (round + 1) * quota);
-            batches.extend((first..end).step_by(BATCH as usize).map(|start| (cells, start..end.min(start + BATCH))));
+            batches.extend(
+                (first..end).step_by(BATCH as usize).map(|start| (cells, start..end.min(start + BATCH))),
+            );
         }
         // All ops advance together, so that a run which is cut short has seen each of them.
         batches.sort_by_key(|(cells, numbers)| numbers.start / cells.op.share as u64);
         self.each("cases", &batches, |lane, (cells, numbers)| {
-            if is_over() || self.context.cancel.is_requested() { Ok(()) } else { self.draw_batch(lane, cells, numbers.clone(), support) }
+            if is_over() || self.context.cancel.is_requested() {
+                Ok(())
+            } else {
+                self.draw_batch(lane, cells, numbers.clone(), support)
+            }
         })?;
         Ok(())
     }
 
-    fn draw_batch(&self, lane: &mut Lane<'c, 'a>, cells: &Cells, numbers: Range<u64>, support: &[Support]) -> anyhow::Result<()> {
+    fn draw_batch(
+        &self,
+        lane: &mut Lane<'c, 'a>,
+        cells: &Cells,
+        numbers: Range<u64>,
+        support: &[Support],
+    ) -> anyhow::Result<()> {
         let stream = Stream::new(cells.op, self.suite.seed);
         for number in numbers.filter(|number| self.suite.selection.owns(cells.op, *number)) {
             for (case, subjects) in stream.cases(number, &cells.witnesses, support) {
@@ -265,8 +341,13 @@ impl<'c, 'a> Run<'c, 'a> {
             })
             .collect();
         let mut findings: Vec<Finding> = Vec::new();
-        for new in self.each("shrinking", &units, |lane, &(subject, group, may_shrink)| lane.triage(subject, group, may_shrink))? {
-            let is_same = |old: &&mut Finding| (&old.variant, &old.case, old.verdict, &old.expectation) == (&new.variant, &new.case, new.verdict, &new.expectation);
+        for new in self.each("shrinking", &units, |lane, &(subject, group, may_shrink)| {
+            lane.triage(subject, group, may_shrink)
+        })? {
+            let is_same = |old: &&mut Finding| {
+                (&old.variant, &old.case, old.verdict, &old.expectation)
+                    == (&new.variant, &new.case, new.verdict, &new.expectation)
+            };
             match findings.iter_mut().find(is_same) {
                 Some(old) => old.count += new.count,
                 None => findings.push(new),

@@ -14,15 +14,26 @@ const MOST_HANGS: usize = 2;
 /// Shrinking must not turn one fault into another, or into a known one.
 fn is_same_failure(original: &Trial, other: &Trial) -> bool {
     let (a, b) = (&original.judgement, &other.judgement);
-    a.verdict == b.verdict && original.cover == other.cover && (a.verdict != Verdict::Abort || a.message == b.message)
+    a.verdict == b.verdict
+        && original.cover == other.cover
+        && (a.verdict != Verdict::Abort || a.message == b.message)
 }
 
 impl Lane<'_, '_> {
-    pub(super) fn triage(&mut self, subject: usize, group: &Group, may_shrink: bool) -> anyhow::Result<Finding> {
-        let as_seen = Finding { count: group.count, ..self.context.finding(subject, &group.case, &group.trial) };
+    pub(super) fn triage(
+        &mut self,
+        subject: usize,
+        group: &Group,
+        may_shrink: bool,
+    ) -> anyhow::Result<Finding> {
+        let as_seen =
+            Finding { count: group.count, ..self.context.finding(subject, &group.case, &group.trial) };
         let verdict = group.trial.judgement.verdict;
         let has_witness = matches!(group.trial.cover, Some(Cover::Expectation(_)));
-        if has_witness || matches!(verdict, Verdict::Fixed | Verdict::Dropped) || self.context.cancel.is_requested() {
+        if has_witness
+            || matches!(verdict, Verdict::Fixed | Verdict::Dropped)
+            || self.context.cancel.is_requested()
+        {
             return Ok(as_seen);
         }
         if group.trial.cover.is_none() && !self.fails_after(&[], subject, group)? {
@@ -35,7 +46,8 @@ impl Lane<'_, '_> {
         let mut hangs = 0;
         let (case, trial) = shrink(&group.case, group.trial.clone(), |candidate| {
             let trial = if hangs < MOST_HANGS { self.try_one(candidate, subject)? } else { None };
-            hangs += usize::from(trial.as_ref().is_some_and(|trial| trial.judgement.verdict == Verdict::Hang));
+            hangs +=
+                usize::from(trial.as_ref().is_some_and(|trial| trial.judgement.verdict == Verdict::Hang));
             anyhow::Ok(trial.filter(|trial| is_same_failure(&group.trial, trial)))
         })?;
         let smallest = Group { case, trial, ..group.clone() };
@@ -44,7 +56,11 @@ impl Lane<'_, '_> {
         if smallest.case == group.case || !(ran_alone || self.fails_after(&[], subject, &smallest)?) {
             return Ok(as_seen);
         }
-        Ok(Finding { count: group.count, original: Some(as_seen.case), ..self.context.finding(subject, &smallest.case, &smallest.trial) })
+        Ok(Finding {
+            count: group.count,
+            original: Some(as_seen.case),
+            ..self.context.finding(subject, &smallest.case, &smallest.trial)
+        })
     }
 
     /// Whether a fresh worker fails the same way once it has run `earlier`.
@@ -54,14 +70,20 @@ impl Lane<'_, '_> {
             for case in earlier {
                 self.try_one(case, subject)?;
             }
-            if self.try_one(&group.case, subject)?.is_some_and(|trial| is_same_failure(&group.trial, &trial)) {
+            if self.try_one(&group.case, subject)?.is_some_and(|trial| is_same_failure(&group.trial, &trial))
+            {
                 return Ok(true);
             }
         }
         Ok(false)
     }
 
-    fn trace_to_earlier_cases(&mut self, subject: usize, group: &Group, mut finding: Finding) -> anyhow::Result<Finding> {
+    fn trace_to_earlier_cases(
+        &mut self,
+        subject: usize,
+        group: &Group,
+        mut finding: Finding,
+    ) -> anyhow::Result<Finding> {
         let mut earlier = group.trial.earlier.clone();
         if earlier.is_empty() || !self.fails_after(&earlier, subject, group)? {
             if !self.context.cancel.is_requested() {

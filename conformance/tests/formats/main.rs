@@ -1,5 +1,11 @@
 //! The tensor formats: worked blocks, the generators, and an independent implementation.
 
+use std::sync::Arc;
+
+use ggml_harness_backends::cache::Cache;
+use ggml_harness_backends::cancel::Cancel;
+use ggml_harness_backends::context::{Context, Observer};
+use ggml_harness_backends::source::pinned;
 use ggml_harness_conformance::formats::*;
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::SeedableRng;
@@ -20,10 +26,7 @@ fn block(ty: Type, parts: &[&[u8]]) -> Vec<u8> {
 }
 
 fn scalar_quants() -> impl Iterator<Item = Type> {
-    Type::ALL
-        .iter()
-        .copied()
-        .filter(|ty| ty.is_quantized() && !ty.needs_codebooks())
+    Type::ALL.iter().copied().filter(|ty| ty.is_quantized() && !ty.needs_codebooks())
 }
 
 fn agrees_with_gguf(chosen: impl Fn(Type) -> bool, codebooks: &Codebooks) -> usize {
@@ -41,13 +44,7 @@ fn agrees_with_gguf(chosen: impl Fn(Type) -> bool, codebooks: &Codebooks) -> usi
         let top = if ty == Type::NVFP4 { 0xfe } else { 0xff };
         let raw: Vec<u8> = noise.map(|byte| byte.min(top)).collect();
         let narrow = decode(ty, &raw, codebooks).into_iter().map(|v| v as f32);
-        let canonical = narrow.map(|v| {
-            if v.is_finite() {
-                v + 0.0
-            } else {
-                f32::INFINITY
-            }
-        });
+        let canonical = narrow.map(|v| if v.is_finite() { v + 0.0 } else { f32::INFINITY });
         let bytes: Vec<u8> = canonical.flat_map(f32::to_le_bytes).collect();
         assert_eq!(format!("{:x}", Sha256::digest(bytes)), hash, "{ty}");
         checked += 1;
@@ -57,10 +54,7 @@ fn agrees_with_gguf(chosen: impl Fn(Type) -> bool, codebooks: &Codebooks) -> usi
 
 #[test]
 fn decoders_agree_with_gguf() {
-    assert_eq!(
-        agrees_with_gguf(|ty| !ty.needs_codebooks(), &Codebooks::default()),
-        19
-    );
+    assert_eq!(agrees_with_gguf(|ty| !ty.needs_codebooks(), &Codebooks::default()), 19);
 }
 
 #[test]
@@ -76,10 +70,7 @@ fn worked_blocks() {
     let q4_0 = values(Type::Q4_0, &block(Type::Q4_0, &[&HALF, &[0xf3]]));
     assert_eq!([q4_0[0], q4_0[1], q4_0[16]], [-2.5, -4.0, 3.5]);
     let q1_0 = values(Type::Q1_0, &block(Type::Q1_0, &[&HALF, &[0b10, 0b1]]));
-    assert_eq!(
-        [q1_0[0], q1_0[1], q1_0[8], q1_0[127]],
-        [-0.5, 0.5, 0.5, -0.5]
-    );
+    assert_eq!([q1_0[0], q1_0[1], q1_0[8], q1_0[127]], [-0.5, 0.5, 0.5, -0.5]);
     let q2_0 = values(Type::Q2_0, &block(Type::Q2_0, &[&HALF, &[0b11_10_01_00]]));
     assert_eq!(q2_0[..4], [-0.5, 0.0, 0.5, 1.0]);
     let q8_1 = values(Type::Q8_1, &block(Type::Q8_1, &[&HALF, &ONE, &[0x80, 3]]));
@@ -113,10 +104,7 @@ fn floats_round_to_nearest_even() {
 fn every_eight_bit_float_round_trips() {
     let bytes: Vec<u8> = (0..0xff).collect();
     assert_eq!(encode(Type::F8E4M3, &values(Type::F8E4M3, &bytes)), bytes);
-    assert_eq!(
-        values(Type::F8E4M3, &[0x01, 0x38, 0xfe]),
-        [1.0 / 512.0, 1.0, -448.0]
-    );
+    assert_eq!(values(Type::F8E4M3, &[0x01, 0x38, 0xfe]), [1.0 / 512.0, 1.0, -448.0]);
 }
 
 #[test]
@@ -127,18 +115,8 @@ fn random_blocks_keep_the_promise_of_their_style() {
         let realistic = draw(Style::Realistic);
         let rms = (realistic.iter().map(|v| v * v).sum::<f64>() / 65536.0).sqrt();
         assert!((0.25..2.0).contains(&rms), "{ty}: {rms}");
-        assert!(
-            realistic
-                .chunks(16)
-                .any(|group| group.iter().all(|v| v.abs() < 1e-3)),
-            "{ty}"
-        );
-        assert!(
-            draw(Style::Lattice)
-                .iter()
-                .all(|v| (v * 16.0).fract() == 0.0),
-            "{ty}"
-        );
+        assert!(realistic.chunks(16).any(|group| group.iter().all(|v| v.abs() < 1e-3)), "{ty}");
+        assert!(draw(Style::Lattice).iter().all(|v| (v * 16.0).fract() == 0.0), "{ty}");
     }
 }
 
@@ -146,10 +124,7 @@ fn random_blocks_keep_the_promise_of_their_style() {
 fn stored_sums_match_the_codes() {
     let mut rng = ChaCha8Rng::seed_from_u64(2);
     let q8_1 = random_blocks(Type::Q8_1, 32, Style::Lattice, &mut rng);
-    assert_eq!(
-        values(Type::F16, &q8_1[2..4])[0],
-        values(Type::Q8_1, &q8_1).iter().sum()
-    );
+    assert_eq!(values(Type::F16, &q8_1[2..4])[0], values(Type::Q8_1, &q8_1).iter().sum::<f64>());
     let q8_k = random_blocks(Type::Q8K, 256, Style::Lattice, &mut rng);
     let sums = values(Type::I8, &q8_k[4..260]);
     let sums: Vec<f64> = sums.chunks(16).map(|codes| codes.iter().sum()).collect();
@@ -159,14 +134,9 @@ fn stored_sums_match_the_codes() {
 #[test]
 fn integer_blocks_decode_to_their_integers() {
     for (ty, range) in scalar_quants().filter_map(|ty| Some((ty, integer_range(ty)?))) {
-        let wanted: Vec<i8> = (0..512)
-            .map(|i| range.start() + (i * i / 7 % 3) as i8)
-            .collect();
+        let wanted: Vec<i8> = (0..512).map(|i| range.start() + (i * i / 7 % 3) as i8).collect();
         let got = values(ty, &integer_blocks(ty, &wanted));
-        assert!(
-            got.iter().zip(&wanted).all(|(&g, &w)| g == f64::from(w)),
-            "{ty}"
-        );
+        assert!(got.iter().zip(&wanted).all(|(&g, &w)| g == f64::from(w)), "{ty}");
     }
 }
 
@@ -182,26 +152,43 @@ fn a_fixed_scale_allows_the_nearest_level_and_not_its_neighbour() {
 
 #[test]
 fn a_lost_block_of_nearly_constant_data_exceeds_every_limit() {
-    let source: Vec<f64> = (0..256)
-        .map(|i| 2.0 + libm::sin(f64::from(i)) / 64.0)
-        .collect();
+    let source: Vec<f64> = (0..256).map(|i| 2.0 + libm::sin(f64::from(i)) / 64.0).collect();
     for ty in scalar_quants() {
         let limits = quantisation_tolerance(ty, &source);
-        assert!(
-            limits
-                .iter()
-                .zip(&source)
-                .all(|(limit, x)| (0.0..*x).contains(limit)),
-            "{ty}"
-        );
+        assert!(limits.iter().zip(&source).all(|(limit, x)| (0.0..*x).contains(limit)), "{ty}");
     }
 }
 
 #[test]
 fn a_header_without_the_tables_is_refused() {
     let error = Codebooks::from_header("int main() {}").unwrap_err();
-    assert_eq!(
-        error.to_string(),
-        "ggml-common.h has no table `iq1s_grid` of 2048 points"
-    );
+    assert_eq!(error.to_string(), "ggml-common.h has no table `iq1s_grid` of 2048 points");
+}
+
+fn pinned_header() -> String {
+    struct Silent;
+    impl Observer for Silent {
+        fn note(&self, _: &str) {}
+        fn advance(&self, _: &str, _: u64, _: u64) {}
+    }
+    let context =
+        Context { cache: Cache::from_env().unwrap(), cancel: Cancel::default(), observer: Arc::new(Silent) };
+    std::fs::read_to_string(pinned(&context).unwrap().root.join("src/ggml-common.h")).unwrap()
+}
+
+#[test]
+fn codebook_decoders_agree_with_gguf() {
+    let codebooks = Codebooks::from_header(&pinned_header().replace('\n', "\r\n")).unwrap();
+    assert_eq!(agrees_with_gguf(Type::needs_codebooks, &codebooks), 7);
+}
+
+#[test]
+fn a_damaged_codebook_is_refused_in_a_header_and_when_stored() {
+    let header = pinned_header();
+    let damage = |text: &str| text.replacen("808082b2b", "808082b19", 1);
+    assert!(matches!(Codebooks::from_header(&damage(&header)), Err(CodebookError::Damaged { .. })));
+    let codebooks = Codebooks::from_header(&header).unwrap();
+    let stored = String::from(codebooks.clone());
+    assert!(matches!(Codebooks::try_from(damage(&stored)), Err(CodebookError::Damaged { .. })));
+    assert_eq!(Codebooks::try_from(stored), Ok(codebooks));
 }

@@ -26,11 +26,7 @@ pub struct Counts {
 
 impl Counts {
     pub(super) fn add_case(&mut self, judged: &Judged) {
-        let side = if judged.known {
-            &mut self.known
-        } else {
-            &mut self.verdicts
-        };
+        let side = if judged.known { &mut self.known } else { &mut self.verdicts };
         *side.entry(judged.verdict).or_default() += 1;
         let share = judged.bound_used as f32;
         if !judged.verdict.is_finding() && share.is_finite() {
@@ -80,10 +76,7 @@ fn total(counts: &BTreeMap<Verdict, u64>, wanted: impl Fn(Verdict) -> bool) -> u
 
 impl AddAssign<&Counts> for Counts {
     fn add_assign(&mut self, other: &Counts) {
-        for (mine, theirs) in [
-            (&mut self.verdicts, &other.verdicts),
-            (&mut self.known, &other.known),
-        ] {
+        for (mine, theirs) in [(&mut self.verdicts, &other.verdicts), (&mut self.known, &other.known)] {
             for (verdict, count) in theirs {
                 *mine.entry(*verdict).or_default() += count;
             }
@@ -103,14 +96,8 @@ impl<'a> Sum<&'a Counts> for Counts {
 /// As in `40 pass, 2 wrong, 3 known abort`.
 impl fmt::Display for Counts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let plain = self
-            .verdicts
-            .iter()
-            .map(|(verdict, n)| format!("{n} {verdict}"));
-        let known = self
-            .known
-            .iter()
-            .map(|(verdict, n)| format!("{n} known {verdict}"));
+        let plain = self.verdicts.iter().map(|(verdict, n)| format!("{n} {verdict}"));
+        let known = self.known.iter().map(|(verdict, n)| format!("{n} known {verdict}"));
         f.write_str(&plain.chain(known).collect::<Vec<_>>().join(", "))
     }
 }
@@ -123,9 +110,7 @@ pub struct Digest(u64);
 impl Digest {
     pub fn of(case: &str, verdict: Verdict) -> Self {
         let hash = Sha256::digest([case, verdict.name()].join("\n"));
-        Self(u64::from_be_bytes(
-            *hash.first_chunk().expect("SHA-256 has 32 bytes"),
-        ))
+        Self(u64::from_be_bytes(*hash.first_chunk().expect("SHA-256 has 32 bytes")))
     }
 }
 

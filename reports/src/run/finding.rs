@@ -13,22 +13,13 @@ const MESSAGE_LIMIT: usize = 2000;
 
 /// One finding in full, with its replay command, safe to print on a terminal.
 pub fn finding_text(header: &Header, finding: &Finding) -> String {
-    Group {
-        header,
-        finding,
-        variants: vec![&finding.variant],
-        cases: finding.count,
-        fails: !finding.known,
-    }
-    .text()
+    Group { header, finding, variants: vec![&finding.variant], cases: finding.count, fails: !finding.known }
+        .text()
 }
 
 /// The id of the expectation that covers `finding`, unless that is the baseline.
 pub(super) fn written_expectation(finding: &Finding) -> Option<&str> {
-    finding
-        .expectation
-        .as_deref()
-        .filter(|id| *id != "baseline")
+    finding.expectation.as_deref().filter(|id| *id != "baseline")
 }
 
 /// A finding, and all the variants on which it is the same.
@@ -60,10 +51,7 @@ impl<'a> Group<'a> {
         let mut by_case: HashMap<&str, Vec<usize>> = HashMap::new();
         for finding in findings {
             let candidates = by_case.entry(&finding.case).or_default();
-            if let Some(&same) = candidates
-                .iter()
-                .find(|&&i| reads_the_same(groups[i].finding, finding))
-            {
+            if let Some(&same) = candidates.iter().find(|&&i| reads_the_same(groups[i].finding, finding)) {
                 groups[same].variants.push(&finding.variant);
                 groups[same].cases += finding.count;
             } else {
@@ -75,48 +63,30 @@ impl<'a> Group<'a> {
     }
 
     pub fn title(&self) -> String {
-        let Finding {
-            op, verdict, known, ..
-        } = self.finding;
+        let Finding { op, verdict, known, .. } = self.finding;
         let standing = match (known, self.fails) {
             (true, _) => ", known",
             (false, false) => ", not gating",
             (false, true) => "",
         };
-        format!(
-            "{op} {verdict} on {} ({}{standing})",
-            self.variants.join(", "),
-            counted(self.cases, "case")
-        )
+        format!("{op} {verdict} on {} ({}{standing})", self.variants.join(", "), counted(self.cases, "case"))
     }
 
     /// Labels and values, without the replay command.
     pub fn details(&self) -> Vec<(&'static str, String)> {
         let finding = self.finding;
-        let mut details: Vec<_> = finding
-            .after
-            .iter()
-            .map(|case| ("after", case.clone()))
-            .collect();
+        let mut details: Vec<_> = finding.after.iter().map(|case| ("after", case.clone())).collect();
         details.push(("case", finding.case.clone()));
         if let Some(worst) = &finding.mismatch {
             let (element, shape, wrong) = (worst.element, worst.shape, worst.wrong_elements);
             details.extend([
-                (
-                    "element",
-                    format!("{element:?} of {shape:?}, the worst of {wrong} wrong"),
-                ),
+                ("element", format!("{element:?} of {shape:?}, the worst of {wrong} wrong")),
                 ("got", worst.got.clone()),
                 ("wanted", worst.want.clone()),
                 ("bound", worst.bound.clone()),
             ]);
         }
-        let known_as: Vec<_> = finding
-            .expectation
-            .iter()
-            .chain(&finding.reason)
-            .cloned()
-            .collect();
+        let known_as: Vec<_> = finding.expectation.iter().chain(&finding.reason).cloned().collect();
         details.extend([
             ("phase", finding.phase.clone().unwrap_or_default()),
             ("message", clip(finding.message.trim_end(), MESSAGE_LIMIT)),
@@ -131,10 +101,7 @@ impl<'a> Group<'a> {
         let mut text = line(&self.title()) + "\n";
         for (label, value) in self.details().into_iter().chain([("replay", replay)]) {
             // The bar keeps a line that starts with `::` from being a GitHub workflow command.
-            text += &format!(
-                "  {label:<8} {}\n",
-                lines(&value).replace('\n', "\n         | ")
-            );
+            text += &format!("  {label:<8} {}\n", lines(&value).replace('\n', "\n         | "));
         }
         text
     }
@@ -148,13 +115,7 @@ pub(super) fn replay_command(header: &Header, finding: &Finding, variant: &str) 
         words.push("ci".to_owned());
     } else {
         words.push("replay".to_owned());
-        words.extend(
-            finding
-                .after
-                .iter()
-                .chain([&finding.case])
-                .map(|case| shell_word(case)),
-        );
+        words.extend(finding.after.iter().chain([&finding.case]).map(|case| shell_word(case)));
     }
     let flags = [
         ("--variant", Some(variant)),
@@ -170,12 +131,8 @@ pub(super) fn replay_command(header: &Header, finding: &Finding, variant: &str) 
 }
 
 fn reads_the_same(a: &Finding, b: &Finding) -> bool {
-    let a_as_b = Finding {
-        variant: b.variant.clone(),
-        count: b.count,
-        original: b.original.clone(),
-        ..a.clone()
-    };
+    let a_as_b =
+        Finding { variant: b.variant.clone(), count: b.count, original: b.original.clone(), ..a.clone() };
     a.variant != b.variant && a_as_b == *b
 }
 
@@ -185,21 +142,13 @@ pub(super) fn known_lines(record: &RunRecord) -> Vec<String> {
     let (written, baseline): (Vec<_>, Vec<_>) =
         known.partition(|finding| written_expectation(finding).is_some());
     let describe = |findings: &[&Finding], noun| {
-        let distinct: BTreeSet<_> = findings
-            .iter()
-            .map(|f| written_expectation(f).unwrap_or(&f.case))
-            .collect();
+        let distinct: BTreeSet<_> =
+            findings.iter().map(|f| written_expectation(f).unwrap_or(&f.case)).collect();
         let ops: BTreeSet<_> = findings.iter().map(|f| &f.op).collect();
         let cases = counted(findings.iter().map(|f| f.count).sum(), "case");
-        format!(
-            "{} ({cases}) in {}",
-            counted(distinct.len() as u64, noun),
-            listed(&ops, 6)
-        )
+        format!("{} ({cases}) in {}", counted(distinct.len() as u64, noun), listed(&ops, 6))
     };
     let kinds = [(written, "expectation"), (baseline, "baseline finding")];
     let present = kinds.iter().filter(|(findings, _)| !findings.is_empty());
-    present
-        .map(|(findings, noun)| describe(findings, noun))
-        .collect()
+    present.map(|(findings, noun)| describe(findings, noun)).collect()
 }

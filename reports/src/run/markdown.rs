@@ -29,9 +29,7 @@ pub fn render(record: &RunRecord) -> String {
     new.retain(|group| !group.finding.known);
     if !new.is_empty() {
         sections.push("### New findings\n".to_owned());
-        sections.push(capped(
-            new.iter().map(|group| markdown_block(&group.text())),
-        ));
+        sections.push(capped(new.iter().map(|group| markdown_block(&group.text()))));
     }
 
     let known = known_lines(record);
@@ -51,52 +49,34 @@ pub fn render(record: &RunRecord) -> String {
 fn known_table(record: &RunRecord) -> String {
     let mut rows: BTreeMap<_, Vec<&Finding>> = BTreeMap::new();
     for finding in record.findings.iter().filter(|finding| finding.known) {
-        rows.entry((&finding.op, &finding.expectation, finding.verdict))
-            .or_default()
-            .push(finding);
+        rows.entry((&finding.op, &finding.expectation, finding.verdict)).or_default().push(finding);
     }
-    let rows = rows
-        .into_iter()
-        .map(|((op, expectation, verdict), findings)| {
-            let variants: BTreeSet<_> = findings.iter().map(|finding| &finding.variant).collect();
-            [
-                op.clone(),
-                verdict.to_string(),
-                expectation.clone().unwrap_or_default(),
-                listed(&variants, 4),
-                findings
-                    .iter()
-                    .map(|finding| finding.count)
-                    .sum::<u64>()
-                    .to_string(),
-                findings[0].reason.clone().unwrap_or_default(),
-            ]
-        });
-    table(
-        &["op", "verdict", "listed as", "variants", "cases", "reason"],
-        rows,
-    )
+    let rows = rows.into_iter().map(|((op, expectation, verdict), findings)| {
+        let variants: BTreeSet<_> = findings.iter().map(|finding| &finding.variant).collect();
+        [
+            op.clone(),
+            verdict.to_string(),
+            expectation.clone().unwrap_or_default(),
+            listed(&variants, 4),
+            findings.iter().map(|finding| finding.count).sum::<u64>().to_string(),
+            findings[0].reason.clone().unwrap_or_default(),
+        ]
+    });
+    table(&["op", "verdict", "listed as", "variants", "cases", "reason"], rows)
 }
 
 fn span(text: &str) -> String {
     markdown_span(&clip(text.trim_end(), TEXT_LIMIT))
 }
 
-fn table<const N: usize>(
-    columns: &[&str; N],
-    rows: impl ExactSizeIterator<Item = [String; N]>,
-) -> String {
+fn table<const N: usize>(columns: &[&str; N], rows: impl ExactSizeIterator<Item = [String; N]>) -> String {
     let cell = |text: String| {
         let plain = text.chars().all(|c| c.is_ascii_digit() || c == '%');
         let text = clip(&text, TEXT_LIMIT);
         if plain { text } else { markdown_cell(&text) }
     };
     let body = capped(rows.map(|row| format!("| {} |\n", row.map(cell).join(" | "))));
-    format!(
-        "| {} |\n|{}\n{body}",
-        columns.join(" | "),
-        " --- |".repeat(N)
-    )
+    format!("| {} |\n|{}\n{body}", columns.join(" | "), " --- |".repeat(N))
 }
 
 /// As many whole items as fit, and a count of the rest.
@@ -105,10 +85,7 @@ fn capped(items: impl ExactSizeIterator<Item = String>) -> String {
     let mut text = String::new();
     for (shown, item) in items.enumerate() {
         if text.len() + item.len() > LIST_BYTES {
-            return format!(
-                "{text}\n... and {} more, in `index.html` and `run.json`\n",
-                total - shown
-            );
+            return format!("{text}\n... and {} more, in `index.html` and `run.json`\n", total - shown);
         }
         text += &item;
     }

@@ -18,9 +18,7 @@ pub fn merge(records: &[RunRecord]) -> Result<RunRecord> {
     let first = records.first().context("there is no record to merge")?;
     let mut merged = RunRecord {
         header: unsharded(&first.header),
-        started: records.iter().fold(first.started, |earliest, record| {
-            earliest.min(record.started)
-        }),
+        started: records.iter().fold(first.started, |earliest, record| earliest.min(record.started)),
         duration_ms: records.iter().map(|record| record.duration_ms).sum(),
         interrupted: records.iter().any(|record| record.interrupted),
         findings: Vec::new(),
@@ -30,8 +28,7 @@ pub fn merge(records: &[RunRecord]) -> Result<RunRecord> {
         if merged.variant(name).is_some() {
             continue;
         }
-        let parts = parts_of(name, records)
-            .with_context(|| format!("cannot merge the variant {name:?}"))?;
+        let parts = parts_of(name, records).with_context(|| format!("cannot merge the variant {name:?}"))?;
         let mut variant = parts[0].variant.clone();
         for part in &parts[1..] {
             add_shard(&mut variant, part.variant);
@@ -44,20 +41,13 @@ pub fn merge(records: &[RunRecord]) -> Result<RunRecord> {
 }
 
 fn unsharded(header: &Header) -> Header {
-    Header {
-        shard: None,
-        ..header.clone()
-    }
+    Header { shard: None, ..header.clone() }
 }
 
 /// In shard order, so that the order of the arguments does not change the sum.
 fn parts_of<'a>(name: &str, records: &'a [RunRecord]) -> Result<Vec<Part<'a>>> {
     let part = |record: &'a RunRecord| {
-        Some(Part {
-            header: record.header_of(name),
-            variant: record.variant(name)?,
-            record,
-        })
+        Some(Part { header: record.header_of(name), variant: record.variant(name)?, record })
     };
     let mut parts: Vec<Part> = records.iter().filter_map(part).collect();
     parts.sort_by_key(|part| part.header.shard.map(|shard| shard.index));
@@ -67,11 +57,7 @@ fn parts_of<'a>(name: &str, records: &'a [RunRecord]) -> Result<Vec<Part<'a>>> {
     let shards: Option<Vec<Shard>> = parts.iter().map(|part| part.header.shard).collect();
     match shards {
         Some(shards) => check_complete(&shards)?,
-        None => ensure!(
-            parts.len() == 1,
-            "it is in {} records that are not shards of one run",
-            parts.len()
-        ),
+        None => ensure!(parts.len() == 1, "it is in {} records that are not shards of one run", parts.len()),
     }
     Ok(parts)
 }
@@ -81,27 +67,15 @@ fn check_same_run(one: &Header, other: &Header) -> Result<()> {
     let settings = |header: &Header| {
         [
             ("seed", header.seed.to_string()),
-            (
-                "source",
-                format!(
-                    "ggml {} with hash {}",
-                    header.source.version, header.source.content_hash
-                ),
-            ),
+            ("source", format!("ggml {} with hash {}", header.source.version, header.source.content_hash)),
             ("version of ggml-harness", header.tool_version.clone()),
             ("profile", header.profile.clone()),
             ("filters", header.filters.to_string()),
-            (
-                "expectations",
-                if header.expectations { "on" } else { "off" }.to_owned(),
-            ),
+            ("expectations", if header.expectations { "on" } else { "off" }.to_owned()),
         ]
     };
     for ((what, one), (_, other)) in settings(one).into_iter().zip(settings(other)) {
-        ensure!(
-            one == other,
-            "its records differ in their {what}: {one:?} and {other:?}"
-        );
+        ensure!(one == other, "its records differ in their {what}: {one:?} and {other:?}");
     }
     Ok(())
 }
@@ -110,26 +84,15 @@ fn check_same_run(one: &Header, other: &Header) -> Result<()> {
 fn check_complete(shards: &[Shard]) -> Result<()> {
     let count = shards[0].count;
     for pair in shards.windows(2) {
-        ensure!(
-            pair[1].count == count,
-            "shards {} and {} are of different splits",
-            pair[0],
-            pair[1]
-        );
+        ensure!(pair[1].count == count, "shards {} and {} are of different splits", pair[0], pair[1]);
         ensure!(pair[0] != pair[1], "shard {} is given twice", pair[0]);
     }
-    if let Some(stray) = shards
-        .iter()
-        .find(|shard| !(1..=count).contains(&shard.index))
-    {
+    if let Some(stray) = shards.iter().find(|shard| !(1..=count).contains(&shard.index)) {
         bail!("there is no such shard as {stray}");
     }
     let all = (1..=count).map(|index| Shard { index, count });
-    let missing: Vec<String> = all
-        .filter(|shard| !shards.contains(shard))
-        .take(10)
-        .map(|shard| shard.to_string())
-        .collect();
+    let missing: Vec<String> =
+        all.filter(|shard| !shards.contains(shard)).take(10).map(|shard| shard.to_string()).collect();
     ensure!(
         missing.is_empty(),
         "it has {} of {count} shards, and lacks {}",
@@ -147,10 +110,7 @@ fn add_shard(sum: &mut Variant, shard: &Variant) {
     sum.required |= shard.required;
     sum.cached &= shard.cached;
     sum.digest += shard.digest;
-    for (mine, theirs) in [
-        (&mut sum.compiler, &shard.compiler),
-        (&mut sum.device, &shard.device),
-    ] {
+    for (mine, theirs) in [(&mut sum.compiler, &shard.compiler), (&mut sum.device, &shard.device)] {
         match (mine.as_mut(), theirs) {
             (Some(mine), Some(theirs)) if !mine.contains(theirs) => *mine += &format!("; {theirs}"),
             (None, _) => mine.clone_from(theirs),
@@ -162,17 +122,11 @@ fn add_shard(sum: &mut Variant, shard: &Variant) {
             sum.notes.push(note.clone());
         }
     }
-    sum.uncovered_ops
-        .extend(shard.uncovered_ops.iter().cloned());
-    sum.uncovered_types
-        .extend(shard.uncovered_types.iter().cloned());
+    sum.uncovered_ops.extend(shard.uncovered_ops.iter().cloned());
+    sum.uncovered_types.extend(shard.uncovered_types.iter().cloned());
     for (op, types) in &shard.ops {
         for (tensor_type, counts) in types {
-            *sum.ops
-                .entry(op.clone())
-                .or_default()
-                .entry(tensor_type.clone())
-                .or_default() += counts;
+            *sum.ops.entry(op.clone()).or_default().entry(tensor_type.clone()).or_default() += counts;
         }
     }
 }
@@ -197,16 +151,8 @@ fn fold_findings(parts: &[Part]) -> Vec<Finding> {
     let mut folded: Vec<Finding> = Vec::new();
     for part in parts {
         let mut unmatched: Vec<usize> = (0..folded.len()).collect();
-        for finding in part
-            .record
-            .findings
-            .iter()
-            .filter(|finding| finding.variant == part.variant.name)
-        {
-            let Some(place) = unmatched
-                .iter()
-                .position(|&i| same_signature(&folded[i], finding))
-            else {
+        for finding in part.record.findings.iter().filter(|finding| finding.variant == part.variant.name) {
+            let Some(place) = unmatched.iter().position(|&i| same_signature(&folded[i], finding)) else {
                 folded.push(finding.clone());
                 continue;
             };
@@ -231,16 +177,11 @@ fn same_signature(a: &Finding, b: &Finding) -> bool {
 
 /// The case's `type*=` parameters: kernels differ by type, and so do their faults.
 fn types(finding: &Finding) -> impl Iterator<Item = &str> {
-    finding
-        .case
-        .split(['(', ',', ')'])
-        .filter(|parameter| parameter.starts_with("type"))
+    finding.case.split(['(', ',', ')']).filter(|parameter| parameter.starts_with("type"))
 }
 
 fn size(finding: &Finding) -> impl Ord {
-    let elements = finding
-        .mismatch
-        .as_ref()
-        .map(|mismatch| mismatch.shape.into_iter().fold(1, usize::saturating_mul));
+    let elements =
+        finding.mismatch.as_ref().map(|mismatch| mismatch.shape.into_iter().fold(1, usize::saturating_mul));
     (finding.after.len(), elements, finding.case.len())
 }

@@ -58,10 +58,7 @@ impl RunRecord {
 
     /// Whether this finding is enough to fail the run.
     pub fn fails_on(&self, finding: &Finding) -> bool {
-        !finding.known
-            && self
-                .variant(&finding.variant)
-                .is_none_or(|variant| variant.gating)
+        !finding.known && self.variant(&finding.variant).is_none_or(|variant| variant.gating)
     }
 
     /// Every reason why the run did not pass.
@@ -69,29 +66,17 @@ impl RunRecord {
         let mut problems = Vec::new();
         let mut add = |outcome, variant: Option<&Variant>, message: &str| {
             let variant = variant.map(|variant| variant.name.clone());
-            problems.push(Problem {
-                outcome,
-                variant,
-                message: message.to_owned(),
-            });
+            problems.push(Problem { outcome, variant, message: message.to_owned() });
         };
         if self.interrupted {
-            add(
-                Outcome::Interrupted,
-                None,
-                "the run was interrupted, so these results are partial",
-            );
+            add(Outcome::Interrupted, None, "the run was interrupted, so these results are partial");
         }
         for variant in &self.variants {
             if let Some(message) = self.new_findings_of(variant) {
                 add(Outcome::Findings, Some(variant), &message);
             }
             if let State::BuildFailed { .. } = variant.state {
-                add(
-                    Outcome::BuildFailed,
-                    Some(variant),
-                    &variant.state.to_string(),
-                );
+                add(Outcome::BuildFailed, Some(variant), &variant.state.to_string());
             } else if !self.interrupted && owes_cases(variant) {
                 add(
                     Outcome::NothingRan,
@@ -101,31 +86,18 @@ impl RunRecord {
             }
         }
         let only_guards = !self.variants.is_empty() && self.variants.iter().all(is_refused);
-        if !only_guards
-            && self
-                .variants
-                .iter()
-                .all(|variant| variant.counts().executed() == 0)
-        {
+        if !only_guards && self.variants.iter().all(|variant| variant.counts().executed() == 0) {
             add(Outcome::NothingRan, None, "no case was executed");
         }
         problems
     }
 
     fn new_findings_of(&self, variant: &Variant) -> Option<String> {
-        let own = self
-            .findings
-            .iter()
-            .filter(|finding| finding.variant == variant.name);
-        match (
-            own.filter(|finding| self.fails_on(finding)).count(),
-            variant.counts().new_failures(),
-        ) {
+        let own = self.findings.iter().filter(|finding| finding.variant == variant.name);
+        match (own.filter(|finding| self.fails_on(finding)).count(), variant.counts().new_failures()) {
             (0, 0) => None,
             // The runner sends findings last, so a run that was cut short has only the counts.
-            (0, cases) => variant
-                .gating
-                .then(|| format!("{cases} of its cases failed")),
+            (0, cases) => variant.gating.then(|| format!("{cases} of its cases failed")),
             (1, _) => Some("1 new finding".to_owned()),
             (findings, _) => Some(format!("{findings} new findings")),
         }

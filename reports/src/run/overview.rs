@@ -4,17 +4,8 @@ use std::collections::BTreeSet;
 
 use super::{Header, Outcome, RunRecord, State, Variant};
 
-pub const COLUMNS: [&str; 9] = [
-    "variant",
-    "state",
-    "pass",
-    "new",
-    "known",
-    "inconclusive",
-    "skipped",
-    "bound used",
-    "digest",
-];
+pub const COLUMNS: [&str; 9] =
+    ["variant", "state", "pass", "new", "known", "inconclusive", "skipped", "bound used", "digest"];
 
 /// The cells under [`COLUMNS`]. The figures count cases.
 pub fn row(variant: &Variant) -> [String; 9] {
@@ -44,16 +35,8 @@ pub fn headline(record: &RunRecord) -> String {
         Outcome::Passed => "Passed".to_owned(),
         outcome => format!("Failed ({outcome})"),
     };
-    let passed = record
-        .variants
-        .iter()
-        .map(|variant| variant.counts().passed())
-        .sum();
-    let ran = record
-        .variants
-        .iter()
-        .filter(|variant| variant.counts().executed() > 0)
-        .count();
+    let passed = record.variants.iter().map(|variant| variant.counts().passed()).sum();
+    let ran = record.variants.iter().filter(|variant| variant.counts().executed() > 0).count();
     format!(
         "{status}: {} passed on {ran} of {} in {:.1} s",
         counted(passed, "case"),
@@ -64,12 +47,7 @@ pub fn headline(record: &RunRecord) -> String {
 
 /// What was run, as one line.
 pub fn settings(header: &Header) -> String {
-    let Header {
-        source,
-        profile,
-        seed,
-        ..
-    } = header;
+    let Header { source, profile, seed, .. } = header;
     let filters = header.filters.to_string();
     let parts = [
         Some(format!("ggml {} ({})", source.version, source.description)),
@@ -90,19 +68,10 @@ pub fn variant_facts(variant: &Variant) -> Vec<(&'static str, String)> {
         ("precision", variant.precision.clone()),
         ("compiler", variant.compiler.clone().unwrap_or_default()),
         ("device", variant.device.clone().unwrap_or_default()),
-        (
-            "build",
-            if variant.cached { "from the cache" } else { "" }.to_owned(),
-        ),
-        (
-            "run",
-            variant.origin.as_ref().map(settings).unwrap_or_default(),
-        ),
+        ("build", if variant.cached { "from the cache" } else { "" }.to_owned()),
+        ("run", variant.origin.as_ref().map(settings).unwrap_or_default()),
         ("uncovered ops", listed(&variant.uncovered_ops, usize::MAX)),
-        (
-            "uncovered types",
-            listed(&variant.uncovered_types, usize::MAX),
-        ),
+        ("uncovered types", listed(&variant.uncovered_types, usize::MAX)),
     ];
     facts.extend(variant.notes.iter().map(|note| ("note", note.clone())));
     facts.retain(|(_, value)| !value.is_empty());
@@ -116,9 +85,8 @@ pub fn remarks(record: &RunRecord) -> Vec<String> {
     let mut remarks: Vec<(String, Vec<&str>)> = Vec::new();
     for variant in &record.variants {
         let state = variant.state.to_string();
-        let told = problems
-            .iter()
-            .any(|p| p.variant.as_ref() == Some(&variant.name) && p.message.contains(&state));
+        let told =
+            problems.iter().any(|p| p.variant.as_ref() == Some(&variant.name) && p.message.contains(&state));
         let stopped = matches!(
             variant.state,
             State::Refused { .. } | State::Skipped { .. } | State::DeviceMissing { .. }
@@ -126,36 +94,23 @@ pub fn remarks(record: &RunRecord) -> Vec<String> {
         let uncovered = &variant.uncovered_ops | &variant.uncovered_types;
         let own = [
             (stopped && !told).then_some(state),
-            variant
-                .origin
-                .as_ref()
-                .map(settings)
-                .filter(|own| *own != settings(&record.header)),
+            variant.origin.as_ref().map(settings).filter(|own| *own != settings(&record.header)),
             (!uncovered.is_empty()).then(|| format!("not covered: {}", listed(&uncovered, 12))),
         ];
-        for remark in own
-            .into_iter()
-            .flatten()
-            .chain(variant.notes.iter().cloned())
-        {
+        for remark in own.into_iter().flatten().chain(variant.notes.iter().cloned()) {
             match remarks.iter_mut().find(|(made, _)| *made == remark) {
                 Some((_, variants)) => variants.push(&variant.name),
                 None => remarks.push((remark, vec![&variant.name])),
             }
         }
     }
-    let sentence =
-        |(remark, variants): (String, Vec<&str>)| format!("{}: {remark}", variants.join(", "));
+    let sentence = |(remark, variants): (String, Vec<&str>)| format!("{}: {remark}", variants.join(", "));
     remarks.into_iter().map(sentence).collect()
 }
 
 /// A share of a bound. Only an exact result is shown as 0%.
 pub fn percent(share: f32) -> String {
-    if share > 0.0 && share < 0.01 {
-        "<1%".to_owned()
-    } else {
-        format!("{:.0}%", share * 100.0)
-    }
+    if share > 0.0 && share < 0.01 { "<1%".to_owned() } else { format!("{:.0}%", share * 100.0) }
 }
 
 pub fn counted(count: u64, noun: &str) -> String {
@@ -164,12 +119,7 @@ pub fn counted(count: u64, noun: &str) -> String {
 
 /// The first `limit` names, and how many more there are.
 pub fn listed(names: &BTreeSet<impl AsRef<str>>, limit: usize) -> String {
-    let shown = names
-        .iter()
-        .take(limit)
-        .map(AsRef::as_ref)
-        .collect::<Vec<_>>()
-        .join(", ");
+    let shown = names.iter().take(limit).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
     match names.len().saturating_sub(limit) {
         0 => shown,
         more => format!("{shown} and {more} more"),

@@ -65,11 +65,7 @@ pub struct Filters {
 /// As they were typed. Empty if there are none.
 impl fmt::Display for Filters {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let flags = [
-            ("-o", &self.ops),
-            ("-b", &self.backend),
-            ("-p", &self.params),
-        ];
+        let flags = [("-o", &self.ops), ("-b", &self.backend), ("-p", &self.params)];
         let given = flags
             .into_iter()
             .filter_map(|(flag, value)| Some(format!("{flag} {}", shell_word(value.as_ref()?))));
@@ -167,14 +163,8 @@ impl fmt::Display for State {
         match self {
             Self::Planned | Self::Built | Self::Loaded | Self::Executed => Ok(()),
             // The path comes first, so that it survives when a long error is clipped.
-            Self::BuildFailed {
-                error,
-                log: Some(log),
-            } => write!(f, " (log: {log}): {error}"),
-            Self::BuildFailed {
-                error: why,
-                log: None,
-            }
+            Self::BuildFailed { error, log: Some(log) } => write!(f, " (log: {log}): {error}"),
+            Self::BuildFailed { error: why, log: None }
             | Self::Refused { message: why }
             | Self::Skipped { reason: why }
             | Self::DeviceMissing { reason: why } => write!(f, ": {why}"),
@@ -185,12 +175,7 @@ impl fmt::Display for State {
 impl Variant {
     /// A planned variant that gates the run.
     pub fn new(name: impl Into<String>, backend: impl Into<String>) -> Self {
-        Self {
-            name: name.into(),
-            backend: backend.into(),
-            gating: true,
-            ..Self::default()
-        }
+        Self { name: name.into(), backend: backend.into(), gating: true, ..Self::default() }
     }
 
     /// The sum over its ops and types.
@@ -206,9 +191,7 @@ impl RunRecord {
 
     /// The header of the run that `variant` was part of.
     pub fn header_of(&self, variant: &str) -> &Header {
-        let origin = self
-            .variant(variant)
-            .and_then(|found| found.origin.as_ref());
+        let origin = self.variant(variant).and_then(|found| found.origin.as_ref());
         origin.unwrap_or(&self.header)
     }
 
@@ -234,12 +217,7 @@ impl RunRecord {
             #[serde(flatten)]
             record: &'a RunRecord,
         }
-        let stored = Stored {
-            format: FORMAT,
-            outcome: self.outcome(),
-            totals: self.totals(),
-            record: self,
-        };
+        let stored = Stored { format: FORMAT, outcome: self.outcome(), totals: self.totals(), record: self };
         Ok(serde_json::to_string_pretty(&stored)? + "\n")
     }
 }

@@ -48,30 +48,19 @@ impl Recorder {
             findings: Vec::new(),
             variants,
         };
-        Self {
-            record,
-            clock: Instant::now(),
-            case_list: None,
-        }
+        Self { record, clock: Instant::now(), case_list: None }
     }
 
     /// Writes each case judged from now on to `path`: variant, verdict and case, between tabs.
     pub fn list_cases(&mut self, path: &Path) -> Result<()> {
         let file = File::create(path).with_context(|| cannot_list(path))?;
-        self.case_list = Some(CaseList {
-            path: path.to_owned(),
-            writer: Ok(BufWriter::new(file)),
-        });
+        self.case_list = Some(CaseList { path: path.to_owned(), writer: Ok(BufWriter::new(file)) });
         Ok(())
     }
 
     /// For setting a variant's compiler, device, notes and the like as they become known.
     pub fn variant_mut(&mut self, name: &str) -> &mut Variant {
-        let found = self
-            .record
-            .variants
-            .iter_mut()
-            .find(|variant| variant.name == name);
+        let found = self.record.variants.iter_mut().find(|variant| variant.name == name);
         found.unwrap_or_else(|| panic!("the variant `{name}` is not in this run's plan"))
     }
 
@@ -91,11 +80,7 @@ impl Recorder {
             Event::Progress { .. } => {}
             Event::Judged(judged) => self.add_case(judged),
             Event::Finding(finding) => self.add_finding(Finding::clone(finding)),
-            Event::Uncovered {
-                variant,
-                ops,
-                types,
-            } => {
+            Event::Uncovered { variant, ops, types } => {
                 let variant = self.variant_mut(variant);
                 variant.uncovered_ops.extend(ops.iter().cloned());
                 variant.uncovered_types.extend(types.iter().cloned());
@@ -104,22 +89,12 @@ impl Recorder {
     }
 
     fn add_case(&mut self, judged: &Judged) {
-        let Judged {
-            variant: name,
-            verdict,
-            case,
-            ..
-        } = judged;
+        let Judged { variant: name, verdict, case, .. } = judged;
         let variant = self.variant_mut(name);
         variant.digest += Digest::of(case, *verdict);
         let types = variant.ops.entry(judged.op.to_owned()).or_default();
-        types
-            .entry(judged.tensor_type.to_owned())
-            .or_default()
-            .add_case(judged);
-        if was_executed(*verdict)
-            && matches!(variant.state, State::Planned | State::Built | State::Loaded)
-        {
+        types.entry(judged.tensor_type.to_owned()).or_default().add_case(judged);
+        if was_executed(*verdict) && matches!(variant.state, State::Planned | State::Built | State::Loaded) {
             variant.state = State::Executed;
         }
         if let Some(list) = &mut self.case_list
@@ -134,14 +109,9 @@ impl Recorder {
         self.record.interrupted = interrupted;
         self.record.duration_ms = self.clock.elapsed().as_millis() as u64;
         let case_list = self.case_list.map_or(Ok(()), |CaseList { path, writer }| {
-            writer
-                .and_then(|mut writer| writer.flush())
-                .with_context(|| cannot_list(&path))
+            writer.and_then(|mut writer| writer.flush()).with_context(|| cannot_list(&path))
         });
-        Finished {
-            record: self.record,
-            case_list,
-        }
+        Finished { record: self.record, case_list }
     }
 }
 

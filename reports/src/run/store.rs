@@ -22,11 +22,7 @@ pub fn write_reports(record: &RunRecord, folder: &Path) -> Result<()> {
 
 /// Reads a `run.json`, or the one in a folder.
 pub fn load(path: &Path) -> Result<RunRecord> {
-    let file = if path.is_dir() {
-        path.join(RECORD_FILE)
-    } else {
-        path.to_owned()
-    };
+    let file = if path.is_dir() { path.join(RECORD_FILE) } else { path.to_owned() };
     let read = || parse(&std::fs::read(&file)?);
     read().with_context(|| format!("cannot load {}", file.display()))
 }
@@ -46,30 +42,15 @@ fn parse(bytes: &[u8]) -> Result<RunRecord> {
     match serde_json::from_slice(bytes) {
         Err(error) if error.is_eof() => bail!("it is truncated: {error}"),
         Err(error) => bail!("it is not a run record: {error}"),
-        Ok(Outline {
-            format: Some(format),
-            ..
-        }) if format > FORMAT => {
-            bail!(
-                "it has format {format}, and this version reads format {FORMAT}: update ggml-harness"
-            )
+        Ok(Outline { format: Some(format), .. }) if format > FORMAT => {
+            bail!("it has format {format}, and this version reads format {FORMAT}: update ggml-harness")
         }
-        Ok(Outline {
-            format: Some(FORMAT),
-            totals: Some(_),
-        }) => {}
+        Ok(Outline { format: Some(FORMAT), totals: Some(_) }) => {}
         Ok(_) => bail!("it is not a run record, which has `format` {FORMAT} and `totals`"),
     }
     let record: RunRecord = serde_json::from_slice(bytes).context("the record is damaged")?;
-    if let Some(stray) = record
-        .findings
-        .iter()
-        .find(|finding| record.variant(&finding.variant).is_none())
-    {
-        bail!(
-            "the record is damaged: a finding is on {:?}, which is not among its variants",
-            stray.variant
-        );
+    if let Some(stray) = record.findings.iter().find(|finding| record.variant(&finding.variant).is_none()) {
+        bail!("the record is damaged: a finding is on {:?}, which is not among its variants", stray.variant);
     }
     Ok(record)
 }

@@ -13,34 +13,18 @@ const LINE_LIMIT: usize = 600;
 /// Plain text that ends with the outcome and a line break.
 pub fn terminal_summary(record: &RunRecord) -> String {
     let mut paragraphs = vec![one_line("", &settings(&record.header)), table(record)];
-    paragraphs.push(
-        remarks(record)
-            .iter()
-            .map(|remark| one_line("note: ", remark))
-            .collect(),
-    );
+    paragraphs.push(remarks(record).iter().map(|remark| one_line("note: ", remark)).collect());
 
     let mut new = Group::all(record);
     new.retain(|group| !group.finding.known);
     paragraphs.extend(new.iter().take(SHOWN_FINDINGS).map(Group::text));
     if new.len() > SHOWN_FINDINGS {
-        paragraphs.push(format!(
-            "... and {} more, in index.html and run.json\n",
-            new.len() - SHOWN_FINDINGS
-        ));
+        paragraphs.push(format!("... and {} more, in index.html and run.json\n", new.len() - SHOWN_FINDINGS));
     }
 
-    paragraphs.push(
-        known_lines(record)
-            .iter()
-            .map(|known| one_line("known: ", known))
-            .collect(),
-    );
-    let problems: String = record
-        .problems()
-        .iter()
-        .map(|problem| one_line("error: ", &problem.to_string()))
-        .collect();
+    paragraphs.push(known_lines(record).iter().map(|known| one_line("known: ", known)).collect());
+    let problems: String =
+        record.problems().iter().map(|problem| one_line("error: ", &problem.to_string())).collect();
     paragraphs.push(problems + &one_line("", &headline(record)));
     paragraphs.retain(|paragraph| !paragraph.is_empty());
     paragraphs.join("\n")
@@ -53,12 +37,7 @@ fn one_line(prefix: &str, text: &str) -> String {
 fn table(record: &RunRecord) -> String {
     let mut table = Table::new();
     table.load_preset(presets::NOTHING).set_header(COLUMNS);
-    table.add_rows(
-        record
-            .variants
-            .iter()
-            .map(|variant| row(variant).map(|cell| line(&cell))),
-    );
+    table.add_rows(record.variants.iter().map(|variant| row(variant).map(|cell| line(&cell))));
     for (index, column) in table.column_iter_mut().enumerate() {
         column.set_padding((0, 2));
         if index >= 2 {

@@ -1,40 +1,21 @@
 use ggml_harness_conformance::events::{Finding, Judged, Verdict};
-use ggml_harness_reports::run::{
-    Header, Outcome, RunRecord, Shard, State, Variant, merge, terminal_summary,
-};
+use ggml_harness_reports::run::{Header, Outcome, RunRecord, Shard, State, Variant, merge, terminal_summary};
 
 use crate::samples::{cpu, fixture, header, judged, run, run_with, wrong};
 
 fn shard(index: u32, count: u32) -> RunRecord {
     let case = |seed| Judged {
         bound_used: f64::from(seed) / 100.0,
-        ..judged(
-            "cpu",
-            seed,
-            if seed % 7 == 0 {
-                Verdict::Declined
-            } else {
-                Verdict::Pass
-            },
-        )
+        ..judged("cpu", seed, if seed % 7 == 0 { Verdict::Declined } else { Verdict::Pass })
     };
-    let cases = (0..60)
-        .filter(|seed| seed % count == index - 1)
-        .map(case)
-        .collect();
-    let header = Header {
-        shard: Some(Shard { index, count }),
-        ..header()
-    };
+    let cases = (0..60).filter(|seed| seed % count == index - 1).map(case).collect();
+    let header = Header { shard: Some(Shard { index, count }), ..header() };
     run(header, vec![cpu()], cases, vec![])
 }
 
 fn refusal(records: &[RunRecord]) -> String {
     let error = format!("{:#}", merge(records).unwrap_err());
-    error
-        .strip_prefix("cannot merge the variant \"cpu\": ")
-        .unwrap()
-        .to_owned()
+    error.strip_prefix("cannot merge the variant \"cpu\": ").unwrap().to_owned()
 }
 
 #[test]
@@ -49,31 +30,17 @@ fn a_record_merged_alone_is_unchanged() {
     let mut record = fixture();
     record.header.shard = None;
     let merged = merge(&[record.clone()]).unwrap();
-    record
-        .findings
-        .sort_by_key(|finding| finding.variant.clone());
+    record.findings.sort_by_key(|finding| finding.variant.clone());
     assert_eq!(merged, record);
 }
 
 #[test]
 fn an_incomplete_or_mixed_set_is_refused_by_name() {
-    assert_eq!(
-        refusal(&[shard(2, 3)]),
-        "it has 1 of 3 shards, and lacks 1/3, 3/3"
-    );
-    assert_eq!(
-        refusal(&[shard(1, 2), shard(2, 2), shard(1, 2)]),
-        "shard 1/2 is given twice"
-    );
-    assert_eq!(
-        refusal(&[shard(1, 2), shard(2, 3)]),
-        "shards 1/2 and 2/3 are of different splits"
-    );
+    assert_eq!(refusal(&[shard(2, 3)]), "it has 1 of 3 shards, and lacks 1/3, 3/3");
+    assert_eq!(refusal(&[shard(1, 2), shard(2, 2), shard(1, 2)]), "shard 1/2 is given twice");
+    assert_eq!(refusal(&[shard(1, 2), shard(2, 3)]), "shards 1/2 and 2/3 are of different splits");
     for twice in [run_with(vec![]), shard(1, 1)] {
-        assert_eq!(
-            refusal(&[run_with(vec![]), twice]),
-            "it is in 2 records that are not shards of one run"
-        );
+        assert_eq!(refusal(&[run_with(vec![]), twice]), "it is in 2 records that are not shards of one run");
     }
     assert!(merge(&[]).is_err());
 }
@@ -85,10 +52,7 @@ fn shards_of_different_runs_are_refused() {
         change(&mut second.header);
         refusal(&[shard(1, 2), second])
     };
-    assert_eq!(
-        with(|h| h.seed = 8),
-        r#"its records differ in their seed: "7" and "8""#
-    );
+    assert_eq!(with(|h| h.seed = 8), r#"its records differ in their seed: "7" and "8""#);
     assert!(with(|h| h.source.content_hash = "def".into()).contains("source"));
     assert!(with(|h| h.filters.ops = Some("ADD".into())).contains("-o ADD"));
     assert!(with(|h| h.expectations = false).contains("expectations"));
@@ -97,78 +61,34 @@ fn shards_of_different_runs_are_refused() {
 #[test]
 fn one_shard_does_not_cover_for_another() {
     let outcome = |state, interrupted| {
-        let second = RunRecord {
-            variants: vec![Variant { state, ..cpu() }],
-            interrupted,
-            ..shard(2, 2)
-        };
+        let second = RunRecord { variants: vec![Variant { state, ..cpu() }], interrupted, ..shard(2, 2) };
         merge(&[shard(1, 2), second]).unwrap().outcome()
     };
     assert_eq!(outcome(State::Loaded, false), Outcome::Passed);
     assert_eq!(outcome(State::Loaded, true), Outcome::Interrupted);
-    assert_eq!(
-        outcome(
-            State::DeviceMissing {
-                reason: "gone".into()
-            },
-            false
-        ),
-        Outcome::NothingRan
-    );
-    assert_eq!(
-        outcome(
-            State::BuildFailed {
-                error: "no".into(),
-                log: None
-            },
-            false
-        ),
-        Outcome::BuildFailed
-    );
+    assert_eq!(outcome(State::DeviceMissing { reason: "gone".into() }, false), Outcome::NothingRan);
+    assert_eq!(outcome(State::BuildFailed { error: "no".into(), log: None }, false), Outcome::BuildFailed);
 }
 
 #[test]
 fn findings_of_one_signature_fold_into_the_smallest_and_others_stay() {
-    let f16 = Finding {
-        case: "CLAMP(type=f16,ne=[1,1,1,1])".into(),
-        ..wrong("cpu", 1)
-    };
+    let f16 = Finding { case: "CLAMP(type=f16,ne=[1,1,1,1])".into(), ..wrong("cpu", 1) };
     let abort = |message: &str| Finding {
         verdict: Verdict::Abort,
         mismatch: None,
         message: message.into(),
         ..wrong("cpu", 1)
     };
-    let first = RunRecord {
-        findings: vec![wrong("cpu", 9), abort("a")],
-        ..shard(1, 2)
-    };
+    let first = RunRecord { findings: vec![wrong("cpu", 9), abort("a")], ..shard(1, 2) };
     let findings = vec![f16.clone(), wrong("cpu", 2), wrong("cpu", 5), abort("b")];
-    let merged = merge(&[
-        first,
-        RunRecord {
-            findings,
-            ..shard(2, 2)
-        },
-    ])
-    .unwrap();
-    let folded = Finding {
-        count: 2,
-        ..wrong("cpu", 2)
-    };
-    assert_eq!(
-        merged.findings,
-        [folded, abort("a"), f16, wrong("cpu", 5), abort("b")]
-    );
+    let merged = merge(&[first, RunRecord { findings, ..shard(2, 2) }]).unwrap();
+    let folded = Finding { count: 2, ..wrong("cpu", 2) };
+    assert_eq!(merged.findings, [folded, abort("a"), f16, wrong("cpu", 5), abort("b")]);
 }
 
 #[test]
 fn variants_side_by_side_keep_their_own_seed_and_replay_arguments() {
-    let own = Header {
-        seed: 8,
-        matrix_argument: Some("gpu.yaml".into()),
-        ..header()
-    };
+    let own = Header { seed: 8, matrix_argument: Some("gpu.yaml".into()), ..header() };
     let cuda = run(
         own,
         vec![Variant::new("cuda", "cuda")],
@@ -176,10 +96,7 @@ fn variants_side_by_side_keep_their_own_seed_and_replay_arguments() {
         vec![wrong("cuda", 1)],
     );
     let merged = merge(&[shard(1, 2), cuda, shard(2, 2)]).unwrap();
-    assert_eq!(
-        (merged.header_of("cpu").seed, merged.header_of("cuda").seed),
-        (7, 8)
-    );
+    assert_eq!((merged.header_of("cpu").seed, merged.header_of("cuda").seed), (7, 8));
     let summary = terminal_summary(&merged);
     assert!(
         summary.contains("--variant cuda --matrix gpu.yaml\n") && summary.contains("seed 8"),

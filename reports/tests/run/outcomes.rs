@@ -13,17 +13,11 @@ fn assert_outcome(record: &RunRecord, expected: Outcome) {
 }
 
 fn other(state: State, required: bool) -> Variant {
-    Variant {
-        state,
-        required,
-        ..Variant::new("other", "cuda")
-    }
+    Variant { state, required, ..Variant::new("other", "cuda") }
 }
 
 fn refused() -> State {
-    State::Refused {
-        message: "no".into(),
-    }
+    State::Refused { message: "no".into() }
 }
 
 #[test]
@@ -37,19 +31,8 @@ fn a_variant_that_did_not_execute_beside_one_that_did() {
         (State::Executed, Passed, NothingRan),
         (refused(), Passed, Passed),
         (State::Skipped { reason: reason() }, Passed, NothingRan),
-        (
-            State::DeviceMissing { reason: reason() },
-            Passed,
-            NothingRan,
-        ),
-        (
-            State::BuildFailed {
-                error: reason(),
-                log: None,
-            },
-            BuildFailed,
-            BuildFailed,
-        ),
+        (State::DeviceMissing { reason: reason() }, Passed, NothingRan),
+        (State::BuildFailed { error: reason(), log: None }, BuildFailed, BuildFailed),
     ];
     for (state, if_optional, if_required) in table {
         for (required, expected) in [(false, if_optional), (true, if_required)] {
@@ -63,31 +46,16 @@ fn a_variant_that_did_not_execute_beside_one_that_did() {
 #[test]
 fn only_a_run_of_guards_passes_without_executing() {
     let guard = other(refused(), true);
-    assert_outcome(
-        &run(header(), vec![guard.clone()], vec![], vec![]),
-        Outcome::Passed,
-    );
+    assert_outcome(&run(header(), vec![guard.clone()], vec![], vec![]), Outcome::Passed);
     assert_outcome(&run(header(), vec![], vec![], vec![]), Outcome::NothingRan);
-    let loaded = Variant {
-        state: State::Loaded,
-        ..cpu()
-    };
+    let loaded = Variant { state: State::Loaded, ..cpu() };
     let declined = vec![judged("cpu", 0, Verdict::Declined)];
-    assert_outcome(
-        &run(header(), vec![guard, loaded], declined, vec![]),
-        Outcome::NothingRan,
-    );
+    assert_outcome(&run(header(), vec![guard, loaded], declined, vec![]), Outcome::NothingRan);
 }
 
 #[test]
 fn only_new_findings_on_gating_variants_fail() {
-    assert_outcome(
-        &run_with(vec![Finding {
-            known: true,
-            ..wrong("cpu", 1)
-        }]),
-        Outcome::Passed,
-    );
+    assert_outcome(&run_with(vec![Finding { known: true, ..wrong("cpu", 1) }]), Outcome::Passed);
     let mut record = run_with(vec![wrong("cpu", 1)]);
     assert_outcome(&record, Outcome::Findings);
     record.variants[0].gating = false;
@@ -96,35 +64,19 @@ fn only_new_findings_on_gating_variants_fail() {
 
 #[test]
 fn a_failed_case_fails_the_run_even_without_its_finding() {
-    let record = run(
-        header(),
-        vec![cpu()],
-        vec![judged("cpu", 0, Verdict::Crash)],
-        vec![],
-    );
+    let record = run(header(), vec![cpu()], vec![judged("cpu", 0, Verdict::Crash)], vec![]);
     assert_outcome(&record, Outcome::Findings);
 }
 
 #[test]
 fn a_guard_that_let_its_build_through_is_a_finding() {
-    let unguarded = Finding {
-        verdict: Verdict::Unguarded,
-        ..wrong("other", 1)
-    };
-    let record = run(
-        header(),
-        vec![other(State::Built, true)],
-        vec![],
-        vec![unguarded],
-    );
+    let unguarded = Finding { verdict: Verdict::Unguarded, ..wrong("other", 1) };
+    let record = run(header(), vec![other(State::Built, true)], vec![], vec![unguarded]);
     assert_outcome(&record, Outcome::Findings);
 }
 
 #[test]
 fn an_interrupted_run_is_never_green() {
-    let record = RunRecord {
-        interrupted: true,
-        ..run_with(vec![])
-    };
+    let record = RunRecord { interrupted: true, ..run_with(vec![]) };
     assert_outcome(&record, Outcome::Interrupted);
 }

@@ -5,11 +5,7 @@ use crate::samples::{cpu, header, judged, run};
 
 #[test]
 fn known_cases_are_counted_apart_and_failures_do_not_count_as_bound_use() {
-    let case = |verdict, known, bound_used| Judged {
-        known,
-        bound_used,
-        ..judged("cpu", 0, verdict)
-    };
+    let case = |verdict, known, bound_used| Judged { known, bound_used, ..judged("cpu", 0, verdict) };
     let cases = vec![
         case(Verdict::Pass, false, 0.5),
         case(Verdict::Pass, false, 0.25),
@@ -19,10 +15,7 @@ fn known_cases_are_counted_apart_and_failures_do_not_count_as_bound_use() {
     ];
     let record = run(header(), vec![cpu()], cases, vec![]);
     let counts = &record.variants[0].ops["CLAMP"]["f32"];
-    assert_eq!(
-        counts.to_string(),
-        "2 pass, 1 inconclusive, 1 wrong, 1 known wrong"
-    );
+    assert_eq!(counts.to_string(), "2 pass, 1 inconclusive, 1 wrong, 1 known wrong");
     assert_eq!(counts.bound_used, 0.5);
     assert_eq!(record.totals()[&Verdict::Wrong], 2);
     assert_eq!(record.variants[0].state, State::Executed);
@@ -39,23 +32,14 @@ fn the_digest_follows_cases_and_verdicts_but_not_their_order() {
     assert_ne!(first, digest([(1, Verdict::Wrong), (2, Verdict::Pass)]));
     assert_ne!(first, digest([(3, Verdict::Pass), (2, Verdict::Wrong)]));
     // printf 'ADD()\npass' | sha256sum
-    assert_eq!(
-        Digest::of("ADD()", Verdict::Pass).to_string(),
-        "54b583215597762d"
-    );
+    assert_eq!(Digest::of("ADD()", Verdict::Pass).to_string(), "54b583215597762d");
 }
 
 #[test]
 fn the_record_does_not_grow_with_the_cases() {
     let lines = |cases| {
-        let cases = (0..cases)
-            .map(|seed| judged("cpu", seed, Verdict::Pass))
-            .collect();
-        run(header(), vec![cpu()], cases, vec![])
-            .to_json()
-            .unwrap()
-            .lines()
-            .count()
+        let cases = (0..cases).map(|seed| judged("cpu", seed, Verdict::Pass)).collect();
+        run(header(), vec![cpu()], cases, vec![]).to_json().unwrap().lines().count()
     };
     assert_eq!(lines(1), lines(1000));
 }
@@ -75,10 +59,7 @@ fn cases_are_listed_and_uncovered_names_kept() {
     });
     let finished = recorder.finish(false);
     finished.case_list.unwrap();
-    assert_eq!(
-        std::fs::read_to_string(path).unwrap(),
-        "cpu\tdeclined\tCLAMP(type=f32,seed=1)\n"
-    );
+    assert_eq!(std::fs::read_to_string(path).unwrap(), "cpu\tdeclined\tCLAMP(type=f32,seed=1)\n");
     let variant = &finished.record.variants[0];
     assert_eq!(variant.state, State::Loaded);
     assert!(variant.uncovered_ops.contains("NEW") && variant.uncovered_types.contains("q1"));
@@ -93,13 +74,7 @@ fn a_full_disk_under_the_list_is_reported_and_costs_no_result() {
         recorder.record(&Event::Judged(judged("cpu", seed, Verdict::Pass)));
     }
     let finished = recorder.finish(false);
-    assert!(
-        finished
-            .case_list
-            .unwrap_err()
-            .to_string()
-            .contains("/dev/full")
-    );
+    assert!(finished.case_list.unwrap_err().to_string().contains("/dev/full"));
     assert_eq!(finished.record.totals()[&Verdict::Pass], 1000);
 }
 

@@ -15,25 +15,11 @@ fn markdown() {
 
 #[test]
 fn junit() {
-    let known = Finding {
-        op: "SCALE".into(),
-        known: true,
-        mismatch: None,
-        ..wrong("cpu", 1)
-    };
+    let known = Finding { op: "SCALE".into(), known: true, mismatch: None, ..wrong("cpu", 1) };
     let mut record = run_with(vec![wrong("cpu", 2), known]);
-    record.variants[0].ops.insert(
-        "ADD".into(),
-        run_with(vec![]).variants[0].ops["CLAMP"].clone(),
-    );
-    record
-        .variants
-        .push(fixture().variant("vulkan").unwrap().clone());
-    let record = RunRecord {
-        started: fixture().started,
-        duration_ms: 1500,
-        ..record
-    };
+    record.variants[0].ops.insert("ADD".into(), run_with(vec![]).variants[0].ops["CLAMP"].clone());
+    record.variants.push(fixture().variant("vulkan").unwrap().clone());
+    let record = RunRecord { started: fixture().started, duration_ms: 1500, ..record };
     insta::assert_snapshot!(report(&record, "junit.xml"));
 }
 
@@ -66,33 +52,12 @@ fn the_replay_command_splits_into_the_words_that_the_run_had() {
         let text = finding_text(&header, finding);
         shlex::split(text.split_once("  replay ").unwrap().1).unwrap()
     };
-    let finding = Finding {
-        after: vec!["A(x=1)".into(), "B(y=[1,2])".into()],
-        ..wrong("cpu", 1)
-    };
-    let flags = [
-        "--variant",
-        "cpu",
-        "--source",
-        "it's my $ggml",
-        "--matrix=-m.yaml",
-    ];
-    let replay = [
-        "ggml-harness",
-        "replay",
-        "A(x=1)",
-        "B(y=[1,2])",
-        &finding.case,
-    ];
+    let finding = Finding { after: vec!["A(x=1)".into(), "B(y=[1,2])".into()], ..wrong("cpu", 1) };
+    let flags = ["--variant", "cpu", "--source", "it's my $ggml", "--matrix=-m.yaml"];
+    let replay = ["ggml-harness", "replay", "A(x=1)", "B(y=[1,2])", &finding.case];
     assert_eq!(words(&finding), [replay, flags].concat());
-    let unguarded = Finding {
-        verdict: Verdict::Unguarded,
-        ..finding
-    };
-    assert_eq!(
-        words(&unguarded),
-        [&["ggml-harness", "ci"][..], &flags].concat()
-    );
+    let unguarded = Finding { verdict: Verdict::Unguarded, ..finding };
+    assert_eq!(words(&unguarded), [&["ggml-harness", "ci"][..], &flags].concat());
 }
 
 /// A record with `text` in every name and message.
@@ -105,10 +70,7 @@ fn filled_with(text: &str, copies: usize) -> RunRecord {
     for copy in 0..copies {
         let name = format!("{text}{copy}");
         variants.push(Variant {
-            state: State::BuildFailed {
-                error: owned(),
-                log: Some(owned()),
-            },
+            state: State::BuildFailed { error: owned(), log: Some(owned()) },
             device: Some(owned()),
             notes: vec![name.clone()],
             uncovered_ops: [name.clone()].into(),
@@ -127,42 +89,23 @@ fn filled_with(text: &str, copies: usize) -> RunRecord {
     }
     let mut record = run(header, variants, cases, findings);
     let counts = record.variants[0].counts();
-    record.variants[0]
-        .ops
-        .insert(owned(), [(owned(), counts)].into());
+    record.variants[0].ops.insert(owned(), [(owned(), counts)].into());
     record
 }
 
 #[test]
 fn names_and_messages_stay_text() {
-    let record = filled_with(
-        "x</script><img>]]>\"\n```\n::error::|\x1b[2J\0\u{202e}\u{ffff}",
-        1,
-    );
-    let [html, xml, markdown] =
-        ["index.html", "junit.xml", "summary.md"].map(|file| report(&record, file));
+    let record = filled_with("x</script><img>]]>\"\n```\n::error::|\x1b[2J\0\u{202e}\u{ffff}", 1);
+    let [html, xml, markdown] = ["index.html", "junit.xml", "summary.md"].map(|file| report(&record, file));
     for text in [&html, &xml, &markdown, &terminal_summary(&record)] {
-        assert!(
-            !text.contains(['\x1b', '\0', '\u{202e}', '\u{ffff}']),
-            "{text}"
-        );
+        assert!(!text.contains(['\x1b', '\0', '\u{202e}', '\u{ffff}']), "{text}");
         assert!(text.contains(r"\u{1b}[2J"), "{text}");
     }
     assert!(!html.contains("<img") && !xml.contains("<img") && !xml.contains("]]>"));
     assert_eq!(html.matches("</script>").count(), 2);
-    assert!(
-        !terminal_summary(&record)
-            .lines()
-            .any(|line| line.trim_start().starts_with("::"))
-    );
+    assert!(!terminal_summary(&record).lines().any(|line| line.trim_start().starts_with("::")));
     // Every span and block is fenced with four backticks, so the even pieces are outside them.
-    assert!(
-        !markdown
-            .split("````")
-            .step_by(2)
-            .any(|outside| outside.contains("<img")),
-        "{markdown}"
-    );
+    assert!(!markdown.split("````").step_by(2).any(|outside| outside.contains("<img")), "{markdown}");
 }
 
 #[test]
@@ -174,32 +117,17 @@ fn the_markdown_of_a_huge_run_stays_under_a_mebibyte() {
 
 #[test]
 fn the_terminal_stays_short_and_shows_what_fails_the_run_first() {
-    let loose = Variant {
-        gating: false,
-        ..Variant::new("loose", "cpu")
-    };
+    let loose = Variant { gating: false, ..Variant::new("loose", "cpu") };
     let mut findings: Vec<_> = (1..=30).map(|length| wrong("loose", length)).collect();
     for variant in ["cpu", "loose"] {
-        let baseline = |length| Finding {
-            known: true,
-            expectation: Some("baseline".into()),
-            ..wrong(variant, length)
-        };
+        let baseline =
+            |length| Finding { known: true, expectation: Some("baseline".into()), ..wrong(variant, length) };
         findings.extend((1..=200).map(baseline));
     }
     findings.push(wrong("cpu", 99));
     let summary = terminal_summary(&run(header(), vec![loose, cpu()], vec![], findings));
-    let titles: Vec<_> = summary
-        .lines()
-        .filter(|line| line.starts_with("CLAMP"))
-        .collect();
-    assert_eq!(
-        titles[..2],
-        [
-            "CLAMP wrong on cpu (1 case)",
-            "CLAMP wrong on loose (1 case, not gating)"
-        ]
-    );
+    let titles: Vec<_> = summary.lines().filter(|line| line.starts_with("CLAMP")).collect();
+    assert_eq!(titles[..2], ["CLAMP wrong on cpu (1 case)", "CLAMP wrong on loose (1 case, not gating)"]);
     assert_eq!(titles.len(), 10);
     assert!(summary.contains("... and 21 more"));
     assert!(summary.contains("known: 200 baseline findings (400 cases) in CLAMP\n"));

@@ -18,11 +18,7 @@ pub fn header() -> Header {
         program: "ggml-harness".into(),
         seed: 7,
         profile: "quick".into(),
-        source: Source {
-            version: "0.26.0".into(),
-            content_hash: "abc".into(),
-            ..Source::default()
-        },
+        source: Source { version: "0.26.0".into(), content_hash: "abc".into(), ..Source::default() },
         expectations: true,
         ..Header::default()
     }
@@ -70,16 +66,9 @@ pub fn wrong(variant: &str, length: usize) -> Finding {
     }
 }
 
-pub fn run(
-    header: Header,
-    variants: Vec<Variant>,
-    cases: Vec<Judged>,
-    findings: Vec<Finding>,
-) -> RunRecord {
+pub fn run(header: Header, variants: Vec<Variant>, cases: Vec<Judged>, findings: Vec<Finding>) -> RunRecord {
     let mut recorder = Recorder::new(header, variants);
-    let findings = findings
-        .into_iter()
-        .map(|finding| Event::Finding(finding.into()));
+    let findings = findings.into_iter().map(|finding| Event::Finding(finding.into()));
     for event in cases.into_iter().map(Event::Judged).chain(findings) {
         recorder.record(&event);
     }
@@ -88,12 +77,7 @@ pub fn run(
 
 /// One passing case on `cpu`, and these findings.
 pub fn run_with(findings: Vec<Finding>) -> RunRecord {
-    run(
-        header(),
-        vec![cpu()],
-        vec![judged("cpu", 0, Verdict::Pass)],
-        findings,
-    )
+    run(header(), vec![cpu()], vec![judged("cpu", 0, Verdict::Pass)], findings)
 }
 
 /// One of the files that `write_reports` makes.

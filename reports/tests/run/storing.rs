@@ -26,11 +26,7 @@ fn a_written_folder_has_four_files_and_loads_back() {
     let root = tempfile::tempdir().unwrap();
     let folder = root.path().join("my out");
     write_reports(&fixture(), &folder).unwrap();
-    let mut names: Vec<_> = folder
-        .read_dir()
-        .unwrap()
-        .map(|entry| entry.unwrap().file_name())
-        .collect();
+    let mut names: Vec<_> = folder.read_dir().unwrap().map(|entry| entry.unwrap().file_name()).collect();
     names.sort();
     assert_eq!(names, ["index.html", "junit.xml", "run.json", "summary.md"]);
     assert_eq!(load(&folder).unwrap(), fixture());
@@ -39,20 +35,13 @@ fn a_written_folder_has_four_files_and_loads_back() {
 #[test]
 fn an_empty_run_still_has_a_total_of_passes() {
     let text = run(header(), vec![], vec![], vec![]).to_json().unwrap();
-    assert_eq!(
-        serde_json::from_str::<Value>(&text).unwrap()["totals"],
-        json!({"pass": 0})
-    );
+    assert_eq!(serde_json::from_str::<Value>(&text).unwrap()["totals"], json!({"pass": 0}));
 }
 
 #[test]
 fn a_bom_and_crlf_change_nothing() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(
-        &file,
-        format!("\u{feff}{}", fixture_text().replace('\n', "\r\n")),
-    )
-    .unwrap();
+    std::fs::write(&file, format!("\u{feff}{}", fixture_text().replace('\n', "\r\n"))).unwrap();
     assert_eq!(load(file.path()).unwrap(), fixture());
 }
 
@@ -64,14 +53,8 @@ fn a_bad_file_is_refused_with_its_cause() {
         (String::new(), "it is truncated"),
         ("<testsuites/>".to_owned(), "it is not a run record"),
         (r#"{"format": 1}"#.to_owned(), "it is not a run record"),
-        (
-            r#"{"format": 2}"#.to_owned(),
-            "it has format 2, and this version reads format 1",
-        ),
-        (
-            text.replace("\"seed\"", "\"sead\""),
-            "the record is damaged: missing field `seed`",
-        ),
+        (r#"{"format": 2}"#.to_owned(), "it has format 2, and this version reads format 1"),
+        (text.replace("\"seed\"", "\"sead\""), "the record is damaged: missing field `seed`"),
         (
             text.replace("\"name\": \"cpu\"", "\"name\": \"x\""),
             "the record is damaged: a finding is on \"cpu\"",
@@ -83,10 +66,5 @@ fn a_bad_file_is_refused_with_its_cause() {
     }
     assert!(load_error(b"\xff\xfe{\0}\0").contains("UTF-16"));
     let empty = tempfile::tempdir().unwrap();
-    assert!(
-        load(empty.path())
-            .unwrap_err()
-            .to_string()
-            .ends_with("run.json")
-    );
+    assert!(load(empty.path()).unwrap_err().to_string().ends_with("run.json"));
 }

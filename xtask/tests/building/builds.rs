@@ -49,11 +49,7 @@ variants:
 #[test]
 fn another_compiler_gets_another_build() {
     let fixture = Fixture::new();
-    fixture.edit(
-        "src/cpu.c",
-        "WORD",
-        "\n#ifdef MARK\n\"marked\"\n#endif\nWORD",
-    );
+    fixture.edit("src/cpu.c", "WORD", "\n#ifdef MARK\n\"marked\"\n#endif\nWORD");
     assert!(!fixture.build("cpu").compiled().plugin_has("marked"));
     let mut command = fixture.build_command("my project", "cpu");
     let marked = Ran::of(command.env("CC", "cc -DMARK")).compiled();

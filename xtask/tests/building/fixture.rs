@@ -49,11 +49,8 @@ static PATH: LazyLock<OsString> = LazyLock::new(|| {
         fn note(&self, _: &str) {}
         fn advance(&self, _: &str, _: u64, _: u64) {}
     }
-    let context = Context {
-        cache: Cache::from_env().unwrap(),
-        cancel: Default::default(),
-        observer: Arc::new(Silent),
-    };
+    let context =
+        Context { cache: Cache::from_env().unwrap(), cancel: Default::default(), observer: Arc::new(Silent) };
     let tools = [CMAKE, NINJA].map(|tool| tool.provide(&context).unwrap());
     let folders = tools.iter().map(|tool| tool.parent().unwrap().to_owned());
     let inherited = std::env::var_os("PATH").unwrap();

@@ -17,11 +17,7 @@ fn held_build(fixture: &Fixture) -> (Child, String) {
     fixture.write("hold", "");
     let (script, folder) = (fixture.path("hold.sh"), fixture.path(""));
     let step = format!("add_custom_target(hold ALL exec sh {script:?} {folder:?})\noption");
-    fixture.edit(
-        "CMakeLists.txt",
-        "option(GGML_OPENMP",
-        &format!("{step}(GGML_OPENMP"),
-    );
+    fixture.edit("CMakeLists.txt", "option(GGML_OPENMP", &format!("{step}(GGML_OPENMP"));
     let mut run = start(fixture);
     let deadline = Instant::now() + Duration::from_secs(120);
     while !fixture.path("pid").exists() {

@@ -20,8 +20,7 @@ fn pack(fixture: &Fixture, archive: &str, folder: &str, places: &[&str]) {
 
 fn git(fixture: &Fixture, arguments: &[&str]) -> String {
     let mut git = Command::new("git");
-    git.env_clear()
-        .env("PATH", std::env::var_os("PATH").unwrap());
+    git.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
     git.args(["-c", "user.name=test", "-c", "user.email=test@example.com"]);
     git.current_dir(fixture.path("my project")).args(arguments);
     Ran::of(&mut git).gave(0, "").stdout.trim().to_owned()
@@ -30,15 +29,8 @@ fn git(fixture: &Fixture, arguments: &[&str]) -> String {
 #[test]
 fn the_same_content_is_one_build_in_any_wrapping() {
     let fixture = Fixture::new();
-    build(&fixture, "my project/ggml")
-        .compiled()
-        .gave(0, "ggml 0.9.4 from ");
-    pack(
-        &fixture,
-        "an sdist.tar.gz",
-        "my project",
-        &["p-1/vendor/llama.cpp"],
-    );
+    build(&fixture, "my project/ggml").compiled().gave(0, "ggml 0.9.4 from ");
+    pack(&fixture, "an sdist.tar.gz", "my project", &["p-1/vendor/llama.cpp"]);
     build(&fixture, "an sdist.tar.gz").cached();
 
     let mut zip = zip::ZipWriter::new(File::create(fixture.path("G.ZIP")).unwrap());
@@ -92,10 +84,7 @@ fn what_is_not_ggml_is_refused_with_the_cause() {
     let whole = std::fs::read(fixture.path("two.tgz")).unwrap();
     fixture.write("cut.tgz", &whole[..whole.len() - 4]);
     for (source, cause) in [
-        (
-            "other",
-            "other is not ggml: it has no include/ggml.h, no src",
-        ),
+        ("other", "other is not ggml: it has no include/ggml.h, no src"),
         ("nowhere", "nowhere does not exist"),
         ("file:///a/b", "needs a revision"),
         ("g.tar.xz", "unpack it and give the folder"),

@@ -25,45 +25,27 @@ struct Cell {
 pub fn render(record: &RunRecord) -> Result<String> {
     let mut findings: BTreeMap<(&str, &str), Vec<&Finding>> = BTreeMap::new();
     for finding in &record.findings {
-        findings
-            .entry((&finding.op, &finding.variant))
-            .or_default()
-            .push(finding);
+        findings.entry((&finding.op, &finding.variant)).or_default().push(finding);
     }
     let has_column = |variant: &&Variant| {
         !variant.ops.is_empty() || findings.keys().any(|(_, name)| *name == variant.name)
     };
     let columns: Vec<&Variant> = record.variants.iter().filter(has_column).collect();
-    let judged = columns
-        .iter()
-        .flat_map(|variant| variant.ops.keys().map(String::as_str));
+    let judged = columns.iter().flat_map(|variant| variant.ops.keys().map(String::as_str));
     let ops: BTreeSet<&str> = judged.chain(findings.keys().map(|(op, _)| *op)).collect();
     let ops = Vec::from_iter(ops);
 
     let grid = ops.iter().map(|&op| {
         let cells = columns.iter().map(|variant| {
-            let counts = variant
-                .ops
-                .get(op)
-                .into_iter()
-                .flat_map(BTreeMap::values)
-                .sum();
-            cell(
-                &counts,
-                findings
-                    .get(&(op, &variant.name))
-                    .map_or(&[], Vec::as_slice),
-            )
+            let counts = variant.ops.get(op).into_iter().flat_map(BTreeMap::values).sum();
+            cell(&counts, findings.get(&(op, &variant.name)).map_or(&[], Vec::as_slice))
         });
         context! { op, cells => cells.collect::<Vec<_>>() }
     });
     let groups = Group::all(record).into_iter().map(|group| {
         let replays = group.variants.iter().map(|&name| {
             let column = columns.iter().position(|variant| variant.name == name);
-            (
-                column,
-                replay_command(record.header_of(name), group.finding, name),
-            )
+            (column, replay_command(record.header_of(name), group.finding, name))
         });
         context! {
             row => ops.binary_search(&group.finding.op.as_str()).ok(),
@@ -77,15 +59,8 @@ pub fn render(record: &RunRecord) -> Result<String> {
         .variants
         .iter()
         .map(|variant| context! { cells => row(variant), facts => variant_facts(variant) });
-    let types: Vec<Vec<_>> = ops
-        .iter()
-        .map(|op| {
-            columns
-                .iter()
-                .map(|variant| type_rows(variant, op))
-                .collect()
-        })
-        .collect();
+    let types: Vec<Vec<_>> =
+        ops.iter().map(|op| columns.iter().map(|variant| type_rows(variant, op)).collect()).collect();
 
     let page = context! {
         passed => record.outcome() == Outcome::Passed,
@@ -115,9 +90,7 @@ fn environment() -> Environment<'static> {
     environment.set_trim_blocks(true);
     environment.set_lstrip_blocks(true);
     environment.set_formatter(|out, state, value| match value.as_str() {
-        Some(text) if !value.is_safe() => {
-            minijinja::escape_formatter(out, state, &lines(text).into())
-        }
+        Some(text) if !value.is_safe() => minijinja::escape_formatter(out, state, &lines(text).into()),
         _ => minijinja::escape_formatter(out, state, value),
     });
     environment
@@ -127,16 +100,9 @@ fn environment() -> Environment<'static> {
 fn cell(counts: &Counts, findings: &[&Finding]) -> Option<Cell> {
     let failed = |known: bool, verdicts: &BTreeMap<Verdict, u64>| {
         let reported = findings.iter().filter(|finding| finding.known == known);
-        let cases = if known {
-            counts.known_failures()
-        } else {
-            counts.new_failures()
-        };
+        let cases = if known { counts.known_failures() } else { counts.new_failures() };
         let cases = cases.max(reported.clone().map(|finding| finding.count).sum());
-        let all = verdicts
-            .keys()
-            .copied()
-            .chain(reported.map(|finding| finding.verdict));
+        let all = verdicts.keys().copied().chain(reported.map(|finding| finding.verdict));
         Some((all.filter(|verdict| verdict.is_finding()).min()?, cases))
     };
     let (kind, label, cases) = if let Some((verdict, cases)) = failed(false, &counts.verdicts) {
@@ -159,17 +125,8 @@ fn type_rows(variant: &Variant, op: &str) -> Vec<[String; 4]> {
     let types = variant.ops.get(op).into_iter().flatten();
     let row = |(name, counts): (&String, &Counts)| {
         let compared = counts.passed() + counts.inconclusive() > 0;
-        let used = if compared {
-            percent(counts.bound_used)
-        } else {
-            String::new()
-        };
-        Some([
-            line(name),
-            cell(counts, &[])?.kind.to_owned(),
-            counts.to_string(),
-            used,
-        ])
+        let used = if compared { percent(counts.bound_used) } else { String::new() };
+        Some([line(name), cell(counts, &[])?.kind.to_owned(), counts.to_string(), used])
     };
     types.filter_map(row).collect()
 }
