@@ -5,6 +5,7 @@ mod build;
 mod conform;
 mod doctor;
 mod exit;
+mod github;
 mod judging;
 mod output;
 mod plan;
@@ -13,6 +14,7 @@ mod replay;
 mod report;
 mod selection;
 mod subjects;
+mod track_issue;
 
 use std::process::ExitCode;
 
@@ -43,6 +45,8 @@ enum Command {
     Replay(replay::Args),
     /// Merge run records and render them
     Report(report::Args),
+    /// Open, update or close one GitHub issue, found by its title
+    TrackIssue(track_issue::Args),
 }
 
 fn run(command: &Command) -> Result<Exit> {
@@ -55,6 +59,7 @@ fn run(command: &Command) -> Result<Exit> {
         Command::Conform(args) => conform::run(&app, args, Guards::OnlyIfNamed),
         Command::Replay(args) => replay::run(&app, args),
         Command::Report(args) => report::run(&app, args),
+        Command::TrackIssue(args) => track_issue::run(&app, args),
     };
     // Whatever a stopped command returns, it neither passed nor failed.
     app.context.stop_if_cancelled()?;

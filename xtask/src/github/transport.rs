@@ -1,0 +1,103 @@
+//! One request and its reply, through octocrab. Nothing is repeated here.
+
+use std::pin::pin;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use ggml_harness_backends::cancel::Cancel;
+use ggml_harness_backends::failure::Failure;
+use http::header::{ACCEPT, CONTENT_TYPE};
+use http::{HeaderMap, Method, Request, StatusCode};
+use http_body_util::{BodyExt, Limited};
+use octocrab::{OctoBody, Octocrab};
+use serde_json::Value;
+use tokio::runtime::Runtime;
+
+use super::Unclear;
+use super::address::Api;
+
+pub(super) const POLL: Duration = Duration::from_millis(50);
+/// A page of 100 releases, each with its assets, is about a tenth of this.
+const LARGEST_REPLY: usize = 256 << 20;
+
+#[derive(Clone, Copy)]
+pub(super) enum Payload<'a> {
+    None,
+    Json(&'a Value),
+}
+
+pub(super) struct Reply {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    /// The body, without the token if the server echoed it.
+    pub text: String,
+}
+
+pub(super) struct Transport {
+    client: Octocrab,
+    runtime: Runtime,
+    token: String,
+    stall: Duration,
+    cancel: Cancel,
+}
+
+impl Transport {
+    pub fn new(api: &Api, token: String, stall: Duration, cancel: Cancel) -> Result<Self> {
+        // octocrab panics on a token that is not a header value.
+        if !token.chars().all(|c| c.is_ascii_graphic()) {
+            return Err(Failure::Usage("the token has a space or a character outside ASCII".into()).into());
+        }
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let _inside = runtime.enter();
+        // The base has no path, since octocrab would put it before an upload's path too.
+        let builder = Octocrab::builder().base_uri(&api.origin)?.upload_uri(&api.uploads)?;
+        let client =
+            builder.personal_token(token.clone()).build().map_err(|error| anyhow::anyhow!(cause(&error)))?;
+        Ok(Self { client, runtime, token, stall, cancel })
+    }
+
+    pub fn exchange(&self, method: &Method, url: &str, payload: Payload) -> Result<Reply> {
+        let request = Request::builder().method(method).uri(url);
+        let request = request.header(ACCEPT, "application/vnd.github+json");
+        let request = match payload {
+            Payload::None => request.body(OctoBody::empty()),
+            Payload::Json(json) => {
+                request.header(CONTENT_TYPE, "application/json").body(json.to_string().into())
+            }
+        }?;
+        let started = Instant::now();
+        self.runtime.block_on(async {
+            let mut reply = pin!(self.reply(request));
+            // octocrab's own read timeout keeps running while a body is sent, and would end a long upload.
+            loop {
+                if self.cancel.is_requested() {
+                    return Err(Failure::Interrupted.into());
+                }
+                if let Ok(reply) = tokio::time::timeout(POLL, &mut reply).await {
+                    return Ok(reply?);
+                }
+                if started.elapsed() > self.stall {
+                    let time = humantime::format_duration(self.stall);
+                    return Err(Unclear(format!("no progress for {time}")).into());
+                }
+            }
+        })
+    }
+
+    async fn reply(&self, request: Request<OctoBody>) -> Result<Reply, Unclear> {
+        let response = self.client.execute(request).await.map_err(|error| Unclear(cause(&error)))?;
+        let (parts, body) = response.into_parts();
+        let body = Limited::new(body, LARGEST_REPLY).collect().await;
+        let bytes = body.map_err(|error| Unclear(cause(&*error)))?.to_bytes();
+        let mut text = String::from_utf8_lossy(&bytes).into_owned();
+        if !parts.status.is_success() {
+            text = text.replace(&self.token, "***");
+        }
+        Ok(Reply { status: parts.status, headers: parts.headers, text })
+    }
+}
+
+/// The innermost error. octocrab's own messages are its layers' names.
+fn cause(error: &(dyn std::error::Error + 'static)) -> String {
+    error.source().map_or_else(|| error.to_string(), cause)
+}

@@ -1,0 +1,143 @@
+//! What the server knows, and what each operation does to it.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::Request;
+
+type Answer = Result<Value, (u16, &'static str)>;
+
+const NOT_FOUND: (u16, &str) = (404, "Not Found");
+
+#[derive(Default)]
+pub struct Repository {
+    pub origin: String,
+    pub issues: Vec<Value>,
+    /// Oldest first.
+    pub releases: Vec<Value>,
+    /// Each names its `release`.
+    pub assets: Vec<Value>,
+    /// The commit of each tag. They are served as annotated tags.
+    pub tags: BTreeMap<String, String>,
+    /// As GitHub Enterprise Server, which gives no digests.
+    pub no_digests: bool,
+    last_id: u64,
+}
+
+fn find<'a>(items: &'a mut [Value], key: &str, id: &str) -> Result<&'a mut Value, (u16, &'static str)> {
+    items.iter_mut().find(|item| item[key].as_u64() == id.parse().ok()).ok_or(NOT_FOUND)
+}
+
+fn merge(item: &mut Value, fields: &Value) -> Value {
+    item.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    item.clone()
+}
+
+impl Repository {
+    fn new_id(&mut self) -> u64 {
+        self.last_id += 1;
+        self.last_id
+    }
+
+    pub fn add_issue(&mut self, fields: &Value) -> Value {
+        let number = self.new_id();
+        let url = format!("{}/owner/name/issues/{number}", self.origin);
+        let mut issue = json!({ "number": number, "state": "open", "labels": [], "html_url": url });
+        self.issues.push(merge(&mut issue, fields));
+        issue
+    }
+
+    pub fn add_release(&mut self, fields: &Value) -> Value {
+        let (id, origin) = (self.new_id(), &self.origin);
+        let mut release = json!({
+            "id": id,
+            "draft": false,
+            "prerelease": false,
+            "target_commitish": "main",
+            "html_url": format!("{origin}/owner/name/releases/{id}"),
+            "upload_url": format!("{origin}/api/uploads/repos/owner/name/releases/{id}/assets{{?name,label}}"),
+        });
+        self.releases.push(merge(&mut release, fields));
+        release
+    }
+
+    pub fn add_asset(&mut self, release: u64, name: &str, fields: &Value) -> Answer {
+        if self.assets.iter().any(|asset| asset["release"] == release && asset["name"] == name) {
+            return Err((422, "Validation Failed: already_exists"));
+        }
+        let mut asset = json!({ "id": self.new_id(), "release": release, "name": name, "state": "uploaded" });
+        self.assets.push(merge(&mut asset, fields));
+        Ok(asset)
+    }
+
+    pub(super) fn leave_starter(&mut self, request: &Request) {
+        let fields = json!({ "state": "starter", "size": 0 });
+        let _ = self.add_asset(request.target.parse().unwrap(), &request.query["name"], &fields);
+    }
+
+    /// A published release is immutable.
+    fn draft(&mut self, id: &str) -> Result<&mut Value, (u16, &'static str)> {
+        let release = find(&mut self.releases, "id", id)?;
+        if release["draft"] == true { Ok(release) } else { Err((422, "The release is immutable")) }
+    }
+
+    pub(super) fn apply(&mut self, request: &Request) -> Answer {
+        let Request { target, query, json, .. } = request;
+        let is_long = |limit| json["body"].as_str().is_some_and(|body| body.chars().count() > limit);
+        match request.operation {
+            "issues/create" | "issues/update" if is_long(65_536) => Err((422, "body is too long")),
+            _ if is_long(125_000) => Err((422, "body is too long")),
+            "issues/list-for-repo" => {
+                let state = query.get("state").map_or("open", String::as_str);
+                let wanted = self.issues.iter().rev().filter(|issue| {
+                    let has = |label: &String| issue["labels"].as_array().unwrap().contains(&json!(label));
+                    query.get("labels").is_none_or(has) && (state == "all" || issue["state"] == state)
+                });
+                Ok(wanted.cloned().collect())
+            }
+            "issues/create" => Ok(self.add_issue(json)),
+            "issues/update" => Ok(merge(find(&mut self.issues, "number", target)?, json)),
+            "git/get-ref" => {
+                let tag = target.strip_prefix("tags/").filter(|tag| self.tags.contains_key(*tag));
+                Ok(json!({ "object": { "type": "tag", "sha": tag.ok_or(NOT_FOUND)? } }))
+            }
+            "git/get-tag" => Ok(json!({ "object": { "type": "commit", "sha": self.tags[target] } })),
+            "repos/list-releases" => Ok(self.releases.iter().rev().cloned().collect()),
+            "repos/get-release" => find(&mut self.releases, "id", target).cloned(),
+            "repos/create-release" => Ok(self.add_release(json)),
+            "repos/update-release" => {
+                let release = merge(self.draft(target)?, json);
+                if release["draft"] == false {
+                    let [tag, commit] =
+                        ["tag_name", "target_commitish"].map(|key| release[key].as_str().unwrap());
+                    self.tags.entry(tag.to_owned()).or_insert(commit.to_owned());
+                }
+                Ok(release)
+            }
+            "repos/delete-release" => {
+                let id = self.draft(target)?["id"].clone();
+                self.releases.retain(|release| release["id"] != id);
+                self.assets.retain(|asset| asset["release"] != id);
+                Ok(Value::Null)
+            }
+            "repos/list-release-assets" => {
+                let id = find(&mut self.releases, "id", target)?["id"].clone();
+                Ok(self.assets.iter().filter(|asset| asset["release"] == id).cloned().collect())
+            }
+            "repos/upload-release-asset" => {
+                let id = self.draft(target)?["id"].as_u64().unwrap();
+                let digest = (!self.no_digests).then_some(&request.digest);
+                let fields = json!({ "size": request.size, "digest": digest, "received": request.digest });
+                self.add_asset(id, &query["name"], &fields)
+            }
+            "repos/delete-release-asset" => {
+                let asset = find(&mut self.assets, "id", target)?.clone();
+                self.draft(&asset["release"].to_string())?;
+                self.assets.retain(|other| *other != asset);
+                Ok(Value::Null)
+            }
+            other => panic!("the server has no {other}"),
+        }
+    }
+}
