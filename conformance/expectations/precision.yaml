@@ -5,6 +5,7 @@ cpu:
   cancels_near_zero: false
   gelu_table: true
   attention: {f16_accumulator: true}
+  products: {activations: by_weight_type}
 
 cpu-relaxed:
   ulps: {divide: 2.5, sqrt: 3, exp: 4, exp_growth: 2, log: 4, pow: 16, tanh: 5, erf: 16, sin_cos: 4}
@@ -12,3 +13,4 @@ cpu-relaxed:
   cancels_near_zero: true
   gelu_table: true
   attention: {f16_accumulator: true}
+  products: {activations: by_weight_type}

@@ -44,6 +44,16 @@ pub fn offsets(ty: Type, bytes: &[u8], codebooks: &Codebooks) -> Vec<f64> {
     expand(ty, bytes, codebooks, |_, offset| offset)
 }
 
+/// The scale and the offset of each group of a quantised type's elements, in order.
+pub fn scales_and_offsets(ty: Type, bytes: &[u8], codebooks: &Codebooks) -> Vec<(f64, f64)> {
+    let (mut groups, mut block) = (Vec::new(), Block::new());
+    for raw in bytes.chunks_exact(ty.block_bytes()) {
+        block.unpack(ty, raw, codebooks);
+        groups.extend(block.groups(ty).map(|(_, scale, offset)| (scale, offset)));
+    }
+    groups
+}
+
 fn expand(ty: Type, bytes: &[u8], codebooks: &Codebooks, combine: impl Fn(f64, f64) -> f64) -> Vec<f64> {
     let mut values = Vec::with_capacity(ty.elements_in(bytes));
     let mut block = Block::new();

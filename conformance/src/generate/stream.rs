@@ -66,7 +66,8 @@ impl Stream {
         };
         let mut rng = TestRng::from_seed(RngAlgorithm::ChaCha, &self.key("cell", number));
         let tries = std::iter::repeat_with(|| &cells[(rng.next_u64() % cells.len() as u64) as usize]);
-        tries.take(8 * cells.len()).chain(cells).find_map(working)
+        let suits = |(_, witness): &&(String, Case)| !number.is_multiple_of(3) || (self.op.favoured)(witness);
+        tries.take(8 * cells.len()).filter(suits).chain(cells).find_map(working)
     }
 
     /// Case `number` in the cell of `witness`, before its layouts are held to what works.

@@ -22,6 +22,8 @@ pub struct Precision {
     /// GELU and GELU_QUICK may be looked up in a table with f16 inputs and outputs.
     pub gelu_table: bool,
     pub attention: Attention,
+    #[serde(default)]
+    pub products: Products,
     #[serde(skip)]
     concession: Option<String>,
 }
@@ -47,6 +49,48 @@ pub struct Ulps {
 pub struct Attention {
     /// With an f16 V and no F32 hint, the weighted sum may be kept in f16.
     pub f16_accumulator: bool,
+}
+
+/// What a matrix product or a convolution may lose, beyond giving activations the weights' float type.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Products {
+    pub activations: Activations,
+    /// Both operands may be converted to any of these, whatever their types.
+    pub staging: Vec<Staging>,
+    pub f16_accumulator: F16Accumulator,
+    /// Sums may be cut instead of rounded, as tensor cores do.
+    pub truncates: bool,
+}
+
+/// What activations may become when they meet quantised weights.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Activations {
+    #[default]
+    Float,
+    /// Q8_K beside blocks of 256, else Q8_1 beside an offset, else Q8_0.
+    ByWeightType,
+    /// Always Q8_1, whose f16 sum may also take away the bias of unsigned codes.
+    Q8_1,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Staging {
+    F16,
+    Bf16,
+    Tf32,
+}
+
+/// When sums may be kept in f16, unless a hint asks for more.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum F16Accumulator {
+    #[default]
+    Never,
+    F16Weights,
+    Always,
 }
 
 impl Precision {

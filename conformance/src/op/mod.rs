@@ -10,6 +10,7 @@ mod knob;
 
 use ggml_harness_backends::worker::Slot;
 use ggml_harness_matrices::suggest;
+use semver::Version;
 
 pub use expected::{Expected, Violation};
 pub use graph::Graph;
@@ -47,6 +48,8 @@ pub struct Op {
     pub(crate) aliases: Vec<Rule>,
     pub(crate) rules: Vec<Rule>,
     pub(crate) cell_filter: Of<bool>,
+    pub(crate) favoured: Of<bool>,
+    pub(crate) since: Of<Option<Version>>,
     pub(crate) adjust: Adjust,
     pub(crate) cost: Option<Of<usize>>,
     pub(crate) share: usize,
@@ -67,6 +70,8 @@ impl Op {
             aliases: Vec::new(),
             rules: Vec::new(),
             cell_filter: Box::new(|_| true),
+            favoured: Box::new(|_| true),
+            since: Box::new(|_| None),
             adjust: Box::new(|_| ()),
             cost: None,
             share: 2,
@@ -107,6 +112,17 @@ impl Op {
     /// Leaves out combinations of the enumerated keys.
     pub fn cells_where(self, keep: impl Fn(&Case) -> bool + Send + Sync + 'static) -> Self {
         Self { cell_filter: Box::new(keep), ..self }
+    }
+
+    /// A third of the random cases are kept for these cells, which have more paths than the rest.
+    pub fn favours(self, cells: impl Fn(&Case) -> bool + Send + Sync + 'static) -> Self {
+        Self { favoured: Box::new(cells), ..self }
+    }
+
+    /// The first ggml whose contract allows a case, where no missing constructor would show it.
+    /// The case is absent from an older one.
+    pub fn since(self, version: impl Fn(&Case) -> Option<Version> + Send + Sync + 'static) -> Self {
+        Self { since: Box::new(version), ..self }
     }
 
     /// A condition of ggml's contract. Typed and shrunk cases are held to it, and drawn ones redrawn.

@@ -7,6 +7,7 @@ mod copies;
 mod glu;
 mod logits;
 mod norms;
+pub mod products;
 mod rope;
 mod rows;
 mod soft_max;
@@ -26,6 +27,7 @@ static ALL: LazyLock<Vec<Op>> = LazyLock::new(|| {
         copies::ops(),
         glu::ops(),
         norms::ops(),
+        products::ops(),
         rope::ops(),
         rows::ops(),
         soft_max::ops(),

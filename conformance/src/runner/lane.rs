@@ -112,6 +112,10 @@ impl<'c, 'a> Lane<'c, 'a> {
         prepared: &Prepared,
         subject: usize,
     ) -> anyhow::Result<Option<Result<Vec<Output>, Judgement>>> {
+        let release = self.context.subjects[subject].subject.release();
+        if let Some(since) = (prepared.case.op.since)(&prepared.case).filter(|since| release < *since) {
+            return Ok(Some(Err(Judgement::new(Verdict::Absent, format!("ggml allows it from {since}")))));
+        }
         let worker = &mut self.workers[subject].0;
         let first = Judgement::of_outcome(worker.run(&prepared.program)?);
         if prepared.case.int("runs") == 1 || !matches!(first, Some(Ok(_))) {

@@ -1,0 +1,24 @@
+//! Matrix products and convolutions. docs/products.md derives their bounds.
+//!
+//! The references read only the operands that they are given, so they can judge data that they did
+//! not draw: `data=uniform` promises random signs and no more, and `data=one_signed` promises
+//! nothing. [`mul_mat`] gives the same bounds without a case.
+
+mod arithmetic;
+mod checks;
+mod data;
+mod dots;
+mod matrix_cases;
+mod mul_mat;
+mod mul_mat_id;
+mod weights;
+
+pub use arithmetic::Hints;
+pub use dots::Signs;
+pub use mul_mat::mul_mat;
+
+use crate::op::Op;
+
+pub(super) fn ops() -> Vec<Op> {
+    vec![mul_mat::op(), mul_mat_id::op()]
+}
