@@ -1,6 +1,6 @@
 // Places a graph's tensors between guards, computes it on one backend, and returns its outputs.
 // ggml's scheduler is not used, since it would fall back to the CPU.
-#include "worker.h"
+#include "fence.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -46,8 +46,7 @@ static bool only_changes_layout(const struct ggml_tensor * node) {
            node->op == GGML_OP_PERMUTE || node->op == GGML_OP_TRANSPOSE;
 }
 
-static ggml_backend_buffer_t new_buffer(ggml_backend_buffer_type_t type, size_t size) {
-    ggml_backend_buffer_t buffer = ggml_backend_buft_alloc_buffer(type, size);
+static ggml_backend_buffer_t kept(ggml_backend_buffer_t buffer, ggml_backend_buffer_type_t type, size_t size) {
     if (buffer) {
         memory.buffers[memory.buffer_count++] = buffer;
     } else {
@@ -70,7 +69,8 @@ static bool place_weights(struct program * program) {
         if (!type) {
             continue;
         }
-        ggml_backend_buffer_t buffer = new_buffer(type, ggml_backend_buft_get_alloc_size(type, slot->tensor));
+        const size_t size = ggml_backend_buft_get_alloc_size(type, slot->tensor);
+        ggml_backend_buffer_t buffer = kept(ggml_backend_buft_alloc_buffer(type, size), type, size);
         if (!buffer) {
             return false;
         }
@@ -134,7 +134,8 @@ static bool place_tensors(struct program * program) {
     ggml_backend_buffer_type_t type = ggml_backend_get_default_buffer_type(program->backend);
     const size_t size = plan_guards(program, type);
     memory.arena = ggml_new_tensor_1d(program->context, GGML_TYPE_I8, (int64_t) size);
-    ggml_backend_buffer_t buffer = new_buffer(type, ggml_backend_buft_get_alloc_size(type, memory.arena));
+    const size_t padded = ggml_backend_buft_get_alloc_size(type, memory.arena);
+    ggml_backend_buffer_t buffer = kept(fenced_buffer(program, padded), type, padded);
     if (!buffer) {
         return false;
     }
@@ -189,13 +190,8 @@ static void upload(const struct program * program) {
 }
 
 static bool compute(const struct program * program, int threads) {
-    ggml_backend_set_n_threads_t set_threads;
-    *(void **) &set_threads = backend_function(program->device, "ggml_backend_set_n_threads");
-    if (set_threads) {
-        set_threads(program->backend, threads);
-    }
     say(REPLY_PHASE, "compute");
-    const enum ggml_status status = ggml_backend_graph_compute(program->backend, program->graph);
+    const enum ggml_status status = fenced_compute(program, threads);
     say(REPLY_PHASE, "read");
     return status == GGML_STATUS_SUCCESS || say(REPLY_FAILED, "compute returned %s", ggml_status_to_string(status));
 }

@@ -35,7 +35,8 @@ pub fn sources(ggml_include_dir: &Path) -> anyhow::Result<Vec<(&'static str, Str
     let path = ggml_include_dir.join("ggml.h");
     let bytes = std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
     let header = call_table::Header::parse(&String::from_utf8_lossy(&bytes));
-    let written = embedded!["worker.h", "main.c", "wire.c", "calls.c", "run.c", "devices.c"];
+    let written =
+        embedded!["worker.h", "main.c", "wire.c", "calls.c", "run.c", "devices.c", "fence.h", "fence.c"];
     let mut files: Vec<_> = written.map(|(name, text)| (name, text.to_owned())).into();
     files.push(("calls.inc", header.call_table()));
     files.push(("features.inc", header.features()));
