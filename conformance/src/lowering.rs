@@ -12,6 +12,8 @@ use crate::op::{Draw, Graph, Inputs};
 const POISON: u8 = 0xFF;
 /// Finite, so that an op applied to a destination's gap changes it.
 const CANARY: u8 = 0x7B;
+/// Of one operand with its gaps.
+const MOST_BYTES: usize = 1 << 30;
 
 /// A case with its data and its program, which all subjects share.
 pub struct Prepared {
@@ -23,7 +25,7 @@ pub struct Prepared {
 }
 
 impl Prepared {
-    /// Fails if a layout would split a quantised block.
+    /// Fails if a layout would split a quantised block, or its gaps are too large.
     pub fn new(case: &Case, codebooks: &Codebooks) -> Result<Self, String> {
         let op = case.op;
         let inputs = (op.inputs)(case, &mut Draw::new(case.int("seed") as u64, codebooks));
@@ -32,8 +34,7 @@ impl Prepared {
         for (name, tensor) in inputs.iter() {
             let is_written = op.written.contains(&name) || (case.in_place() && op.operands[0] == name);
             let fill = if is_written { CANARY } else { POISON };
-            let slot = operand(&mut program, name, tensor, case.layout(name), fill)
-                .ok_or_else(|| format!("`{name}` is {}, and a block cannot be transposed", tensor.ty))?;
+            let slot = operand(&mut program, name, tensor, case.layout(name), fill)?;
             if let Some(buffer_type) = case.option("buffer").filter(|_| op.weights == Some(name)) {
                 program.push(Step::Buffer { slot, buffer_type });
             }
@@ -89,12 +90,17 @@ fn operand(
     tensor: &Tensor,
     layout: Layout,
     fill: u8,
-) -> Option<Slot> {
+) -> Result<Slot, String> {
     if layout == Layout::DENSE {
-        return Some(dense(program, name, tensor));
+        return Ok(dense(program, name, tensor));
     }
     let ty = tensor.ty;
-    let (placement, size) = layout.place(ty, tensor.shape)?;
+    let (placement, size) = layout
+        .place(ty, tensor.shape)
+        .ok_or_else(|| format!("`{name}` is {ty}, and a block cannot be transposed"))?;
+    if size > MOST_BYTES {
+        return Err(format!("`{name}` takes {size} bytes with its gaps, and the limit is {MOST_BYTES}"));
+    }
     let mut memory = vec![fill; size];
     placement.scatter(&tensor.bytes, &mut memory);
     let parent = owner(program, name, ty, [size / ty.block_bytes() * ty.block_len(), 1, 1, 1], memory);
@@ -103,7 +109,7 @@ fn operand(
     let [n0, n1, n2, n3] = order.map(|dimension| tensor.shape[dimension]);
     let [_, nb1, nb2, nb3] = order.map(|dimension| placement.strides[dimension]);
     let view = program.call("ggml_view_4d", args![parent, n0, n1, n2, n3, nb1, nb2, nb3, placement.offset]);
-    Some(match order {
+    Ok(match order {
         [0, 1, 2, 3] => view,
         [d0, d1, d2, d3] => program.call("ggml_permute", args![view, d0, d1, d2, d3]),
     })

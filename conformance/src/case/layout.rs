@@ -8,15 +8,15 @@ use crate::numbers::Shape;
 
 const IN_ORDER: [u8; 4] = [0, 1, 2, 3];
 
-/// Written `dense`, or as parts joined by `+`: `perm0213+gap010+off1`.
+/// Written `dense`, or as parts joined by `+`: `perm0213+gap010+off1`. Gaps past 9 are written `gap32.0.0`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Layout {
     /// The operand's dimensions, from the fastest in memory to the slowest.
     pub order: [u8; 4],
     /// Unused blocks, rows and planes at the end of the three fastest dimensions in memory.
-    pub gaps: [u8; 3],
+    pub gaps: [u32; 3],
     /// Unused blocks before the first element.
-    pub offset: u8,
+    pub offset: u32,
 }
 
 /// A family of layouts that a kernel takes or refuses as a whole.
@@ -100,10 +100,14 @@ impl Layout {
         let mut size = ty.block_bytes();
         for (position, dimension) in self.order.into_iter().map(usize::from).enumerate() {
             strides[dimension] = size;
-            size *= blocks[dimension] + usize::from(self.gaps.get(position).copied().unwrap_or(0));
+            let gap = self.gaps.get(position).copied().unwrap_or(0);
+            size = size.saturating_mul(blocks[dimension] + gap as usize);
         }
-        let offset = usize::from(self.offset) * ty.block_bytes();
-        Some((Placement { block_bytes: ty.block_bytes(), blocks, strides, offset }, offset + size))
+        let offset = self.offset as usize * ty.block_bytes();
+        Some((
+            Placement { block_bytes: ty.block_bytes(), blocks, strides, offset },
+            size.saturating_add(offset),
+        ))
     }
 
     /// Layouts that are one step nearer to dense.
@@ -181,9 +185,11 @@ impl Placement {
 impl fmt::Display for Layout {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let digits = |values: &[u8]| values.iter().map(u8::to_string).collect::<String>();
+        let gaps = self.gaps.map(|gap| gap.to_string());
+        let gaps = gaps.join(if gaps.iter().all(|gap| gap.len() == 1) { "" } else { "." });
         let parts = [
             (self.order != IN_ORDER).then(|| format!("perm{}", digits(&self.order))),
-            (self.gaps != [0; 3]).then(|| format!("gap{}", digits(&self.gaps))),
+            (self.gaps != [0; 3]).then(|| format!("gap{gaps}")),
             (self.offset > 0).then(|| format!("off{}", self.offset)),
             (*self == Self::DENSE).then(|| "dense".to_owned()),
         ];
@@ -195,18 +201,23 @@ impl FromStr for Layout {
     type Err = ();
 
     fn from_str(text: &str) -> Result<Self, ()> {
-        fn digits<const N: usize>(text: &str) -> Result<[u8; N], ()> {
-            let digits: Option<Vec<u8>> = text.chars().map(|c| c.to_digit(10).map(|d| d as u8)).collect();
-            digits.ok_or(())?.try_into().map_err(drop)
+        fn numbers<T: FromStr, const N: usize>(text: &str) -> Result<[T; N], ()> {
+            let parts: Vec<&str> = if text.contains('.') {
+                text.split('.').collect()
+            } else {
+                text.split_inclusive(|_| true).collect()
+            };
+            let numbers: Result<Vec<T>, _> = parts.into_iter().map(str::parse).collect();
+            numbers.map_err(drop)?.try_into().map_err(drop)
         }
         let mut layout = Self::DENSE;
         for part in text.split('+').filter(|&part| part != "dense") {
             if let Some(order) = part.strip_prefix("perm") {
-                layout.order = digits(order)?;
+                layout.order = numbers(order)?;
             } else if let Some(gaps) = part.strip_prefix("gap") {
-                layout.gaps = digits(gaps)?;
+                layout.gaps = numbers(gaps)?;
             } else {
-                [layout.offset] = digits(part.strip_prefix("off").ok_or(())?)?;
+                layout.offset = part.strip_prefix("off").ok_or(())?.parse().map_err(drop)?;
             }
         }
         IN_ORDER.iter().all(|dimension| layout.order.contains(dimension)).then_some(layout).ok_or(())
@@ -245,8 +256,15 @@ mod tests {
     }
 
     #[test]
+    fn wide_gaps_read_back() {
+        let layout: Layout = "gap1056.0.3+off12".parse().unwrap();
+        assert_eq!((layout.gaps, layout.offset), ([1056, 0, 3], 12));
+        assert_eq!(layout.to_string(), "gap1056.0.3+off12");
+    }
+
+    #[test]
     fn refuses_what_is_no_layout() {
-        for text in ["", "perm0113", "gap10", "off12", "sparse"] {
+        for text in ["", "perm0113", "gap10", "off-1", "gap1.2", "sparse"] {
             assert!(text.parse::<Layout>().is_err(), "{text}");
         }
     }

@@ -63,6 +63,10 @@ impl Knob {
     pub(crate) fn parse(&self, text: &str) -> Result<Value, String> {
         let wants = |what: &str| format!("`{}` takes {what}, not `{text}`", self.key);
         match &self.domain {
+            Domain::OneOf(_) if self.open => {
+                let count = text.parse::<i32>().ok().filter(|count| *count >= 0);
+                count.map(|count| Value::Int(count.into())).ok_or_else(|| wants("a count"))
+            }
             Domain::OneOf(values) => {
                 let names: Vec<String> = values.iter().map(Value::to_string).collect();
                 let position = names.iter().position(|name| name.eq_ignore_ascii_case(text));

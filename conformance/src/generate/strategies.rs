@@ -43,15 +43,15 @@ fn layout() -> impl Strategy<Value = Layout> {
     let whole_rows = select(vec![[0, 2, 1, 3], [0, 1, 3, 2], [0, 2, 3, 1], [0, 3, 1, 2], [0, 3, 2, 1]]);
     let split_rows =
         || Just([0, 1, 2, 3]).prop_shuffle().prop_filter("rows are split", |order: &[u8; 4]| order[0] != 0);
-    let gaps = || [0..=9_u8, 0..=2, 0..=2];
+    let gaps = || [0..=9_u32, 0..=2, 0..=2];
     let arrangement = prop_oneof![
         7 => Just(dense),
-        2 => (1..=9_u8).prop_map(move |gap| Layout { gaps: [gap, 0, 0], ..dense }),
+        2 => (1..=9_u32).prop_map(move |gap| Layout { gaps: [gap, 0, 0], ..dense }),
         2 => gaps().prop_map(move |gaps| Layout { gaps, ..dense }),
         3 => (whole_rows, prop_oneof![Just([0; 3]), gaps()]).prop_map(move |(order, gaps)| Layout { order, gaps, ..dense }),
         1 => split_rows().prop_map(move |order| Layout { order, ..dense }),
         1 => (split_rows(), gaps()).prop_map(move |(order, gaps)| Layout { order, gaps, ..dense }),
     ];
-    (arrangement, prop_oneof![5 => Just(0), 1 => 1..=9_u8])
+    (arrangement, prop_oneof![5 => Just(0), 1 => 1..=9_u32])
         .prop_map(|(layout, offset)| Layout { offset, ..layout })
 }

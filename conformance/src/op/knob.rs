@@ -19,6 +19,8 @@ pub struct Knob {
     pub(crate) multiplies: bool,
     /// Names leave it out at its simplest.
     pub(crate) quiet: bool,
+    /// A typed name may hold any count, and not only the listed ones.
+    pub(crate) open: bool,
 }
 
 pub(crate) enum Domain {
@@ -46,6 +48,7 @@ impl Knob {
             enumerated: false,
             multiplies: false,
             quiet: false,
+            open: false,
         }
     }
 
@@ -54,6 +57,11 @@ impl Knob {
         let values: Vec<Value> = values.iter().map(|&value| value.into()).collect();
         let first = values[0].clone();
         Self::new(key, Domain::OneOf(values), first.clone(), first)
+    }
+
+    /// Drawn from a list of counts. A typed name may hold any other.
+    pub fn count(key: &str, drawn: &[i64]) -> Self {
+        Self { open: true, ..Self::one_of(key, drawn) }
     }
 
     /// Enumerated: a type, or a mode that decides whether a backend takes the op at all.

@@ -1,6 +1,6 @@
 //! FLASH_ATTN_EXT: softmax(scale QK + mask) V, with grouped heads, ALiBi, a soft cap and sinks.
 
-use super::logits::{Weights, alibi_slope, draw_mask, mask_pattern, masked, max_bias, softmax};
+use super::logits::{FEW_KEYS, Weights, alibi_slope, draw_mask, mask_pattern, masked, max_bias, softmax};
 use super::types::floats_and_quantised;
 use crate::args;
 use crate::case::Case;
@@ -36,6 +36,8 @@ pub fn ops() -> Vec<Op> {
         max_bias().typically(0.0),
         Knob::real("softcap", &[0.0, 0.0, 0.0, 1.5, 30.0]).typically(0.0),
         Knob::flag("sinks"),
+        // The backend is told the most keys that any row of the mask leaves.
+        Knob::one_of("sparse", &[false, false, true]).quiet(),
         Knob::one_of("data", &["uniform", "uniform", "pilot", "pilot", "flat", "peaked"]).typically("pilot"),
     ];
     let op = Op::new("FLASH_ATTN_EXT", knobs)
@@ -45,6 +47,7 @@ pub fn ops() -> Vec<Op> {
         })
         .adjust(adjust)
         .require("`max_bias` needs a mask", |c| c.has("mask") || c.real("max_bias") == 0.0)
+        .require("`sparse` needs a mask", |c| c.has("mask") || !c.flag("sparse"))
         .cost(cost)
         .inputs(&["q", "k", "v", "mask", "sinks"], inputs)
         .call(|c, g| {
@@ -55,6 +58,9 @@ pub fn ops() -> Vec<Op> {
             );
             if let Some(sinks) = g.optional("sinks") {
                 g.call("ggml_flash_attn_ext_add_sinks", args![result, sinks]);
+            }
+            if c.flag("sparse") {
+                g.call("ggml_flash_attn_ext_set_n_kv_max", args![result, most_live_keys(c)]);
             }
             if c.word("prec") == "f32" {
                 g.call("ggml_prec_set_acc", args![result, "GGML_PREC_F32"]);
@@ -104,6 +110,15 @@ fn adjust(case: &mut Case) {
     }
     if !case.has("mask") {
         case.set("max_bias", 0.0);
+        case.set("sparse", false);
+    }
+}
+
+fn most_live_keys(case: &Case) -> usize {
+    match case.word("masking") {
+        "one" => 1,
+        "few" => FEW_KEYS.min(case.size("keys")),
+        _ => case.size("keys"),
     }
 }
 

@@ -23,10 +23,15 @@ fn reshape() -> Knob {
     Knob::one_of("reshape", &["none", "none", "rotate", "merge", "flat"])
 }
 
+fn has_typed_shape(case: &Case) -> bool {
+    case.get("ne_dst").is_some_and(|shape| shape.ints() != [0; 4])
+}
+
 /// Another shape for the same elements, which keeps rows in whole blocks.
 fn reshaped(case: &Case) -> Shape {
     let [n0, n1, n2, n3] = case.shape("ne");
     match case.word("reshape") {
+        _ if has_typed_shape(case) => case.shape("ne_dst"),
         "rotate" => [n0, n2, n3, n1],
         "merge" => [n0 * n1, n3, n2, 1],
         "flat" => [n0 * n1 * n2 * n3, 1, 1, 1],
@@ -40,6 +45,8 @@ fn cpy() -> Op {
         Knob::cell("type_dst", &every_type()),
         Knob::shape("ne").blocks_of(&["type", "type_dst"]),
         reshape(),
+        // Never drawn: a typed name may give any shape in place of `reshape`.
+        Knob::ints("ne_dst", 4, 0..=0).quiet(),
         Knob::one_of("data", &ALL_FAMILIES),
     ];
     Op::new("CPY", knobs)
@@ -50,6 +57,11 @@ fn cpy() -> Op {
                 || FLOATS.contains(&from)
                 || to == Type::F32
                 || (to == Type::F16 && matches!(from, Type::Q8_0 | Type::Q4_0))
+        })
+        .require("`ne_dst` has as many elements as `ne`, in rows of whole blocks", |c| {
+            let shape = reshaped(c);
+            shape.iter().try_fold(1_usize, |count, extent| count.checked_mul(*extent)) == Some(c.volume())
+                && ["type", "type_dst"].iter().all(|key| shape[0].is_multiple_of(c.ty(key).block_len()))
         })
         .inputs(&["a", "dst"], |c, draw| {
             let a = draw.tensor(c.ty("type"), c.shape("ne"), c.word("data"));

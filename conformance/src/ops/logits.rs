@@ -4,9 +4,12 @@ use crate::formats::Type;
 use crate::numbers::{Approx, Precision, Shape, TINY, Tensor, U, gamma};
 use crate::op::{Draw, Knob};
 
+/// The most keys that the pattern `few` leaves in a row.
+pub const FEW_KEYS: usize = 5;
+
 /// How a mask is filled. `rows` masks whole rows, and `one` leaves a single key in each.
 pub fn mask_pattern() -> Knob {
-    Knob::one_of("masking", &["values", "causal", "scattered", "blocks", "one", "rows"])
+    Knob::one_of("masking", &["values", "causal", "scattered", "blocks", "one", "few", "rows"])
 }
 
 pub fn max_bias() -> Knob {
@@ -26,6 +29,7 @@ pub fn draw_mask(draw: &mut Draw, ty: Type, shape: Shape, pattern: &str) -> Tens
             "scattered" => key != kept && draw.one_in(2),
             "blocks" => hidden_blocks[key / block] && key + 1 != keys,
             "one" => key != kept,
+            "few" => !(0..FEW_KEYS).any(|step| (kept + 37 * step * step) % keys == key),
             "rows" => hides_row,
             _ => false,
         };

@@ -38,7 +38,7 @@ fn width(case: &Case) -> usize {
 }
 
 fn rotation(name: &'static str, suffix: &'static str, direction: f64) -> Op {
-    let even = |key| Knob::one_of(key, &[0_i64, 0, 0, 2, 4, 6, 16, 32]);
+    let even = |key| Knob::count(key, &[0, 0, 0, 2, 4, 6, 16, 32]);
     let knobs = [
         Knob::cell("type", &FLOATS),
         Knob::cell("mode", &MODES.map(|(word, _)| word)),
@@ -50,22 +50,23 @@ fn rotation(name: &'static str, suffix: &'static str, direction: f64) -> Op {
         even("n_offs"),
         even("n_rest").typically(2_i64),
         Knob::ints("sections", 4, 0..=24),
-        Knob::one_of("max_pos", &[8_i64, 512, 4096, 131_072]),
+        Knob::count("max_pos", &[8, 512, 4096, 131_072]),
         Knob::flag("factors"),
         Knob::real("freq_base", &[10_000.0, 100.0, 1e6]),
         Knob::real("freq_scale", &[1.0, 1.0, 0.25]).or_within(0.1..=1.5),
         Knob::real("ext_factor", &[0.0, 0.0, 1.0, 0.75]),
         Knob::real("attn_factor", &[1.0, 1.0, 1.4]),
-        Knob::one_of("n_ctx_orig", &[4096_i64, 64, 512]),
+        Knob::count("n_ctx_orig", &[4096, 64, 512]),
         Knob::real("beta_fast", &[32.0, 8.0]),
         Knob::real("beta_slow", &[1.0, 2.0]),
     ];
     Op::new(name, knobs)
         .adjust(fit_sections)
+        .require("`n_offs` and `n_rest` are even", |c| (c.int("n_offs") | c.int("n_rest")) % 2 == 0)
         .require("vision mode rotates the whole row", |c| !is_vision(c) || width(c) == c.size("n_dims"))
-        .require("`sections` add up to at most the pairs, and the first is not 0", |c| {
+        .require("`sections` add up to at most the row, and the first is not 0", |c| {
             let sections = c.shape("sections");
-            !has_sections(c) || (sections[0] > 0 && sections.iter().sum::<usize>() <= c.size("n_dims") / 2)
+            !has_sections(c) || (sections[0] > 0 && sections.iter().sum::<usize>() <= width(c))
         })
         .require("vision mode has two sections, which cover the pairs", |c| {
             let [rows, columns, ..] = c.shape("sections");
