@@ -5,6 +5,12 @@ target-sets:
   x86-levels:
     [x64, sse42, sandybridge, ivybridge, piledriver, haswell, alderlake, skylakex, cannonlake,
      cascadelake, icelake, cooperlake, zen4, sapphirerapids]
+  # What ggml builds by default with CUDA 13, and what its HIP releases hold.
+  nvidia-gpus: [75-virtual, 80-virtual, 86-real, 89-real, 90-virtual, 120a-real, 121a-real]
+  amd-gpus:
+    [gfx908, gfx90a, gfx942, gfx950, gfx1010, gfx1011, gfx1012, gfx1030, gfx1031, gfx1032, gfx1033,
+     gfx1034, gfx1035, gfx1036, gfx1100, gfx1101, gfx1102, gfx1103, gfx1150, gfx1151, gfx1152, gfx1200,
+     gfx1201]
 
 variants:
   cpu:
@@ -35,6 +41,191 @@ variants:
     flags: [-ffinite-math-only, -U__FINITE_MATH_ONLY__]
     precision: cpu-relaxed
     gates: false
+
+  cpu-asan:
+    inherits: cpu
+    options: {GGML_SANITIZE_ADDRESS: ON, GGML_SANITIZE_UNDEFINED: ON}
+    flags: [-O1, -g1]
+    env:
+      # The worker never frees what it keeps until its end.
+      ASAN_OPTIONS: detect_leaks=0
+      UBSAN_OPTIONS: halt_on_error=1:print_summary=1
+    slowdown: 10
+
+  cpu-aarch64:
+    inherits: cpu
+    platform: linux-aarch64
+    isa: i8mm
+    slowdown: 20
+
+  cpu-aarch64-{level}:
+    inherits: cpu-aarch64
+    axes:
+      level: [neon, dotprod]
+    isa: "{level}"
+
+  # One build, at each vector length.
+  cpu-aarch64-sve{bits}:
+    inherits: cpu-aarch64
+    axes:
+      bits: [128, 256, 512]
+    isa: sve
+    env: {QEMU_CPU: "max,sve{bits}=on"}
+
+  cpu-windows:
+    inherits: cpu
+    platform: windows-x64
+    slowdown: 4
+
+  cpu-macos:
+    inherits: cpu
+    platform: macos-aarch64
+
+  rpc:
+    backend: rpc
+    precision: cpu
+    slowdown: 4
+
+  cuda:
+    backend: cuda
+    targets: [nvidia-gpus]
+    local-targets: true
+    precision: cpu-relaxed
+
+  cuda-no-vmm:
+    inherits: cuda
+    options: {GGML_CUDA_NO_VMM: ON}
+
+  cuda-no-graphs:
+    inherits: cuda
+    env: {GGML_CUDA_DISABLE_GRAPHS: 1}
+
+  cuda-no-fusion:
+    inherits: cuda
+    env: {GGML_CUDA_DISABLE_FUSION: 1}
+
+  hip:
+    backend: hip
+    targets: [amd-gpus]
+    local-targets: true
+    precision: cpu-relaxed
+
+  hip-vmm:
+    inherits: hip
+    options: {GGML_HIP_NO_VMM: OFF}
+
+  hip-no-graphs:
+    inherits: hip
+    env: {GGML_CUDA_DISABLE_GRAPHS: 1}
+
+  hip-no-fusion:
+    inherits: hip
+    env: {GGML_CUDA_DISABLE_FUSION: 1}
+
+  sycl:
+    backend: sycl
+    precision: cpu-relaxed
+
+  sycl-f16:
+    inherits: sycl
+    options: {GGML_SYCL_F16: ON}
+
+  sycl-graphs:
+    inherits: sycl
+    env: {GGML_SYCL_ENABLE_GRAPH: 1}
+
+  sycl-no-fusion:
+    inherits: sycl
+    env: {GGML_SYCL_ENABLE_FUSION: 0}
+
+  sycl-cpu:
+    inherits: sycl
+    software: true
+    slowdown: 20
+    edits:
+      - file: src/ggml-sycl/dpct/helper.hpp
+        find: throw std::runtime_error("can not find preferred GPU platform");
+        replace: result = sycl::device(sycl::default_selector_v).get_platform().get_info<sycl::info::platform::name>();
+        reason: ggml throws at start-up unless a platform has a GPU
+
+  vulkan:
+    backend: vulkan
+    precision: cpu-relaxed
+
+  vulkan-no-f16:
+    inherits: vulkan
+    needs: [f16]
+    env: {GGML_VK_DISABLE_F16: 1}
+
+  vulkan-no-coopmat2:
+    inherits: vulkan
+    needs: [coopmat2]
+    env: {GGML_VK_DISABLE_COOPMAT2: 1}
+
+  vulkan-no-coopmat:
+    inherits: vulkan
+    needs: [coopmat]
+    env: {GGML_VK_DISABLE_COOPMAT: 1, GGML_VK_DISABLE_COOPMAT2: 1}
+
+  vulkan-no-integer-dot:
+    inherits: vulkan
+    needs: [integer-dot]
+    env: {GGML_VK_DISABLE_INTEGER_DOT_PRODUCT: 1}
+
+  vulkan-no-fusion:
+    inherits: vulkan
+    env: {GGML_VK_DISABLE_FUSION: 1}
+
+  # Mesa's driver for AMD runs compute shaders with 64 lanes unless it is told otherwise.
+  vulkan-wave32:
+    inherits: vulkan
+    needs: [wave-32-and-64]
+    env: {RADV_PERFTEST: cswave32}
+
+  vulkan-lavapipe:
+    inherits: vulkan
+    software: true
+    # Subgroups of 8, whatever the processor.
+    env: {LP_NATIVE_VECTOR_WIDTH: 256}
+    slowdown: 20
+
+  vulkan-lavapipe-subgroup4:
+    inherits: vulkan-lavapipe
+    env: {LP_NATIVE_VECTOR_WIDTH: 128}
+
+  vulkan-lavapipe-no-f16:
+    inherits: vulkan-lavapipe
+    env: {GGML_VK_DISABLE_F16: 1}
+
+  metal:
+    backend: metal
+    precision: cpu-relaxed
+
+  metal-no-fusion:
+    inherits: metal
+    env: {GGML_METAL_FUSION_DISABLE: 1}
+
+  opencl:
+    backend: opencl
+    precision: cpu-relaxed
+
+  opencl-cpu:
+    inherits: opencl
+    software: true
+    slowdown: 20
+    edits:
+      - file: src/ggml-opencl/ggml-opencl.cpp
+        find: strstr(dev_ctx->device_name.c_str(), "Intel")
+        replace: strstr(dev_ctx->platform_name.c_str(), "Intel")
+        reason: ggml drops a device unless its name has Intel in it, and this one is named after the processor
+      - file: src/ggml-opencl/ggml-opencl.cpp
+        find: " -cl-unsafe-math-optimizations"
+        replace: ""
+        reason: Intel's CPU runtime has no relaxed exp for half
+      - file: src/ggml-opencl/ggml-opencl.cpp
+        find: " -cl-fast-relaxed-math"
+        replace: ""
+        reason: Intel's CPU runtime has no relaxed exp for half
 
 profiles:
   quick:

@@ -21,4 +21,14 @@ foreach(language C CXX)
     string(APPEND CMAKE_${language}_FLAGS_${build_type} " ${HARNESS_FLAGS}")
 endforeach()
 
+# The same source gives the same bytes in any folder and at any time.
+if(NOT MSVC)
+    foreach(map "${CMAKE_SOURCE_DIR}/=" "${CMAKE_BINARY_DIR}/=")
+        add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX,OBJC,HIP>:-ffile-prefix-map=${map}>")
+    endforeach()
+endif()
+if(MINGW)
+    add_link_options(LINKER:--no-insert-timestamp)
+endif()
+
 add_subdirectory(ggml)

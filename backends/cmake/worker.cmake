@@ -17,6 +17,14 @@ foreach(name ggml ggml-base)
     target_link_libraries(worker PRIVATE "${${name}_path}")
 endforeach()
 
+if(EXISTS "${CMAKE_SOURCE_DIR}/loopback/rpc.c")
+    add_library(loopback MODULE loopback/rpc.c)
+    set_target_properties(loopback PROPERTIES PREFIX "" SUFFIX .plugin)
+    target_include_directories(loopback SYSTEM PRIVATE "${HARNESS_GGML}/include")
+    target_link_libraries(loopback PRIVATE Threads::Threads "${ggml_path}" "${ggml-base_path}"
+                          $<$<PLATFORM_ID:Windows>:ws2_32>)
+endif()
+
 if(NOT MSVC)
     target_link_libraries(worker PRIVATE m)
 endif()

@@ -52,6 +52,11 @@ impl Cache {
         Ok(real.with_context(advice)?.join(key))
     }
 
+    /// A folder that another program keeps its own state in, such as compiled kernels.
+    pub(crate) fn scratch(&self, name: &str) -> Result<PathBuf> {
+        self.path("scratch", name).and_then(|dir| Ok(fs::create_dir_all(&dir).map(|()| dir)?))
+    }
+
     /// The folder of an entry, if it is complete.
     pub(crate) fn peek(&self, shelf: &str, key: &str) -> Option<PathBuf> {
         let dir = self.root.join(FORMAT).join(shelf).join(key);

@@ -1,6 +1,8 @@
-//! The CPU backend: its x86 levels, which of them this machine runs, and their CMake options.
+//! The CPU backend: its x86 and Arm levels, which of them this machine runs, and their CMake options.
 
 use ggml_harness_matrices::Isa;
+
+use crate::backend::Options;
 
 /// ggml's x86 options. Each is always passed, because their defaults depend on the environment.
 const FEATURES: [&str; 14] = [
@@ -23,7 +25,7 @@ const FEATURES: [&str; 14] = [
 /// The features of a level, as in ggml's `GGML_CPU_ALL_VARIANTS`.
 fn features(isa: Isa) -> Vec<&'static str> {
     let (base, added): (_, &[_]) = match isa {
-        Isa::Best | Isa::Native | Isa::X64 => return Vec::new(),
+        Isa::Best | Isa::Native | Isa::X64 | Isa::Neon => return Vec::new(),
         Isa::Sse42 => (Isa::X64, &["SSE42"]),
         Isa::Sandybridge => (Isa::Sse42, &["AVX"]),
         Isa::Ivybridge => (Isa::Sandybridge, &["F16C"]),
@@ -37,33 +39,54 @@ fn features(isa: Isa) -> Vec<&'static str> {
         Isa::Cooperlake => (Isa::Cascadelake, &["AVX512_BF16"]),
         Isa::Zen4 => (Isa::Icelake, &["AVX512_BF16"]),
         Isa::Sapphirerapids => (Isa::Zen4, &["AMX_TILE", "AMX_INT8"]),
+        Isa::Dotprod => (Isa::Neon, &["dotprod"]),
+        Isa::I8mm => (Isa::Dotprod, &["fp16", "i8mm"]),
+        Isa::Sve => (Isa::I8mm, &["sve"]),
     };
     [&features(base), added].concat()
 }
 
 /// The options for a resolved level.
-pub(crate) fn options(isa: Isa) -> Vec<(&'static str, &'static str)> {
-    let switch = |on| if on { "ON" } else { "OFF" };
+pub(crate) fn options(isa: Isa) -> Options {
+    let switch = |on| if on { "ON" } else { "OFF" }.to_owned();
     let native = isa == Isa::Native;
     // ggml refuses to make a plug-in of a native x86 build.
-    let mut options = vec![("GGML_NATIVE", switch(native)), ("GGML_BACKEND_DL", switch(!native))];
-    if !native {
-        let wanted = features(isa);
-        options.extend(FEATURES.map(|name| (name, switch(wanted.contains(&&name[5..])))));
+    let is_plugin = !native || !cfg!(target_arch = "x86_64");
+    let mut options = vec![("GGML_NATIVE", switch(native)), ("GGML_BACKEND_DL", switch(is_plugin))];
+    let wanted = features(isa);
+    match isa.arch() {
+        Some("x86_64") => options.extend(FEATURES.map(|name| (name, switch(wanted.contains(&&name[5..]))))),
+        Some(_) => {
+            let base = if isa == Isa::Neon { "armv8-a" } else { "armv8.2-a" };
+            options.push(("GGML_CPU_ARM_ARCH", [&[base], &wanted[..]].concat().join("+")));
+        }
+        None => {}
     }
     options
 }
 
 /// This machine's processor.
 pub struct Host {
-    /// ggml's names for the x86 features that it has; `None` if it is not x86-64.
-    features: Option<Vec<&'static str>>,
+    arch: &'static str,
+    /// ggml's names for the x86 features that it has, or the compiler's for the Arm ones.
+    features: Vec<&'static str>,
 }
 
 impl Host {
-    #[cfg(not(target_arch = "x86_64"))]
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
     pub fn detect() -> Self {
-        Self { features: None }
+        Self::having([])
+    }
+
+    #[cfg(target_arch = "aarch64")]
+    pub fn detect() -> Self {
+        use std::arch::is_aarch64_feature_detected as has;
+        Self::having([
+            ("dotprod", has!("dotprod")),
+            ("fp16", has!("fp16")),
+            ("i8mm", has!("i8mm")),
+            ("sve", has!("sve")),
+        ])
     }
 
     #[cfg(target_arch = "x86_64")]
@@ -88,12 +111,16 @@ impl Host {
             ("AMX_TILE", amx(24)),
             ("AMX_INT8", amx(25)),
         ];
+        Self::having(detected)
+    }
+
+    fn having<const N: usize>(detected: [(&'static str, bool); N]) -> Self {
         let present = detected.into_iter().filter(|(_, present)| *present);
-        Self { features: Some(present.map(|(name, _)| name).collect()) }
+        Self { arch: std::env::consts::ARCH, features: present.map(|(name, _)| name).collect() }
     }
 
     pub fn features(&self) -> &[&'static str] {
-        self.features.as_deref().unwrap_or_default()
+        &self.features
     }
 
     /// Replaces `best` by the last level that runs here. That is `native` where no x86 level does.
@@ -107,8 +134,8 @@ impl Host {
     }
 
     pub(crate) fn foreign(&self, isa: Isa) -> Option<String> {
-        (self.features.is_none() && !matches!(isa, Isa::Best | Isa::Native))
-            .then(|| "this machine is not x86-64".to_owned())
+        let other = isa.arch().filter(|&arch| arch != self.arch);
+        other.map(|arch| format!("this machine is not {}", arch.replace('_', "-")))
     }
 
     pub(crate) fn obstacle(&self, isa: Isa) -> Option<String> {
@@ -124,7 +151,7 @@ mod tests {
     use super::*;
 
     fn host(level: Isa) -> Host {
-        Host { features: Some(features(level)) }
+        Host { arch: level.arch().unwrap(), features: features(level) }
     }
 
     #[test]
@@ -132,15 +159,16 @@ mod tests {
         for (level, _) in &Isa::ALL[2..] {
             assert_eq!(host(*level).resolve(Isa::Best), *level);
         }
-        assert_eq!(Host { features: None }.resolve(Isa::Best), Isa::Native);
+        assert_eq!(host(Isa::Sve).resolve(Isa::Best), Isa::Native);
     }
 
     #[test]
     fn an_obstacle_names_what_is_missing() {
         let obstacle = host(Isa::Icelake).obstacle(Isa::Cooperlake);
         assert_eq!(obstacle.unwrap(), "this CPU lacks AVX512_BF16");
-        let obstacle = Host { features: None }.obstacle(Isa::X64);
+        let obstacle = host(Isa::Sve).obstacle(Isa::X64);
         assert_eq!(obstacle.unwrap(), "this machine is not x86-64");
+        assert_eq!(host(Isa::Dotprod).obstacle(Isa::Sve).unwrap(), "this CPU lacks fp16, i8mm, sve");
     }
 
     #[test]

@@ -2,12 +2,17 @@
 
 pub mod backend;
 pub mod build;
+pub mod bundle;
 pub mod cache;
 pub mod cancel;
 pub mod context;
 pub mod cpu;
+pub mod devices;
 pub mod failure;
 pub mod job;
+pub mod launch;
+pub mod platform;
+pub mod sdk;
 pub mod source;
 pub mod toolchain;
 pub mod tools;

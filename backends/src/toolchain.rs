@@ -61,8 +61,9 @@ impl Toolchain {
 
     /// Whether an inherited variable would change a build without being part of its key.
     pub(crate) fn must_clear(variable: &str) -> bool {
-        let flags = ["CFLAGS", "CXXFLAGS", "ASMFLAGS", "LDFLAGS", "CL", "_CL_"];
+        let flags = ["CFLAGS", "CXXFLAGS", "ASMFLAGS", "LDFLAGS", "CL", "_CL_", "CUDAFLAGS", "HIPFLAGS"];
         flags.contains(&variable)
+            || variable.starts_with("NVCC_")
             || variable == "SOURCE_DATE_EPOCH"
             || variable.starts_with("GIT_")
             || variable.starts_with("CMAKE_") && !SEARCH_PATHS.contains(&variable)
@@ -70,6 +71,13 @@ impl Toolchain {
 }
 
 impl Compiler {
+    /// Where the compiler keeps one of its own libraries, if it has it.
+    pub(crate) fn library(&self, name: &str) -> Option<PathBuf> {
+        let path = PathBuf::from(self.ask(&[&format!("-print-file-name={name}")]).ok()?.trim());
+        let folder = dunce::canonicalize(path.parent().filter(|_| path.is_absolute())?).ok()?;
+        Some(folder.join(name))
+    }
+
     fn find(language: &str, chosen: Option<String>, usual: &[&str]) -> Result<Self> {
         let (path, arguments) = match &chosen {
             Some(command) => split_command(command).ok_or_else(|| {

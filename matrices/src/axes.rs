@@ -55,11 +55,7 @@ impl<'a> Family<'a> {
     fn axes(&self) -> Result<IndexMap<&'a str, Vec<&'a str>>, yaml::Error> {
         let mut axes = IndexMap::new();
         for (axis, items) in &self.definition.axes {
-            let spliced = items.iter().flat_map(|item| match self.sets.get(&item.0) {
-                Some(set) => set.as_slice(),
-                None => std::slice::from_ref(item),
-            });
-            let values: Vec<&str> = spliced.map(|value| value.0.as_str()).collect();
+            let values: Vec<&str> = self.splice(items).map(|value| value.0.as_str()).collect();
             if values.is_empty() {
                 return Err(self.error(&["axes", axis], format!("the axis `{axis}` is empty")));
             }
@@ -70,6 +66,15 @@ impl<'a> Family<'a> {
             axes.insert(axis.as_str(), values);
         }
         Ok(axes)
+    }
+
+    /// An item that names a target set stands for its members.
+    fn splice<'b>(&self, items: &'b [Scalar]) -> impl Iterator<Item = &'b Scalar> + use<'a, 'b>
+    where
+        'a: 'b,
+    {
+        let sets = self.sets;
+        items.iter().flat_map(|item| sets.get(&item.0).map_or(std::slice::from_ref(item), Vec::as_slice))
     }
 
     fn check_exclusions(&self, axes: &IndexMap<&str, Vec<&str>>) -> Result<(), yaml::Error> {
@@ -91,7 +96,9 @@ impl<'a> Family<'a> {
         let mut member = self.definition.clone();
         let options = member.options.values_mut().map(|value| &mut value.0);
         let env = member.env.values_mut().map(|value| &mut value.0);
-        let fields: [(&str, Vec<&mut String>); 6] = [
+        let targets = member.targets.iter_mut().flatten().map(|target| &mut target.0);
+        let fields: [(&str, Vec<&mut String>); 7] = [
+            ("targets", targets.collect()),
             ("inherits", member.inherits.iter_mut().collect()),
             ("isa", member.isa.iter_mut().collect()),
             ("precision", member.precision.iter_mut().collect()),
@@ -104,6 +111,7 @@ impl<'a> Family<'a> {
                 *text = self.fill(text, combination, &[field, text])?;
             }
         }
+        member.targets = member.targets.map(|items| self.splice(&items).cloned().collect());
         let lower: Vec<_> = combination.values().map(|v| v.to_lowercase()).collect();
         let axes = combination.keys().copied();
         let in_name = axes.zip(lower.iter().map(String::as_str)).collect();

@@ -1,12 +1,12 @@
 //! A matrix file as it is written. The doc comments here become the JSON schema's descriptions.
 
-use std::num::NonZeroU64;
+use std::num::{NonZeroU32, NonZeroU64};
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{Backend, yaml};
+use crate::{Backend, Edit, Feature, Platform, yaml};
 
 const FORMAT: u32 = 1;
 
@@ -29,7 +29,7 @@ pub(crate) struct File {
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub(crate) struct Definition {
     /// The variant to start from, in this file or built in.
     pub inherits: Option<String>,
@@ -38,8 +38,24 @@ pub(crate) struct Definition {
     /// Combinations to leave out. An entry may name only some of the axes.
     pub exclude: Vec<IndexMap<String, Scalar>>,
     pub backend: Option<Backend>,
-    /// `best`, `native`, or an x86 level such as `haswell`.
+    /// The system to build for. The default is this machine's.
+    pub platform: Option<Platform>,
+    /// `best`, `native`, or a level such as `haswell` or `i8mm`.
     pub isa: Option<String>,
+    /// CUDA architectures or AMD gfx targets, all in one build. An item may name a target set.
+    pub targets: Option<Vec<Scalar>>,
+    /// Build only for this machine's GPUs, if it has any. Giving `targets` switches it off.
+    pub local_targets: Option<bool>,
+    /// Changes to a copy of the source, made after the inherited ones.
+    pub edits: Vec<Edit>,
+    /// Whether it may be packaged although it has edits. The default is false.
+    pub package_edits: Option<bool>,
+    /// Run on the backend's pinned software device instead of a GPU.
+    pub software: Option<bool>,
+    /// What a GPU must have for the variant to run, added to the inherited needs.
+    pub needs: Vec<Feature>,
+    /// Divides the profile's random cases and multiplies the time limit of a case. The default is 1.
+    pub slowdown: Option<NonZeroU32>,
     /// CMake cache variables, merged over the inherited ones.
     pub options: IndexMap<String, Scalar>,
     /// C and C++ compiler flags, one an item, added after the inherited ones.

@@ -2,11 +2,13 @@
 
 mod axes;
 mod file;
+mod inherit;
 mod matrix;
 pub mod suggest;
+pub mod targets;
 mod variant;
 pub mod yaml;
 
 pub use file::schema;
 pub use matrix::{DEFAULT_PROFILE, Error, Matrix, Profile};
-pub use variant::{Backend, Isa, Seed, Variant};
+pub use variant::{Backend, Edit, Feature, Isa, Platform, Seed, Variant};

@@ -7,7 +7,8 @@ use serde::Serialize;
 
 use crate::axes::{Family, TargetSets};
 use crate::file::{Definition, Document, ProfileDefinition, Scalar};
-use crate::{Isa, Seed, Variant, suggest, yaml};
+use crate::inherit::apply;
+use crate::{Seed, Variant, suggest, yaml};
 
 pub const DEFAULT_PROFILE: &str = "quick";
 
@@ -191,55 +192,6 @@ impl Matrix {
             patterns: definition.variants.clone(),
         })
     }
-}
-
-/// Lays `definition` over `parent`. An error comes with the field that it is about.
-fn apply(
-    parent: Option<Variant>,
-    name: &str,
-    definition: &Definition,
-) -> Result<Variant, (&'static str, String)> {
-    let mut variant = match (parent, definition.backend) {
-        (Some(parent), _) => parent,
-        (None, Some(backend)) => Variant {
-            name: String::new(),
-            backend,
-            isa: Isa::Best,
-            options: Default::default(),
-            flags: Vec::new(),
-            env: Default::default(),
-            precision: backend.name().to_owned(),
-            gates: true,
-            guard: None,
-        },
-        (None, None) => return Err(("backend", format!("`{name}` needs `backend` or `inherits`"))),
-    };
-    variant.name = name.to_owned();
-    variant.backend = definition.backend.unwrap_or(variant.backend);
-    variant.gates = definition.gates.unwrap_or(variant.gates);
-    variant.precision = definition.precision.clone().unwrap_or(variant.precision);
-    variant.guard = definition.guard.clone().or(variant.guard);
-    variant.guard.take_if(|text| text.trim().is_empty());
-    variant.flags.extend_from_slice(&definition.flags);
-    if let Some(wanted) = &definition.isa {
-        let Some((isa, _)) = Isa::ALL.iter().find(|(_, name)| name == wanted) else {
-            let hint = suggest::hint(wanted, Isa::ALL.map(|(_, name)| name));
-            return Err(("isa", format!("no ISA level `{wanted}`{hint}")));
-        };
-        variant.isa = *isa;
-    }
-    for (field, given, merged) in
-        [("options", &definition.options, &mut variant.options), ("env", &definition.env, &mut variant.env)]
-    {
-        for (key, Scalar(value)) in given {
-            if key.is_empty() || !key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
-                let message = format!("the key `{key}` may hold only letters, digits and `_`");
-                return Err((field, message));
-            }
-            merged.insert(key.clone(), value.clone());
-        }
-    }
-    Ok(variant)
 }
 
 /// Names end up in paths, commands and job titles.

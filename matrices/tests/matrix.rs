@@ -44,7 +44,8 @@ fn inheritance_overrides_values_merges_maps_and_appends_flags() {
         "name": "child", "backend": "cpu", "isa": "x64", "precision": "cpu-relaxed",
         "flags": ["-ffast-math", "-fno-finite-math-only", "-g"],
         "options": {"A": "ON", "B": "2.10"}, "env": {"E": "true"},
-        "gates": false, "guard": null,
+        "gates": false, "guard": null, "platform": null, "targets": [], "local_targets": false,
+        "edits": [], "package_edits": false, "software": false, "needs": [], "slowdown": 1,
     });
     assert_eq!(child, expected);
 }
@@ -76,6 +77,17 @@ variants:
     assert_eq!(last.isa, Isa::Haswell);
     let values: Vec<_> = last.options.values().collect();
     assert_eq!(values, ["OFF", "${HOME} {}", "x64;sse42"]);
+}
+
+#[test]
+fn targets_replace_the_inherited_ones_and_are_then_not_local() {
+    let matrix = parse(
+        "target-sets: {cdna: [gfx90a, gfx942]}\nvariants: {v: {inherits: hip, targets: [cdna, gfx1030]}}",
+    );
+    let matrix = matrix.unwrap();
+    let (own, built_in) = (matrix.variant("v").unwrap(), matrix.variant("hip").unwrap());
+    assert_eq!(own.targets, ["gfx90a", "gfx942", "gfx1030"]);
+    assert!(built_in.local_targets && !own.local_targets);
 }
 
 #[test]
@@ -111,6 +123,15 @@ fn each_mistake_is_named_with_its_place() {
         "variants: {'a{num}': {axes: {num: [1]}, flags: ['{nun}']}}",
         "variants: {'a{n}': {axes: {n: [one]}, exclude: [{n: oen}]}}",
         "variants: {'a{n}': {axes: {n: [1]}, exclude: [{n: 1}]}}",
+        "variants: {a: {inherits: cuda, targets: [sm_90]}}",
+        "variants: {a: {inherits: hip, targets: ['gfx90a:xnack']}}",
+        "variants: {a: {backend: hip}}",
+        "variants: {a: {inherits: vulkan, targets: [90]}}",
+        "variants: {a: {inherits: cuda, options: {CMAKE_CUDA_ARCHITECTURES: 90}}}",
+        "variants: {a: {inherits: cuda, software: true}}",
+        "variants: {a: {inherits: cpu-aarch64, isa: haswell}}",
+        "variants: {a: {inherits: cpu, slowdown: 0}}",
+        "variants: {a: {inherits: cpu, edits: [{file: f, find: '', replace: r, reason: r}]}}",
         "profiles: {p: {variants: [cpu, cpu-fastmath]}}",
         "profiles: {p: {variants: []}}",
         "profiles: {p: {variants: [cpu], seed: -1}}",

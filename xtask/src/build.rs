@@ -1,12 +1,14 @@
 //! `build`: builds ggml and the worker for each variant of the plan.
 
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::Result;
 use ggml_harness_backends::build::{self, Build, Outcome, Worker};
+use ggml_harness_backends::bundle::{self, Draft};
 use ggml_harness_backends::context::Observer;
 use ggml_harness_backends::source::Source;
-use ggml_harness_matrices::Variant;
+use ggml_harness_matrices::{Backend, Variant};
 
 use crate::app::App;
 use crate::exit::Exit;
@@ -22,6 +24,9 @@ pub struct Args {
     /// Build only ggml's libraries
     #[arg(long, conflicts_with = "deny_warnings")]
     no_worker: bool,
+    /// Also write the builds and this program into a new folder, for `conform --source DIR` elsewhere
+    #[arg(long, value_name = "DIR", conflicts_with = "no_worker")]
+    bundle: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -48,10 +53,17 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     // With nothing else in the plan, a variant that does not gate has to decide the status.
     let none_gates = plan.variants.iter().all(|variant| !variant.gates);
     let mut worst = Exit::Passed;
+    let mut draft = args.bundle.as_deref().map(|dir| Draft::new(dir, &source)).transpose()?;
     for variant in &plan.variants {
-        let exit = match build_variant(app, &source, variant, step) {
-            Ok((build, _)) if matches!(build.outcome, Outcome::Unguarded(_)) => Exit::Findings,
-            Ok(_) => Exit::Passed,
+        let wanted = if draft.is_some() { bundle::portable(variant) } else { variant.clone() };
+        let exit = match build_variant(app, &source, &wanted, step) {
+            Ok((Build { outcome: Outcome::Unguarded(_), .. }, _)) => Exit::Findings,
+            Ok((build, _)) => {
+                if let (Some(draft), Outcome::Built(ggml)) = (&mut draft, &build.outcome) {
+                    draft.add(&app.context, variant, ggml, &build.compiler)?;
+                }
+                Exit::Passed
+            }
             Err(error) if Exit::of(&error) != Exit::Toolchain => return Err(error),
             Err(error) => {
                 app.progress.note(&format!("error: {error:#}"));
@@ -65,6 +77,14 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     }
     for Skipped { variant, reason } in &plan.skipped {
         app.print(format_args!("{}: skipped, {reason}", variant.name))?;
+    }
+    if let Some(draft) = draft.filter(|_| worst == Exit::Passed) {
+        let (dir, program) = draft.finish(&app.context)?;
+        app.print(format_args!(
+            "Wrote {0}. In a copy of it, run: {1} conform --source .",
+            dir.display(),
+            Path::new(".").join(program).display()
+        ))?;
     }
     Ok(worst)
 }
@@ -92,8 +112,12 @@ pub fn build_variant(
     };
     let what = match &build.outcome {
         Outcome::Built(ggml) => {
-            let (isa, dir) = (build.isa.name(), ggml.dir.display());
-            format!("built for {isa} ({cost}) in {dir}")
+            let target = match variant.backend {
+                Backend::Cpu => build.isa.name().to_owned(),
+                backend if ggml.variant.targets.is_empty() => backend.name().to_owned(),
+                _ => ggml.variant.targets.join(" "),
+            };
+            format!("built for {target} ({cost}) in {}", ggml.dir.display())
         }
         Outcome::Refused(_) => format!("refused by ggml's guard, as expected ({cost})"),
         Outcome::Unguarded(what) => format!("{what}\nThe full log is {}", build.log.display()),

@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use ggml_harness_backends::cache::Cache;
+use ggml_harness_backends::devices::{self, Api};
 use ggml_harness_backends::toolchain::{Compiler, Toolchain};
 use ggml_harness_backends::tools::{self, CMAKE, NINJA, Tool};
 use ggml_harness_backends::{backend, cpu};
-use ggml_harness_matrices::{Isa, Variant};
+use ggml_harness_matrices::{Backend, Isa, Variant};
 
 use crate::app::{App, table};
 use crate::exit::Exit;
@@ -18,9 +20,16 @@ pub struct Args {
     /// A YAML file of variants and profiles, laid over the built-in ones
     #[arg(long, value_name = "FILE")]
     matrix: Option<PathBuf>,
+    /// Load one driver and print its devices, for the process that started this one
+    #[arg(long, hide = true)]
+    probe: Option<String>,
 }
 
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
+    if let Some(api) = Api::ALL.into_iter().find(|api| args.probe.as_deref() == Some(api.name())) {
+        app.print(devices::probe(api))?;
+        return Ok(Exit::Passed);
+    }
     let matrix = load_matrix(args.matrix.as_deref())?;
     let cache = &app.context.cache;
     let host = cpu::Host::detect();
@@ -57,8 +66,20 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     machine.push(("cache", cache.root().display().to_string()));
     app.print(table(machine.into_iter().map(|(name, state)| [name.to_owned(), state])))?;
 
+    let sdks =
+        Backend::ALL.into_iter().filter_map(|backend| Some((backend.name(), backend::sdk(cache, backend)?)));
+    let sdks = sdks.map(|(backend, sdk)| [format!("{backend} toolchain"), sdk.to_string()]);
+    let gpus = Api::ALL.into_iter().flat_map(|api| {
+        let lines = match devices::survey(api, &BTreeMap::new()) {
+            Ok(gpus) => gpus.iter().map(ToString::to_string).collect(),
+            Err(why) => vec![format!("none: {why}")],
+        };
+        lines.into_iter().map(move |line| [format!("{} device", api.name()), line])
+    });
+    app.print(format_args!("\n{}", table(gpus.chain(sdks))))?;
+
     let states = matrix.variants().map(|variant| {
-        let lack = lack(variant).or_else(|| missing_tool.clone());
+        let lack = lack(cache, variant).or_else(|| missing_tool.clone());
         [variant.name.clone(), lack.unwrap_or_else(|| "ready".into())]
     });
     app.print(format_args!("\n{}", table(states)))?;
@@ -69,7 +90,12 @@ fn describe(compiler: &Compiler) -> String {
     format!("{} at {}", compiler.identity, compiler.path.display())
 }
 
-fn lack(variant: &Variant) -> Option<String> {
-    let no_compiler = || Toolchain::find(&variant.options).err();
-    backend::obstacle(variant).or_else(|| no_compiler().map(|error| format!("{error:#}")))
+/// A variant that cannot run here can often still be built, so both are told.
+fn lack(cache: &Cache, variant: &Variant) -> Option<String> {
+    if let Some(obstacle) = backend::build_obstacle(variant) {
+        return Some(obstacle);
+    }
+    let no_compiler = || Toolchain::find(&variant.options).err().map(|error| format!("{error:#}"));
+    let lacks = [backend::run_obstacle(variant), backend::lack(cache, variant).or_else(no_compiler)];
+    lacks.into_iter().flatten().reduce(|first, second| format!("{first}\n{second}"))
 }

@@ -63,7 +63,7 @@ impl JudgingArgs {
 
 /// Always from the pinned source: taken from the tree under test, a damaged table would judge itself.
 pub fn codebooks(app: &App) -> Result<Codebooks> {
-    let path = source::pinned(&app.context)?.root.join("src/ggml-common.h");
+    let path = source::codebook_header(&app.context)?;
     let header = std::fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?;
     Ok(Codebooks::from_header(&header)?)
 }

@@ -40,6 +40,7 @@ fn to_json(plan: &Plan) -> Value {
     let variants = plan.rows().map(|(variant, skip)| {
         let mut row = json!(variant);
         row["isa"] = json!(backend::isa(variant));
+        row["targets"] = json!(backend::targets(variant));
         row["options"] = json!(backend::options(variant));
         row["skip"] = json!(skip);
         row

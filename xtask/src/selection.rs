@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use ggml_harness_backends::backend;
+use ggml_harness_backends::cache::Cache;
 use ggml_harness_backends::failure::Failure;
 use ggml_harness_backends::source::Origin;
 use ggml_harness_matrices::{DEFAULT_PROFILE, Matrix, Profile, Variant};
@@ -13,7 +14,7 @@ use crate::app::table;
 
 #[derive(Debug, clap::Args)]
 pub struct Selection {
-    /// A ggml folder, a project with ggml under ggml/, an archive, or URL@rev
+    /// A ggml folder, a project with ggml under ggml/, an archive, URL@rev, or a bundle
     /// [default: the tree around the current folder, else the pinned ggml]
     #[arg(long)]
     pub source: Option<PathBuf>,
@@ -59,32 +60,44 @@ impl Selection {
     pub fn plan(&self, purpose: Purpose) -> Result<Plan> {
         let matrix = load_matrix(self.matrix.as_deref())?;
         let profile = matrix.profile(&self.profile)?;
+        let origin = match &self.source {
+            Some(argument) => Origin::parse(argument)?,
+            None => Origin::around(&std::env::current_dir()?),
+        };
+        let bundled: Vec<&Variant> = match &origin {
+            Origin::Bundle(bundle) => bundle.variants().collect(),
+            _ => Vec::new(),
+        };
         let named = !self.variants.is_empty();
         let mut chosen = Vec::new();
-        for name in &self.variants {
-            let variant = matrix.variant(name)?;
+        for argument in &self.variants {
+            let name = without_device(argument);
+            let in_bundle = bundled.iter().copied().find(|variant| variant.name == name);
+            let variant = in_bundle.map_or_else(|| matrix.variant(name), Ok)?;
+            let variant = Variant { name: argument.clone(), ..variant.clone() };
             if !chosen.contains(&variant) {
                 chosen.push(variant);
             }
         }
         if !named {
-            chosen = matrix.variants_of(profile);
+            let brought = if bundled.is_empty() { matrix.variants_of(profile) } else { bundled };
+            chosen = brought.into_iter().cloned().collect();
         }
-        let mut plan = Plan {
-            origin: match &self.source {
-                Some(argument) => Origin::parse(argument)?,
-                None => Origin::around(&std::env::current_dir()?),
-            },
-            profile: profile.clone(),
-            variants: Vec::new(),
-            skipped: Vec::new(),
-        };
-        for variant in chosen.into_iter().cloned() {
-            // A variant with a guard is only ever compiled.
-            let obstacle = if variant.guard.is_some() || named && purpose == Purpose::Build {
-                backend::build_obstacle(&variant)
-            } else {
-                backend::obstacle(&variant)
+        let mut plan = Plan { origin, profile: profile.clone(), variants: Vec::new(), skipped: Vec::new() };
+        let cache = Cache::from_env()?;
+        for mut variant in chosen {
+            let obstacle = match &plan.origin {
+                Origin::Bundle(bundle) => bundle.adopt(&variant).map_or_else(Some, |adopted| {
+                    variant = adopted;
+                    backend::run_obstacle(&variant)
+                }),
+                // A variant with a guard is only ever compiled.
+                _ if variant.guard.is_some() || named && purpose == Purpose::Build => {
+                    backend::build_obstacle(&variant)
+                }
+                _ if named => backend::obstacle(&variant),
+                // Gigabytes are downloaded only for a variant that was asked for by name.
+                _ => backend::obstacle(&variant).or_else(|| backend::lack(&cache, &variant)),
             };
             match obstacle {
                 Some(reason) => plan.skipped.push(Skipped { variant, reason }),
@@ -102,6 +115,11 @@ impl Selection {
         }
         Ok(plan)
     }
+}
+
+/// `vulkan@Vulkan1` is the variant `vulkan` on that one device.
+fn without_device(name: &str) -> &str {
+    name.split_once('@').map_or(name, |(variant, _)| variant)
 }
 
 pub fn load_matrix(file: Option<&Path>) -> Result<Matrix> {
@@ -133,7 +151,11 @@ impl fmt::Display for Plan {
             };
             let options = variant.options.iter().map(|(k, v)| format!("-D{k}={v}"));
             let env = variant.env.iter().map(|(k, v)| format!("{k}={v}"));
-            let settings: Vec<_> = env.chain(options).chain(variant.flags.clone()).collect();
+            let targets = backend::targets(variant);
+            let edits = variant.edits.iter().map(|edit| format!("(edits {})", edit.file));
+            let settings = targets.into_iter().chain(env).chain(options).chain(variant.flags.clone());
+            let mut settings: Vec<_> = settings.chain(edits).collect();
+            settings.dedup_by(|next, last| next == last && next.starts_with('('));
             if skip.is_none() && !settings.is_empty() {
                 action += &format!(": {}", settings.join(" "));
             }
@@ -165,15 +187,18 @@ mod tests {
 
     #[test]
     fn a_variant_that_cannot_run_is_skipped_unless_it_is_named() {
-        // A machine that runs every variant has nothing to skip.
-        for skipped in select("full", &[]).plan(Purpose::Run).unwrap().skipped {
-            let named = select("quick", &["cpu", &skipped.variant.name]);
-            let error = named.plan(Purpose::Run).err().unwrap();
-            assert_eq!(Exit::of(&error), Exit::NothingRan);
-            assert!(error.to_string().ends_with(&skipped.reason));
-            assert_eq!(named.plan(Purpose::Describe).unwrap().skipped.len(), 1);
-            #[cfg(target_arch = "x86_64")]
-            assert_eq!(named.plan(Purpose::Build).unwrap().variants.len(), 2);
-        }
+        let (other, reason) = match std::env::consts::ARCH {
+            "x86_64" => ("cpu-macos", "it needs macos-aarch64"),
+            _ => ("cpu-x64", "this machine is not x86-64"),
+        };
+        let skipped = select("full", &[]).plan(Purpose::Run).unwrap().skipped;
+        assert!(
+            skipped.iter().any(|one| (one.variant.name.as_str(), one.reason.as_str()) == (other, reason))
+        );
+        let named = select("quick", &["cpu", other]);
+        let error = named.plan(Purpose::Run).err().unwrap();
+        assert_eq!(Exit::of(&error), Exit::NothingRan);
+        assert!(error.to_string().ends_with(reason));
+        assert_eq!(named.plan(Purpose::Describe).unwrap().skipped.len(), 1);
     }
 }

@@ -3,14 +3,16 @@
 use anyhow::Result;
 use ggml_harness_backends::build::Outcome;
 use ggml_harness_backends::context::Observer;
+use ggml_harness_backends::devices::Gpu;
 use ggml_harness_backends::failure::Failure;
 use ggml_harness_backends::job::JobFailed;
 use ggml_harness_backends::source::Source;
-use ggml_harness_backends::worker;
+use ggml_harness_backends::worker::{self, Launch};
+use ggml_harness_backends::{backend, platform};
 use ggml_harness_conformance::Subject;
 use ggml_harness_conformance::events::{Finding, Verdict};
 use ggml_harness_conformance::numbers::Precision;
-use ggml_harness_matrices::{Variant, suggest};
+use ggml_harness_matrices::{Backend, Variant, suggest};
 use ggml_harness_reports::run::{self, Header, Recorder, State};
 
 use crate::app::App;
@@ -26,9 +28,12 @@ pub fn narrow(plan: &mut Plan, backend: Option<&str>) -> Result<()> {
     }
     let Some(wanted) = backend else { return Ok(()) };
     let backends: Vec<&str> = plan.variants.iter().map(|variant| variant.backend.name()).collect();
-    // A device's name is its backend's, and a number.
+    // A device's name is its backend's and a number, or `GPUOpenCL`.
     let of_backend = |variant: &Variant| {
-        variant.backend.name().eq_ignore_ascii_case(wanted.trim_end_matches(|c: char| c.is_ascii_digit()))
+        let stem = wanted.trim_end_matches(|c: char| c.is_ascii_digit()).trim_start_matches("GPU");
+        [variant.backend.name(), backend::registry(variant.backend)]
+            .iter()
+            .any(|name| name.eq_ignore_ascii_case(stem))
     };
     plan.variants.retain(of_backend);
     plan.skipped.retain(|skipped| of_backend(&skipped.variant));
@@ -70,6 +75,7 @@ pub fn recorder(header: Header, selection: &Selection, plan: &Plan) -> Recorder 
         gating: variant.gates,
         required: !selection.variants.is_empty(),
         precision: variant.precision.clone(),
+        notes: skip.map_or_else(|| notes(variant), |_| Vec::new()),
         state: skip.map_or(State::Planned, |reason| State::Skipped { reason: reason.to_owned() }),
         ..run::Variant::new(&variant.name, variant.backend.name())
     });
@@ -102,54 +108,108 @@ pub fn load(
     Ok(subjects)
 }
 
+/// A subject for each of the variant's devices.
 fn load_variant(
     app: &App,
     source: &Source,
     variant: &Variant,
     wanted: Option<&str>,
     recorder: &mut Recorder,
-) -> Result<Option<Subject>> {
+) -> Result<Vec<Subject>> {
+    let Some(launch) = launch(app, source, variant, recorder)? else { return Ok(Vec::new()) };
     let name = &variant.name;
-    let (build, built_worker) = build_variant(app, source, variant, WorkerStep::default())?;
+    let hello = worker::hello(&launch, &app.context.cancel)?;
+    let (backend, registry) = (variant.backend.name(), backend::registry(variant.backend));
+    let mut devices = hello.devices.clone();
+    devices.retain(|device| device.backend.eq_ignore_ascii_case(registry));
+    let gpus = backend::gpus(variant).into_iter().flatten().flatten().collect::<Vec<_>>();
+
+    let wanted = name.split_once('@').map(|(_, device)| device).or(wanted);
+    let wanted =
+        wanted.filter(|wanted| [backend, registry].iter().all(|all| !all.eq_ignore_ascii_case(wanted)));
+    let missing = match wanted {
+        Some(wanted) => {
+            let names: Vec<_> = devices.iter().map(|device| device.name.clone()).collect();
+            devices.retain(|device| device.name.eq_ignore_ascii_case(wanted));
+            devices.is_empty().then(|| format!("ggml finds no device {wanted}, only [{}]", names.join(", ")))
+        }
+        None => overlooked(variant, &gpus, devices.len()),
+    };
+    if let Some(reason) = missing {
+        let recorded = recorder.variant_mut(name);
+        (recorded.required, recorded.state) = (true, State::DeviceMissing { reason });
+        return Ok(Vec::new());
+    }
+
+    let names: Vec<String> = match &devices[..] {
+        [_] => vec![name.clone()],
+        several => several.iter().map(|device| format!("{name}@{}", device.name)).collect(),
+    };
+    recorder.split_variant(name, &names);
+    let subjects = names.into_iter().zip(devices).map(|(name, mut device)| {
+        // It would be the server's address, which differs from run to run.
+        if variant.backend == Backend::Rpc {
+            device.description = "loopback".to_owned();
+        }
+        let recorded = recorder.variant_mut(&name);
+        let witnessed = gpus.iter().find(|gpu| gpu.name == device.description).map(Gpu::to_string);
+        (recorded.device, recorded.state) = (witnessed.or(Some(device.description.clone())), State::Loaded);
+        // A software device describes the processor that it is on.
+        device.description = backend::software_device(variant).map_or(device.description, str::to_owned);
+        Subject {
+            variant: name,
+            backend: backend.to_owned(),
+            isa: backend::isa(variant).name().to_owned(),
+            precision: variant.precision.clone(),
+            version: source.version.clone(),
+            pinned: source.pinned,
+            launch: launch.clone(),
+            hello: hello.clone(),
+            device,
+        }
+    });
+    Ok(subjects.collect())
+}
+
+/// What is wrong if ggml finds no device, or fewer than the driver does.
+fn overlooked(variant: &Variant, gpus: &[Gpu], found: usize) -> Option<String> {
+    let chooses =
+        |name: &String| name.starts_with("GGML_") && (name.contains("DEVICE") || name.contains("PLATFORM"));
+    let expected = if variant.env.keys().any(chooses) { 1 } else { gpus.len().max(1) };
+    let names: Vec<_> = gpus.iter().map(|gpu| gpu.name.as_str()).collect();
+    (found < expected).then(|| match gpus {
+        [] => format!("ggml finds no {} device", variant.backend.name()),
+        _ => format!("the driver sees {}, but ggml finds {found} of them", names.join(" and ")),
+    })
+}
+
+/// Builds the variant, or takes it from the bundle. Nothing if there is no worker to start.
+fn launch(app: &App, source: &Source, variant: &Variant, recorder: &mut Recorder) -> Result<Option<Launch>> {
+    let name = &variant.name;
     let recorded = recorder.variant_mut(name);
+    if let Some(bundle) = &source.bundle {
+        let (build, launch) = bundle.launch(&app.context, variant)?;
+        (recorded.compiler, recorded.state) = (Some(build.compiler.clone()), State::Built);
+        return Ok(Some(launch));
+    }
+    let (build, worker) = build_variant(app, source, variant, WorkerStep::default())?;
     (recorded.compiler, recorded.cached, recorded.state) = (Some(build.compiler), build.cached, State::Built);
     match build.outcome {
         Outcome::Built(_) => {}
         Outcome::Refused(message) => recorded.state = State::Refused { message },
         Outcome::Unguarded(what) => recorder.add_finding(unguarded(name, what)),
     }
-    let Some(launch) = built_worker.map(|worker| worker.launch) else { return Ok(None) };
+    Ok(worker.map(|worker| worker.launch))
+}
 
-    let hello = worker::hello(&launch, &app.context.cancel)?;
-    let backend = variant.backend.name();
-    let is_wanted = |device: &&worker::Device| {
-        wanted
-            .is_none_or(|wanted| [backend, &device.name].iter().any(|name| name.eq_ignore_ascii_case(wanted)))
-    };
-    let Some(device) = hello
-        .devices
-        .iter()
-        .filter(|device| device.backend.eq_ignore_ascii_case(backend))
-        .find(is_wanted)
-        .cloned()
-    else {
-        let reason = format!("ggml finds no device {}", wanted.unwrap_or(backend));
-        recorder.set_state(name, State::DeviceMissing { reason });
-        return Ok(None);
-    };
-    let recorded = recorder.variant_mut(name);
-    (recorded.device, recorded.state) = (Some(device.description.clone()), State::Loaded);
-    Ok(Some(Subject {
-        variant: name.clone(),
-        backend: backend.to_owned(),
-        isa: build.isa.name().to_owned(),
-        precision: variant.precision.clone(),
-        version: source.version.clone(),
-        pinned: source.pinned,
-        launch,
-        hello,
-        device,
-    }))
+/// What sets the variant apart from plain ggml on real hardware.
+fn notes(variant: &Variant) -> Vec<String> {
+    let edits = variant.edits.iter().map(|edit| format!("{} is edited, because {}", edit.file, edit.reason));
+    let emulator = platform::emulation(variant).map(|cross| format!("runs under {}", cross.emulator));
+    let software = backend::software_device(variant).map(|name| format!("runs on {name}, not on a GPU"));
+    let mut notes: Vec<_> = edits.chain(emulator).chain(software).collect();
+    notes.dedup();
+    notes
 }
 
 fn unguarded(variant: &str, message: String) -> Finding {
@@ -167,5 +227,25 @@ fn unguarded(variant: &str, message: String) -> Finding {
         expectation: None,
         reason: None,
         after: Vec::new(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gpu_that_only_the_driver_sees_is_missing_unless_the_variant_hides_it() {
+        let gpus = ["A", "B"].map(|name| Gpu { name: name.into(), ..Gpu::default() });
+        let mut variant = Variant::new("v", Backend::Vulkan);
+        assert_eq!(overlooked(&variant, &gpus, 2), None);
+        assert_eq!(
+            overlooked(&variant, &gpus, 1).unwrap(),
+            "the driver sees A and B, but ggml finds 1 of them"
+        );
+        assert_eq!(overlooked(&variant, &[], 0).unwrap(), "ggml finds no vulkan device");
+        variant.env.insert("GGML_VK_VISIBLE_DEVICES".into(), "1".into());
+        assert_eq!(overlooked(&variant, &gpus, 1), None);
+        assert!(overlooked(&variant, &gpus, 0).is_some());
     }
 }

@@ -17,6 +17,8 @@ pub(super) struct Project<'a> {
     pub source: PathBuf,
     pub build: PathBuf,
     pub job: Job<'a>,
+    /// Variables for CMake and the compilers.
+    pub env: &'a [(&'static str, String)],
     folder: &'a Path,
     shell: Shell,
     cmake: PathBuf,
@@ -28,6 +30,7 @@ impl<'a> Project<'a> {
         Ok(Self {
             source: folder.dir.join("project"),
             build: folder.dir.join("build"),
+            env: &[],
             folder: &folder.dir,
             shell: Shell::new()?,
             cmake: CMAKE.provide(context)?,
@@ -61,19 +64,24 @@ impl<'a> Project<'a> {
     }
 
     fn run(&self, command: Cmd) -> Result<String> {
+        // The Vulkan backend configures a project of its own, which looks for ninja on PATH.
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let path = std::env::split_paths(&path).chain(self.ninja.parent().map(Path::to_owned));
         let inherited = std::env::vars_os().map(|(name, _)| name);
         let command = inherited
             .filter(|name| name.to_str().is_some_and(Toolchain::must_clear))
             .fold(command, Cmd::env_remove)
             // ggml asks git for its commit, and must not find a repository around the cache.
             .env("GIT_CEILING_DIRECTORIES", self.folder)
+            .env("PATH", std::env::join_paths(path)?)
+            .envs(self.env.iter().cloned())
             .env("NINJA_STATUS", "[%f/%t] ")
             .env("LC_ALL", "C");
         self.job.run(command)
     }
 }
 
-pub(super) fn cmake_path(path: &Path) -> String {
+pub(crate) fn cmake_path(path: &Path) -> String {
     path.to_string_lossy().replace(MAIN_SEPARATOR, "/")
 }
 

@@ -15,9 +15,11 @@ use serde::{Deserialize, Serialize};
 
 use super::cmake::{self, Project};
 use super::readback::{self, Configuration};
+use crate::backend::Options;
 use crate::cache::{self, Entry, Locked};
 use crate::context::Context;
 use crate::job::JobFailed;
+use crate::sdk::Sdk;
 use crate::source::{Source, Tree};
 use crate::toolchain::Toolchain;
 use crate::{backend, tools};
@@ -27,16 +29,21 @@ const LISTS: &str = include_str!("../../cmake/ggml.cmake");
 /// All that a build depends on, apart from the source.
 #[derive(Serialize)]
 pub(super) struct Recipe {
-    options: BTreeMap<String, String>,
+    pub options: BTreeMap<String, String>,
     pub toolchain: Toolchain,
+    sdk_version: Option<String>,
+    env: Options,
     /// What the compiler makes of this processor, where the build depends on that.
     processor: Option<String>,
     lists: &'static str,
 }
 
 impl Recipe {
-    pub fn new(variant: &Variant) -> Result<Self> {
+    pub fn new(variant: &Variant, sdk: Option<&Sdk>) -> Result<Self> {
         let mut options = backend::options(variant);
+        for (name, value) in sdk.iter().flat_map(|sdk| &sdk.options) {
+            options.entry((*name).to_owned()).or_insert_with(|| value.clone());
+        }
         let toolchain = Toolchain::find(&options)?;
         let is_native = readback::truth(&options["GGML_NATIVE"]) != Some(false)
             || variant.flags.iter().any(|flag| flag.ends_with("=native"))
@@ -49,7 +56,14 @@ impl Recipe {
         options.insert("HARNESS_FLAGS".into(), cmake::command_line(&variant.flags));
         options.insert("CMAKE_C_COMPILER".into(), toolchain.c.for_cmake());
         options.insert("CMAKE_CXX_COMPILER".into(), toolchain.cxx.for_cmake());
-        Ok(Self { options, processor: processor.transpose()?, toolchain, lists: LISTS })
+        Ok(Self {
+            options,
+            toolchain,
+            sdk_version: sdk.map(|sdk| sdk.version.clone()),
+            env: sdk.map(|sdk| sdk.env.clone()).unwrap_or_default(),
+            processor: processor.transpose()?,
+            lists: LISTS,
+        })
     }
 }
 
@@ -81,7 +95,8 @@ pub(super) fn build(
     let key = cache::key(&(recipe, &source.hash, &variant.guard));
     Entry::get_or_make(context, "builds", &key, |entry| {
         let workbench = Locked::acquire(context, "workbenches", &cache::key(recipe))?;
-        let project = Project::new(context, &workbench, label(variant))?;
+        let mut project = Project::new(context, &workbench, label(variant))?;
+        project.env = &recipe.env;
         context.observer.advance(&label(variant), 0, 0);
         update_copy(&source.tree, &project)?;
         let record = match compile(&project, &source.tree, variant, recipe) {
@@ -112,9 +127,9 @@ fn update_copy(tree: &Tree, project: &Project) -> Result<()> {
 fn compile(project: &Project, tree: &Tree, variant: &Variant, recipe: &Recipe) -> Result<Configuration> {
     let mut options = recipe.options.clone();
     if let Some(launcher) = tools::compiler_cache() {
-        for name in ["CMAKE_C_COMPILER_LAUNCHER", "CMAKE_CXX_COMPILER_LAUNCHER"] {
-            let launcher = cmake::cmake_path(&launcher);
-            options.entry(name.into()).or_insert(launcher);
+        for name in ["C", "CXX", "CUDA", "HIP"].map(|language| format!("CMAKE_{language}_COMPILER_LAUNCHER"))
+        {
+            options.entry(name).or_insert_with(|| cmake::cmake_path(&launcher));
         }
     }
     let printed = project.configure(LISTS, &options)?;
@@ -195,12 +210,15 @@ fn keep(
         copy(&path, &lib)?;
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let is_module = name.ends_with(".so") || name.ends_with(".dll");
-        if configuration.is_on("GGML_BACKEND_DL") && is_module && name.contains(&backend) {
+        if configuration.is_on("GGML_BACKEND_DL")
+            && is_module
+            && (name.contains(&backend) || name.contains("ggml-cpu"))
+        {
             plugins.push(name.into_owned());
         }
     }
     anyhow::ensure!(
-        !plugins.is_empty() || !configuration.is_on("GGML_BACKEND_DL"),
+        plugins.iter().any(|name| name.contains(&backend)) || !configuration.is_on("GGML_BACKEND_DL"),
         "the build of `{}` made no {backend} plug-in",
         variant.name
     );

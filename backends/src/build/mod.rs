@@ -3,32 +3,35 @@
 mod cmake;
 mod library;
 mod readback;
+mod worker;
 
 use std::collections::BTreeMap;
-use std::env::consts::{EXE_SUFFIX, OS};
-use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use ggml_harness_matrices::{Isa, Variant};
 
-use self::cmake::Project;
+pub(crate) use self::cmake::cmake_path;
 use self::library::{Libraries, Recipe, Record};
-use crate::backend;
-use crate::cache::{self, Entry};
+pub use self::worker::Worker;
 use crate::context::Context;
+use crate::failure::Failure;
 use crate::job::{JobFailed, LOG};
+use crate::sdk::Sdk;
 use crate::source::Source;
-use crate::worker::{self, Launch};
+use crate::{backend, platform};
 
-const WORKER_LISTS: &str = include_str!("../../cmake/worker.cmake");
+/// The compiler's libraries that a machine without the compiler may lack.
+const MINGW_RUNTIME: [&str; 4] =
+    ["libgcc_s_seh-1.dll", "libstdc++-6.dll", "libgomp-1.dll", "libwinpthread-1.dll"];
+const LINUX_RUNTIME: [&str; 1] = ["libgomp.so.1"];
 
 /// What came of building a variant's ggml.
 pub struct Build {
     pub outcome: Outcome,
     /// The level that it was built for; never `best`.
     pub isa: Isa,
-    /// The C++ compiler's name and version.
+    /// The names and versions of the C++ compiler and the SDK.
     pub compiler: String,
     /// An earlier run did the work.
     pub cached: bool,
@@ -48,23 +51,59 @@ pub enum Outcome {
 pub struct Ggml {
     /// Has `include` and `lib`, `CMakeCache.txt` and `compile_commands.json`.
     pub dir: PathBuf,
+    /// What was built, with its edits. Its `isa` and `targets` are those that this machine chose.
+    pub variant: Variant,
+    /// The backend's toolkit, if it has one.
+    pub sdk: Option<Sdk>,
     libraries: Libraries,
     recipe: Recipe,
-    variant: Variant,
+    /// As it was before the variant's edits.
+    source: Source,
 }
 
-pub struct Worker {
-    pub launch: Launch,
-    /// An earlier run did the work.
-    pub cached: bool,
+impl Ggml {
+    /// The folder of every library, plug-ins included.
+    pub fn lib(&self) -> PathBuf {
+        self.dir.join("lib")
+    }
+
+    pub fn plugins(&self) -> Vec<PathBuf> {
+        self.libraries.plugins.iter().map(|name| self.lib().join(name)).collect()
+    }
+
+    /// Every option that CMake was given. Some hold paths of this machine.
+    pub fn options(&self) -> &BTreeMap<String, String> {
+        &self.recipe.options
+    }
+
+    /// The libraries of the compiler that the build needs, and that a machine without it may lack.
+    pub fn compiler_runtime(&self) -> Vec<PathBuf> {
+        let names: &[&str] = match platform::os(&self.variant) {
+            "windows" => &MINGW_RUNTIME,
+            "linux" if platform::cross(&self.variant).is_none() => &LINUX_RUNTIME,
+            _ => &[],
+        };
+        names.iter().filter_map(|name| self.recipe.toolchain.cxx.library(name)).collect()
+    }
 }
 
 /// Builds ggml for `variant`, unless the cache has it. Without a guard, a failed build is an error.
 pub fn ggml(context: &Context, source: &Source, variant: &Variant) -> Result<Build> {
-    let recipe = Recipe::new(variant)?;
-    let compiler = recipe.toolchain.cxx.identity.clone();
-    let build = |outcome, cached, log| Build { outcome, isa: backend::isa(variant), compiler, cached, log };
-    let entry = match library::build(context, source, variant, &recipe) {
+    if source.bundle.is_some() {
+        return Err(Failure::Usage(format!("{} has no source to build", source.description)).into());
+    }
+    let (isa, targets) = (backend::isa(variant), backend::targets(variant));
+    let variant = &Variant { isa, targets, local_targets: false, ..variant.clone() };
+    let edited = source.edited_for(variant)?;
+    if let Some(lack) = platform::missing_compiler(variant) {
+        return Err(Failure::Toolchain(lack).into());
+    }
+    let sdk = backend::provide_sdk(context, variant, &edited.tree)?;
+    let recipe = Recipe::new(variant, sdk.as_ref())?;
+    let mut compiler = recipe.toolchain.cxx.identity.clone();
+    compiler.extend(sdk.iter().map(|sdk| format!(", and {} {}", sdk.name, sdk.version)));
+    let build = |outcome, cached, log| Build { outcome, isa, compiler, cached, log };
+    let entry = match library::build(context, &edited, variant, &recipe) {
         Ok(entry) => entry,
         Err(error) => {
             // A failure to install a tool says nothing about the guard.
@@ -85,66 +124,9 @@ pub fn ggml(context: &Context, source: &Source, variant: &Variant) -> Result<Bui
             Outcome::Unguarded(format!("the build succeeded, but must fail with `{guard}`"))
         }
         (Record::Built(libraries), None) => {
-            Outcome::Built(Box::new(Ggml { dir: entry.dir, libraries, recipe, variant: variant.clone() }))
+            let (variant, source) = (variant.clone(), source.clone());
+            Outcome::Built(Box::new(Ggml { dir: entry.dir, variant, sdk, libraries, recipe, source }))
         }
     };
     Ok(build(outcome, entry.cached, log))
-}
-
-impl Ggml {
-    /// Compiles the worker against this build, unless the cache has it.
-    ///
-    /// It gets the variant's compiler and sanitizers, but not its flags: they are for the subject.
-    pub fn worker(&self, context: &Context, deny_warnings: bool) -> Result<Worker> {
-        let sources = worker::sources(&self.dir.join("include"))?;
-        let flags = cmake::command_line(&self.libraries.sanitizer_flags);
-        let options = [
-            ("CMAKE_BUILD_TYPE", "Release".to_owned()),
-            ("CMAKE_C_COMPILER", self.recipe.toolchain.c.for_cmake()),
-            ("CMAKE_C_FLAGS", flags),
-            ("HARNESS_GGML", cmake::cmake_path(&self.dir)),
-            ("HARNESS_DENY_WARNINGS", deny_warnings.to_string()),
-        ];
-        let options = BTreeMap::from(options.map(|(name, value)| (name.to_owned(), value)));
-        let key = cache::key(&(&options, &sources, WORKER_LISTS));
-        let program = format!("worker{EXE_SUFFIX}");
-        let entry = Entry::get_or_make(context, "workers", &key, |folder| {
-            let label = format!("building the worker for {}", self.variant.name);
-            let project = Project::new(context, folder, label)?;
-            for (name, text) in &sources {
-                cache::write(&project.source.join(name), text)?;
-            }
-            project.configure(WORKER_LISTS, &options)?;
-            project.build("all")?;
-            std::fs::rename(project.build.join(&program), folder.dir.join(&program))?;
-            cache::remove(&project.build)
-        })?;
-        let lib = self.dir.join("lib");
-        let plugins = self.libraries.plugins.iter();
-        Ok(Worker {
-            launch: Launch {
-                program: entry.dir.join(program),
-                launcher: Vec::new(),
-                env: self.environment()?,
-                plugins: plugins.map(|name| lib.join(name)).collect(),
-            },
-            cached: entry.cached,
-        })
-    }
-
-    /// The variant's variables, and a library path on which no other ggml comes before this one.
-    fn environment(&self) -> Result<Vec<(String, OsString)>> {
-        let search = match OS {
-            "windows" => "PATH",
-            "macos" => "DYLD_LIBRARY_PATH",
-            _ => "LD_LIBRARY_PATH",
-        };
-        let variables = self.variant.env.iter();
-        let mut env: BTreeMap<_, OsString> = variables.map(|(k, v)| (k.clone(), v.into())).collect();
-        let rest = env.remove(search).or_else(|| std::env::var_os(search));
-        let rest = rest.iter().flat_map(std::env::split_paths);
-        let folders = std::iter::once(self.dir.join("lib")).chain(rest);
-        env.insert(search.to_owned(), std::env::join_paths(folders)?);
-        Ok(env.into_iter().collect())
-    }
 }

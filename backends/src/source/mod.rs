@@ -1,19 +1,23 @@
-//! Where ggml comes from: a folder, an archive, a git revision or the pinned default.
+//! Where ggml comes from: a folder, an archive, a git revision, a bundle or the pinned default.
 
 mod archive;
+mod edits;
 mod git;
 mod pinned;
 mod tree;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Result;
 use semver::Version;
 
-pub use pinned::pinned;
+pub(crate) use pinned::adopt_codebook_header;
+pub use pinned::{codebook_header, pinned};
 pub(crate) use tree::Tree;
 
+use crate::bundle::Bundle;
 use crate::context::Context;
 use crate::failure::Failure;
 
@@ -28,6 +32,8 @@ pub enum Origin {
         url: String,
         revision: String,
     },
+    /// Finished builds, and no source.
+    Bundle(Arc<Bundle>),
 }
 
 impl Origin {
@@ -39,6 +45,9 @@ impl Origin {
 
     pub fn parse(argument: &Path) -> Result<Self> {
         let shown = argument.display();
+        if let Some(bundle) = Bundle::read(argument)? {
+            return Ok(Self::Bundle(Arc::new(bundle)));
+        }
         if argument.is_dir() {
             let root = tree::root_at(&dunce::canonicalize(argument)?);
             let refusal = || Failure::Usage(tree::why_not_ggml(argument));
@@ -65,6 +74,7 @@ impl Origin {
     pub fn open(&self, context: &Context) -> Result<Source> {
         let (root, place) = match self {
             Self::Pinned => return pinned(context),
+            Self::Bundle(bundle) => return bundle.open(context),
             Self::Folder(root) => (root.clone(), self.to_string()),
             Self::Archive(path) => (archive::open(context, path)?, self.to_string()),
             Self::Git { url, revision } => {
@@ -80,6 +90,7 @@ impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Pinned => write!(f, "the crate {} {}", pinned::CRATE, pinned::CRATE_VERSION),
+            Self::Bundle(bundle) => write!(f, "the bundle {}", bundle.dir.display()),
             Self::Folder(path) | Self::Archive(path) => path.display().fmt(f),
             Self::Git { url, revision } => {
                 write!(f, "{}@{revision}", git::without_credentials(url))
@@ -89,6 +100,7 @@ impl fmt::Display for Origin {
 }
 
 /// A ggml tree as it was at one moment. Later edits to the folder do not reach its builds.
+#[derive(Clone)]
 pub struct Source {
     /// The folder with ggml's `CMakeLists.txt`, `include` and `src`.
     pub root: PathBuf,
@@ -100,7 +112,9 @@ pub struct Source {
     pub description: String,
     /// The content equals the pinned default's, wherever it came from.
     pub pinned: bool,
-    pub(crate) tree: Tree,
+    /// What takes the place of the tree, which is then empty.
+    pub bundle: Option<Arc<Bundle>>,
+    pub(crate) tree: Arc<Tree>,
 }
 
 impl Source {
@@ -111,6 +125,14 @@ impl Source {
             Some(version) => format!("ggml {version} from {place}"),
             None => format!("ggml from {place}"),
         };
-        Ok(Self { root, version, pinned: hash == pinned::TREE_HASH, hash, description, tree })
+        Ok(Self {
+            root,
+            version,
+            pinned: hash == pinned::TREE_HASH,
+            hash,
+            description,
+            bundle: None,
+            tree: Arc::new(tree),
+        })
     }
 }

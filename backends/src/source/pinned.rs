@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 use serde::Deserialize;
+use sha2::{Digest, Sha256};
 use xshell::{Shell, cmd};
 
 use super::{Origin, Source, Tree};
@@ -17,6 +18,9 @@ pub(super) const CRATE_VERSION: &str = "0.1.161";
 const CRATE_SHA256: &str = "e9bea77fde41bbc15a278891cd5edd2ba07c5260d162614b41080ba1f100b39b";
 /// [`Source::hash`] of the ggml in that crate.
 pub(super) const TREE_HASH: &str = "fb700ed43a461ac8c25a09e502f68088ab1b17ba0af2047ab6a2f5ee25ced44e";
+const CODEBOOKS: &str = "codebooks";
+const CODEBOOK_HEADER: &str = "ggml-common.h";
+const CODEBOOK_HEADER_SHA256: &str = "0061131b615c5721fc88a78feeb22c1f8c450f1c2646a317d80796a653bf595c";
 
 /// The pinned default source, downloaded on first use.
 pub fn pinned(context: &Context) -> Result<Source> {
@@ -31,6 +35,27 @@ pub fn pinned(context: &Context) -> Result<Source> {
     let source = Source::read(entry.dir.join("ggml"), &Origin::Pinned.to_string())?;
     verify(&source.hash, &entry.dir)?;
     Ok(source)
+}
+
+/// The pinned `ggml-common.h`, which holds the IQ codebooks. A bundle may have brought it.
+pub fn codebook_header(context: &Context) -> Result<PathBuf> {
+    match context.cache.peek(CODEBOOKS, CRATE_VERSION) {
+        Some(dir) => Ok(dir.join(CODEBOOK_HEADER)),
+        None => Ok(pinned(context)?.root.join("src").join(CODEBOOK_HEADER)),
+    }
+}
+
+/// Makes a bundle's copy the one that [`codebook_header`] gives, so that nothing is downloaded.
+pub(crate) fn adopt_codebook_header(context: &Context, folder: &Path) -> Result<()> {
+    let adopt = |entry: &Locked| {
+        let path = folder.join(CODEBOOK_HEADER);
+        let contents = std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        if format!("{:x}", Sha256::digest(&contents)) != CODEBOOK_HEADER_SHA256 {
+            return Err(Failure::Usage(format!("{} is not the pinned ggml's", path.display())).into());
+        }
+        cache::write(&entry.dir.join(CODEBOOK_HEADER), contents)
+    };
+    Entry::get_or_make(context, CODEBOOKS, CRATE_VERSION, adopt).map(drop)
 }
 
 fn verify(hash: &str, folder: &Path) -> Result<(), Failure> {

@@ -64,6 +64,15 @@ impl Recorder {
         found.unwrap_or_else(|| panic!("the variant `{name}` is not in this run's plan"))
     }
 
+    /// Replaces a variant by a copy under each of `names`, one for each of its devices.
+    pub fn split_variant(&mut self, name: &str, names: &[String]) {
+        let whole = self.variant_mut(name).clone();
+        let copies = || names.iter().map(|name| Variant { name: name.clone(), ..whole.clone() }).collect();
+        let variants = std::mem::take(&mut self.record.variants).into_iter();
+        self.record.variants =
+            variants.flat_map(|one| if one.name == name { copies() } else { vec![one] }).collect();
+    }
+
     /// A variant becomes `Executed` by itself, with its first executed case.
     pub fn set_state(&mut self, variant: &str, state: State) {
         self.variant_mut(variant).state = state;

@@ -45,7 +45,7 @@ fn json_lists_every_variant_and_says_why_one_is_skipped() {
     for variant in &variants {
         let start = format!("{} ", variant["name"].as_str().unwrap());
         let state = variant["skip"].as_str().unwrap_or("ready");
-        let says = |line: &str| line.starts_with(&start) && line.ends_with(state);
+        let says = |line: &str| line.starts_with(&start) && line.contains(state);
         assert!(doctor.lines().any(says), "{variant}\n{doctor}");
     }
 }

@@ -1,0 +1,219 @@
+//! What a variant means on this machine. Each backend's own file answers for it.
+
+mod cuda;
+mod hip;
+mod metal;
+mod opencl;
+mod rpc;
+mod sycl;
+mod vulkan;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::Path;
+
+use ggml_harness_matrices::{Backend, Isa, Variant};
+
+use crate::cache::Cache;
+use crate::context::Context;
+use crate::devices::{self, Api, Gpu};
+use crate::failure::Failure;
+use crate::sdk::{Packages, Sdk, Search};
+use crate::source::Tree;
+use crate::{cpu, platform};
+
+pub(crate) type Options = Vec<(&'static str, String)>;
+
+/// All that is particular to one backend.
+pub(crate) struct Definition {
+    /// What ggml calls it at run time.
+    pub registry: &'static str,
+    /// The one operating system that has it, as in `std::env::consts::OS` and in words.
+    pub only_on: Option<(&'static str, &'static str)>,
+    /// Its CMake options for these GPU targets.
+    pub options: fn(&[String]) -> Options,
+    pub sdk: Option<Search>,
+    /// Refuses an SDK that cannot build these targets of this tree.
+    pub check: fn(&Sdk, &[String], &Tree) -> Result<(), String>,
+    pub witness: Option<Witness>,
+    pub software: Option<Software>,
+}
+
+/// Who says, without asking ggml, which GPUs a backend should find.
+pub(crate) struct Witness {
+    pub api: Api,
+    pub is_usable: fn(&Gpu) -> bool,
+    /// What is looked for, as in "no ...".
+    pub wanted: &'static str,
+}
+
+/// A device that runs on the CPU. It is always the pinned one, so that expectations hold everywhere.
+pub(crate) struct Software {
+    /// Its name in expectations and baselines.
+    pub name: &'static str,
+    /// The built-in variant that uses it.
+    pub variant: &'static str,
+    pub packages: &'static Packages,
+    /// The worker's variables, given the packages' folder and one for compiled kernels.
+    pub env: fn(&Path, &Path) -> Vec<(&'static str, OsString)>,
+}
+
+const CPU: Definition = Definition {
+    registry: "CPU",
+    only_on: None,
+    options: |_| Vec::new(),
+    sdk: None,
+    check: |_, _, _| Ok(()),
+    witness: None,
+    software: None,
+};
+
+pub(crate) fn definition(backend: Backend) -> &'static Definition {
+    match backend {
+        Backend::Cpu => &CPU,
+        Backend::Cuda => &cuda::CUDA,
+        Backend::Hip => &hip::HIP,
+        Backend::Sycl => &sycl::SYCL,
+        Backend::Vulkan => &vulkan::VULKAN,
+        Backend::Metal => &metal::METAL,
+        Backend::Opencl => &opencl::OPENCL,
+        Backend::Rpc => &rpc::RPC,
+    }
+}
+
+fn switches(on: &[&'static str], off: &[&'static str]) -> Options {
+    let with = |names: &[&'static str], value: &str| -> Options {
+        names.iter().map(|&name| (name, value.to_owned())).collect()
+    };
+    [with(on, "ON"), with(off, "OFF")].concat()
+}
+
+pub(crate) fn software(variant: &Variant) -> Option<&'static Software> {
+    definition(variant.backend).software.as_ref().filter(|_| variant.software)
+}
+
+/// The name of the variant's software device, which is the same on every machine.
+pub fn software_device(variant: &Variant) -> Option<&'static str> {
+    software(variant).map(|software| software.name)
+}
+
+/// The name of the backend that ggml gives with each of its devices.
+pub fn registry(backend: Backend) -> &'static str {
+    definition(backend).registry
+}
+
+/// The variant's ISA level, with `best` replaced by what it is here.
+pub fn isa(variant: &Variant) -> Isa {
+    match (variant.isa, platform::arch(variant)) {
+        (Isa::Best, arch) if arch != std::env::consts::ARCH => {
+            if arch == "aarch64" {
+                Isa::I8mm
+            } else {
+                Isa::Haswell
+            }
+        }
+        (isa, _) => cpu::Host::detect().resolve(isa),
+    }
+}
+
+/// The GPUs that the variant should run on, by the word of their driver. `None` if it needs none.
+pub fn gpus(variant: &Variant) -> Option<Result<Vec<Gpu>, String>> {
+    let definition = definition(variant.backend);
+    let witness = definition.witness.as_ref().filter(|_| !variant.software)?;
+    let hint = definition.software.as_ref().map(|one| format!("; `{}` runs without one", one.variant));
+    let none = |why: &str| format!("no {} ({why}){}", witness.wanted, hint.unwrap_or_default());
+    Some(match devices::survey(witness.api, &variant.env) {
+        Err(why) => Err(none(&why)),
+        Ok(seen) => {
+            let (usable, others): (Vec<_>, Vec<_>) =
+                seen.into_iter().partition(|gpu| !gpu.software && (witness.is_usable)(gpu));
+            let others: Vec<_> = others.into_iter().map(|gpu| gpu.name).collect();
+            if usable.is_empty() { Err(none(&format!("only {}", others.join(", ")))) } else { Ok(usable) }
+        }
+    })
+}
+
+/// The GPU targets that the variant is built for here.
+pub fn targets(variant: &Variant) -> Vec<String> {
+    let local = variant.local_targets.then(|| gpus(variant)).flatten().into_iter().flatten().flatten();
+    let mut local: Vec<_> = local.filter_map(|gpu| gpu.target).collect();
+    local.sort();
+    local.dedup();
+    if local.is_empty() { variant.targets.clone() } else { local }
+}
+
+/// Why this machine cannot run the variant, if it cannot. Nothing is installed or built to find out.
+pub fn obstacle(variant: &Variant) -> Option<String> {
+    build_obstacle(variant).or_else(|| run_obstacle(variant))
+}
+
+/// Why this machine cannot run a finished build of the variant, if it cannot.
+pub fn run_obstacle(variant: &Variant) -> Option<String> {
+    let lacks_feature = |gpus: Vec<Gpu>| {
+        let lacking = variant.needs.iter().find(|need| !gpus.iter().any(|gpu| gpu.features.contains(need)));
+        lacking.map(|need| format!("no GPU here has {}", need.name()))
+    };
+    platform::run_obstacle(variant)
+        .or_else(|| software(variant)?.packages.obstacle())
+        .or_else(|| gpus(variant)?.map_or_else(Some, lacks_feature))
+}
+
+/// Why this machine cannot even build the variant, whatever is installed.
+pub fn build_obstacle(variant: &Variant) -> Option<String> {
+    let definition = definition(variant.backend);
+    let other_system = definition.only_on.filter(|(os, _)| *os != std::env::consts::OS);
+    let is_cross_gpu = definition.sdk.is_some() && platform::cross(variant).is_some();
+    other_system
+        .map(|(_, system)| format!("it needs {system}"))
+        .or_else(|| is_cross_gpu.then(|| format!("{} cannot be cross-compiled", variant.backend.name())))
+        .or_else(|| platform::build_obstacle(variant))
+}
+
+/// What must be installed before the variant can be built and run, and the command that does it.
+pub fn lack(cache: &Cache, variant: &Variant) -> Option<String> {
+    let on_demand = |what: &str| {
+        format!("{what} is not installed; `ggml-harness build --variant {}` downloads it", variant.name)
+    };
+    let sdk = definition(variant.backend).sdk.as_ref().filter(|search| search.find(cache).is_none());
+    let software = software(variant).filter(|software| software.packages.peek(cache).is_none());
+    platform::missing_compiler(variant)
+        .or_else(|| sdk.map(|search| search.cannot_provide().unwrap_or_else(|| on_demand(search.name))))
+        .or_else(|| {
+            software.map(|one| one.packages.missing_installer().unwrap_or_else(|| on_demand(one.name)))
+        })
+}
+
+/// The SDK that the backend would be built with, if it needs one and one is installed.
+pub fn sdk(cache: &Cache, backend: Backend) -> Option<Sdk> {
+    definition(backend).sdk.as_ref()?.find(cache)
+}
+
+/// The SDK that builds this tree for the variant's targets, installed first if need be.
+pub(crate) fn provide_sdk(context: &Context, variant: &Variant, tree: &Tree) -> anyhow::Result<Option<Sdk>> {
+    let definition = definition(variant.backend);
+    let Some(search) = &definition.sdk else { return Ok(None) };
+    let sdk = search.provide(context)?;
+    (definition.check)(&sdk, &variant.targets, tree)
+        .map_err(|cause| Failure::Toolchain(format!("{sdk} cannot build `{}`: {cause}", variant.name)))?;
+    Ok(Some(sdk))
+}
+
+/// The CMake options of the variant's build, apart from the SDK's paths.
+///
+/// Every backend but the CPU is built alone, as a plug-in, the way that ggml's releases build it.
+pub fn options(variant: &Variant) -> BTreeMap<String, String> {
+    // Metal and BLAS are on by default on macOS.
+    let common = switches(&["BUILD_SHARED_LIBS"], &["GGML_METAL", "GGML_BLAS"]);
+    let of_cpu = match variant.backend {
+        Backend::Cpu => cpu::options(isa(variant)),
+        _ => switches(&["GGML_BACKEND_DL"], &["GGML_CPU", "GGML_NATIVE"]),
+    };
+    let of_backend = (definition(variant.backend).options)(&targets(variant));
+    let release = vec![("CMAKE_BUILD_TYPE", "Release".to_owned())];
+    let defaults = [release, common, of_cpu, of_backend, platform::options(variant)].concat();
+    defaults
+        .into_iter()
+        .map(|(name, value)| (name.to_owned(), value))
+        .chain(variant.options.clone())
+        .collect()
+}

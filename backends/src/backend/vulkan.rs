@@ -1,0 +1,83 @@
+//! Any GPU with Vulkan 1.2, and Mesa's lavapipe.
+
+use std::path::Path;
+
+use ggml_harness_matrices::Feature;
+use regex::Regex;
+
+use super::{CPU, Definition, Software, Witness, switches};
+use crate::devices::Api;
+use crate::sdk::{self, Packages, Sdk, Search};
+
+pub(super) static VULKAN: Definition = Definition {
+    registry: "Vulkan",
+    options: |_| switches(&["GGML_VULKAN"], &[]),
+    sdk: Some(Search {
+        name: "the Vulkan SDK",
+        variables: &["VULKAN_SDK"],
+        program: Some("glslc"),
+        usual: &[],
+        // ggml tries each shader extension for this version.
+        oldest: [1, 3],
+        open,
+        pinned: Some(&PINNED),
+        advice: "install it from LunarG and set VULKAN_SDK",
+    }),
+    witness: Some(Witness {
+        api: Api::Vulkan,
+        is_usable: |gpu| gpu.features.contains(&Feature::Storage16),
+        wanted: "Vulkan GPU",
+    }),
+    software: Some(Software {
+        name: "lavapipe",
+        variant: "vulkan-lavapipe",
+        packages: &LAVAPIPE,
+        env: |prefix, kernels| {
+            vec![
+                ("VK_DRIVER_FILES", prefix.join("share/vulkan/icd.d/lvp_icd.x86_64.json").into()),
+                ("VK_LOADER_LAYERS_DISABLE", "~implicit~".into()),
+                // ggml passes over a software device unless it is named.
+                ("GGML_VK_VISIBLE_DEVICES", "0".into()),
+                ("MESA_SHADER_CACHE_DISABLE", "false".into()),
+                ("MESA_SHADER_CACHE_DIR", kernels.into()),
+            ]
+        },
+    }),
+    ..CPU
+};
+
+static PINNED: Packages = Packages {
+    name: "vulkan",
+    // A later glslang writes code that this spirv-tools cannot optimise.
+    conda: &[
+        "shaderc=2026.2",
+        "glslang=16.3.0",
+        "spirv-tools=2026.2",
+        "spirv-headers=1.4.350.0",
+        "libvulkan-headers=1.4.341.0",
+        "libvulkan-loader=1.4.341.0",
+    ],
+    wheels: &[],
+};
+
+static LAVAPIPE: Packages = Packages {
+    name: "lavapipe",
+    conda: &["mesa-lavapipe=26.2.3", "libvulkan-loader=1.4.341.0"],
+    wheels: &[],
+};
+
+fn open(root: &Path) -> Option<Sdk> {
+    let glslc = sdk::program(&root.join("bin"), "glslc")?;
+    let has = |header| root.join("include").join(header).exists();
+    if !has("vulkan/vulkan.hpp") || !has("spirv/unified1/spirv.hpp") && !has("spirv-headers/spirv.hpp") {
+        return None;
+    }
+    let header = std::fs::read_to_string(root.join("include/vulkan/vulkan_core.h")).ok()?;
+    let pattern = r"(?s)define VK_HEADER_VERSION (\d+).*?VK_HEADER_VERSION_COMPLETE \w+\(0, (\d+), (\d+)";
+    let (_, [patch, major, minor]) = Regex::new(pattern).ok()?.captures(&header)?.extract();
+    let compiler = sdk::ask(&glslc, "--version", r"(\d\S*)")?;
+    let mut found = Sdk::new(root, format!("{major}.{minor}.{patch} with glslc {compiler}"));
+    found.options.push(("Vulkan_GLSLC_EXECUTABLE", sdk::cmake_path(&glslc)));
+    found.env.push(("VULKAN_SDK", sdk::cmake_path(root)));
+    Some(found)
+}

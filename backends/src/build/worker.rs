@@ -1,0 +1,95 @@
+//! Builds the worker against a finished ggml, and gathers all that it loads.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use ggml_harness_matrices::{Backend, Variant};
+
+use super::cmake::{self, Project};
+use super::{Ggml, Outcome};
+use crate::cache::{self, Entry};
+use crate::context::Context;
+use crate::launch::{self, Files};
+use crate::platform;
+use crate::worker::{self, Launch};
+
+const LISTS: &str = include_str!("../../cmake/worker.cmake");
+const LOOPBACK_SOURCE: (&str, &str) = ("loopback/rpc.c", include_str!("../../loopback/rpc.c"));
+const LOOPBACK: &str = "loopback.plugin";
+
+pub struct Worker {
+    pub launch: Launch,
+    /// An earlier run did the work.
+    pub cached: bool,
+}
+
+impl Ggml {
+    /// Compiles the worker against this build, unless the cache has it.
+    ///
+    /// It gets the variant's compiler and sanitizers, but not its flags: they are for the subject.
+    /// It loads the CPU backend beside any other.
+    pub fn worker(&self, context: &Context, deny_warnings: bool) -> Result<Worker> {
+        let (files, cached) = self.worker_files(context, deny_warnings)?;
+        Ok(Worker { launch: launch::prepare(context, &self.variant, files)?, cached })
+    }
+
+    /// Also gives whether an earlier run did the work.
+    pub(crate) fn worker_files(&self, context: &Context, deny_warnings: bool) -> Result<(Files, bool)> {
+        let is_windows = platform::os(&self.variant) == "windows";
+        let program = if is_windows { "worker.exe" } else { "worker" };
+        let loopback = (self.variant.backend == Backend::Rpc).then_some(LOOPBACK);
+        let mut sources = worker::sources(&self.dir.join("include"))?;
+        sources.extend(loopback.map(|_| (LOOPBACK_SOURCE.0, LOOPBACK_SOURCE.1.to_owned())));
+        let options = [
+            ("CMAKE_BUILD_TYPE", "Release".to_owned()),
+            ("CMAKE_C_COMPILER", self.recipe.toolchain.c.for_cmake()),
+            ("CMAKE_C_FLAGS", cmake::command_line(&self.libraries.sanitizer_flags)),
+            ("HARNESS_GGML", cmake::cmake_path(&self.dir)),
+            ("HARNESS_DENY_WARNINGS", deny_warnings.to_string()),
+        ];
+        let options = options.into_iter().chain(platform::system_options(&self.variant));
+        let options: BTreeMap<_, _> = options.map(|(name, value)| (name.to_owned(), value)).collect();
+        let entry =
+            Entry::get_or_make(context, "workers", &cache::key(&(&options, &sources, LISTS)), |folder| {
+                let label = format!("building the worker for {}", self.variant.name);
+                let project = Project::new(context, folder, label)?;
+                for (name, text) in &sources {
+                    cache::write(&project.source.join(name), text)?;
+                }
+                project.configure(LISTS, &options)?;
+                project.build("all")?;
+                for name in std::iter::once(program).chain(loopback) {
+                    std::fs::rename(project.build.join(name), folder.dir.join(name))?;
+                }
+                cache::remove(&project.build)
+            })?;
+
+        let (cpu_plugins, cpu_cached) = self.cpu_plugins(context)?;
+        let loopback = loopback.map(|name| entry.dir.join(name));
+        let mut library_path = vec![self.lib()];
+        library_path.extend(self.sdk.iter().flat_map(|sdk| sdk.library_path.clone()));
+        if is_windows {
+            library_path
+                .extend(self.compiler_runtime().iter().filter_map(|file| Some(file.parent()?.to_owned())));
+            library_path.dedup();
+        }
+        let plugins = self.plugins().into_iter().chain(cpu_plugins).chain(loopback).collect();
+        Ok((Files { program: entry.dir.join(program), plugins, library_path }, entry.cached && cpu_cached))
+    }
+
+    /// The CPU plug-in for a build that has none. It comes from the build of a plain CPU variant.
+    fn cpu_plugins(&self, context: &Context) -> Result<(Vec<PathBuf>, bool)> {
+        let Variant { name, backend, platform, isa, flags, .. } = self.variant.clone();
+        if backend == Backend::Cpu || super::readback::truth(&self.options()["GGML_CPU"]) != Some(false) {
+            return Ok((Vec::new(), true));
+        }
+        let cpu =
+            Variant { platform, isa, flags, ..Variant::new(&format!("the CPU for {name}"), Backend::Cpu) };
+        let build = super::ggml(context, &self.source, &cpu)?;
+        match build.outcome {
+            Outcome::Built(ggml) if !ggml.libraries.plugins.is_empty() => Ok((ggml.plugins(), build.cached)),
+            _ => bail!("`{name}` needs the CPU backend as a plug-in, which `isa: {}` is not", isa.name()),
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! Asks the drivers which GPUs there are. It is a second opinion, so ggml is not involved.
+//!
+//! A driver is loaded only in a child process, since a broken one may crash or hang.
+
+mod amd;
+mod cuda;
+mod metal;
+mod opencl;
+mod vulkan;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::process::{Command, Stdio};
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context as _, Result, bail};
+use ggml_harness_matrices::Feature;
+use serde::{Deserialize, Serialize};
+
+const TIMEOUT: Duration = Duration::from_secs(60);
+/// Sets the answer apart from whatever the driver prints.
+const MARK: &str = "ggml-harness devices: ";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Api {
+    Cuda,
+    Amd,
+    Vulkan,
+    OpenCl,
+    Metal,
+}
+
+impl Api {
+    pub const ALL: [Self; 5] = [Self::Cuda, Self::Amd, Self::Vulkan, Self::OpenCl, Self::Metal];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cuda => "CUDA",
+            Self::Amd => "ROCm",
+            Self::Vulkan => "Vulkan",
+            Self::OpenCl => "OpenCL",
+            Self::Metal => "Metal",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Gpu {
+    pub name: String,
+    pub driver: Option<String>,
+    /// It runs on the CPU.
+    pub software: bool,
+    /// The CUDA architecture or gfx target that is right for it.
+    pub target: Option<String>,
+    /// The sizes of a warp, wave or subgroup that it offers.
+    pub lanes: Vec<u32>,
+    pub features: Vec<Feature>,
+    pub memory_bytes: Option<u64>,
+}
+
+impl fmt::Display for Gpu {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let lanes: Vec<_> = self.lanes.iter().map(u32::to_string).collect();
+        let facts = [
+            Some(self.name.clone()),
+            self.software.then(|| "software".to_owned()),
+            self.driver.as_ref().map(|driver| format!("driver {driver}")),
+            self.target.as_ref().map(|target| format!("target {target}")),
+            (!lanes.is_empty()).then(|| format!("{} lanes", lanes.join(" or "))),
+            self.memory_bytes.map(|bytes| format!("{} MiB", bytes >> 20)),
+        ];
+        let features = self.features.iter().map(|feature| feature.name().to_owned());
+        f.write_str(&facts.into_iter().flatten().chain(features).collect::<Vec<_>>().join(", "))
+    }
+}
+
+/// At least one device, or why there is none.
+pub type Survey = Result<Vec<Gpu>, String>;
+
+/// Runs this program as `doctor --probe API`, with the variables of `env` that a driver may read.
+pub fn survey(api: Api, env: &BTreeMap<String, String>) -> Survey {
+    type Question = (Api, Vec<(String, String)>);
+    static ANSWERS: Mutex<BTreeMap<Question, Survey>> = Mutex::new(BTreeMap::new());
+    let env: Vec<_> = env.clone().into_iter().filter(|(name, _)| !name.starts_with("GGML_")).collect();
+    let mut answers = ANSWERS.lock().unwrap_or_else(|error| error.into_inner());
+    let ask = |(api, env): &Question| ask_child(*api, env).unwrap_or_else(|error| Err(format!("{error:#}")));
+    answers.entry((api, env)).or_insert_with_key(ask).clone()
+}
+
+/// Loads the driver into this process, and gives the line that [`survey`] waits for.
+pub fn probe(api: Api) -> String {
+    let found = match api {
+        Api::Cuda => cuda::probe(),
+        Api::Amd => amd::probe(),
+        Api::Vulkan => vulkan::probe(),
+        Api::OpenCl => opencl::probe(),
+        Api::Metal => metal::probe(),
+    };
+    let survey: Survey = match found {
+        Ok(gpus) if gpus.is_empty() => Err("the driver lists no device".to_owned()),
+        found => found.map_err(|error| format!("{error:#}")),
+    };
+    format!("\n{MARK}{}", serde_json::json!(survey))
+}
+
+fn ask_child(api: Api, env: &[(String, String)]) -> Result<Survey> {
+    let printed = tempfile::NamedTempFile::new()?;
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args(["doctor", "--probe", api.name()]).envs(env.iter().cloned());
+    let mut child = command.stdin(Stdio::null()).stdout(printed.reopen()?).stderr(Stdio::null()).spawn()?;
+    let deadline = Instant::now() + TIMEOUT;
+    let status = loop {
+        match child.try_wait()? {
+            Some(status) => break status,
+            None if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(2)),
+            None => {
+                child.kill()?;
+                bail!("the driver did not answer within {TIMEOUT:?}");
+            }
+        }
+    };
+    let printed = String::from_utf8_lossy(&std::fs::read(printed.path())?).into_owned();
+    let answer = printed.lines().find_map(|line| line.strip_prefix(MARK));
+    Ok(serde_json::from_str(answer.with_context(|| format!("the driver's probe ended with {status}"))?)?)
+}
+
+/// The features whose conditions hold.
+fn features<const N: usize>(conditions: [(Feature, bool); N]) -> Vec<Feature> {
+    conditions.into_iter().filter_map(|(feature, holds)| holds.then_some(feature)).collect()
+}

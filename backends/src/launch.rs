@@ -1,0 +1,67 @@
+//! How a worker is started: its library path, its emulator and its software device.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use ggml_harness_matrices::Variant;
+
+use crate::context::Context;
+use crate::worker::Launch;
+use crate::{backend, platform};
+
+/// Where Debian's cross compiler keeps the loader and the C library.
+const AARCH64_ROOT: &str = "/usr/aarch64-linux-gnu";
+
+/// The files of a worker, wherever they are.
+#[derive(Clone, Debug)]
+pub struct Files {
+    pub program: PathBuf,
+    /// In the order of loading.
+    pub plugins: Vec<PathBuf>,
+    /// The folders of its libraries. ggml's own is first, so that no other ggml comes before it.
+    pub library_path: Vec<PathBuf>,
+}
+
+/// Installs the variant's software device, if it has one that is not yet in the cache.
+pub fn prepare(context: &Context, variant: &Variant, files: Files) -> Result<Launch> {
+    let Files { program, plugins, mut library_path } = files;
+    let mut env: BTreeMap<String, OsString> = BTreeMap::new();
+    let mut set = |name: &str, value: OsString| env.insert(name.to_owned(), value);
+    if let Some(software) = backend::software(variant) {
+        let prefix = software.packages.provide(context)?;
+        let kernels = context.cache.scratch(software.packages.name)?;
+        for (name, value) in (software.env)(&prefix, &kernels) {
+            set(name, value);
+        }
+        library_path.insert(1.min(library_path.len()), prefix.join("lib"));
+    }
+    let emulator = platform::emulation(variant).map(|cross| cross.emulator);
+    let search = match (platform::cross(variant), platform::os(variant)) {
+        (Some(_), "windows") => {
+            set("WINEPREFIX", context.cache.scratch("wine")?.into());
+            set("WINEDEBUG", "-all".into());
+            // Otherwise a new prefix asks for .NET and a browser, and a crash opens a debugger.
+            set("WINEDLLOVERRIDES", "mscoree,mshtml,winemenubuilder.exe,winedbg.exe=".into());
+            let folders: Vec<_> = library_path.drain(..).map(|dir| format!("Z:{}", dir.display())).collect();
+            set("WINEPATH", folders.join(";").replace('/', "\\").into());
+            None
+        }
+        (Some(_), _) => {
+            set("QEMU_LD_PREFIX", std::env::var_os("QEMU_LD_PREFIX").unwrap_or(AARCH64_ROOT.into()));
+            Some("LD_LIBRARY_PATH")
+        }
+        (None, "windows") => Some("PATH"),
+        (None, "macos") => Some("DYLD_LIBRARY_PATH"),
+        (None, _) => Some("LD_LIBRARY_PATH"),
+    };
+    env.extend(variant.env.iter().map(|(name, value)| (name.clone(), value.into())));
+    if let Some(search) = search {
+        let rest = env.remove(search).or_else(|| std::env::var_os(search)).filter(|rest| !rest.is_empty());
+        library_path.extend(rest.iter().flat_map(std::env::split_paths));
+        env.insert(search.to_owned(), std::env::join_paths(library_path)?);
+    }
+    let launcher = emulator.into_iter().map(OsString::from).collect();
+    Ok(Launch { program, launcher, env: env.into_iter().collect(), plugins })
+}

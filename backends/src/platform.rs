@@ -1,0 +1,123 @@
+//! Builds for another system: the cross compiler, and the emulator that runs the result.
+
+use std::env::consts::{ARCH, OS};
+
+use ggml_harness_matrices::{Platform, Variant};
+
+use crate::backend::{self, Options};
+use crate::cpu;
+
+/// How Linux builds for another platform and runs its programs.
+pub struct Cross {
+    system: &'static str,
+    /// The C and C++ compilers, in pairs. The first that is installed is used.
+    compilers: &'static [[&'static str; 2]],
+    flags: &'static str,
+    pub emulator: &'static str,
+    /// The Debian packages of the compiler and the emulator.
+    pub packages: [&'static str; 2],
+}
+
+static AARCH64: Cross = Cross {
+    system: "Linux",
+    compilers: &[["aarch64-linux-gnu-gcc", "aarch64-linux-gnu-g++"]],
+    flags: "",
+    emulator: "qemu-aarch64",
+    packages: ["g++-aarch64-linux-gnu", "qemu-user"],
+};
+
+static WINDOWS: Cross = Cross {
+    system: "Windows",
+    // Debian's plain names may lead to a compiler that has no std::thread.
+    compilers: &[
+        ["x86_64-w64-mingw32-gcc-posix", "x86_64-w64-mingw32-g++-posix"],
+        ["x86_64-w64-mingw32-gcc", "x86_64-w64-mingw32-g++"],
+    ],
+    // For a later Windows, ggml uses power throttling, which MinGW 10's headers lack.
+    flags: "-D_WIN32_WINNT=0x0601",
+    emulator: "wine",
+    packages: ["g++-mingw-w64-x86-64-posix", "wine"],
+};
+
+/// The variant's operating system, as in `std::env::consts::OS`.
+pub fn os(variant: &Variant) -> &'static str {
+    variant.platform.map_or(OS, Platform::os)
+}
+
+/// The variant's processor, as in `std::env::consts::ARCH`.
+pub fn arch(variant: &Variant) -> &'static str {
+    variant.platform.map_or(ARCH, Platform::arch)
+}
+
+fn foreign(variant: &Variant) -> Option<Platform> {
+    variant.platform.filter(|&platform| Some(platform) != Platform::host())
+}
+
+/// How the variant is cross-compiled, if it is.
+pub fn cross(variant: &Variant) -> Option<&'static Cross> {
+    match (Platform::host()?, foreign(variant)?) {
+        (Platform::LinuxX64, Platform::LinuxAarch64) => Some(&AARCH64),
+        (Platform::LinuxX64, Platform::WindowsX64) => Some(&WINDOWS),
+        _ => None,
+    }
+}
+
+/// What the variant's programs run under. A processor chosen with `QEMU_CPU` is emulated on Arm too.
+pub fn emulation(variant: &Variant) -> Option<&'static Cross> {
+    let chooses_cpu = variant.env.contains_key("QEMU_CPU") && (OS, arch(variant)) == ("linux", "aarch64");
+    cross(variant).or(chooses_cpu.then_some(&AARCH64))
+}
+
+pub(crate) fn build_obstacle(variant: &Variant) -> Option<String> {
+    match foreign(variant) {
+        Some(platform) => cross(variant).is_none().then(|| format!("it needs {}", platform.name())),
+        None => cpu::Host::detect().foreign(variant.isa),
+    }
+}
+
+pub(crate) fn run_obstacle(variant: &Variant) -> Option<String> {
+    match emulation(variant) {
+        Some(Cross { emulator, packages: [_, package], .. }) if which::which(emulator).is_err() => {
+            Some(not_installed(emulator, package))
+        }
+        // qemu has every Arm feature. wine runs the code on this processor.
+        Some(_) if arch(variant) == "aarch64" => None,
+        _ => build_obstacle(variant).or_else(|| cpu::Host::detect().obstacle(backend::isa(variant))),
+    }
+}
+
+pub(crate) fn missing_compiler(variant: &Variant) -> Option<String> {
+    let cross = cross(variant).filter(|_| !variant.options.contains_key("CMAKE_CXX_COMPILER"))?;
+    let [_, cxx] = cross.compilers();
+    which::which(cxx).is_err().then(|| not_installed(cxx, cross.packages[0]))
+}
+
+fn not_installed(program: &str, package: &str) -> String {
+    format!("{program} is not on PATH; run `sudo apt-get install {package}`")
+}
+
+/// The options that both ggml and the worker are cross-compiled with.
+pub(crate) fn system_options(variant: &Variant) -> Options {
+    let options = cross(variant).map(|cross| {
+        [("CMAKE_SYSTEM_NAME", cross.system.to_owned()), ("CMAKE_SYSTEM_PROCESSOR", arch(variant).to_owned())]
+    });
+    options.into_iter().flatten().collect()
+}
+
+pub(crate) fn options(variant: &Variant) -> Options {
+    let mut options = system_options(variant);
+    if let Some(cross) = cross(variant) {
+        let [c, cxx] = cross.compilers();
+        options.extend([("CMAKE_C_COMPILER", c.to_owned()), ("CMAKE_CXX_COMPILER", cxx.to_owned())]);
+        let flags = ["CMAKE_C_FLAGS_INIT", "CMAKE_CXX_FLAGS_INIT"].map(|name| (name, cross.flags.to_owned()));
+        options.extend(flags.into_iter().filter(|_| !cross.flags.is_empty()));
+    }
+    options
+}
+
+impl Cross {
+    fn compilers(&self) -> [&'static str; 2] {
+        let installed = self.compilers.iter().find(|[_, cxx]| which::which(cxx).is_ok());
+        *installed.unwrap_or(&self.compilers[0])
+    }
+}

@@ -1,0 +1,89 @@
+//! Lays one definition over the variant that it inherits from.
+
+use crate::file::{Definition, Scalar};
+use crate::{Backend, Isa, Variant, suggest, targets};
+
+/// A message, after the field that it is about.
+type Mistake = (&'static str, String);
+
+pub(crate) fn apply(
+    parent: Option<Variant>,
+    name: &str,
+    definition: &Definition,
+) -> Result<Variant, Mistake> {
+    let mut variant = match (parent, definition.backend) {
+        (Some(parent), _) => parent,
+        (None, Some(backend)) => Variant::new(name, backend),
+        (None, None) => return Err(("backend", format!("`{name}` needs `backend` or `inherits`"))),
+    };
+    variant.name = name.to_owned();
+    variant.backend = definition.backend.unwrap_or(variant.backend);
+    variant.platform = definition.platform.or(variant.platform);
+    variant.gates = definition.gates.unwrap_or(variant.gates);
+    variant.software = definition.software.unwrap_or(variant.software);
+    variant.package_edits = definition.package_edits.unwrap_or(variant.package_edits);
+    variant.slowdown = definition.slowdown.map_or(variant.slowdown, u32::from);
+    variant.precision = definition.precision.clone().unwrap_or(variant.precision);
+    variant.guard = definition.guard.clone().or(variant.guard);
+    variant.guard.take_if(|text| text.trim().is_empty());
+    variant.flags.extend_from_slice(&definition.flags);
+    variant.edits.extend_from_slice(&definition.edits);
+    variant.needs.extend_from_slice(&definition.needs);
+    if let Some(wanted) = &definition.isa {
+        let Some((isa, _)) = Isa::named().find(|(_, name)| name == wanted) else {
+            let hint = suggest::hint(wanted, Isa::named().map(|(_, name)| name));
+            return Err(("isa", format!("no ISA level `{wanted}`{hint}")));
+        };
+        variant.isa = isa;
+    }
+    if let Some(items) = &definition.targets {
+        variant.targets = items.iter().map(|Scalar(target)| target.clone()).collect();
+        variant.local_targets = false;
+    }
+    variant.local_targets = definition.local_targets.unwrap_or(variant.local_targets);
+    for (field, given, merged) in
+        [("options", &definition.options, &mut variant.options), ("env", &definition.env, &mut variant.env)]
+    {
+        for (key, Scalar(value)) in given {
+            if key.is_empty() || !key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+                let message = format!("the key `{key}` may hold only letters, digits and `_`");
+                return Err((field, message));
+            }
+            merged.insert(key.clone(), value.clone());
+        }
+    }
+    check(&variant).map(|()| variant)
+}
+
+/// Finds keys that contradict each other.
+fn check(variant: &Variant) -> Result<(), Mistake> {
+    let backend = variant.backend.name();
+    for target in &variant.targets {
+        let checked = match variant.backend {
+            Backend::Cuda => target.parse::<targets::Cuda>().map(drop),
+            Backend::Hip => target.parse::<targets::Amd>().map(drop),
+            _ => Err(format!("only cuda and hip have targets, and this is {backend}")),
+        };
+        checked.map_err(|message| ("targets", message))?;
+    }
+    if matches!(variant.backend, Backend::Cuda | Backend::Hip) && variant.targets.is_empty() {
+        return Err(("targets", format!("a {backend} variant needs `targets`, or `inherits: {backend}`")));
+    }
+    let target_options =
+        ["CMAKE_CUDA_ARCHITECTURES", "CMAKE_HIP_ARCHITECTURES", "GPU_TARGETS", "AMDGPU_TARGETS"];
+    if let Some(option) = target_options.iter().find(|&&option| variant.options.contains_key(option)) {
+        return Err(("options", format!("give the list as `targets`, not as {option}")));
+    }
+    if variant.software && !matches!(variant.backend, Backend::Vulkan | Backend::Opencl | Backend::Sycl) {
+        return Err(("software", format!("{backend} has no software device; vulkan, opencl and sycl do")));
+    }
+    if let (Some(platform), Some(arch)) = (variant.platform, variant.isa.arch())
+        && platform.arch() != arch
+    {
+        return Err(("isa", format!("`{}` is not a level of {}", variant.isa.name(), platform.name())));
+    }
+    match variant.edits.iter().find(|edit| edit.find.is_empty() || edit.reason.trim().is_empty()) {
+        Some(edit) => Err(("edits", format!("the edit of {} needs text in `find` and `reason`", edit.file))),
+        None => Ok(()),
+    }
+}
