@@ -51,6 +51,17 @@ impl<'a> Graph<'a> {
         self.program.call(format!("{function}{suffix}"), args)
     }
 
+    /// Builds with `slot` in the place of an operand, so that a chain can feed one record's op from another.
+    pub fn with_input(
+        &mut self,
+        operand: &'static str,
+        slot: Slot,
+        build: impl FnOnce(&mut Graph) -> Slot,
+    ) -> Slot {
+        let operands = [&[(operand, slot)], self.operands].concat();
+        build(&mut Graph::new(self.program, &operands, self.in_place))
+    }
+
     /// Has another tensor judged, against the next of [`Expected::then`](super::Expected::then).
     pub fn also_output(&mut self, slot: Slot) {
         self.further_outputs.push(slot);

@@ -3,16 +3,25 @@
 mod activations;
 mod arithmetic;
 mod attention;
+mod chains;
 mod copies;
 mod glu;
+mod group_norms;
+mod hyper_connections;
+mod indexer;
 mod logits;
+mod losses;
 mod norms;
 pub mod products;
+mod recurrences;
 mod rope;
 mod rows;
 mod soft_max;
+mod timesteps;
 mod types;
 mod unary;
+#[cfg(test)]
+mod worked;
 
 use std::sync::LazyLock;
 
@@ -24,13 +33,20 @@ static ALL: LazyLock<Vec<Op>> = LazyLock::new(|| {
     let families = [
         arithmetic::ops(),
         attention::ops(),
+        chains::ops(),
         copies::ops(),
         glu::ops(),
+        group_norms::ops(),
+        hyper_connections::ops(),
+        indexer::ops(),
+        losses::ops(),
         norms::ops(),
         products::ops(),
+        recurrences::ops(),
         rope::ops(),
         rows::ops(),
         soft_max::ops(),
+        timesteps::ops(),
         unary::ops(),
     ];
     families.into_iter().flatten().map(Op::with_shared_knobs).collect()

@@ -33,7 +33,7 @@ fn is_vision(case: &Case) -> bool {
 
 /// A row is `n_offs` plain values, `n_dims` that are rotated, and `n_rest` more plain ones.
 /// In vision mode, ggml is told the number of pairs instead of `n_dims`.
-fn width(case: &Case) -> usize {
+pub(super) fn width(case: &Case) -> usize {
     case.size("n_offs") + case.size("n_dims") + case.size("n_rest")
 }
 
