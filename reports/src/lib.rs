@@ -3,3 +3,5 @@
 pub mod escape;
 pub mod file;
 pub mod run;
+pub mod sheet;
+pub mod sync;

@@ -7,6 +7,7 @@
 mod address;
 pub mod issues;
 mod limits;
+mod pulls;
 mod transport;
 
 use std::cell::Cell;

@@ -14,6 +14,7 @@ mod replay;
 mod report;
 mod selection;
 mod subjects;
+mod sync;
 mod track_issue;
 
 use std::process::ExitCode;
@@ -45,6 +46,9 @@ enum Command {
     Replay(replay::Args),
     /// Merge run records and render them
     Report(report::Args),
+    /// Check, lint or apply the sync between a project and the ggml that it takes in
+    #[command(subcommand)]
+    Sync(sync::Command),
     /// Open, update or close one GitHub issue, found by its title
     TrackIssue(track_issue::Args),
 }
@@ -59,6 +63,7 @@ fn run(command: &Command) -> Result<Exit> {
         Command::Conform(args) => conform::run(&app, args, Guards::OnlyIfNamed),
         Command::Replay(args) => replay::run(&app, args),
         Command::Report(args) => report::run(&app, args),
+        Command::Sync(command) => sync::run(&app, command),
         Command::TrackIssue(args) => track_issue::run(&app, args),
     };
     // Whatever a stopped command returns, it neither passed nor failed.

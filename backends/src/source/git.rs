@@ -45,14 +45,7 @@ pub(super) fn open(context: &Context, url: &str, revision: &str) -> Result<(Path
     let shown = without_credentials(url);
     let name = format!("{shown}@{revision}");
     let folder = Locked::acquire(context, "git", &cache::key(&shown))?;
-    let repository = Repository {
-        git: job::require("git", "for a source given as URL@rev")?,
-        shell: Shell::new()?,
-        dir: folder.dir.join("repository"),
-        job: Job::start(context, &folder, "git".into())?,
-        url,
-    };
-    repository.run(&["init", "--quiet", "--bare"])?;
+    let repository = Repository::init(context, &folder, url)?;
     // Tags and commits are remembered here. A branch moves, so it is fetched every time.
     let settled = format!("refs/settled/{}", cache::key(&revision));
     let commit = match repository.commit(&settled) {
@@ -81,6 +74,19 @@ pub(super) fn open(context: &Context, url: &str, revision: &str) -> Result<(Path
     Ok((entry.dir.join("ggml"), commit))
 }
 
+/// A bare repository with the whole history at `url`, as it is now.
+pub fn history(context: &Context, url: &str) -> Result<PathBuf> {
+    let shown = without_credentials(url);
+    let folder = Locked::acquire(context, "histories", &cache::key(&shown))?;
+    let repository = Repository::init(context, &folder, url)?;
+    context.observer.note(&format!("fetching {shown}"));
+    let all = ["+HEAD:refs/default", "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
+    let fetched = repository.run(&[&["fetch", "--quiet", "source"], &all[..]].concat());
+    fetched.with_context(|| Failure::Usage(format!("cannot fetch {shown}")))?;
+    repository.run(&["update-ref", "--no-deref", "HEAD", "refs/default"])?;
+    Ok(repository.dir)
+}
+
 struct Repository<'a> {
     git: PathBuf,
     shell: Shell,
@@ -89,7 +95,19 @@ struct Repository<'a> {
     url: &'a str,
 }
 
-impl Repository<'_> {
+impl<'a> Repository<'a> {
+    fn init(context: &'a Context, folder: &'a Locked, url: &'a str) -> Result<Self> {
+        let repository = Self {
+            git: job::require("git", "for a source given by its URL")?,
+            shell: Shell::new()?,
+            dir: folder.dir.join("repository"),
+            job: Job::start(context, folder, "git".into())?,
+            url,
+        };
+        repository.run(&["init", "--quiet", "--bare"])?;
+        Ok(repository)
+    }
+
     fn command(&self, arguments: &[&str]) -> xshell::Cmd<'_> {
         let (git, dir) = (&self.git, &self.dir);
         // The URL travels in the environment, which is not logged.

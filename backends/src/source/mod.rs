@@ -13,6 +13,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use semver::Version;
 
+pub use git::history;
 pub(crate) use pinned::adopt_codebook_header;
 pub use pinned::{codebook_header, pinned};
 pub(crate) use tree::Tree;

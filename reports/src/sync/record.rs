@@ -1,0 +1,211 @@
+//! The record of one `sync check`. A list that cannot be known is `None`, never empty.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SyncRecord {
+    pub format: u32,
+    pub repository: Place,
+    pub upstream: Place,
+    pub style: Style,
+    pub submodule_url: Option<String>,
+    pub marker_file: Option<String>,
+    /// The upstream commit that the repository claims to hold.
+    pub marker: Option<String>,
+    pub marker_state: MarkerState,
+    /// For a marker off upstream's history, the commit on it that has the same tree.
+    pub equivalent_commit: Option<String>,
+    pub merge_base: Option<String>,
+    /// What the files look like, where no marker says.
+    pub identified: Option<Identified>,
+    pub commits_since_marker: Option<usize>,
+    /// Oldest first, like every list of commits here.
+    pub pending: Option<Vec<Commit>>,
+    pub pending_by_backend: BTreeMap<String, Vec<String>>,
+    /// Pending commits that were taken without moving the marker.
+    pub pending_already_here: Vec<String>,
+    /// Upstream commits that the repository has by another way, so they are not to be taken.
+    pub returning: Option<Vec<Commit>>,
+    /// The last commit of the repository that upstream has taken.
+    pub reverse_marker: Option<String>,
+    pub local_not_upstream: Option<Vec<Commit>>,
+    pub looks_local_but_is_upstream: Option<Vec<Commit>>,
+    /// Against upstream at the marker.
+    pub drift: Option<Vec<Drift>>,
+    pub ignored: Vec<String>,
+    /// The parts of upstream that a subset does without.
+    pub left_out: Vec<String>,
+    pub patches: Vec<Patch>,
+    /// Why something cannot be known.
+    pub problems: Vec<String>,
+    pub max_pending: Option<usize>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Place {
+    pub name: String,
+    pub commit: String,
+    /// Where the library is. Empty for the root.
+    pub folder: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Style {
+    #[default]
+    Copy,
+    Submodule,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MarkerState {
+    Ancestor,
+    /// Rebased away, or ahead of the upstream revision.
+    NotAncestor,
+    Unknown,
+    Empty,
+    #[default]
+    Absent,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Identified {
+    /// The range of upstream commits that fit the files equally well.
+    pub first: String,
+    pub last: String,
+    /// The share of `files` that are the same there.
+    pub score: f64,
+    pub files: usize,
+    /// Files whose content upstream has never had.
+    pub unknown_files: usize,
+    pub newer_than_upstream: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Commit {
+    pub commit: String,
+    /// The reference that ends the subject: `#12` or `llama/12`.
+    pub tag: Option<String>,
+    pub subject: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub upstream_twin: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Drift {
+    pub path: String,
+    pub status: DriftStatus,
+    pub explained: bool,
+    pub cause: Cause,
+    /// The commits and patches behind the cause.
+    pub commits: Vec<Commit>,
+    pub patches: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DriftStatus {
+    Modified,
+    /// Upstream lacks the file.
+    Extra,
+    Missing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    /// Undoing `commits` gives upstream's file.
+    LocalCommits,
+    /// The file is upstream's with `patches` applied.
+    Patches,
+    /// `commits` include upstream ones that were left out with `--skip`.
+    Skipped,
+    /// The file is an older one of upstream's: `commits` never arrived.
+    MissedUpstream,
+    /// `commits` changed the file last, and do not account for the difference.
+    Altered,
+    /// The history that would tell is not there.
+    Unknown,
+}
+
+impl Cause {
+    pub fn explains(self) -> bool {
+        matches!(self, Self::LocalCommits | Self::Patches | Self::Skipped)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Patch {
+    pub path: String,
+    /// On the upstream revision, after the patches before it.
+    pub state: PatchState,
+    /// git's reason for a conflict.
+    pub detail: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PatchState {
+    Applies,
+    Conflicts,
+    AlreadyUpstream,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    /// Nothing is pending, and all drift is explained.
+    Clean,
+    Behind,
+    TooFarBehind,
+    Drifted,
+    Unknown,
+}
+
+impl Verdict {
+    pub fn passes(self) -> bool {
+        matches!(self, Self::Clean | Self::Behind)
+    }
+}
+
+impl SyncRecord {
+    pub fn unexplained(&self) -> impl Iterator<Item = &Drift> {
+        self.drift.iter().flatten().filter(|drift| !drift.explained)
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        match (&self.pending, &self.drift) {
+            _ if !self.problems.is_empty() => Verdict::Unknown,
+            (None, _) | (_, None) => Verdict::Unknown,
+            _ if self.unexplained().next().is_some() => Verdict::Drifted,
+            (Some(pending), _) if self.max_pending.is_some_and(|most| pending.len() > most) => {
+                Verdict::TooFarBehind
+            }
+            (Some(pending), _) if !pending.is_empty() => Verdict::Behind,
+            _ => Verdict::Clean,
+        }
+    }
+
+    /// The record, with the figures that follow from it.
+    pub fn to_json(&self) -> String {
+        let pending = self.pending.as_deref();
+        let has_no_number = |commit: &&Commit| {
+            commit.tag.as_deref().is_none_or(|tag| tag.trim_end_matches('0').ends_with(['#', '/']))
+        };
+        let mut record: Value = json!(self);
+        record["verdict"] = json!(self.verdict());
+        record["pending_count"] = json!(pending.map(<[_]>::len));
+        record["pending_tags"] = json!(pending.map(|all| all.iter().map(|one| &one.tag).collect::<Vec<_>>()));
+        record["pending_without_pr"] = json!(
+            pending.map(|all| all.iter().filter(has_no_number).map(|one| &one.commit).collect::<Vec<_>>())
+        );
+        record["drift_count"] = json!(self.drift.as_ref().map(Vec::len));
+        format!("{record:#}")
+    }
+}
