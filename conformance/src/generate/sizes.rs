@@ -8,6 +8,9 @@ use crate::op::Domain;
 
 /// More extents than any op has.
 const MOST_EXTENTS: usize = 16;
+/// Past what 16 bits, or one dimension of a launch grid, can count.
+const HUGE: std::ops::RangeInclusive<usize> = 65_537..=66_600;
+const MOST_HUGE_COST: usize = 140_000;
 
 #[derive(Clone, Debug)]
 pub(super) struct Sizes {
@@ -24,14 +27,12 @@ pub(super) fn strategy() -> BoxedStrategy<Sizes> {
     // Around vector, block and tile widths, then whole tiles, then anything.
     let edge = || prop_oneof![3 => near(3..=8), 3 => (1..=6_usize, 2..=6_u32).prop_map(|(n, power)| n << power), 2 => 6..=300_usize];
     let long = prop_oneof![near(9..=13), 301..=9000_usize];
-    // Past what 16 bits, or one dimension of a launch grid, can count.
-    let huge = 65_536..=66_600_usize;
     let some = |count| prop::collection::vec(edge(), count);
     let large = prop_oneof![
         40 => Just((vec![], 6_000)),
         46 => some(1..=3).prop_map(|extents| (extents, 24_000)),
         11 => (long, some(0..=1)).prop_map(|(long, others)| ([vec![long], others].concat(), 48_000)),
-        3 => huge.prop_map(|huge| (vec![huge], 140_000)),
+        1 => HUGE.prop_map(|huge| (vec![huge], MOST_HUGE_COST)),
     ];
     let small =
         prop::collection::vec(select(vec![1, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 5, 6, 7]), MOST_EXTENTS);
@@ -54,6 +55,10 @@ struct Extent {
 }
 
 impl Extent {
+    fn is_unlimited(&self) -> bool {
+        self.most_units * self.unit > *HUGE.end()
+    }
+
     fn units(&self, case: &Case) -> usize {
         case.values[self.position].ints()[self.component] as usize / self.unit
     }
@@ -86,8 +91,18 @@ fn extents(case: &Case) -> (Vec<Extent>, Vec<Extent>) {
     (sizes, repeats)
 }
 
+/// How many extents of the op's sizes may be huge.
+pub(super) fn count_unlimited(case: &Case) -> usize {
+    extents(case).0.iter().filter(|extent| extent.is_unlimited()).count()
+}
+
+pub(super) fn has_huge(case: &Case) -> bool {
+    extents(case).0.iter().any(|extent| extent.units(case) * extent.unit >= *HUGE.start())
+}
+
 impl Sizes {
-    pub(super) fn apply(&self, case: &mut Case) {
+    /// `huge` counts among the unlimited extents. That one is made huge, and the rest small.
+    pub(super) fn apply(&self, case: &mut Case, huge: Option<usize>) {
         let (mut extents, repeats) = extents(case);
         if extents.is_empty() {
             return;
@@ -95,7 +110,15 @@ impl Sizes {
         for (extent, &small) in extents.iter().zip(self.small.iter().cycle()) {
             extent.set_units(case, if extent.unit > 16 { small.div_ceil(2) } else { small });
         }
-        for (order, (place, size)) in self.large.iter().enumerate().rev() {
+        let (mut large, mut most_cost) = (&self.large[..], self.most_cost);
+        if let Some(extent) =
+            huge.and_then(|nth| extents.iter_mut().filter(|extent| extent.is_unlimited()).nth(nth))
+        {
+            let size = HUGE.start() + case.size("seed") % HUGE.count();
+            extent.set_units(case, size.div_ceil(extent.unit));
+            (extent.rank, large, most_cost) = (1, &[], MOST_HUGE_COST);
+        }
+        for (order, (place, size)) in large.iter().enumerate().rev() {
             // The first extent is the one that vector loops run along, so it is chosen more often.
             let chosen = place.index(extents.len() + extents.len().div_ceil(2));
             let extent = if chosen < extents.len() { &mut extents[chosen] } else { &mut extents[0] };
@@ -105,7 +128,7 @@ impl Sizes {
             extent.set_units(case, if extent.unit > 16 && units < 8 { 1 + size % 9 } else { units });
         }
         extents.extend(repeats);
-        while case.cost() > self.most_cost {
+        while case.cost() > most_cost {
             let can_be_cut = extents.iter().filter(|extent| extent.units(case) > 1);
             let Some(extent) = can_be_cut.min_by_key(|extent| (extent.rank, usize::MAX - extent.units(case)))
             else {

@@ -12,6 +12,8 @@ use crate::op::{Domain, Op};
 
 /// A record whose rules reject this many draws in a row needs an `adjust`.
 const MOST_DRAWS: usize = 1000;
+/// A record may cut a huge extent back. If it always does, the case is drawn like any other.
+const MOST_HUGE_DRAWS: usize = 40;
 
 pub struct Stream {
     op: &'static Op,
@@ -51,6 +53,12 @@ impl Stream {
         cases
     }
 
+    /// An op's first cases are in its simplest cell, with each extent in turn above 65,535.
+    /// Such cases cost too much for chance to reach every extent of every op.
+    fn huge_extent(&self, number: u64) -> Option<usize> {
+        Some(number as usize).filter(|number| *number < sizes::count_unlimited(&Case::simplest(self.op)))
+    }
+
     /// The cell of case `number`: the first that works, in a sequence that all subjects share.
     fn choose_cell<'a>(
         &self,
@@ -64,6 +72,9 @@ impl Stream {
                 .filter(|states| states.dense == CellState::Works)
                 .map(|states| (witness, states))
         };
+        if self.huge_extent(number).is_some() {
+            return cells.iter().find_map(working);
+        }
         let mut rng = TestRng::from_seed(RngAlgorithm::ChaCha, &self.key("cell", number));
         let tries = std::iter::repeat_with(|| &cells[(rng.next_u64() % cells.len() as u64) as usize]);
         let suits = |(_, witness): &&(String, Case)| !number.is_multiple_of(3) || (self.op.favoured)(witness);
@@ -76,17 +87,19 @@ impl Stream {
         let mut runner =
             TestRunner::new_with_rng(Config { failure_persistence: None, ..Config::default() }, rng);
         let mut broken_rule = String::new();
-        for _ in 0..MOST_DRAWS {
+        for attempt in 0..MOST_DRAWS {
+            let huge = self.huge_extent(number).filter(|_| attempt < MOST_HUGE_DRAWS);
             let mut case = witness.clone();
             for (value, strategy) in case.values.iter_mut().zip(&self.knobs) {
                 if let Some(strategy) = strategy {
                     *value = sample(strategy, &mut runner);
                 }
             }
-            sample(&self.sizes, &mut runner).apply(&mut case);
+            sample(&self.sizes, &mut runner).apply(&mut case, huge);
             (self.op.adjust)(&mut case);
             case.keep_layouts(|_, _| true);
             match case.check() {
+                Ok(()) if huge.is_some() && !sizes::has_huge(&case) => {}
                 Ok(()) => return case,
                 Err(rule) => broken_rule = rule,
             }

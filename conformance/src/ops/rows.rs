@@ -19,7 +19,10 @@ fn get_rows() -> Op {
     .cost(|c| c.volume() / c.size("rows").min(c.shape("ne")[1]))
     .inputs(&["a", "ids"], |c, draw| {
         let [_, n1, n2, n3] = c.shape("ne");
-        let ids = draw.each(Type::I32, [c.size("rows"), n2, n3, 1], |draw, _| draw.below(n1) as f64);
+        let ids = draw.each(Type::I32, [c.size("rows"), n2, n3, 1], |draw, [row, ..]| {
+            // The last row is the one that a narrow index cannot reach.
+            (if row == 0 && n1 > 1000 { n1 - 1 } else { draw.below(n1) }) as f64
+        });
         Inputs::new("a", draw.tensor(c.ty("type"), c.shape("ne"), "uniform")).with("ids", ids)
     })
     .call(|_, g| g.op("ggml_get_rows", args![g.input("a"), g.input("ids")]))
