@@ -2,6 +2,7 @@
 
 pub mod case;
 pub mod events;
+pub mod faults;
 pub mod formats;
 pub mod generate;
 mod judge;
@@ -10,8 +11,10 @@ pub mod lowering;
 pub mod numbers;
 pub mod op;
 pub mod ops;
+pub mod pasted;
 pub mod runner;
 mod shrink;
+pub mod standalone;
 mod subject;
 
 pub use subject::Subject;

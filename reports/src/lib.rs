@@ -4,4 +4,5 @@ pub mod escape;
 pub mod file;
 pub mod run;
 pub mod sheet;
+pub mod support;
 pub mod sync;

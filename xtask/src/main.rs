@@ -5,6 +5,7 @@ mod build;
 mod conform;
 mod doctor;
 mod exit;
+mod faults;
 mod github;
 mod judging;
 mod output;
@@ -14,6 +15,7 @@ mod replay;
 mod report;
 mod selection;
 mod subjects;
+mod support;
 mod sync;
 mod track_issue;
 
@@ -44,6 +46,10 @@ enum Command {
     Conform(conform::Args),
     /// Run a case by its name
     Replay(replay::Args),
+    /// Show which ops, types and layouts each variant runs
+    Support(support::Args),
+    /// Plant faults in the pinned ggml, and check that the default run catches each
+    Faults(faults::Args),
     /// Merge run records and render them
     Report(report::Args),
     /// Check, lint or apply the sync between a project and the ggml that it takes in
@@ -62,6 +68,8 @@ fn run(command: &Command) -> Result<Exit> {
         Command::Build(args) => build::run(&app, args),
         Command::Conform(args) => conform::run(&app, args, Guards::OnlyIfNamed),
         Command::Replay(args) => replay::run(&app, args),
+        Command::Support(args) => support::run(&app, args),
+        Command::Faults(args) => faults::run(&app, args),
         Command::Report(args) => report::run(&app, args),
         Command::Sync(command) => sync::run(&app, command),
         Command::TrackIssue(args) => track_issue::run(&app, args),

@@ -1,10 +1,14 @@
 //! `replay`: runs cases by name, exactly as a run did.
 
-use anyhow::Result;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use ggml_harness_backends::context::Observer;
 use ggml_harness_backends::failure::Failure;
 use ggml_harness_conformance::case::Case;
 use ggml_harness_conformance::events::{Event, Verdict};
-use ggml_harness_conformance::runner;
+use ggml_harness_conformance::{Subject, pasted, runner, standalone};
+use ggml_harness_reports::file::write_atomically;
 use ggml_harness_reports::run::{Header, Outcome, finding_text, write_reports};
 
 use crate::app::App;
@@ -15,7 +19,8 @@ use crate::subjects;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// A case, such as 'SCALE(type=f16,ne=[4,1,1,1])'. Several run in order, in one worker
+    /// A case, such as 'SCALE(type=f16,ne=[4,1,1,1])', or a line that test-backend-ops printed.
+    /// Several run in order, in one worker
     #[arg(required = true, value_name = "CASE")]
     cases: Vec<String>,
     #[command(flatten)]
@@ -24,19 +29,38 @@ pub struct Args {
     judging: JudgingArgs,
     /// Also write run.json, junit.xml, summary.md and index.html into this folder
     #[arg(long, value_name = "DIR")]
-    out: Option<std::path::PathBuf>,
+    out: Option<PathBuf>,
+    /// Write a C program that shows the fault and needs only ggml
+    #[arg(long, value_name = "FILE")]
+    emit_c: Option<PathBuf>,
+}
+
+fn read_case(app: &App, text: &str) -> Result<Case, Failure> {
+    let Some(line) = pasted::read(text) else {
+        return text.parse().map_err(|error| {
+            let is_a_result = [": OK", "FAIL", "\u{1b}["].iter().any(|mark| text.contains(mark));
+            let ops = pasted::op_names().collect::<Vec<_>>().join(", ");
+            let hint = format!("\nLines of test-backend-ops can be read for {ops}.");
+            Failure::Usage(format!("{error}{}", if is_a_result { &hint } else { "" }))
+        });
+    };
+    let line = line.map_err(Failure::Usage)?;
+    if !line.left_out.is_empty() {
+        app.progress.note(&format!("note: the case leaves out {}", line.left_out.join(", ")));
+    }
+    Ok(line.case)
 }
 
 /// The status is 1 if a case fails, even as a known defect: the question is whether it reproduces.
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
-    let cases: Result<Vec<Case>, _> = args.cases.iter().map(|name| name.parse::<Case>()).collect();
-    let cases = cases.map_err(|error| Failure::Usage(error.to_string()))?;
+    let cases: Vec<Case> = args.cases.iter().map(|text| read_case(app, text)).collect::<Result<_, _>>()?;
+    if args.emit_c.is_some() && cases.len() > 1 {
+        return Err(Failure::Usage("--emit-c takes one case".to_owned()).into());
+    }
     let mut plan = args.selection.plan(Purpose::Run)?;
     subjects::narrow(&mut plan, args.judging.backend.as_deref())?;
     if args.selection.variants.is_empty() {
-        plan.variants.retain(|variant| variant.guard.is_none());
-        plan.variants.truncate(1);
-        plan.skipped.clear();
+        plan.keep_first();
     }
     let expectations = args.judging.read_expectations()?;
     if args.selection.dry_run {
@@ -72,6 +96,19 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
             }
             _ => {}
         }
+    }
+    if let Some(path) = args.emit_c.as_ref().filter(|_| verdicts.iter().any(|verdict| !verdict.is_skip())) {
+        let finding = events.iter().find_map(|event| match event {
+            Event::Finding(finding) => Some(&**finding),
+            _ => None,
+        });
+        let is_shown = |subject: &&Subject| finding.is_none_or(|finding| finding.variant == subject.variant);
+        let subject = subjects.iter().find(is_shown).context("a verdict has a subject")?;
+        let header = std::fs::read_to_string(source.root.join("include/ggml.h"))
+            .context("--emit-c needs the source's ggml.h")?;
+        let program = standalone::program(&cases[0], subject, finding, &judging.codebooks, &header)?;
+        write_atomically(path, program)?;
+        app.print(format_args!("Wrote {}", path.display()))?;
     }
     let record = recorder.finish(app.context.cancel.is_requested()).record;
     if let Some(folder) = &args.out {

@@ -56,7 +56,21 @@ pub struct Skipped {
     pub reason: String,
 }
 
+impl Plan {
+    /// Leaves the first variant that runs, for a command that looks at one unless told otherwise.
+    pub fn keep_first(&mut self) {
+        self.variants.retain(|variant| variant.guard.is_none());
+        self.variants.truncate(1);
+        self.skipped.clear();
+    }
+}
+
 impl Selection {
+    pub fn of_variant(name: &str) -> Self {
+        let (profile, variants) = (DEFAULT_PROFILE.to_owned(), vec![name.to_owned()]);
+        Self { source: None, matrix: None, profile, variants, dry_run: false }
+    }
+
     pub fn plan(&self, purpose: Purpose) -> Result<Plan> {
         let matrix = load_matrix(self.matrix.as_deref())?;
         let profile = matrix.profile(&self.profile)?;

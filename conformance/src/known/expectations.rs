@@ -56,6 +56,24 @@ impl Expectation {
         &self.entry.reason
     }
 
+    pub fn backend(&self) -> &str {
+        &self.backend
+    }
+
+    pub fn verdicts(&self) -> &[Verdict] {
+        &self.entry.verdicts
+    }
+
+    /// The witness as its author wrote it, without the keys that do not matter.
+    pub fn witness_text(&self) -> &str {
+        &self.entry.witness
+    }
+
+    /// The ISA levels, device and precision profiles that it is limited to.
+    pub fn limits(&self) -> impl Iterator<Item = &str> {
+        self.entry.isa.iter().chain(&self.entry.device).chain(&self.entry.precision).map(String::as_str)
+    }
+
     pub fn versions(&self) -> &VersionReq {
         &self.entry.versions
     }

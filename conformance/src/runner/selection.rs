@@ -46,6 +46,12 @@ impl Selection {
         })
     }
 
+    /// The records with these names, and not the chains that hold them.
+    pub fn exactly(names: &[&str]) -> Self {
+        let ops = ops::all().iter().filter(|op| names.contains(&op.name)).collect();
+        Self { ops, cases: Vec::new(), parameters: None, shard: None }
+    }
+
     pub fn has_op(&self, name: &str) -> bool {
         self.ops.iter().any(|op| op.name == name)
     }
