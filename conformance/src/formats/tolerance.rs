@@ -97,7 +97,9 @@ impl Levels {
     /// signs, either may be chosen.
     fn residuals(self, group: &[f64]) -> Vec<f64> {
         let peak = peak(group);
-        let peaks: Vec<f64> = [peak, -peak].into_iter().filter(|p| group.contains(p)).collect();
+        // A source that was computed in f32 may tie where its true values do not.
+        let is_reached = |p: &f64| group.iter().any(|x| (x - p).abs() <= ARITHMETIC * peak);
+        let peaks: Vec<f64> = [peak, -peak].into_iter().filter(is_reached).collect();
         let worst = |x| peaks.iter().map(|p| self.distance(x, -p / self.ends().0)).fold(0.0, f64::max);
         group.iter().map(|&x| worst(x)).collect()
     }

@@ -5,18 +5,24 @@ mod arithmetic;
 mod attention;
 mod chains;
 mod copies;
+mod extents;
 mod glu;
 mod group_norms;
 mod hyper_connections;
 mod indexer;
 mod logits;
 mod losses;
+mod moves;
 mod norms;
+mod optimisers;
+mod pointwise;
 pub mod products;
+mod ranking;
 mod recurrences;
 mod rope;
 mod rows;
 mod soft_max;
+mod sums;
 mod timesteps;
 mod types;
 mod unary;
@@ -40,12 +46,17 @@ static ALL: LazyLock<Vec<Op>> = LazyLock::new(|| {
         hyper_connections::ops(),
         indexer::ops(),
         losses::ops(),
+        moves::ops(),
         norms::ops(),
+        optimisers::ops(),
+        pointwise::ops(),
         products::ops(),
+        ranking::ops(),
         recurrences::ops(),
         rope::ops(),
         rows::ops(),
         soft_max::ops(),
+        sums::ops(),
         timesteps::ops(),
         unary::ops(),
     ];

@@ -1,7 +1,9 @@
 //! For tests: what a record's reference gives for chosen inputs.
 
 use crate::case::Case;
+use crate::events::Verdict;
 use crate::formats::Codebooks;
+use crate::judge::compare;
 use crate::numbers::{Precision, Tensor};
 use crate::op::{Draw, Expected, Inputs};
 
@@ -33,4 +35,23 @@ pub fn evaluate(case: &str, given: &[(&str, &[f64])]) -> Vec<f64> {
 pub fn assert_close(got: &[f64], want: &[f64], tolerance: f64) {
     let is_close = got.iter().zip(want).all(|(got, want)| (got - want).abs() <= tolerance);
     assert!(got.len() == want.len() && is_close, "got {got:?}, not {want:?}");
+}
+
+pub fn accepts(expected: &Expected, output: &[f64]) -> bool {
+    compare(&Tensor::from_values(expected.ty, expected.shape, output), expected).verdict == Verdict::Pass
+}
+
+/// 1, 2, 3 and so on.
+pub fn counting(count: usize) -> Vec<f64> {
+    (1..=count).map(|number| number as f64).collect()
+}
+
+/// Small whole numbers of both signs, in no order.
+pub fn scattered(count: usize) -> Vec<f64> {
+    (0..count).map(|position| (position * position * 7 % 23) as f64 - 11.0).collect()
+}
+
+pub fn dot(a: &[f64], b: &[f64]) -> f64 {
+    assert_eq!(a.len(), b.len());
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
