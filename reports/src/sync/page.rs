@@ -130,6 +130,7 @@ fn drift_row(drift: &Drift) -> [String; 3] {
         Cause::LocalCommits => "local",
         Cause::Patches => "patched by",
         Cause::Skipped => "skipped",
+        Cause::OwnFile => "never upstream's",
         Cause::MissedUpstream => "never took",
         Cause::Altered => "last changed by",
         Cause::Unknown => "not in the history that is here",

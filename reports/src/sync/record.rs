@@ -126,6 +126,8 @@ pub enum Cause {
     Patches,
     /// `commits` include upstream ones that were left out with `--skip`.
     Skipped,
+    /// A subset's file that upstream has never had.
+    OwnFile,
     /// The file is an older one of upstream's: `commits` never arrived.
     MissedUpstream,
     /// `commits` changed the file last, and do not account for the difference.
@@ -136,7 +138,7 @@ pub enum Cause {
 
 impl Cause {
     pub fn explains(self) -> bool {
-        matches!(self, Self::LocalCommits | Self::Patches | Self::Skipped)
+        matches!(self, Self::LocalCommits | Self::Patches | Self::Skipped | Self::OwnFile)
     }
 }
 

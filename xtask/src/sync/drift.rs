@@ -68,7 +68,16 @@ pub fn explain(
         let remote = route.carry_commits(remote);
         let (here, upstream) = (by_path(local), by_path(&remote));
         let (patched, after_base, unsent) = (&patched, &after_base, unsent.as_ref());
-        let explainer = Explainer { pair, patched, here, upstream, after_base, unsent, skipped: &skipped };
+        let explainer = Explainer {
+            pair,
+            is_subset: queue.allows_subset(route),
+            patched,
+            here,
+            upstream,
+            after_base,
+            unsent,
+            skipped: &skipped,
+        };
         changes.iter().map(|change| explainer.explain(change)).collect()
     };
     let log = |side: &Side, paths: &[String]| scratch.log(&["--no-merges", &side.commit], paths);
@@ -107,6 +116,7 @@ fn by_path(history: &[Logged]) -> HashMap<&str, Vec<Step<'_>>> {
 
 struct Explainer<'a> {
     pair: &'a Pair,
+    is_subset: bool,
     patched: &'a Patched,
     here: HashMap<&'a str, Vec<Step<'a>>>,
     upstream: HashMap<&'a str, Vec<Step<'a>>>,
@@ -132,6 +142,8 @@ impl<'a> Explainer<'a> {
             (Cause::Patches, Vec::new())
         } else if let Some(explained) = self.undo(drift, &goals)? {
             explained
+        } else if self.is_subset && goals == [None] && self.upstream_steps(&drift.path).is_empty() {
+            (Cause::OwnFile, Vec::new())
         } else {
             patches.clear();
             self.blame(drift)

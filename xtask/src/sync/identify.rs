@@ -7,6 +7,7 @@ use anyhow::Result;
 use ggml_harness_reports::sync::Identified;
 
 use super::pair::Pair;
+use super::queue::Queue;
 
 /// A file of the copy, and what upstream has in its place at the commit being looked at.
 type Differing<'a> = BTreeMap<&'a str, Option<&'a str>>;
@@ -22,7 +23,7 @@ pub struct Match {
     pub unknown: BTreeSet<String>,
 }
 
-pub fn identify(pair: &Pair) -> Result<Option<Match>> {
+pub fn identify(pair: &Pair, queue: &Queue) -> Result<Option<Match>> {
     let Pair { scratch, here, upstream, route, .. } = pair;
     let history = scratch.log(&["--first-parent", &upstream.commit], &route.upstream_paths())?;
     let history = route.carry_commits(history);
@@ -32,10 +33,18 @@ pub fn identify(pair: &Pair) -> Result<Option<Match>> {
         .filter_map(|change| Some((change.path.as_str(), here.files.get(&change.path)?.id.as_str())))
         .collect();
 
+    // Nor does a patched one, at first: a patch that is taken from upstream's future makes it look newer.
+    let edits = queue.edits(route);
+    let votes = |files: &Differing| {
+        files.len() - edits.keys().filter(|path| files.contains_key(path.as_str())).count()
+    };
+
     let mut differing: Differing = copy.keys().map(|&path| (path, None)).collect();
-    let mut unknown: BTreeSet<&str> = copy.keys().copied().collect();
+    let mut unknown: BTreeSet<&str> =
+        copy.keys().copied().filter(|path| !edits.contains_key(*path)).collect();
     let mut best: Vec<(usize, Differing)> = Vec::new();
-    let mut last_best = 0;
+    let (voters, mut last_best) = (votes(&differing), 0);
+    let mut fewest = voters;
     for (index, commit) in history.iter().enumerate() {
         for change in commit.changes.iter().filter(|change| copy.contains_key(change.path.as_str())) {
             let (path, id) = (change.path.as_str(), change.after.as_ref().map(|entry| entry.id.as_str()));
@@ -46,10 +55,10 @@ pub fn identify(pair: &Pair) -> Result<Option<Match>> {
                 differing.insert(path, id);
             }
         }
-        let fewest = best.first().map_or(copy.len(), |(_, files)| files.len());
-        if differing.len() < fewest {
+        if votes(&differing) < fewest {
+            fewest = votes(&differing);
             best.clear();
-        } else if differing.len() > fewest || best.is_empty() {
+        } else if votes(&differing) > fewest || best.is_empty() {
             continue;
         }
         if best.last().is_none_or(|(_, files)| *files != differing || last_best + 1 != index) {
@@ -71,7 +80,12 @@ pub fn identify(pair: &Pair) -> Result<Option<Match>> {
             |(path, id): &(&&str, &Option<&str>)| best.iter().any(|(_, other)| other.get(*path) != Some(id));
         for (&path, &id) in files.iter().filter(is_disputed) {
             if let Entry::Vacant(unmeasured) = distances.entry((path, id)) {
-                unmeasured.insert(distance(pair, copy[path], id)?);
+                unmeasured.insert(distance(
+                    pair,
+                    copy[path],
+                    edits.get(path).map_or(&[], Vec::as_slice),
+                    id,
+                )?);
             }
             total += distances[&(path, id)];
         }
@@ -84,8 +98,8 @@ pub fn identify(pair: &Pair) -> Result<Option<Match>> {
     let identified = Identified {
         first: history[first].id.clone(),
         last: history[last].id.clone(),
-        score: 1.0 - best[0].1.len() as f64 / copy.len() as f64,
-        files: copy.len(),
+        score: 1.0 - fewest as f64 / voters as f64,
+        files: voters,
         unknown_files: unknown.len(),
         newer_than_upstream: false,
     };
@@ -93,14 +107,17 @@ pub fn identify(pair: &Pair) -> Result<Option<Match>> {
     Ok(Some(Match { identified, reaches_tip: last_best + 1 == history.len(), unknown }))
 }
 
-/// How many lines are in only one of two files.
-fn distance(pair: &Pair, ours: &str, theirs: Option<&str>) -> Result<usize> {
+/// How many lines are in only one of two files, once `edits` are taken out of ours.
+fn distance(pair: &Pair, ours: &str, edits: &[(&[u8], isize)], theirs: Option<&str>) -> Result<usize> {
     let mut surplus: HashMap<&[u8], isize> = HashMap::new();
     let contents = pair.scratch.read_all([Some(ours), theirs].into_iter().flatten())?;
     for (content, sign) in contents.iter().zip([1, -1]) {
         for line in content.split(|&byte| byte == b'\n') {
             *surplus.entry(line).or_default() += sign;
         }
+    }
+    for (line, sign) in edits {
+        *surplus.entry(line).or_default() -= sign;
     }
     Ok(surplus.values().map(|count| count.unsigned_abs()).sum())
 }

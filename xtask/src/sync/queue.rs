@@ -1,6 +1,6 @@
 //! A patch queue: files of patches that a project keeps on top of upstream.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
 use ggml_harness_reports::sync::{Patch, PatchState};
@@ -8,8 +8,8 @@ use ggml_harness_reports::sync::{Patch, PatchState};
 use super::git::{trimmed, usage};
 use super::layout::{inside, join, matches};
 use super::pair::Pair;
-use super::route::LIBRARY;
-use super::scratch::{Files, differences};
+use super::route::{LIBRARY, Route};
+use super::scratch::Files;
 use super::subject::HUB;
 
 #[derive(Default)]
@@ -98,15 +98,38 @@ impl Queue {
         })
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.patches.is_empty()
+    /// A project with a marker and no queue means to hold the library and nothing else. Any other may
+    /// leave parts out, and keep files of its own among ggml's.
+    pub fn allows_subset(&self, route: &Route) -> bool {
+        route.marker_file.is_none() || !self.patches.is_empty()
+    }
+
+    /// The lines that the patches add (1) and remove (-1), by the repository's path.
+    pub fn edits(&self, route: &Route) -> HashMap<String, Vec<(&[u8], isize)>> {
+        let mut edits: HashMap<_, Vec<_>> = HashMap::new();
+        for (_, text) in &self.patches {
+            let mut file = None;
+            for line in text.split(|&byte| byte == b'\n') {
+                if let Some(name) = line.strip_prefix(b"+++ ") {
+                    let name = String::from_utf8_lossy(name);
+                    let path = name
+                        .split('\t')
+                        .next()
+                        .and_then(|name| inside(&self.folder, name.split_once('/')?.1));
+                    file = path.and_then(|path| route.place(path));
+                } else if let (Some(file), [sign @ (b'+' | b'-'), rest @ ..]) = (&file, line) {
+                    edits.entry(file.clone()).or_default().push((rest, if *sign == b'+' { 1 } else { -1 }));
+                }
+            }
+        }
+        edits
     }
 
     /// Tries each patch in turn on upstream at `commit`. One that conflicts is left out.
     pub fn apply(&self, pair: &Pair, commit: &str) -> Result<Patched> {
         let Pair { scratch, route, .. } = pair;
         let mut patched = Patched::default();
-        if self.is_empty() {
+        if self.patches.is_empty() {
             return Ok(patched);
         }
         let library = format!("{commit}:{}", route.upstream_folder);
@@ -117,13 +140,9 @@ impl Queue {
             .iter()
             .flat_map(|part| [format!("--include={part}"), format!("--include={part}/*")])
             .collect();
-        let placed = |tree: &str| -> Result<Files> {
-            let files = scratch.files(&format!("{tree}:{}", self.folder))?.into_iter();
-            let library = files.filter(|(path, _)| matches(&LIBRARY, path));
-            Ok(library.filter_map(|(path, entry)| Some((route.place(&path)?, entry))).collect())
-        };
+        let place =
+            |path: &str| route.place(inside(&self.folder, path).filter(|path| matches(&LIBRARY, path))?);
         let mut tree = scratch.git(["write-tree"]).text()?;
-        patched.files = placed(&tree)?;
 
         for (path, text) in &self.patches {
             let attempt = |options: &[&str]| {
@@ -136,11 +155,12 @@ impl Queue {
                 if plain.status.success() || attempt(&["--3way"])?.status.success() {
                     let after = scratch.git(["write-tree"]).text()?;
                     state = if after == tree { PatchState::AlreadyUpstream } else { PatchState::Applies };
-                    let files = placed(&after)?;
-                    for change in differences(&patched.files, &files) {
-                        patched.authors.entry(change.path).or_default().push(path.clone());
+                    let changed =
+                        scratch.git(["diff-tree", "-r", "-z", "--name-only", &tree, &after]).fields()?;
+                    for file in changed.iter().filter_map(|file| place(file)) {
+                        patched.authors.entry(file).or_default().push(path.clone());
                     }
-                    (tree, patched.files) = (after, files);
+                    tree = after;
                 } else {
                     let reason =
                         trimmed(&plain.stderr).lines().next().map(|line| line.replace("error: ", ""));
@@ -150,6 +170,11 @@ impl Queue {
             }
             patched.states.push(Patch { path: path.clone(), state, detail });
         }
+        patched.files = scratch
+            .files(&tree)?
+            .into_iter()
+            .filter_map(|(path, entry)| Some((place(&path)?, entry)))
+            .collect();
         Ok(patched)
     }
 }

@@ -35,7 +35,7 @@ pub fn survey(pair: &mut Pair) -> Result<Survey> {
 
     let mut matched = None;
     if base.is_none() && !pair.route.is_submodule && !pair.upstream.repository.shallow {
-        matched = identify(pair)?;
+        matched = identify(pair, &queue)?;
         record.identified = matched.as_ref().map(|found| found.identified.clone());
         // Beside a marker that is broken, the match is only a hint for mending it.
         if pair.route.marker_file.is_none() {
@@ -58,8 +58,6 @@ pub fn survey(pair: &mut Pair) -> Result<Survey> {
         if !pair.upstream.repository.shallow {
             list_pending(pair, base, &mut record)?;
         }
-        // A three-way merge needs the files that the patches were made from.
-        queue.apply(pair, base)?;
     }
     record.patches = queue.apply(pair, &pair.upstream.commit)?.states;
     if !pair.upstream.repository.shallow && !pair.here.repository.shallow {
@@ -119,10 +117,9 @@ fn unidentified(identified: &mut Option<Identified>, found: Option<&Match>) -> S
     }
 }
 
-/// A project with a marker and no queue means to hold the whole library. Any other may be a subset.
 fn leave_out(pair: &mut Pair, base: &str, queue: &Queue) -> Result<()> {
     let route = &pair.route;
-    if route.layout.exclude.is_none() && (route.marker_file.is_none() || !queue.is_empty()) {
+    if route.layout.exclude.is_none() && queue.allows_subset(route) {
         let changes = pair.history()?.iter().flat_map(|commit| &commit.changes);
         let held: HashSet<&str> = changes.map(|change| change.path.as_str()).collect();
         pair.route.excluded =

@@ -107,6 +107,23 @@ fn a_subset_with_a_queue_gets_the_state_of_each_patch() {
     assert_eq!(each(&app.check(&[], 1)["drift"], "cause"), ["altered"]);
 }
 
+#[test]
+fn a_patch_from_upstreams_future_does_not_make_the_copy_look_newer() {
+    let world = World::new();
+    let (ggml, app) = (world.ggml(), world.init("app"));
+    let (copied, fix) = (ggml.git(&["rev-parse", "HEAD"]), [(2, "fix")]);
+    app.write("patches/backport.patch", patch(ggml, &[], &fix));
+    let pending = ggml.commit("fix (#2)", &[("src/ggml.c", &source(&fix))]);
+    app.write_library("ggml/", "");
+    app.commit("import", &[("ggml/src/ggml.c", &source(&fix)), ("ggml/src/binding.go", "")]);
+
+    let record = app.check(&[], 0);
+    assert_eq!(record["identified"]["first"], copied);
+    assert_eq!(each(&record["pending"], "commit"), [pending]);
+    assert_eq!(each(&record["drift"], "cause"), ["own_file", "patches"]);
+    assert_eq!(each(&record["patches"], "state"), ["already_upstream"]);
+}
+
 const LAYOUT: &str = "format: 1
 folder: ./native/
 marker: Makefile
