@@ -240,3 +240,16 @@ profiles:
     variants: ["*"]
     seed: fresh
     cases: 300000
+
+archives:
+  cpu-aarch64: {label: cpu, levels: ["*"]}
+  cpu-windows: {label: cpu}
+  cpu-macos: {label: cpu}
+  cuda: {companion: cudart}
+  # ROCm and oneAPI run to gigabytes, and must match the user's driver.
+  hip:
+    outside: {"libamdhip64.*": toolkit, "*hipblas*": toolkit, "*rocblas*": toolkit}
+  sycl:
+    outside:
+      {"*sycl*": toolkit, "*mkl_*": toolkit, "*tbb*": toolkit, "*svml*": toolkit, "libimf.*": toolkit,
+       "libintlc.*": toolkit, "libirng.*": toolkit, libmmd.dll: toolkit}

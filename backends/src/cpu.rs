@@ -23,7 +23,7 @@ const FEATURES: [&str; 14] = [
 ];
 
 /// The features of a level, as in ggml's `GGML_CPU_ALL_VARIANTS`.
-fn features(isa: Isa) -> Vec<&'static str> {
+pub fn features(isa: Isa) -> Vec<&'static str> {
     let (base, added): (_, &[_]) = match isa {
         Isa::Best | Isa::Native | Isa::X64 | Isa::Neon => return Vec::new(),
         Isa::Sse42 => (Isa::X64, &["SSE42"]),

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{Backend, Edit, Feature, Platform, yaml};
+use crate::{Archive, Backend, Edit, Feature, Platform, yaml};
 
 const FORMAT: u32 = 1;
 
@@ -26,6 +26,9 @@ pub(crate) struct File {
     pub variants: IndexMap<String, Definition>,
     #[serde(default)]
     pub profiles: IndexMap<String, ProfileDefinition>,
+    /// How variants are packaged, by their names.
+    #[serde(default)]
+    pub archives: IndexMap<String, Archive>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

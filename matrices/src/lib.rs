@@ -1,5 +1,6 @@
 //! The variant matrix and its expansion into a plan.
 
+mod archive;
 mod axes;
 mod file;
 mod inherit;
@@ -9,6 +10,7 @@ pub mod targets;
 mod variant;
 pub mod yaml;
 
+pub use archive::Archive;
 pub use file::schema;
 pub use matrix::{DEFAULT_PROFILE, Error, Matrix, Profile};
 pub use variant::{Backend, Edit, Feature, Isa, Platform, Seed, Variant};

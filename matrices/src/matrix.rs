@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::axes::{Family, TargetSets};
 use crate::file::{Definition, Document, ProfileDefinition, Scalar};
 use crate::inherit::apply;
-use crate::{Seed, Variant, suggest, yaml};
+use crate::{Archive, Seed, Variant, suggest, yaml};
 
 pub const DEFAULT_PROFILE: &str = "quick";
 
@@ -39,6 +39,7 @@ pub struct Profile {
 pub struct Matrix {
     variants: IndexMap<String, Variant>,
     profiles: IndexMap<String, Profile>,
+    archives: IndexMap<String, Archive>,
     sets: TargetSets,
 }
 
@@ -77,6 +78,10 @@ impl Matrix {
         find("profile", &self.profiles, name)
     }
 
+    pub fn archive(&self, variant: &Variant) -> Archive {
+        Archive::of(variant, &self.archives)
+    }
+
     /// The variants that `profile` brings, in its order, each once.
     pub fn variants_of(&self, profile: &Profile) -> Vec<&Variant> {
         let patterns = profile.patterns.iter();
@@ -112,6 +117,12 @@ impl Matrix {
         let resolve = |name: &String| Ok((name.clone(), self.resolve(document, &members, name)?));
         let resolved: Result<Vec<_>, yaml::Error> = members.keys().map(resolve).collect();
         self.variants.extend(resolved?);
+
+        for (name, archive) in file.archives {
+            self.variant(&name).map_err(|error| document.error(&["archives", &name], error.to_string()))?;
+            let under = self.archives.shift_remove(&name).unwrap_or_default();
+            self.archives.insert(name, archive.over(under));
+        }
 
         let mut profiles = Vec::new();
         for (name, definition) in &file.profiles {

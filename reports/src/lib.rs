@@ -2,6 +2,7 @@
 
 pub mod escape;
 pub mod file;
+pub mod release;
 pub mod run;
 pub mod sheet;
 pub mod support;

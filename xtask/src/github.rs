@@ -8,6 +8,7 @@ mod address;
 pub mod issues;
 mod limits;
 mod pulls;
+pub mod releases;
 mod transport;
 
 use std::cell::Cell;
@@ -49,7 +50,7 @@ pub struct Remote {
 /// The request may or may not have had its effect.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-struct Unclear(String);
+pub struct Unclear(pub String);
 
 /// The server turned the request down, and would again.
 #[derive(Debug, thiserror::Error)]
@@ -95,7 +96,7 @@ impl Remote {
 
 impl GitHub {
     /// Runs `step` until it has a clear outcome, with longer and longer pauses.
-    fn persist<T>(&self, mut step: impl FnMut() -> Result<T>) -> Result<T> {
+    pub fn persist<T>(&self, mut step: impl FnMut() -> Result<T>) -> Result<T> {
         for attempt in 1..ATTEMPTS {
             match step() {
                 Err(error) if error.is::<Unclear>() => self.wait(self.pace * (1 << attempt), &error)?,
@@ -112,6 +113,10 @@ impl GitHub {
     /// `path` is relative to the repository, as in `issues/7`.
     fn url(&self, path: &str) -> String {
         self.api.url(&format!("repos/{}/{path}", self.repository))
+    }
+
+    fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+        parse(&self.send(&Method::GET, &self.url(path), Payload::None)?)
     }
 
     fn write<T: DeserializeOwned>(&self, method: Method, path: &str, body: &Value) -> Result<T> {

@@ -1,6 +1,7 @@
 //! The command line. Each command is one file.
 
 mod app;
+mod audit;
 mod build;
 mod conform;
 mod doctor;
@@ -9,8 +10,11 @@ mod faults;
 mod github;
 mod judging;
 mod output;
+mod package;
 mod plan;
 mod progress;
+mod publish;
+mod release;
 mod replay;
 mod report;
 mod selection;
@@ -55,6 +59,12 @@ enum Command {
     /// Check, lint or apply the sync between a project and the ggml that it takes in
     #[command(subcommand)]
     Sync(sync::Command),
+    /// Build release archives, audit them, and write their manifest
+    Package(package::Args),
+    /// Check that an archive is whole and runs where it claims to
+    Audit(audit::Args),
+    /// Make the GitHub release of what `package` wrote
+    Publish(publish::Args),
     /// Open, update or close one GitHub issue, found by its title
     TrackIssue(track_issue::Args),
 }
@@ -72,6 +82,9 @@ fn run(command: &Command) -> Result<Exit> {
         Command::Faults(args) => faults::run(&app, args),
         Command::Report(args) => report::run(&app, args),
         Command::Sync(command) => sync::run(&app, command),
+        Command::Package(args) => package::run(&app, args),
+        Command::Audit(args) => audit::run(&app, args),
+        Command::Publish(args) => publish::run(&app, args),
         Command::TrackIssue(args) => track_issue::run(&app, args),
     };
     // Whatever a stopped command returns, it neither passed nor failed.

@@ -42,8 +42,13 @@ impl<'a> Project<'a> {
     /// Configures from nothing, so that no old default survives, and returns what CMake printed.
     /// Objects are kept, and ninja rebuilds those whose command has changed.
     pub fn configure(&self, lists: &str, options: &BTreeMap<String, String>) -> Result<String> {
+        cache::write(&self.source.join("CMakeLists.txt"), lists)?;
+        self.configure_as_it_is(options)
+    }
+
+    /// For a `source` that has its own CMakeLists.txt.
+    pub fn configure_as_it_is(&self, options: &BTreeMap<String, String>) -> Result<String> {
         let (cmake, source, build) = (&self.cmake, &self.source, &self.build);
-        cache::write(&source.join("CMakeLists.txt"), lists)?;
         cache::remove(&build.join("CMakeCache.txt"))?;
         cache::remove(&build.join("CMakeFiles"))?;
         let ninja = cmake_path(&self.ninja);

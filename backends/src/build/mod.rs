@@ -3,6 +3,7 @@
 mod cmake;
 mod library;
 mod readback;
+pub mod release;
 mod worker;
 
 use std::collections::BTreeMap;
@@ -78,13 +79,17 @@ impl Ggml {
 
     /// The libraries of the compiler that the build needs, and that a machine without it may lack.
     pub fn compiler_runtime(&self) -> Vec<PathBuf> {
-        let names: &[&str] = match platform::os(&self.variant) {
-            "windows" => &MINGW_RUNTIME,
-            "linux" if platform::cross(&self.variant).is_none() => &LINUX_RUNTIME,
-            _ => &[],
-        };
-        names.iter().filter_map(|name| self.recipe.toolchain.cxx.library(name)).collect()
+        compiler_runtime(&self.variant, &self.recipe)
     }
+}
+
+fn compiler_runtime(variant: &Variant, recipe: &Recipe) -> Vec<PathBuf> {
+    let names: &[&str] = match platform::os(variant) {
+        "windows" => &MINGW_RUNTIME,
+        "linux" if platform::cross(variant).is_none() => &LINUX_RUNTIME,
+        _ => &[],
+    };
+    names.iter().filter_map(|name| recipe.toolchain.cxx.library(name)).collect()
 }
 
 /// Builds ggml for `variant`, unless the cache has it. Without a guard, a failed build is an error.

@@ -15,12 +15,12 @@ pub(super) const FILES: [&str; 2] = ["CMakeCache.txt", "compile_commands.json"];
 #[derive(Deserialize)]
 pub(super) struct Compilation {
     pub file: PathBuf,
-    command: String,
+    pub command: String,
 }
 
 pub(super) struct Configuration {
     /// The variables that the project declares. One that was only passed in is not here.
-    declared: BTreeMap<String, String>,
+    pub declared: BTreeMap<String, String>,
     pub compilations: Vec<Compilation>,
 }
 

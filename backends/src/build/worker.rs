@@ -14,7 +14,7 @@ use crate::launch::{self, Files};
 use crate::platform;
 use crate::worker::{self, Launch};
 
-const LISTS: &str = include_str!("../../cmake/worker.cmake");
+pub(super) const LISTS: &str = include_str!("../../cmake/worker.cmake");
 const LOOPBACK_SOURCE: (&str, &str) = ("loopback/rpc.c", include_str!("../../loopback/rpc.c"));
 const LOOPBACK: &str = "loopback.plugin";
 

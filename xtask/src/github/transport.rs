@@ -1,13 +1,21 @@
 //! One request and its reply, through octocrab. Nothing is repeated here.
 
-use std::pin::pin;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::task::{self, Poll};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use bytes::Bytes;
 use ggml_harness_backends::cancel::Cancel;
 use ggml_harness_backends::failure::Failure;
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderMap, Method, Request, StatusCode};
+use http_body::{Body, Frame, SizeHint};
 use http_body_util::{BodyExt, Limited};
 use octocrab::{OctoBody, Octocrab};
 use serde_json::Value;
@@ -24,6 +32,32 @@ const LARGEST_REPLY: usize = 256 << 20;
 pub(super) enum Payload<'a> {
     None,
     Json(&'a Value),
+    /// A file and its size.
+    File(&'a Path, u64),
+}
+
+/// A file that is read only as fast as it is sent.
+struct Streamed {
+    file: File,
+    left: Arc<AtomicU64>,
+}
+
+impl Body for Streamed {
+    type Data = Bytes;
+    type Error = io::Error;
+
+    fn poll_frame(mut self: Pin<&mut Self>, _: &mut task::Context) -> Poll<Option<io::Result<Frame<Bytes>>>> {
+        let mut piece = vec![0; self.left.load(Ordering::Relaxed).min(1 << 17) as usize];
+        if piece.is_empty() {
+            return Poll::Ready(None);
+        }
+        self.left.fetch_sub(piece.len() as u64, Ordering::Relaxed);
+        Poll::Ready(Some(self.file.read_exact(&mut piece).map(|()| Frame::data(piece.into()))))
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        SizeHint::with_exact(self.left.load(Ordering::Relaxed))
+    }
 }
 
 pub(super) struct Reply {
@@ -59,13 +93,19 @@ impl Transport {
     pub fn exchange(&self, method: &Method, url: &str, payload: Payload) -> Result<Reply> {
         let request = Request::builder().method(method).uri(url);
         let request = request.header(ACCEPT, "application/vnd.github+json");
+        let left = Arc::new(AtomicU64::new(0));
         let request = match payload {
+            Payload::File(path, size) => {
+                left.store(size, Ordering::Relaxed);
+                let body = OctoBody::new(Streamed { file: File::open(path)?, left: left.clone() });
+                request.header(CONTENT_TYPE, "application/octet-stream").body(body)
+            }
             Payload::None => request.body(OctoBody::empty()),
             Payload::Json(json) => {
                 request.header(CONTENT_TYPE, "application/json").body(json.to_string().into())
             }
         }?;
-        let started = Instant::now();
+        let (mut last_left, mut last_progress) = (0, Instant::now());
         self.runtime.block_on(async {
             let mut reply = pin!(self.reply(request));
             // octocrab's own read timeout keeps running while a body is sent, and would end a long upload.
@@ -76,7 +116,10 @@ impl Transport {
                 if let Ok(reply) = tokio::time::timeout(POLL, &mut reply).await {
                     return Ok(reply?);
                 }
-                if started.elapsed() > self.stall {
+                let now_left = left.load(Ordering::Relaxed);
+                if now_left != last_left {
+                    (last_left, last_progress) = (now_left, Instant::now());
+                } else if last_progress.elapsed() > self.stall {
                     let time = humantime::format_duration(self.stall);
                     return Err(Unclear(format!("no progress for {time}")).into());
                 }

@@ -22,6 +22,37 @@ impl User {
         fs::write(self.path(name), contents).unwrap();
     }
 
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap()
+    }
+
+    pub fn json(&self, name: &str) -> serde_json::Value {
+        serde_json::from_slice(&self.read(name)).unwrap()
+    }
+
+    /// Runs another program, which must succeed, and gives what it printed.
+    #[track_caller]
+    pub fn run(&self, program: impl AsRef<std::ffi::OsStr>, arguments: &[&str]) -> String {
+        expect(Command::new(program).args(arguments).current_dir(self.0.path()), 0, &[])
+    }
+
+    /// Commits all of `folder`, which becomes a checkout if it is none.
+    pub fn commit(&self, folder: &str, subject: &str) -> String {
+        let git = |arguments: &[&str]| {
+            let settings = ["-C", folder, "-c", "user.name=Test", "-c", "user.email=test@example.com"];
+            self.run("git", &[&settings[..], arguments].concat())
+        };
+        git(&["init", "--quiet"]);
+        git(&["add", "."]);
+        git(&["commit", "--quiet", "--no-gpg-sign", "--message", subject]);
+        git(&["rev-parse", "HEAD"]).trim().to_owned()
+    }
+
+    #[track_caller]
+    pub fn audit(&self, arguments: &[&str], status: i32, texts: &[&str]) -> String {
+        expect(self.command(&["audit"]).args(arguments), status, texts)
+    }
+
     /// It has no token until a server gives it one.
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_ggml-harness"));

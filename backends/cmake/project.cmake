@@ -1,0 +1,37 @@
+# Included in a project that vendors ggml, when its own targets are packaged. It does for that project
+# what ggml.cmake does around ggml.
+include_guard(GLOBAL)
+
+foreach(language C CXX)
+    add_compile_options("$<$<COMPILE_LANGUAGE:${language}>:SHELL:${HARNESS_FLAGS}>")
+endforeach()
+if(NOT MSVC)
+    add_compile_options("-ffile-prefix-map=${CMAKE_SOURCE_DIR}/=" "-ffile-prefix-map=${CMAKE_BINARY_DIR}/=")
+endif()
+if(MINGW)
+    add_link_options(LINKER:--no-insert-timestamp)
+endif()
+
+# The project has its own ideas about output folders, so these are set last.
+function(harness_gather folder)
+    get_directory_property(targets DIRECTORY "${folder}" BUILDSYSTEM_TARGETS)
+    foreach(target IN LISTS targets)
+        get_target_property(type ${target} TYPE)
+        if(type MATCHES "^(EXECUTABLE|SHARED_LIBRARY|MODULE_LIBRARY)$")
+            set(origin "$ORIGIN")
+            if(APPLE)
+                set(origin "@loader_path")
+            endif()
+            set_target_properties(${target} PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "${origin}")
+            foreach(kind ARCHIVE LIBRARY RUNTIME)
+                set_target_properties(${target} PROPERTIES ${kind}_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/shipped")
+            endforeach()
+        endif()
+    endforeach()
+    get_directory_property(folders DIRECTORY "${folder}" SUBDIRECTORIES)
+    foreach(inner IN LISTS folders)
+        harness_gather("${inner}")
+    endforeach()
+endfunction()
+
+cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL harness_gather "${CMAKE_SOURCE_DIR}")

@@ -1,0 +1,342 @@
+//! The checks that run an archive's code: each plug-in is loaded from a new path, with no library path
+//! of the user's, and judged on a few cases.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+use ggml_harness_backends::build::release;
+use ggml_harness_backends::context::Observer;
+use ggml_harness_backends::launch::{self, Files};
+use ggml_harness_backends::source::Source;
+use ggml_harness_backends::worker::{self, Hello, Launch};
+use ggml_harness_backends::{backend, platform};
+use ggml_harness_conformance::case::Case;
+use ggml_harness_conformance::events::{Event, Verdict};
+use ggml_harness_conformance::generate::witnesses;
+use ggml_harness_conformance::known::Expectations;
+use ggml_harness_conformance::runner::{self, Excuses, Judging};
+use ggml_harness_conformance::{Subject as Judged, ops};
+use ggml_harness_matrices::{Backend, Matrix, Platform, Variant};
+use ggml_harness_reports::release::{Audit, Check, Checked, Facts, Provider, State};
+
+use super::binary::{Binary, levels};
+use super::checks::{Subject, list};
+use super::contents::{file_name, folder_of};
+use crate::app::App;
+use crate::judging::codebooks;
+
+/// The kernels that differ most between ISA levels, then one case of each other op of a transformer.
+const WEIGHTS: [&str; 6] = ["f32", "f16", "q4_0", "q8_0", "q4_K", "q6_K"];
+const OPS: [&str; 7] = ["ADD", "SILU", "RMS_NORM", "SOFT_MAX", "ROPE", "GET_ROWS", "FLASH_ATTN_EXT"];
+const LOADER_VARIABLES: [&str; 4] =
+    ["LD_LIBRARY_PATH", "LD_PRELOAD", "DYLD_LIBRARY_PATH", "DYLD_FALLBACK_LIBRARY_PATH"];
+const TIMEOUT: Duration = Duration::from_secs(300);
+
+fn cases() -> Vec<Case> {
+    let products = WEIGHTS.iter().flat_map(|weights| {
+        ["n=1", "n=9", "n=9,buffer=CPU_REPACK"]
+            .map(|rest| format!("MUL_MAT(type_a={weights},k=512,m=32,threads=2,{rest})"))
+    });
+    let others = OPS.map(|name| witnesses(ops::named(name).expect("a test runs these")).swap_remove(0));
+    products.map(|name| name.parse().expect("a test runs these")).chain(others).collect()
+}
+
+pub struct Executor<'a> {
+    pub app: &'a App,
+    pub matrix: &'a Matrix,
+    /// Has the headers, if the archive has none.
+    pub source: Option<&'a Source>,
+}
+
+/// One archive, unpacked, with a worker in it.
+struct Run<'a> {
+    executor: &'a Executor<'a>,
+    subject: &'a Subject,
+    facts: &'a Facts,
+    cpu: Variant,
+    root: &'a Path,
+    program: PathBuf,
+    judging: Judging,
+    load: Checked,
+    cases: Checked,
+    loaded: Vec<String>,
+    judged: Vec<String>,
+    passed: usize,
+}
+
+pub fn skipped(reason: &str) -> [Checked; 2] {
+    [Check::Load, Check::Cases].map(|check| Checked::skipped(check, reason))
+}
+
+impl Executor<'_> {
+    pub fn run(&self, subject: &Subject, audit: &Audit) -> Result<[Checked; 2]> {
+        let (whole, context) = (&subject.whole, &self.app.context);
+        if audit
+            .failures()
+            .any(|failed| matches!(failed.check, Check::Files | Check::Links | Check::Dependencies))
+        {
+            return Ok(skipped("the archive is not whole"));
+        }
+        let (Some(ggml), Some(base)) = (whole.library("ggml"), whole.library("ggml-base")) else {
+            return Ok(skipped("it has no ggml and ggml-base libraries to load plug-ins with"));
+        };
+        let cpu = match self.cpu_variant(subject, ggml) {
+            Ok(variant) => variant,
+            Err(reason) => return Ok(skipped(&reason)),
+        };
+        let root = tempfile::Builder::new().prefix("unpacked archive").tempdir()?;
+        let own_headers = whole.names().find_map(|path| path.strip_suffix("include/ggml.h"));
+        let Some(sdk) =
+            own_headers.map(|sdk| root.path().join(sdk)).or(self.source.map(|source| source.root.clone()))
+        else {
+            return Ok(skipped(
+                "it has no include/ggml.h; give the ggml that it was built from with --source",
+            ));
+        };
+        whole.lay_out(root.path())?;
+        let linked = [("ggml", ggml), ("ggml-base", base)];
+        let [first, second] =
+            linked.map(|(name, file)| root.path().join(whole.import_library(name).unwrap_or(file)));
+        let program =
+            release::worker(context, &cpu, &sdk, [&first, &second], &root.path().join(folder_of(ggml)))?;
+        let judging = Judging {
+            codebooks: codebooks(self.app)?,
+            expectations: Expectations::built_in(),
+            baseline_folder: None,
+            excuses: Excuses::Known,
+            timeout: TIMEOUT,
+        };
+        let [load, cases] = [Check::Load, Check::Cases].map(|check| Checked::new(check, ""));
+        let (facts, root, loaded, judged) = (&audit.facts, root.path(), Vec::new(), Vec::new());
+        Run {
+            executor: self,
+            subject,
+            facts,
+            cpu,
+            root,
+            program,
+            judging,
+            load,
+            cases,
+            loaded,
+            judged,
+            passed: 0,
+        }
+        .all(ggml)
+    }
+
+    /// How this machine runs the archive's CPU code, or why it cannot.
+    fn cpu_variant(&self, subject: &Subject, ggml: &str) -> Result<Variant, String> {
+        let built_for: Vec<_> =
+            subject.binaries.iter().filter(|one| one.path == ggml).map(Binary::platform).collect();
+        let platforms = [
+            ("linux-x64", Platform::LinuxX64),
+            ("linux-arm64", Platform::LinuxAarch64),
+            ("win-x64", Platform::WindowsX64),
+            ("macos-arm64", Platform::MacosAarch64),
+        ];
+        let platform = platforms.iter().find(|(name, _)| built_for.iter().any(|one| one == name));
+        let (_, platform) =
+            platform.ok_or_else(|| format!("programs for {} are not run", list(&built_for)))?;
+        let mut variant = Variant { platform: Some(*platform), ..Variant::new("cpu", Backend::Cpu) };
+        let claimed = subject.claims.variant.as_ref().and_then(|name| self.matrix.variant(name).ok());
+        let base = claimed.map(|claimed| match self.matrix.archive(claimed).base {
+            Some(base) if claimed.backend != Backend::Cpu => self.matrix.variant(&base).unwrap_or(claimed),
+            _ => claimed,
+        });
+        if let Some(own) = base.filter(|base| base.backend == Backend::Cpu) {
+            (variant.precision, variant.options) = (own.precision.clone(), own.options.clone());
+        }
+        let obstacle =
+            backend::obstacle(&variant).or_else(|| backend::lack(&self.app.context.cache, &variant));
+        obstacle.map_or(Ok(variant), Err)
+    }
+}
+
+impl Run<'_> {
+    fn all(mut self, ggml: &str) -> Result<[Checked; 2]> {
+        let plugins = self.subject.binaries.iter().filter(|binary| binary.is_plugin);
+        let (cpu, others): (Vec<_>, Vec<_>) =
+            plugins.partition(|one| one.backend().is_some_and(|name| name.starts_with("cpu")));
+        let mut working_cpu = None;
+        for plugin in &cpu {
+            if self.try_cpu(&plugin.path, plugin.level(), vec![self.root.join(&plugin.path)])? {
+                working_cpu = Some(self.root.join(&plugin.path));
+            }
+        }
+        if cpu.is_empty() {
+            // Its backends may be linked in.
+            self.try_cpu(ggml, None, Vec::new())?;
+        } else if working_cpu.is_none() && self.load.state != State::Failed {
+            self.cases.note(".", "this processor runs none of the CPU plug-ins".to_owned());
+        }
+        for plugin in others {
+            self.try_other(plugin, working_cpu.clone())?;
+        }
+        self.load.summary = format!("from a new path: {}", list(&self.loaded));
+        self.cases.summary = format!("{} passed on {}", self.passed, list(&self.judged));
+        for (checked, done) in [(&mut self.load, &self.loaded), (&mut self.cases, &self.judged)] {
+            if done.is_empty() {
+                checked.summary = "nothing ran".to_owned();
+                checked.state = if checked.problems.is_empty() { State::Skipped } else { State::Failed };
+            }
+        }
+        Ok([self.load, self.cases])
+    }
+
+    /// The inner error is what the worker printed before it died.
+    fn start(&self, variant: &Variant, plugins: Vec<PathBuf>) -> Result<Result<(Launch, Hello), String>> {
+        let context = &self.executor.app.context;
+        let mut variant = Variant { platform: self.cpu.platform, ..variant.clone() };
+        let windows_path = (cfg!(windows) && platform::os(&variant) == "windows").then_some("PATH");
+        variant.env.extend(
+            LOADER_VARIABLES.into_iter().chain(windows_path).map(|name| (name.to_owned(), String::new())),
+        );
+        let wants_toolkit = self.facts.outside.values().any(|provider| *provider == Provider::Toolkit);
+        let sdk = wants_toolkit.then(|| backend::sdk(&context.cache, variant.backend)).flatten();
+        let library_path = sdk.map(|sdk| sdk.library_path).unwrap_or_default();
+        let launch = launch::prepare(
+            context,
+            &variant,
+            Files { program: self.program.clone(), plugins, library_path },
+        )?;
+        let hello = worker::hello(&launch, &context.cancel);
+        context.stop_if_cancelled()?;
+        // The record must not depend on where this happened to be unpacked.
+        let root = self.root.to_string_lossy();
+        let said = |error: anyhow::Error| format!("{error:#}").replace(&*root, ".").replace('\n', "; ");
+        Ok(hello.map(|hello| (launch, hello)).map_err(said))
+    }
+
+    /// Notes a failure to load that is this machine's, and fails any other.
+    fn refused(&mut self, path: &str, said: &str) {
+        let is_absent = |(name, provider): &(&String, &Provider)| {
+            **provider != Provider::Os && said.contains(&format!("{name}: cannot open"))
+        };
+        match self.facts.outside.iter().find(is_absent) {
+            Some((name, provider)) => {
+                self.load.note(path, format!("not loaded: this machine has no {name} ({})", provider.name()))
+            }
+            None => self.load.fail(
+                path,
+                format!("does not load: {said}; build all libraries from one source, and pack what it names"),
+            ),
+        }
+    }
+
+    fn try_cpu(&mut self, path: &str, level: Option<&str>, plugins: Vec<PathBuf>) -> Result<bool> {
+        let name = level.unwrap_or(file_name(path));
+        self.executor.app.progress.advance(&format!("running {}", file_name(path)), 0, 0);
+        match self.start(&self.cpu, plugins)? {
+            Ok((launch, hello)) => {
+                self.loaded.push(name.to_owned());
+                let (variant, isa) = (self.cpu.clone(), level.or(self.subject.claims.isa.as_deref()));
+                self.judge(path, name, &variant, isa.map_or("native", levels::in_matrix), launch, hello)?;
+                return Ok(true);
+            }
+            // ggml loads the library, asks for its score, and explains any other refusal.
+            Err(said) if said.contains("ggml cannot load") && !said.contains("failed to") => {
+                self.loaded.push(name.to_owned());
+                self.cases.note(path, "not run: this processor lacks its instructions".to_owned());
+            }
+            Err(said) => self.refused(path, &said),
+        }
+        Ok(false)
+    }
+
+    fn try_other(&mut self, plugin: &Binary, cpu: Option<PathBuf>) -> Result<()> {
+        let (path, name) = (&plugin.path, plugin.backend().unwrap_or(plugin.name()));
+        self.executor.app.progress.advance(&format!("running {}", plugin.name()), 0, 0);
+        // RPC has no device without a server.
+        let fits = |variant: &&Variant| variant.backend.name() == name && variant.backend != Backend::Rpc;
+        let is_plain =
+            |variant: &&Variant| variant.name == name || variant.software && variant.edits.is_empty();
+        let variants: Vec<_> = self.executor.matrix.variants().filter(fits).filter(is_plain).collect();
+        let is_native = platform::cross(&self.cpu).is_none();
+        let runnable = variants.iter().find(|variant| is_native && backend::run_obstacle(variant).is_none());
+        let plugins: Vec<_> = [self.root.join(path)].into_iter().chain(cpu).collect();
+        let started =
+            runnable.map(|variant| self.start(variant, plugins.clone()).map(|started| (*variant, started)));
+        let why_not = match started {
+            Some(Ok((variant, Ok((launch, hello))))) => {
+                self.loaded.push(name.to_owned());
+                let name = backend::software_device(variant)
+                    .map_or(name.to_owned(), |device| format!("{name} ({device})"));
+                return self.judge(path, &name, variant, backend::isa(variant).name(), launch, hello);
+            }
+            Some(Ok((_, Err(said)))) => {
+                self.refused(path, &said);
+                return Ok(());
+            }
+            Some(Err(error)) => error.to_string(),
+            None => variants
+                .first()
+                .and_then(|variant| backend::run_obstacle(variant))
+                .unwrap_or("it has no device here".to_owned()),
+        };
+        match self.start(variants.first().copied().unwrap_or(&self.cpu), plugins)? {
+            // With no driver, a backend that has loaded declines to start.
+            Err(said) if !said.contains("returned NULL") => self.refused(path, &said),
+            _ => self.loaded.push(name.to_owned()),
+        }
+        self.cases.note(path, format!("not run: {why_not}"));
+        Ok(())
+    }
+
+    fn judge(
+        &mut self,
+        path: &str,
+        name: &str,
+        variant: &Variant,
+        isa: &str,
+        launch: Launch,
+        hello: Hello,
+    ) -> Result<()> {
+        let registry = backend::registry(variant.backend);
+        let Some(mut device) =
+            hello.devices.iter().find(|one| one.backend.eq_ignore_ascii_case(registry)).cloned()
+        else {
+            self.load.fail(
+                path,
+                format!("loads, but ggml finds no {registry} device; pack its backend and all that it opens"),
+            );
+            return Ok(());
+        };
+        device.description = backend::software_device(variant).map_or(device.description, str::to_owned);
+        let claimed = self.subject.claims.version.as_ref().and_then(|version| version.parse().ok());
+        let subject = Judged {
+            variant: name.to_owned(),
+            backend: variant.backend.name().to_owned(),
+            isa: isa.to_owned(),
+            precision: variant.precision.clone(),
+            version: claimed.or_else(|| self.executor.source?.version.clone()),
+            pinned: false,
+            launch,
+            hello,
+            device,
+        };
+        let (mut passed, checked, context) = (0, &mut self.cases, &self.executor.app.context);
+        runner::replay(&[subject], &self.judging, &cases(), &context.cancel, &mut |event| match event {
+            Event::Judged(judged) => passed += usize::from(judged.verdict == Verdict::Pass),
+            Event::Finding(found) if found.known => {
+                checked.note(path, format!("{} fails by a known defect", found.case))
+            }
+            Event::Finding(found) => {
+                let advice = "`ggml-harness replay` with that case tells whether the source or the packing is at fault";
+                checked.fail(
+                    path,
+                    format!("{} gives `{}`: {}; {advice}", found.case, found.verdict, found.message),
+                );
+            }
+            _ => {}
+        })?;
+        context.stop_if_cancelled()?;
+        if passed == 0 {
+            checked.fail(path, "passes no case at all; build it again".to_owned());
+        }
+        self.passed += passed;
+        self.judged.push(name.to_owned());
+        Ok(())
+    }
+}

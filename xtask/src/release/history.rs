@@ -1,0 +1,81 @@
+//! What a git checkout says about a release. Nothing in it is changed.
+
+use std::path::Path;
+
+use anyhow::{Context as _, Result};
+use ggml_harness_backends::failure::Failure;
+use xshell::{Shell, cmd};
+
+const TAGS: [&str; 2] = ["--match=b[0-9]*", "--match=v[0-9]*"];
+
+pub struct Checkout<'a>(pub &'a Path);
+
+pub struct Commit {
+    pub id: String,
+    pub subject: String,
+    pub files: Vec<String>,
+}
+
+impl Checkout<'_> {
+    fn git(&self, arguments: &[&str]) -> Result<String> {
+        let (shell, folder) = (Shell::new()?, self.0);
+        let command = cmd!(shell, "git --no-optional-locks -C {folder} {arguments...}");
+        // A git hook sets these for its own repository.
+        let command =
+            ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"].iter().fold(command, xshell::Cmd::env_remove);
+        Ok(String::from_utf8_lossy(&command.ignore_stderr().output()?.stdout).trim_end().to_owned())
+    }
+
+    pub fn has(&self, commit: &str) -> bool {
+        self.git(&["cat-file", "-e", "--end-of-options", &format!("{commit}^{{commit}}")]).is_ok()
+    }
+
+    pub fn is_shallow(&self) -> bool {
+        self.git(&["rev-parse", "--is-shallow-repository"]).is_ok_and(|answer| answer == "true")
+    }
+
+    /// The commit, and whether the folder differs from it. `None` if git does not track this folder.
+    pub fn head(&self) -> Result<Option<(String, bool)>> {
+        if self.git(&["cat-file", "-e", "HEAD:./CMakeLists.txt"]).is_err() {
+            return Ok(None);
+        }
+        let edited = self.git(&["status", "--porcelain", "--untracked-files=no"])?;
+        // ggml's build takes up new files by their names.
+        let added =
+            self.git(&["status", "--porcelain", "--untracked-files=normal", "--", "src", "include"])?;
+        Ok(Some((self.git(&["rev-parse", "HEAD"])?, !edited.is_empty() || !added.is_empty())))
+    }
+
+    /// The version tag at this commit, or else `b` and the number of commits.
+    pub fn tag(&self) -> Result<String> {
+        if let Ok(tag) = self.git(&["describe", "--tags", "--exact-match", TAGS[1]]) {
+            return Ok(tag);
+        }
+        if self.is_shallow() {
+            let advice = "a shallow clone cannot count its commits; fetch its history, or give --tag";
+            return Err(Failure::Usage(advice.to_owned()).into());
+        }
+        Ok(format!("b{}", self.git(&["rev-list", "--count", "HEAD"])?))
+    }
+
+    /// The nearest release before `commit`.
+    pub fn tag_before(&self, commit: &str) -> Option<String> {
+        self.git(&["describe", "--tags", "--abbrev=0", TAGS[0], TAGS[1], "--", &format!("{commit}^")]).ok()
+    }
+
+    /// Newest first, and no more than `most`.
+    pub fn commits(&self, since: Option<&str>, commit: &str, most: usize) -> Result<Vec<Commit>> {
+        let range = since.map_or(commit.to_owned(), |since| format!("{since}..{commit}"));
+        let options = ["log", "--no-merges", "--no-show-signature", "--name-only", "--format=%x00%h %s"];
+        let log =
+            self.git(&[&options[..], &[&format!("-{most}"), "--end-of-options", &range, "--"]].concat());
+        let log = log.with_context(|| Failure::Usage(format!("cannot list the commits {range}")))?;
+        let commits = log.split('\0').filter_map(|record| {
+            let mut lines = record.lines();
+            let (id, subject) = lines.next()?.split_once(' ')?;
+            let files = lines.filter(|line| !line.is_empty()).map(str::to_owned).collect();
+            Some(Commit { id: id.to_owned(), subject: subject.to_owned(), files })
+        });
+        Ok(commits.collect())
+    }
+}
