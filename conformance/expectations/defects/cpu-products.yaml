@@ -70,3 +70,118 @@ defects:
     modelled: ignores_src_hint
     reason: ggml_prec_set_src forbids converting activations below a rank, and the CPU converts them to suit the weights whatever it says.
     witness: MUL_MAT_ID(type_a=q4_0,m=4,src=f32)
+
+  - id: conv-1d-mixes-batches
+    versions: "<1.0.0"
+    when: ["batch > 1", "oc > 1"]
+    verdicts: [wrong]
+    modelled: mixes_batches_and_channels
+    reason: The product has batches inside channels, and the constructor reshapes it as if channels were inside batches. Every backend is affected.
+    witness: ggml_conv_1d(type_a=f16,oc=2,batch=2)
+
+  - id: conv-1d-ph-mixes-batches
+    versions: "<1.0.0"
+    when: ["batch > 1", "oc > 1"]
+    verdicts: [wrong]
+    modelled: mixes_batches_and_channels
+    reason: The product has batches inside channels, and the constructor reshapes it as if channels were inside batches. Every backend is affected.
+    witness: ggml_conv_1d_ph(type_a=f16,oc=2,batch=2)
+
+  - id: im2col-row-stride
+    versions: "*"
+    when: ["is_2d = 1", "in[1] > 1", "layout_b = rowgap|gaps|permuted"]
+    verdicts: [wrong]
+    reason: The kernel takes the rows of each plane of the input to be contiguous, and does not check that they are.
+    witness: IM2COL(in=[1,2],layout_b=gap100)
+
+  - id: conv-2d-row-stride
+    versions: "*"
+    when: ["in[1] > 1", "layout_b = rowgap|gaps|permuted"]
+    verdicts: [wrong]
+    reason: Its IM2COL takes the rows of each plane of the input to be contiguous.
+    witness: ggml_conv_2d(in=[1,2],layout_b=gap100)
+
+  - id: conv-2d-sk-p0-row-stride
+    versions: "*"
+    when: ["in[1] > 1", "layout_b = rowgap|gaps|permuted"]
+    verdicts: [wrong]
+    reason: Its IM2COL takes the rows of each plane of the input to be contiguous.
+    witness: ggml_conv_2d_sk_p0(in=[1,2],layout_b=gap100)
+
+  - id: conv-2d-s1-ph-row-stride
+    versions: "*"
+    when: ["in[1] > 1", "layout_b = rowgap|gaps|permuted"]
+    verdicts: [wrong]
+    reason: Its IM2COL takes the rows of each plane of the input to be contiguous.
+    witness: ggml_conv_2d_s1_ph(in=[1,2],layout_b=gap100)
+
+  - id: im2col-back-strides
+    versions: "*"
+    when: ["layout_a = rowgap|gaps|permuted|transposed|strided"]
+    verdicts: [wrong]
+    reason: The kernel reads the gradient as if it were contiguous, and does not check that it is.
+    witness: IM2COL_BACK(in=[1,2],layout_a=gap100)
+
+  - id: conv-2d-f16-input
+    versions: "*"
+    when: ["type_b = f16"]
+    verdicts: [wrong, out_of_bounds]
+    reason: An f16 input gives an f16 output, and the kernel reads and writes both as f32, past their ends.
+    witness: CONV_2D(type_a=f16,type_b=f16)
+
+  - id: conv-3d-f16-input
+    versions: "*"
+    when: ["type_b = f16"]
+    verdicts: [wrong]
+    reason: The kernel reads an f16 input as f32, and does not check its type.
+    witness: CONV_3D(type_a=f16,type_b=f16)
+
+  - id: conv-2d-dw-f16-input
+    versions: "*"
+    when: ["type_b = f16"]
+    verdicts: [wrong, out_of_bounds]
+    reason: An f16 input gives an f16 output, and the kernel reads and writes both as f32, past their ends.
+    witness: CONV_2D_DW(type_a=f16,type_b=f16)
+
+  - id: conv-2d-dw-kernel-strides
+    versions: "*"
+    when: ["layout_a = rowgap|gaps|permuted|transposed|strided"]
+    verdicts: [wrong]
+    reason: The filter is read as if it were packed in the input's order, whatever its strides.
+    witness: CONV_2D_DW(in=[1,2],kernel=[1,2],layout_a=gap100)
+
+  - id: conv-2d-dw-cwhn-input-strides
+    versions: "*"
+    when: ["order = cwhn", "layout_b = rowgap|gaps"]
+    verdicts: [wrong]
+    reason: Any input with its channels innermost is read as if it had no gaps.
+    witness: CONV_2D_DW(in=[2,1],order=cwhn,layout_b=gap100)
+
+  - id: conv-2d-dw-cwhn-one-column
+    versions: "*"
+    when: ["order = cwhn", "in[0] = 1", "in[1] > 1", "ic > 1"]
+    verdicts: [abort]
+    message: non-contiguous memory layout
+    reason: A packed input with its channels innermost is not recognised when it is one pixel wide, since two of its strides are then equal.
+    witness: CONV_2D_DW(in=[1,2],ic=2,order=cwhn)
+
+  - id: conv-2d-dw-cwhn-one-pixel
+    versions: "*"
+    when: ["order = cwhn", "in[0] = 1", "in[1] = 1", "ic > 1", "kernel[0] > 1 or kernel[1] > 1"]
+    verdicts: [wrong]
+    reason: An input of one pixel counts as contiguous, so the kernel reads a filter with its channels innermost in the other order.
+    witness: CONV_2D_DW(ic=2,kernel=[3,3],pad=[1,1],order=cwhn)
+
+  - id: conv-transpose-2d-kernel-row-stride
+    versions: "*"
+    when: ["kernel[1] > 1", "layout_a = rowgap|gaps|permuted"]
+    verdicts: [wrong]
+    reason: The rows of each plane of the filter are taken to be contiguous, and nothing checks that they are.
+    witness: CONV_TRANSPOSE_2D(kernel=[1,2],layout_a=gap100)
+
+  - id: ssm-conv-kernel-row-stride
+    versions: "*"
+    when: ["ic > 1", "layout_a = rowgap|gaps|permuted"]
+    verdicts: [wrong]
+    reason: Each thread finds its first row of the filter by the row stride, and the rest as if they were contiguous.
+    witness: SSM_CONV(ic=2,layout_a=gap100)

@@ -136,6 +136,12 @@ impl Arithmetic {
         this
     }
 
+    /// Both operands may also be rounded to f16.
+    pub fn stage_in_f16(&mut self) {
+        self.weight_staging.push(Format::F16);
+        self.activation_staging.push(Format::F16);
+    }
+
     /// How far each activation may move on its way into the kernel, by whichever path moves it most.
     pub fn activation_losses(&self, values: &[f64]) -> Vec<f64> {
         let mut losses = vec![0.0_f64; values.len()];

@@ -43,10 +43,6 @@ pub(super) fn signs(case: &Case) -> Signs {
 
 /// Weights and activations, each from its type and shape.
 pub(super) fn operands(draw: &mut Draw, family: &str, a: (Type, Shape), b: (Type, Shape)) -> [Tensor; 2] {
-    let family = match family {
-        "pilot" if a.0.is_quantized() && integer_range(a.0).is_none() => "lattice",
-        family => family,
-    };
     // Only activations that meet quantised weights are quantised, so only they need pilots.
     let blocks = if a.0.is_quantized() { a.1[0].max(b.1[0]).div_ceil(32) } else { 0 };
     let pilots: Vec<usize> = (0..blocks).map(|_| draw.below(32)).collect();
@@ -81,7 +77,7 @@ fn weights(draw: &mut Draw, family: &str, (ty, shape): (Type, Shape), pilots: &[
             };
             integer_blocks(ty, &tabulate(shape, code))
         }
-        ("lattice" | "jitter", _) => return draw.blocks(ty, shape, Style::Lattice),
+        ("pilot" | "lattice" | "jitter", _) => return draw.blocks(ty, shape, Style::Lattice),
         ("one_signed", _) => {
             let mut rng = ExtremeBlocks { rng: &mut draw.rng, block_bytes: ty.block_bytes() };
             random_blocks(ty, shape.iter().product(), Style::Lattice, &mut rng)
@@ -127,7 +123,7 @@ fn activations(draw: &mut Draw, family: &str, weights: &Tensor, shape: Shape, pi
             "one_hot" => row[draw.below(shape[0])] = sign(draw) * PILOT * power_of_two(draw, -9..=-3),
             "pilot" => {
                 for (block, values) in row.chunks_mut(32).enumerate() {
-                    values.fill_with(|| sign(draw));
+                    values.fill_with(|| sign(draw) * unit);
                     if let Some(pilot) = pilots.get(block).and_then(|&place| values.get_mut(place)) {
                         *pilot *= PILOT;
                     }

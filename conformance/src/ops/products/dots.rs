@@ -188,8 +188,17 @@ fn common_step(values: &[f64]) -> Option<f64> {
     Some(libm::ldexp(1.0, exponent as i32 - 1075))
 }
 
+/// Each run of `rows x columns` values, with its rows and columns exchanged.
+pub(super) fn transposed<T: Copy>(values: &[T], rows: usize, columns: usize) -> Vec<T> {
+    let mut result = Vec::with_capacity(values.len());
+    for matrix in values.chunks(rows * columns) {
+        (0..columns).for_each(|column| result.extend(matrix[column..].iter().step_by(columns)));
+    }
+    result
+}
+
 /// The dot product of each row of `a` with each row of `b`.
-pub(super) fn multiply(k: usize, a: &[f64], b: &[f64]) -> Vec<f64> {
+fn multiply(k: usize, a: &[f64], b: &[f64]) -> Vec<f64> {
     let (m, n) = (a.len() / k, b.len() / k);
     // Packing costs more than it saves on a thin product.
     if m.min(n) < 4 || m * n * k < 2048 {

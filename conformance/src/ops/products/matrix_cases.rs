@@ -3,18 +3,16 @@
 use ggml_harness_backends::worker::Slot;
 
 use super::arithmetic::Hints;
+use super::steering::Dice;
 use crate::args;
 use crate::case::Case;
-use crate::formats::{Codebooks, Type};
-use crate::op::{Draw, Graph, Knob};
+use crate::formats::Type;
+use crate::op::{Graph, Knob};
 use crate::ops::types::every_type;
 
 /// Weights that stand for the rest beside an unusual type of activations, which shared code handles.
 const SAMPLED: [Type; 7] =
     [Type::Q4_0, Type::Q4_1, Type::Q8_0, Type::Q4K, Type::Q6K, Type::IQ4NL, Type::IQ2XXS];
-
-/// What [`cut_back`] leaves of a case.
-const MOST_ADJUSTED_COST: usize = 40_000;
 
 pub(super) fn leading_knobs() -> [Knob; 4] {
     [
@@ -84,37 +82,6 @@ pub(super) fn cost(inputs: usize, outputs: usize, k: usize) -> usize {
     inputs / 3 + outputs / 2 + outputs * k / 256
 }
 
-/// Further choices for a case. A witness gets none of them: its `style` is 1.
-pub(super) struct Dice {
-    pub style: usize,
-    draw: Draw<'static>,
-}
-
-impl Dice {
-    pub fn of(case: &Case) -> Self {
-        static NONE: std::sync::LazyLock<Codebooks> = std::sync::LazyLock::new(Codebooks::default);
-        Self { style: case.size("seed") % 16, draw: Draw::new(!case.int("seed") as u64, &NONE) }
-    }
-
-    pub fn is_witness(&self) -> bool {
-        self.style == 1
-    }
-
-    pub fn within(&mut self, least: usize, most: usize) -> usize {
-        least + self.draw.below(most - least + 1)
-    }
-
-    pub fn one_in(&mut self, count: usize) -> bool {
-        !self.is_witness() && self.draw.one_in(count)
-    }
-
-    /// Often whole tiles, since a fast path may take nothing else.
-    pub fn tiled(&mut self, least: usize, most: usize) -> usize {
-        let tile = [1, 1, 4, 4, 8, 16][self.draw.below(6)];
-        self.within(least, most).next_multiple_of(tile)
-    }
-}
-
 /// Kernels switch on `k`, `m` and `n` at once, which independent draws would rarely line up.
 /// Gives the number of rows of activations, unless the case stays as it was drawn.
 pub(super) fn choose_extents(case: &mut Case, dice: &mut Dice) -> Option<usize> {
@@ -158,21 +125,5 @@ pub(super) fn suit_buffer(case: &mut Case, dice: &mut Dice) {
 pub(super) fn suit_data(case: &mut Case) {
     if case.word("data") == "large" && matches!(case.word("acc"), "default" | "f16") {
         case.set("acc", "f32");
-    }
-}
-
-/// Shrinks the largest number among each group of keys in turn, until the case is cheap enough.
-pub(super) fn cut_back(case: &mut Case, groups: &[&[&str]]) {
-    for keys in groups {
-        while case.cost() > MOST_ADJUSTED_COST {
-            let positions = keys.iter().filter_map(|key| case.op.position(key));
-            let extents = positions.flat_map(|position| {
-                let unit = case.op.knobs[position].unit(case) as i64;
-                let numbers = case.values[position].ints().iter().enumerate();
-                numbers.map(move |(component, number)| (number / unit, unit, position, component))
-            });
-            let Some((units @ 2.., unit, position, component)) = extents.max() else { break };
-            case.values[position].ints_mut()[component] = (units * 2 / 3) * unit;
-        }
     }
 }

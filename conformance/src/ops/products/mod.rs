@@ -6,12 +6,19 @@
 
 mod arithmetic;
 mod checks;
+mod columns;
+mod convolutions;
 mod data;
 mod dots;
 mod matrix_cases;
 mod mul_mat;
 mod mul_mat_id;
+mod out_prod;
+mod steering;
+#[cfg(test)]
+mod tests;
 mod weights;
+mod window;
 
 pub use arithmetic::Hints;
 pub use dots::Signs;
@@ -20,5 +27,6 @@ pub use mul_mat::mul_mat;
 use crate::op::Op;
 
 pub(super) fn ops() -> Vec<Op> {
-    vec![mul_mat::op(), mul_mat_id::op()]
+    let matrices = [mul_mat::op(), mul_mat_id::op(), out_prod::op()];
+    matrices.into_iter().chain(convolutions::ops()).chain(columns::ops()).collect()
 }

@@ -4,7 +4,8 @@ use super::arithmetic::{Arithmetic, Format, Hints};
 use super::checks::{Freivalds, slope};
 use super::data;
 use super::dots::{Dots, Signs};
-use super::matrix_cases::{self as cases, Dice};
+use super::matrix_cases as cases;
+use super::steering::{Dice, cut_back};
 use super::weights::Weights;
 use crate::args;
 use crate::case::Case;
@@ -75,14 +76,14 @@ fn adjust(case: &mut Case) {
             case.set("bs", [1, 1]);
             case.set("nr", [1, 1]);
         }
-        cases::cut_back(case, &[&["bs", "nr"], &["k"]]);
+        cut_back(case, &[&["bs", "nr"], &["k"]]);
     }
     if case.has("hint") {
         let size = if dice.is_witness() { 64 } else { 1_usize << dice.within(0, 8) };
         case.set("k", size);
         case.set("m", size);
         case.set("bs", [1, 1]);
-        cases::cut_back(case, &[&["n", "nr"]]);
+        cut_back(case, &[&["n", "nr"]]);
     }
     // Weights in an extra buffer type are one matrix, and a model's activations have three dimensions.
     if case.has("buffer") && !dice.one_in(16) {
@@ -92,7 +93,7 @@ fn adjust(case: &mut Case) {
     }
     cases::suit_buffer(case, dice);
     if case.has("buffer") && chosen.is_none() {
-        cases::cut_back(case, &[&["n", "k"]]);
+        cut_back(case, &[&["n", "k"]]);
     }
     cases::suit_data(case);
 }
@@ -171,6 +172,12 @@ fn result_shape(a: &Tensor, b: &Tensor) -> Shape {
     [a.shape[1], b.shape[1], b.shape[2], b.shape[3]]
 }
 
+/// The matrix of `a` that a run of consecutive matrices of `b` shares.
+pub(super) fn matrix_of(run: usize, a: &Tensor, b: &Tensor) -> usize {
+    let [_, _, a2, a3] = a.shape;
+    run % a2 + run / a2 / (b.shape[3] / a3) * a2
+}
+
 struct Product<'a> {
     a: &'a Tensor,
     b: &'a Tensor,
@@ -185,9 +192,9 @@ impl<'a> Product<'a> {
 
     /// Each run of `b` that meets one matrix of `a`, in the result's order.
     fn parts(&self) -> impl Iterator<Item = Dots<'_>> {
-        let ([k, _, a2, a3], [_, n, b2, b3]) = (self.a.shape, self.b.shape);
+        let ([k, _, a2, a3], [_, n, b2, _]) = (self.a.shape, self.b.shape);
         self.b.values.chunks(k * n * (b2 / a2)).enumerate().map(move |(run, activations)| {
-            let weights = self.weights.matrix(run % a2 + run / a2 / (b3 / a3) * a2, a2 * a3);
+            let weights = self.weights.matrix(matrix_of(run, self.a, self.b), a2 * a3);
             Dots { k, weights, activations, arithmetic: self.arithmetic }
         })
     }

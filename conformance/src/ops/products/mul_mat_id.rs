@@ -5,8 +5,9 @@ use semver::Version;
 use super::arithmetic::Arithmetic;
 use super::data;
 use super::dots::Dots;
-use super::matrix_cases::{self as cases, Dice};
+use super::matrix_cases as cases;
 use super::mul_mat::with_slope;
+use super::steering::{Dice, cut_back};
 use super::weights::Weights;
 use crate::args;
 use crate::case::Case;
@@ -73,7 +74,7 @@ fn adjust(case: &mut Case) {
     cases::suit_buffer(case, dice);
     case.set("used", case.size("used").min(case.size("experts")));
     if chosen.is_some() || case.has("buffer") {
-        cases::cut_back(case, &[&["k"], &["experts", "used"], &["n"]]);
+        cut_back(case, &[&["k"], &["experts", "used"], &["n"]]);
     }
     let used = case.size("used").min(case.size("experts"));
     let b_rows = match case.size("b_rows") {

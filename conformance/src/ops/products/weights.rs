@@ -62,7 +62,12 @@ impl<'a> Weights<'a> {
     }
 }
 
-impl Matrix<'_> {
+impl<'a> Matrix<'a> {
+    /// Weights that a kernel decodes before it multiplies them.
+    pub fn decoded(values: &'a [f64], magnitudes: &'a [f64]) -> Self {
+        Self { values, magnitudes, biases: &[], offsets: &[] }
+    }
+
     /// The most that the two sums of a biased kernel exceed a weight by.
     pub fn hidden_size(&self) -> f64 {
         2.0 * self.biases.iter().copied().fold(0.0, f64::max)
