@@ -53,7 +53,7 @@ defects:
     witness: GET_ROWS(type=q8_1)
 
   - id: set-rows-scratch-for-one-thread
-    versions: "*"
+    versions: "<1.0.0"
     when: ["type_src = f16", "type != f16", "threads > 1"]
     verdicts: [crash]
     message: scratch memory

@@ -24,13 +24,15 @@ defects:
 
   - id: expm1-cancels
     versions: "*"
+    precision: [cpu]
     verdicts: [wrong]
     modelled: cancels
     reason: It is computed as exp(x) - 1, which loses every digit near zero, so 1e-8 gives 0.
     witness: EXPM1(type=f32,ne=[4,1,1,1],data=small)
 
   - id: softplus-cancels
-    versions: "*"
+    versions: "<1.0.0"
+    precision: [cpu]
     verdicts: [wrong]
     modelled: cancels
     reason: It is computed as log(1 + exp(x)), which gives 0 below about -17.
@@ -42,3 +44,10 @@ defects:
     verdicts: [crash, out_of_bounds]
     reason: For a type that the CPU cannot quantise to, the kernel copies a block's size for each element, far past the output.
     witness: ADD(type=iq2_xxs,type_b=f32)
+
+  - id: add-nvfp4-scale-saturates
+    versions: "*"
+    when: ["type = nvfp4", "data = wide|sweep"]
+    verdicts: [wrong]
+    reason: A scale from 248 upwards becomes 448, although E4M3 has the values in between.
+    witness: ADD(type=nvfp4,ne=[64,1,2,1],data=sweep,seed=2)
