@@ -161,11 +161,11 @@ impl Chain {
         let miss = move |case: &Case, stage: usize| {
             if case.size("at") + skipped == stage { case.word("miss") } else { "none" }
         };
-        let (first_call, first_reference, input) = (op.call, op.reference, op.operands[0]);
+        let (first_call, first_reference) = (op.call, op.reference);
 
         op.call = Box::new(move |case, graph| {
             let mut slot = first_call(case, graph);
-            let mut further: Vec<Slot> = case.in_place().then(|| graph.input(input)).into_iter().collect();
+            let mut further: Vec<Slot> = case.in_place().then(|| graph.input("a")).into_iter().collect();
             for (stage, call) in calls.iter().enumerate() {
                 further.extend(keep_alive(graph, slot, miss(case, stage)));
                 slot = call(case, graph, Joint { slot, in_place: miss(case, stage) == "overwritten" });

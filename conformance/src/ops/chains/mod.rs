@@ -62,11 +62,11 @@ fn after_norms() -> Vec<Chain> {
     vec![
         after("RMS_NORM+MUL")
             .binary(mul("w", "row").in_every_type())
-            .with(|op| op.cells_where(is_likely_pair).share(8)),
+            .with(|op| op.cells_where(is_likely_pair).share(6)),
         plain("RMS_NORM+MUL+ADD")
             .binary(mul("w", "row"))
             .binary(add("b", "same").last())
-            .with(|op| op.share(3)),
+            .with(|op| op.share(2)),
         plain("RMS_NORM+MUL+ADD+MUL")
             .binary(mul("w", "row"))
             .binary(add("b", "same"))

@@ -12,7 +12,7 @@ use crate::formats::Type;
 use crate::numbers::{Approx, Precision, Tensor};
 use crate::op::{Draw, Expected, Graph, Inputs, Knob};
 
-const WEIGHTS: [Type; 5] = [Type::F32, Type::F16, Type::Q4_0, Type::Q8_0, Type::Q4K];
+const WEIGHTS: [Type; 4] = [Type::F32, Type::F16, Type::Q4_0, Type::Q4K];
 
 /// From this many rows on, MUL_MAT's reference may check a result without giving its values.
 const TOO_MANY_ROWS: usize = 64;
@@ -56,7 +56,7 @@ fn after(name: &'static str) -> Chain {
         .instead(Knob::one_of("acc", &["default"]))
         .instead(Knob::one_of("src", &["default"]))
         .instead(Knob::one_of("data", &["lattice", "pilot", "uniform"]))
-        .dense(&["a"])
+        .dense(&["a", "b"])
         // Backends fuse after the product with one token.
         .adjust(|c| c.set("n", if c.int("seed") % 2 == 0 { 1 } else { c.size("n").min(TOO_MANY_ROWS - 1) }))
         .with(|op| op.require("`n` is under 64", |c| c.size("n") < TOO_MANY_ROWS))

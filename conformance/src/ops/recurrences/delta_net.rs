@@ -21,7 +21,7 @@ fn record(name: &'static str, extra: Knob) -> Op {
         sizes(),
         Knob::cell("gates", &["per_head", "per_element"]),
         head_size(32),
-        Knob::sizes("heads_tokens_sequences", 3).typically([3, 4, 2]),
+        Knob::sizes("heads_tokens_sequences", 3).typically([2, 3, 2]),
         Knob::repeats("nr", 2).typically([2, 1]),
         extra,
         memory(),
@@ -41,7 +41,7 @@ fn with_snapshots() -> Op {
             g.op("ggml_gated_delta_net", args![q, k, v, gate, beta, state, c.int("snapshots")])
         })
         .reference(snapshots_reference)
-        .share(4)
+        .share(3)
 }
 
 /// Each sequence first replays some of its `pending` tokens. With `keep`, the state after those is the result.

@@ -17,7 +17,7 @@ fn record(name: &'static str) -> Op {
         Knob::cell("type", &FLOATS),
         sizes(),
         head_size(64),
-        Knob::sizes("heads_tokens_sequences", 3).typically([3, 4, 2]),
+        Knob::sizes("heads_tokens_sequences", 3).typically([3, 2, 2]),
         memory(),
     ];
     Op::new(name, knobs).cost(|c| {

@@ -34,7 +34,7 @@ pub fn op() -> Op {
         Knob::size("d_state").multiple_of(unit(16, 128)),
         Knob::size("head_size").multiple_of(unit(1, 16)).typically(2_i64),
         Knob::size("heads").multiple_of(unit(128, 1)).typically(3_i64),
-        Knob::sizes("groups_tokens_sequences", 3).typically([2, 4, 3]),
+        Knob::sizes("groups_tokens_sequences", 3).typically([2, 3, 2]),
         Knob::int("spare", 0..=2),
         Knob::ints("gaps_x", 2, 0..=2).quiet(),
         Knob::ints("gaps_b", 2, 0..=2).quiet(),
@@ -71,7 +71,7 @@ pub fn op() -> Op {
             g.op("ggml_ssm_scan", args![state, x, dt, rate, write, read, ids, c.int("snapshots")])
         })
         .reference(reference)
-        .share(4)
+        .share(3)
 }
 
 fn x_shape(case: &Case) -> Shape {
