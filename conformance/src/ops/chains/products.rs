@@ -1,4 +1,4 @@
-//! Chains that start with a matrix product: its bias, its scale, and the two halves of a gated unit.
+//! Chains that start with a product: its bias, its scale, its activation, and the halves of a gated unit.
 
 use ggml_harness_backends::worker::Slot;
 
@@ -35,7 +35,18 @@ pub fn chains() -> Vec<Chain> {
         after("MUL_MAT_ID+ADD_ID+MUL").expert_bias().binary(mul("w", "scalars").last()),
         after("MUL_MAT_ID+MUL_MAT_ID+GLU").gating("MUL_MAT_ID", false),
         after("MUL_MAT_ID+ADD_ID+MUL_MAT_ID+ADD_ID+GLU").expert_bias().gating("MUL_MAT_ID", true),
+        after_convolution("SSM_CONV+SILU").unary("ggml_silu", silu),
+        after_convolution("SSM_CONV+ADD+SILU").binary(add("bias", "row")).unary("ggml_silu", silu),
     ]
+}
+
+fn after_convolution(name: &'static str) -> Chain {
+    let flow: Flow = |c| (Type::F32, [c.size("ic"), c.size("in") + 1 - c.size("kernel"), c.size("batch"), 1]);
+    Chain::after(name, record(products::ops, "SSM_CONV"), flow)
+        .only("type_a", &[Type::F32])
+        .only("type_b", &[Type::F32])
+        .instead(Knob::one_of("data", &["uniform"]))
+        .dense(&["a", "b"])
 }
 
 fn after(name: &'static str) -> Chain {
