@@ -2,7 +2,7 @@ format: 1
 backend: cpu
 defects:
   - id: cross-entropy-ignores-outer-strides
-    versions: ">=0.25"
+    versions: "*"
     when: ["layout_logits = gaps|permuted or layout_labels = gaps|permuted", "ne[2] > 1 or ne[3] > 1"]
     verdicts: [wrong, crash]
     reason: >-
@@ -11,14 +11,14 @@ defects:
     witness: CROSS_ENTROPY_LOSS(ne=[2,1,1,2],layout_logits=gap001)
 
   - id: cross-entropy-back-reads-labels-as-f32
-    versions: ">=0.25"
+    versions: "*"
     when: ["type = f32", "type_labels != f32"]
     verdicts: [wrong]
     reason: The kernel never looks at the type of the labels. It reads them as f32, and so past their end.
     witness: CROSS_ENTROPY_LOSS_BACK(type_labels=f16,ne=[2,1,1,1])
 
   - id: cross-entropy-back-writes-f32
-    versions: ">=0.25"
+    versions: "*"
     when: ["type != f32"]
     verdicts: [out_of_bounds]
     reason: >-

@@ -2,7 +2,7 @@ format: 1
 backend: cpu
 defects:
   - id: wkv7-overruns-a-partial-step
-    versions: ">=0.25"
+    versions: "*"
     isa: [native, sse42, sandybridge, ivybridge, piledriver, haswell, alderlake, skylakex, cannonlake,
           cascadelake, icelake, cooperlake, zen4, sapphirerapids, neon, dotprod, i8mm]
     when: ["sizes = any", "head_size != 64|128"]
