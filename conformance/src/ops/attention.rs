@@ -1,6 +1,7 @@
 //! FLASH_ATTN_EXT: softmax(scale QK + mask) V, with grouped heads, ALiBi, a soft cap and sinks.
 
 use super::logits::{FEW_KEYS, Weights, alibi_slope, draw_mask, mask_pattern, masked, max_bias, softmax};
+use super::products::dot;
 use super::types::floats_and_quantised;
 use crate::args;
 use crate::case::Case;
@@ -179,16 +180,6 @@ fn query_errors(query: &[f64], type_k: Type) -> Vec<f64> {
         block.iter().map(|&q| converting(q) + (summing + of_sum) * (q.abs() + step)).collect()
     };
     query.chunks(if type_k.block_len() == 256 { 256 } else { 32 }).flat_map(block_errors).collect()
-}
-
-/// Four partial sums, so that the compiler can use vectors.
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    let ((a_lanes, a_rest), (b_lanes, b_rest)) = (a.as_chunks::<4>(), b.as_chunks::<4>());
-    let sums = a_lanes
-        .iter()
-        .zip(b_lanes)
-        .fold([0.0; 4], |sums, (a, b)| std::array::from_fn(|lane| sums[lane] + a[lane] * b[lane]));
-    sums.iter().sum::<f64>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f64>()
 }
 
 /// One head of K or V: each row's values, and their magnitudes.

@@ -217,7 +217,7 @@ fn multiply(k: usize, a: &[f64], b: &[f64]) -> Vec<f64> {
 }
 
 /// Four partial sums, so that the compiler can use vectors.
-fn dot(a: &[f64], b: &[f64]) -> f64 {
+pub(in crate::ops) fn dot(a: &[f64], b: &[f64]) -> f64 {
     let ((a_lanes, a_rest), (b_lanes, b_rest)) = (a.as_chunks::<4>(), b.as_chunks::<4>());
     let sums = a_lanes
         .iter()

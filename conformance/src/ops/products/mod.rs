@@ -22,6 +22,7 @@ mod window;
 
 pub use arithmetic::Hints;
 pub use dots::Signs;
+pub(super) use dots::dot;
 pub use mul_mat::mul_mat;
 
 use crate::op::Op;

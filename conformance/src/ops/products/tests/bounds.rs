@@ -13,6 +13,9 @@ use crate::ops::types::floats_and_quantised;
 const FAMILIES: [&str; 8] =
     ["uniform", "pilot", "lattice", "one_hot", "jitter", "ranged", "large", "one_signed"];
 
+/// A kernel, from weights and activations to its output.
+type Path<'a> = dyn Fn(&[f64], &[f64]) -> Vec<f64> + 'a;
+
 fn cpu() -> Precision {
     Precision::named("cpu").unwrap().clone()
 }
@@ -66,7 +69,7 @@ fn every_legal_path_stays_inside_its_bound() {
         values.iter().map(|&x| f32::from_bits((x as f32).to_bits() & !0x1fff).into()).collect()
     };
     for (family, k) in FAMILIES.into_iter().flat_map(|family| [32, 96, 1024].map(|k| (family, k))) {
-        let check = |ty: &str, p: &Precision, path: &dyn Fn(&[f64], &[f64]) -> Vec<f64>| {
+        let check = |ty: &str, p: &Precision, path: &Path<'_>| {
             let keys = format!("type_a={ty},k={k},m=24,n=12,data={family}");
             let (x, expected) = prepare(&keys, p);
             assert!(
