@@ -8,12 +8,13 @@ use crate::op::BUFFERS;
 use crate::ops;
 
 /// Op codes that compute nothing, call the user's code, stand for a family, or cannot be constructed.
-const NOT_COMPUTATIONS: [&str; 12] = [
+const NOT_COMPUTATIONS: [&str; 13] = [
     "NONE",
     "VIEW",
     "RESHAPE",
     "PERMUTE",
     "TRANSPOSE",
+    "SLEEP",
     "MAP_CUSTOM1",
     "MAP_CUSTOM2",
     "MAP_CUSTOM3",

@@ -58,6 +58,17 @@ impl Expected {
         self
     }
 
+    /// Accepts anything for an element of an f16 output that may round to infinity.
+    pub(crate) fn except_f16_overflows(mut self) -> Self {
+        if self.ty == Type::F16 {
+            self.values
+                .iter_mut()
+                .filter(|value| value.most() >= 65520.0)
+                .for_each(|value| *value = Approx::ANY);
+        }
+        self
+    }
+
     pub(crate) fn outputs(&self) -> impl Iterator<Item = &Self> {
         std::iter::successors(Some(self), |expected| expected.next.as_deref())
     }

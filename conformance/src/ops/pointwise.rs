@@ -25,8 +25,8 @@ pub fn ops() -> Vec<Op> {
         add1(),
         add_cast(),
         add_id(),
-        gradient("SILU_BACK", |x, sigmoid| sigmoid * (x * (-sigmoid + 1.0) + 1.0)),
-        gradient("SIGMOID_BACK", |_, sigmoid| sigmoid * (-sigmoid + 1.0)),
+        gradient("SILU_BACK", |x, sigmoid| x * (-sigmoid + 1.0) + 1.0),
+        gradient("SIGMOID_BACK", |_, sigmoid| -sigmoid + 1.0),
     ]
 }
 
@@ -189,8 +189,8 @@ fn add_id() -> Op {
         .may_alias("a")
 }
 
-/// `grad` times an activation's slope at `x`, which is given in terms of `x` and its sigmoid.
-fn gradient(name: &'static str, slope: fn(Approx, Approx) -> Approx) -> Op {
+/// `grad` times an activation's slope at `x`, which is the sigmoid of `x` times a `factor` of both.
+fn gradient(name: &'static str, factor: fn(Approx, Approx) -> Approx) -> Op {
     let constructor = format!("ggml_{}", name.to_lowercase());
     let knobs = [
         Knob::cell("type", &FLOATS),
@@ -206,7 +206,11 @@ fn gradient(name: &'static str, slope: fn(Approx, Approx) -> Approx) -> Op {
         .call(move |_, g| g.op(&constructor, args![g.input("grad"), g.input("x")]))
         .reference(move |_, inputs, p| {
             let (grad, x) = (&inputs["grad"], &inputs["x"]);
-            let element = |(&grad, &x): (&f64, &f64)| slope(x.into(), p.sigmoid(x.into())) * grad;
+            let element = |(&grad, &x): (&f64, &f64)| {
+                let sigmoid = p.sigmoid(x.into());
+                // This order loses most: the first product may be flushed before the factor enlarges it.
+                sigmoid * grad * factor(x.into(), sigmoid)
+            };
             Expected::within(grad.ty, grad.shape, grad.values.iter().zip(&x.values).map(element).collect())
         })
         .may_alias("grad")

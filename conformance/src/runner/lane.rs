@@ -9,9 +9,13 @@ use ggml_harness_backends::worker::{Output, Worker};
 use super::{Context, Excuses};
 use crate::case::Case;
 use crate::events::Verdict;
+use crate::formats::{self, Codebooks, Type};
 use crate::generate::CellState;
 use crate::judge::{Judgement, judge};
 use crate::lowering::Prepared;
+
+/// A defect that any op can have, so it is modelled here and not in each reference.
+const F16_OVERFLOW: &str = "f16_overflow";
 use crate::numbers::Precision;
 use crate::op::Expected;
 
@@ -121,8 +125,13 @@ impl<'c, 'a> Lane<'c, 'a> {
         if prepared.case.int("runs") == 1 || !matches!(first, Some(Ok(_))) {
             return Ok(first);
         }
+        let codebooks = &self.context.judging.codebooks;
+        let repeats = |second: &[Output]| {
+            let first = first.iter().flatten().flatten();
+            first.zip(second).all(|(first, second)| is_same_answer(first, second, codebooks))
+        };
         Ok(match Judgement::of_outcome(worker.run(&prepared.program)?) {
-            second @ Some(Ok(_)) if second != first => Some(Err(Judgement::new(
+            Some(Ok(second)) if !repeats(&second) => Some(Err(Judgement::new(
                 Verdict::Nondeterministic,
                 "two runs on the same inputs gave different bits",
             ))),
@@ -141,6 +150,8 @@ impl<'c, 'a> Lane<'c, 'a> {
         let passes_under = |concession: &str| {
             let expected =
                 (case.op.reference)(case, &prepared.inputs, &judged.precision.conceding(concession));
+            let expected =
+                if concession == F16_OVERFLOW { expected.except_f16_overflows() } else { expected };
             !judge(prepared, outputs, &expected, &judging.codebooks).verdict.is_finding()
         };
         let expectation = judged.expectations.iter().position(|expectation| {
@@ -182,4 +193,14 @@ impl<'c, 'a> Lane<'c, 'a> {
             }
         }
     }
+}
+
+/// Quantised blocks are compared by value, since the codes under a scale of zero mean nothing.
+fn is_same_answer(first: &Output, second: &Output, codebooks: &Codebooks) -> bool {
+    first == second
+        || Type::from_name(&first.type_name).filter(|ty| ty.is_quantized()).is_some_and(|ty| {
+            let [first, second] =
+                [first, second].map(|output| formats::decode(ty, &output.memory, codebooks));
+            first.iter().zip(second).all(|(&a, b)| a == b || (a.is_nan() && b.is_nan()))
+        })
 }

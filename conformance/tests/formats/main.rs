@@ -151,6 +151,13 @@ fn a_fixed_scale_allows_the_nearest_level_and_not_its_neighbour() {
 }
 
 #[test]
+fn peaks_that_tie_only_in_f32_may_set_the_scale_either_way() {
+    let mut source = vec![0.0; 32];
+    source[..2].copy_from_slice(&[8.0 + 1e-10, -8.0 + 1e-10]);
+    assert!(quantisation_tolerance(Type::Q4_0, &source)[..2].iter().all(|limit| *limit >= 1.0));
+}
+
+#[test]
 fn a_lost_block_of_nearly_constant_data_exceeds_every_limit() {
     let source: Vec<f64> = (0..256).map(|i| 2.0 + libm::sin(f64::from(i)) / 64.0).collect();
     for ty in scalar_quants() {
