@@ -90,7 +90,6 @@ variants:
     backend: cuda
     targets: [nvidia-gpus]
     local-targets: true
-    precision: cpu-relaxed
 
   cuda-no-vmm:
     inherits: cuda
@@ -108,7 +107,6 @@ variants:
     backend: hip
     targets: [amd-gpus]
     local-targets: true
-    precision: cpu-relaxed
 
   hip-vmm:
     inherits: hip
@@ -124,11 +122,11 @@ variants:
 
   sycl:
     backend: sycl
-    precision: cpu-relaxed
 
   sycl-f16:
     inherits: sycl
     options: {GGML_SYCL_F16: ON}
+    precision: sycl-f16
 
   sycl-graphs:
     inherits: sycl
@@ -150,7 +148,6 @@ variants:
 
   vulkan:
     backend: vulkan
-    precision: cpu-relaxed
 
   vulkan-no-f16:
     inherits: vulkan
@@ -199,7 +196,6 @@ variants:
 
   metal:
     backend: metal
-    precision: cpu-relaxed
 
   metal-no-fusion:
     inherits: metal
@@ -207,7 +203,6 @@ variants:
 
   opencl:
     backend: opencl
-    precision: cpu-relaxed
 
   opencl-cpu:
     inherits: opencl
@@ -230,6 +225,13 @@ variants:
 profiles:
   quick:
     variants: [cpu, cpu-x64, cpu-fast-math, cpu-finite-math]
+    seed: 1
+    cases: 30000
+  # One variant of each kind that GitHub's own machines can run.
+  platforms:
+    variants:
+      [cpu, cpu-x64, cpu-fast-math, cpu-finite-math, cpu-asan, rpc, cpu-aarch64, cpu-windows, cpu-macos,
+       metal, vulkan-lavapipe]
     seed: 1
     cases: 30000
   full:

@@ -23,8 +23,8 @@ typedef int SOCKET;
 #include <stdio.h>
 #include <stdlib.h>
 
-// The protocol has no way to set it for a graph.
-#define SERVER_THREADS 2
+// The protocol has no way to pass on the thread count of a case.
+#define SERVER_THREADS 1
 
 static char endpoint[32];
 

@@ -35,6 +35,12 @@ impl JobFailed {
     }
 }
 
+/// How a tool is set apart from this process.
+enum Apart {
+    Session,
+    Group,
+}
+
 /// A series of commands that work in one locked folder and share one log.
 pub(crate) struct Job<'a> {
     context: &'a Context,
@@ -51,9 +57,19 @@ impl<'a> Job<'a> {
     }
 
     /// Runs `command` and returns what it printed. A bad status is a [`JobFailed`].
+    ///
+    /// It has no terminal, so a tool that wants a password fails instead of waiting unseen.
     pub fn run(&self, command: impl Into<Command>) -> Result<String> {
+        self.run_in(command.into(), Apart::Session)
+    }
+
+    /// As [`Self::run`], in our session, since Linux would exempt a new one from the user's `nice`.
+    pub fn compile(&self, command: impl Into<Command>) -> Result<String> {
+        self.run_in(command.into(), Apart::Group)
+    }
+
+    fn run_in(&self, mut command: Command, apart: Apart) -> Result<String> {
         self.context.stop_if_cancelled()?;
-        let mut command = command.into();
         let program = command.get_program().display().to_string();
         let mut log = File::options().append(true).open(&self.log)?;
         let arguments: Vec<_> = command.get_args().collect();
@@ -64,11 +80,14 @@ impl<'a> Job<'a> {
         command.stdin(self.folder.share()?);
         command.stdout(log.try_clone()?).stderr(log);
         let mut command = CommandWrap::from(command);
-        // With no terminal, a tool that wants a password fails instead of waiting unseen.
-        #[cfg(unix)]
-        command.wrap(process_wrap::std::ProcessSession);
-        #[cfg(windows)]
-        command.wrap(process_wrap::std::JobObject);
+        match apart {
+            #[cfg(unix)]
+            Apart::Session => command.wrap(process_wrap::std::ProcessSession),
+            #[cfg(unix)]
+            Apart::Group => command.wrap(process_wrap::std::ProcessGroup::leader()),
+            #[cfg(windows)]
+            Apart::Session | Apart::Group => command.wrap(process_wrap::std::JobObject),
+        };
         let spawned = command.spawn();
         let mut child = Running(spawned.with_context(|| format!("cannot start {program}"))?);
 

@@ -37,7 +37,6 @@ pub fn prepare(context: &Context, variant: &Variant, files: Files) -> Result<Lau
         }
         library_path.insert(1.min(library_path.len()), prefix.join("lib"));
     }
-    let emulator = platform::emulation(variant).map(|cross| cross.emulator);
     let search = match (platform::cross(variant), platform::os(variant)) {
         (Some(_), "windows") => {
             set("WINEPREFIX", context.cache.scratch("wine")?.into());
@@ -62,6 +61,7 @@ pub fn prepare(context: &Context, variant: &Variant, files: Files) -> Result<Lau
         library_path.extend(rest.iter().flat_map(std::env::split_paths));
         env.insert(search.to_owned(), std::env::join_paths(library_path)?);
     }
-    let launcher = emulator.into_iter().map(OsString::from).collect();
+    let launcher = platform::emulation(variant).into_iter().flat_map(|cross| cross.launcher);
+    let launcher = launcher.map(OsString::from).collect();
     Ok(Launch { program, launcher, env: env.into_iter().collect(), plugins })
 }

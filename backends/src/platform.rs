@@ -14,6 +14,8 @@ pub struct Cross {
     compilers: &'static [[&'static str; 2]],
     flags: &'static str,
     pub emulator: &'static str,
+    /// The words before a program's name.
+    pub(crate) launcher: &'static [&'static str],
     /// The Debian packages of the compiler and the emulator.
     pub packages: [&'static str; 2],
 }
@@ -23,6 +25,7 @@ static AARCH64: Cross = Cross {
     compilers: &[["aarch64-linux-gnu-gcc", "aarch64-linux-gnu-g++"]],
     flags: "",
     emulator: "qemu-aarch64",
+    launcher: &["qemu-aarch64"],
     packages: ["g++-aarch64-linux-gnu", "qemu-user"],
 };
 
@@ -36,6 +39,8 @@ static WINDOWS: Cross = Cross {
     // For a later Windows, ggml uses power throttling, which MinGW 10's headers lack.
     flags: "-D_WIN32_WINNT=0x0601",
     emulator: "wine",
+    // Unless its server lingers, wine boots again after each abort.
+    launcher: &["sh", "-c", r#"wineserver -p10 </dev/null >&2; exec wine "$@""#, "wine"],
     packages: ["g++-mingw-w64-x86-64-posix", "wine"],
 };
 

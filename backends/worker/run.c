@@ -83,9 +83,12 @@ static bool place_weights(struct program * program) {
 }
 
 static bool is_supported(const struct program * program) {
+    // RPC claims every op without asking its server, which here is the CPU.
+    const bool is_rpc = strncmp(ggml_backend_dev_name(program->device), "RPC", 3) == 0;
+    ggml_backend_dev_t device = is_rpc ? ggml_backend_dev_by_name("CPU") : program->device;
     for (int i = 0; i < ggml_graph_n_nodes(program->graph); i++) {
         const struct ggml_tensor * node = ggml_graph_node(program->graph, i);
-        if (!only_changes_layout(node) && !ggml_backend_dev_supports_op(program->device, node)) {
+        if (!only_changes_layout(node) && !ggml_backend_dev_supports_op(device, node)) {
             return say(REPLY_DECLINED, "supports_op declines %s", ggml_op_desc(node));
         }
     }
@@ -130,6 +133,15 @@ static size_t plan_guards(struct program * program, ggml_backend_buffer_type_t t
     return offset;
 }
 
+static void * scratch(size_t size) {
+    static void * bytes;
+    static size_t capacity;
+    if (size > capacity && !(bytes = realloc(bytes, capacity = size))) {
+        die("out of memory");
+    }
+    return bytes;
+}
+
 static bool place_tensors(struct program * program) {
     ggml_backend_buffer_type_t type = ggml_backend_get_default_buffer_type(program->backend);
     const size_t size = plan_guards(program, type);
@@ -139,9 +151,14 @@ static bool place_tensors(struct program * program) {
     if (!buffer) {
         return false;
     }
-    ggml_backend_buffer_clear(buffer, POISON);
     if (!place(buffer, memory.arena, 0)) {
         return false;
+    }
+    if (ggml_backend_buffer_is_host(buffer)) {
+        ggml_backend_buffer_clear(buffer, POISON);
+    } else {
+        // Vulkan's clear sets only one byte in four.
+        ggml_backend_tensor_set(memory.arena, memset(scratch(size), POISON, size), 0, size);
     }
     for (int i = 0; i < memory.guard_count; i += 2) {
         const struct guard * before = &memory.guards[i];
@@ -162,15 +179,6 @@ static bool place_tensors(struct program * program) {
         }
     }
     return true;
-}
-
-static void * scratch(size_t size) {
-    static void * bytes;
-    static size_t capacity;
-    if (size > capacity && !(bytes = realloc(bytes, capacity = size))) {
-        die("out of memory");
-    }
-    return bytes;
 }
 
 static void upload(const struct program * program) {

@@ -36,6 +36,10 @@ pub struct Subject {
     pub version: Option<Version>,
     /// Built from the pinned source, on which every expectation must hold.
     pub pinned: bool,
+    /// Multiplies the time limit of a case, as under an emulator.
+    pub slowdown: u32,
+    /// It takes only the first of the random cases: their number divided by this.
+    pub case_divisor: u32,
     pub launch: Launch,
     pub hello: Hello,
     pub device: Device,

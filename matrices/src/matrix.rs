@@ -89,7 +89,8 @@ impl Matrix {
         names.iter().map(|&name| &self.variants[name]).collect()
     }
 
-    fn matching<'a>(&'a self, pattern: &'a str) -> impl Iterator<Item = &'a str> {
+    /// The names that a name, or a start followed by `*`, stands for.
+    pub fn matching<'a>(&'a self, pattern: &'a str) -> impl Iterator<Item = &'a str> {
         names(&self.variants).filter(move |name| match pattern.strip_suffix('*') {
             Some(start) => name.starts_with(start),
             None => *name == pattern,

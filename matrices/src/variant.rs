@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::hash::{BuildHasher, RandomState};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -70,7 +71,16 @@ impl Variant {
     /// Whether the two differ only in how they are run and judged.
     pub fn builds_like(&self, other: &Self) -> bool {
         fn build(v: &Variant) -> impl PartialEq {
-            (v.backend, v.platform, v.isa, &v.targets, &v.edits, &v.options, &v.flags, &v.guard)
+            (
+                v.backend,
+                v.platform,
+                v.isa,
+                (&v.targets, v.local_targets),
+                &v.edits,
+                &v.options,
+                &v.flags,
+                &v.guard,
+            )
         }
         build(self) == build(other)
     }
@@ -269,6 +279,16 @@ pub enum Seed {
     Fixed(u64),
     /// A new seed for each run.
     Fresh,
+}
+
+impl Seed {
+    /// The number to run with. A fresh one is short enough to type, and to pass through JSON unchanged.
+    pub fn draw(self) -> u64 {
+        match self {
+            Self::Fixed(seed) => seed,
+            Self::Fresh => RandomState::new().hash_one(()) >> 32,
+        }
+    }
 }
 
 impl fmt::Display for Seed {

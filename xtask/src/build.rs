@@ -1,18 +1,23 @@
 //! `build`: builds ggml and the worker for each variant of the plan.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::Result;
-use ggml_harness_backends::build::{self, Build, Outcome, Worker};
+use ggml_harness_backends::build::{self, Build, Ggml, Outcome, Worker};
 use ggml_harness_backends::bundle::{self, Draft};
-use ggml_harness_backends::context::Observer;
+use ggml_harness_backends::failure::Failure;
 use ggml_harness_backends::source::Source;
 use ggml_harness_matrices::{Backend, Variant};
+use ggml_harness_reports::run::{Header, write_reports};
 
 use crate::app::App;
 use crate::exit::Exit;
+use crate::release::binary;
+use crate::release::checks::code_for;
 use crate::selection::{Purpose, Selection, Skipped};
+use crate::subjects;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -27,6 +32,9 @@ pub struct Args {
     /// Also write the builds and this program into a new folder, for `conform --source DIR` elsewhere
     #[arg(long, value_name = "DIR", conflicts_with = "no_worker")]
     bundle: Option<PathBuf>,
+    /// Also write a record of what was built into this folder, which `report` merges with those of runs
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -53,10 +61,22 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     // With nothing else in the plan, a variant that does not gate has to decide the status.
     let none_gates = plan.variants.iter().all(|variant| !variant.gates);
     let mut worst = Exit::Passed;
+    let header = Header {
+        seed: plan.profile.seed.draw(),
+        expectations: true,
+        ..subjects::header(&args.selection, &source)
+    };
+    let mut recorder = subjects::recorder(header, &args.selection, &plan);
     let mut draft = args.bundle.as_deref().map(|dir| Draft::new(dir, &source)).transpose()?;
     for variant in &plan.variants {
         let wanted = if draft.is_some() { bundle::portable(variant) } else { variant.clone() };
-        let exit = match build_variant(app, &source, &wanted, step) {
+        let built = build_variant(app, &source, &wanted, step);
+        if let Ok((build, _)) = &built {
+            subjects::record_build(&mut recorder, &variant.name, build);
+        }
+        // No case was asked of it.
+        recorder.variant_mut(&variant.name).required = false;
+        let exit = match built {
             Ok((Build { outcome: Outcome::Unguarded(_), .. }, _)) => Exit::Findings,
             Ok((build, _)) => {
                 if let (Some(draft), Outcome::Built(ggml)) = (&mut draft, &build.outcome) {
@@ -66,7 +86,7 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
             }
             Err(error) if Exit::of(&error) != Exit::Toolchain => return Err(error),
             Err(error) => {
-                app.progress.note(&format!("error: {error:#}"));
+                subjects::record_failure(app, &mut recorder, variant, &error);
                 app.print(format_args!("{}: failed", variant.name))?;
                 Exit::Toolchain
             }
@@ -77,6 +97,9 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     }
     for Skipped { variant, reason } in &plan.skipped {
         app.print(format_args!("{}: skipped, {reason}", variant.name))?;
+    }
+    if let Some(folder) = &args.out {
+        write_reports(&recorder.finish(false).record, folder)?;
     }
     if let Some(draft) = draft.filter(|_| worst == Exit::Passed) {
         let (dir, program) = draft.finish(&app.context)?;
@@ -99,6 +122,9 @@ pub fn build_variant(
 ) -> Result<(Build, Option<Worker>)> {
     let started = Instant::now();
     let build = build::ggml(&app.context, source, variant)?;
+    if let Outcome::Built(ggml) = &build.outcome {
+        check_targets(ggml)?;
+    }
     let worker = match &build.outcome {
         Outcome::Built(ggml) if step != WorkerStep::Skip => {
             Some(ggml.worker(&app.context, step == WorkerStep::DenyWarnings)?)
@@ -124,4 +150,29 @@ pub fn build_variant(
     };
     app.print(format_args!("{}: {what}", variant.name))?;
     Ok((build, worker))
+}
+
+/// Reads the GPU code back from the libraries, since a toolchain may add or drop a target unasked.
+fn check_targets(ggml: &Ggml) -> Result<()> {
+    let Variant { name, targets, .. } = &ggml.variant;
+    if targets.is_empty() || ggml.plugins().is_empty() {
+        return Ok(());
+    }
+    let mut found = BTreeSet::new();
+    for plugin in ggml.plugins() {
+        let binaries = binary::read("", &plugin)?.into_iter().flatten();
+        found.extend(binaries.flat_map(|binary| binary.gpu_targets));
+    }
+    let planned: Result<Vec<_>, _> = targets.iter().map(|target| code_for(target)).collect();
+    let planned: BTreeSet<_> = planned.map_err(Failure::Usage)?.into_iter().flatten().collect();
+    // ggml builds 120 as 120a.
+    let plain = |code: &String| {
+        if code.contains("_12") { code.trim_end_matches('a').to_owned() } else { code.clone() }
+    };
+    if found.iter().map(plain).ne(planned.iter().map(plain)) {
+        return Err(
+            Failure::Toolchain(format!("`{name}` has GPU code for {found:?}, not for {planned:?}")).into()
+        );
+    }
+    Ok(())
 }

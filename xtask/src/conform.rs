@@ -1,6 +1,5 @@
 //! `conform` and `ci`: build what the plan has, judge it, and report.
 
-use std::hash::{BuildHasher, RandomState};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -113,7 +112,10 @@ pub fn run(app: &App, args: &Args, guards: Guards) -> Result<Exit> {
     if let Some(path) = &args.list_cases {
         recorder.list_cases(path).map_err(|error| Failure::Usage(format!("{error:#}")))?;
     }
-    let subjects = subjects::load(app, &source, &plan, args.judging.backend.as_deref(), &mut recorder)?;
+    let mut subjects = subjects::load(app, &source, &plan, args.judging.backend.as_deref(), &mut recorder)?;
+    if args.cases.is_some() {
+        subjects.iter_mut().for_each(|subject| subject.case_divisor = 1);
+    }
     let mut judged = 0_u64;
     let support = runner::run(&subjects, &judging, &suite, &app.context.cancel, &mut |event| {
         judged += u64::from(matches!(event, Event::Judged(_)));
@@ -145,11 +147,7 @@ impl Args {
     fn suite(&self, seed: Seed, cases: u64) -> Result<Suite> {
         let selection = runner::Selection::new(self.ops.as_deref(), self.params.clone(), self.shard);
         Ok(Suite {
-            seed: match seed {
-                Seed::Fixed(seed) => seed,
-                // Short enough to type, and to pass through JSON unchanged.
-                Seed::Fresh => RandomState::new().hash_one(()) >> 32,
-            },
+            seed: seed.draw(),
             cases,
             budget: self.budget,
             selection: selection.map_err(|cause| Failure::Usage(format!("in -o: {cause}")))?,

@@ -36,9 +36,10 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     let (arch, best) = (std::env::consts::ARCH, host.resolve(Isa::Best).name());
     let features = host.features().join(" ");
     let mut machine = vec![("processor", format!("{arch}, level {best} {features}"))];
-    match Toolchain::find(&BTreeMap::new()) {
+    let compilers = Toolchain::find(&BTreeMap::new()).map_err(|error| format!("{error:#}"));
+    match &compilers {
         Ok(found) => machine.extend([("C", describe(&found.c)), ("C++", describe(&found.cxx))]),
-        Err(error) => machine.push(("compiler", format!("{error:#}"))),
+        Err(error) => machine.push(("compiler", error.clone())),
     }
     let mut missing_tool = None;
     for tool in [CMAKE, NINJA] {
@@ -79,7 +80,7 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     app.print(format_args!("\n{}", table(gpus.chain(sdks))))?;
 
     let states = matrix.variants().map(|variant| {
-        let lack = lack(cache, variant).or_else(|| missing_tool.clone());
+        let lack = lack(cache, variant, compilers.as_ref().err()).or_else(|| missing_tool.clone());
         [variant.name.clone(), lack.unwrap_or_else(|| "ready".into())]
     });
     app.print(format_args!("\n{}", table(states)))?;
@@ -91,11 +92,16 @@ fn describe(compiler: &Compiler) -> String {
 }
 
 /// A variant that cannot run here can often still be built, so both are told.
-fn lack(cache: &Cache, variant: &Variant) -> Option<String> {
+fn lack(cache: &Cache, variant: &Variant, no_default_compiler: Option<&String>) -> Option<String> {
     if let Some(obstacle) = backend::build_obstacle(variant) {
         return Some(obstacle);
     }
-    let no_compiler = || Toolchain::find(&variant.options).err().map(|error| format!("{error:#}"));
+    let no_compiler = || {
+        if variant.options.keys().any(|option| option.ends_with("_COMPILER")) {
+            return Toolchain::find(&variant.options).err().map(|error| format!("{error:#}"));
+        }
+        no_default_compiler.cloned()
+    };
     let lacks = [backend::run_obstacle(variant), backend::lack(cache, variant).or_else(no_compiler)];
     lacks.into_iter().flatten().reduce(|first, second| format!("{first}\n{second}"))
 }

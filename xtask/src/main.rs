@@ -9,6 +9,7 @@ mod exit;
 mod faults;
 mod github;
 mod judging;
+mod legs;
 mod output;
 mod package;
 mod plan;

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::app::App;
 use crate::exit::Exit;
+use crate::legs::{GpuRunners, Legs, legs};
 use crate::selection::{Plan, Purpose, Selection};
 
 const JSON_FORMAT: u32 = 1;
@@ -17,6 +18,15 @@ pub struct Args {
     /// Print JSON, with every CMake option of each variant
     #[arg(long)]
     json: bool,
+    /// Print the jobs of a GitHub Actions matrix, as the step outputs `hosted` and `gpu`
+    #[arg(long, conflicts_with = "json")]
+    github: bool,
+    /// How many jobs share the cases of each leg [default: 1]
+    #[arg(long, value_name = "N", requires = "github", value_parser = clap::value_parser!(u32).range(1..=256))]
+    shards: Option<u32>,
+    /// Self-hosted labels by backend, such as 'cuda=self-hosted,nvidia vulkan=self-hosted,amd'
+    #[arg(long, value_name = "LIST", requires = "github", value_parser = GpuRunners::parse)]
+    gpu_runners: Option<GpuRunners>,
     /// Print the JSON schema of a matrix file instead
     #[arg(long, exclusive = true)]
     schema: bool,
@@ -25,6 +35,13 @@ pub struct Args {
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
     if args.schema {
         app.print(ggml_harness_matrices::schema().trim_end())?;
+        return Ok(Exit::Passed);
+    }
+    if args.github {
+        let plan = args.selection.plan(Purpose::Distribute)?;
+        let runners = args.gpu_runners.clone().unwrap_or_default();
+        let Legs { hosted, gpu } = legs(&plan.variants, &plan.profile, args.shards.unwrap_or(1), &runners)?;
+        app.print(format_args!("hosted={}\ngpu={}", json!(hosted), json!(gpu)))?;
         return Ok(Exit::Passed);
     }
     let plan = args.selection.plan(Purpose::Describe)?;

@@ -24,7 +24,7 @@ pub struct Selection {
     /// Which variants, and how many cases: quick, full, nightly, or one from --matrix
     #[arg(long, value_name = "NAME", default_value = DEFAULT_PROFILE)]
     pub profile: String,
-    /// Take this variant instead of the profile's (repeatable)
+    /// Take this variant instead of the profile's (repeatable). NAME? and START* skip what cannot run here
     #[arg(long = "variant", value_name = "NAME")]
     pub variants: Vec<String>,
     /// Print the plan and do nothing
@@ -37,6 +37,8 @@ pub struct Selection {
 pub enum Purpose {
     /// It is listed as skipped.
     Describe,
+    /// It is kept, since other machines will run it.
+    Distribute,
     /// It is built all the same.
     Build,
     /// It is an error, with status 4.
@@ -78,29 +80,12 @@ impl Selection {
             Some(argument) => Origin::parse(argument)?,
             None => Origin::around(&std::env::current_dir()?),
         };
-        let bundled: Vec<&Variant> = match &origin {
-            Origin::Bundle(bundle) => bundle.variants().collect(),
-            _ => Vec::new(),
-        };
-        let named = !self.variants.is_empty();
-        let mut chosen = Vec::new();
-        for argument in &self.variants {
-            let name = without_device(argument);
-            let in_bundle = bundled.iter().copied().find(|variant| variant.name == name);
-            let variant = in_bundle.map_or_else(|| matrix.variant(name), Ok)?;
-            let variant = Variant { name: argument.clone(), ..variant.clone() };
-            if !chosen.contains(&variant) {
-                chosen.push(variant);
-            }
-        }
-        if !named {
-            let brought = if bundled.is_empty() { matrix.variants_of(profile) } else { bundled };
-            chosen = brought.into_iter().cloned().collect();
-        }
         let mut plan = Plan { origin, profile: profile.clone(), variants: Vec::new(), skipped: Vec::new() };
         let cache = Cache::from_env()?;
-        for mut variant in chosen {
+        for mut variant in self.choose(&matrix, &plan)? {
+            let named = self.requires(&variant.name);
             let obstacle = match &plan.origin {
+                _ if purpose == Purpose::Distribute => None,
                 Origin::Bundle(bundle) => bundle.adopt(&variant).map_or_else(Some, |adopted| {
                     variant = adopted;
                     backend::run_obstacle(&variant)
@@ -118,22 +103,51 @@ impl Selection {
                 None => plan.variants.push(variant),
             }
         }
-        let required = named || plan.variants.is_empty();
-        if purpose != Purpose::Describe && required && !plan.skipped.is_empty() {
-            let verb = if purpose == Purpose::Run { "run" } else { "build" };
-            let reasons = plan
-                .skipped
-                .iter()
-                .map(|Skipped { variant, reason }| format!("cannot {verb} `{}`: {reason}", variant.name));
-            return Err(Failure::NothingRan(reasons.collect::<Vec<_>>().join("\n")).into());
+        let verb = if purpose == Purpose::Run { "run" } else { "build" };
+        let missed =
+            plan.skipped.iter().filter(|one| plan.variants.is_empty() || self.requires(&one.variant.name));
+        let missed: Vec<_> =
+            missed.map(|one| format!("cannot {verb} `{}`: {}", one.variant.name, one.reason)).collect();
+        if purpose != Purpose::Describe && !missed.is_empty() {
+            return Err(Failure::NothingRan(missed.join("\n")).into());
         }
         Ok(plan)
     }
-}
 
-/// `vulkan@Vulkan1` is the variant `vulkan` on that one device.
-fn without_device(name: &str) -> &str {
-    name.split_once('@').map_or(name, |(variant, _)| variant)
+    /// Whether the variant was asked for by its plain name, so that it may not be skipped.
+    pub fn requires(&self, variant: &str) -> bool {
+        self.variants.iter().any(|name| name == variant)
+    }
+
+    /// A bundle's variants come before the matrix's, and take the place of the profile's.
+    fn choose(&self, matrix: &Matrix, plan: &Plan) -> Result<Vec<Variant>> {
+        let bundled: Vec<&Variant> = match &plan.origin {
+            Origin::Bundle(bundle) => bundle.variants().collect(),
+            _ => Vec::new(),
+        };
+        if self.variants.is_empty() {
+            let brought = if bundled.is_empty() { matrix.variants_of(&plan.profile) } else { bundled };
+            return Ok(brought.into_iter().cloned().collect());
+        }
+        let mut chosen = Vec::new();
+        for argument in &self.variants {
+            let mut names: Vec<&str> = matrix.matching(argument).collect();
+            if names.is_empty() {
+                names.push(argument.strip_suffix('?').unwrap_or(argument));
+            }
+            for name in names {
+                // `vulkan@Vulkan1` is the variant `vulkan` on that one device.
+                let plain = name.split_once('@').map_or(name, |(variant, _)| variant);
+                let in_bundle = bundled.iter().copied().find(|variant| variant.name == plain);
+                let variant = in_bundle.map_or_else(|| matrix.variant(plain), Ok)?;
+                let variant = Variant { name: name.to_owned(), ..variant.clone() };
+                if !chosen.contains(&variant) {
+                    chosen.push(variant);
+                }
+            }
+        }
+        Ok(chosen)
+    }
 }
 
 pub fn load_matrix(file: Option<&Path>) -> Result<Matrix> {
@@ -157,11 +171,14 @@ impl fmt::Display for Plan {
         writeln!(f, "profile: {name}, seed {seed}, {cases} random cases per variant\n")?;
         let heading = ["variant", "backend", "isa", "plan"].map(str::to_owned);
         let rows = self.rows().map(|(variant, skip)| {
-            let gating = if variant.gates { "" } else { ", not gating" };
+            let mut terms = if variant.gates { "" } else { ", not gating" }.to_owned();
+            if variant.slowdown > 1 {
+                terms += &format!(", 1/{} of the cases", variant.slowdown);
+            }
             let mut action = match (skip, &variant.guard) {
                 (Some(reason), _) => format!("skip: {reason}"),
-                (None, Some(_)) => format!("expect the guard to refuse{gating}"),
-                (None, None) => format!("judge as {}{gating}", variant.precision),
+                (None, Some(_)) => format!("expect the guard to refuse{terms}"),
+                (None, None) => format!("judge as {}{terms}", variant.precision),
             };
             let options = variant.options.iter().map(|(k, v)| format!("-D{k}={v}"));
             let env = variant.env.iter().map(|(k, v)| format!("{k}={v}"));

@@ -1,7 +1,7 @@
 //! From a plan to subjects: builds each variant, loads it, and records how far it got.
 
 use anyhow::Result;
-use ggml_harness_backends::build::Outcome;
+use ggml_harness_backends::build::{Build, Outcome};
 use ggml_harness_backends::context::Observer;
 use ggml_harness_backends::devices::Gpu;
 use ggml_harness_backends::failure::Failure;
@@ -73,7 +73,7 @@ pub fn in_checkout() -> bool {
 pub fn recorder(header: Header, selection: &Selection, plan: &Plan) -> Recorder {
     let variants = plan.rows().map(|(variant, skip)| run::Variant {
         gating: variant.gates,
-        required: !selection.variants.is_empty(),
+        required: selection.requires(&variant.name),
         precision: variant.precision.clone(),
         notes: skip.map_or_else(|| notes(variant), |_| Vec::new()),
         state: skip.map_or(State::Planned, |reason| State::Skipped { reason: reason.to_owned() }),
@@ -97,11 +97,7 @@ pub fn load(
             Err(_) if app.context.cancel.is_requested() => break,
             Err(error) if Exit::of(&error) != Exit::Toolchain => return Err(error),
             Err(error) => {
-                app.progress.note(&format!("error: {error:#}"));
-                let job = error.downcast_ref::<JobFailed>();
-                let log = job.map(|job| job.log.display().to_string());
-                let error = job.map_or_else(|| format!("{error:#}"), |job| job.first_error().to_string());
-                recorder.set_state(&variant.name, State::BuildFailed { error, log });
+                record_failure(app, recorder, variant, &error);
             }
         }
     }
@@ -158,11 +154,14 @@ fn load_variant(
         device.description = backend::software_device(variant).map_or(device.description, str::to_owned);
         Subject {
             variant: name,
-            backend: backend.to_owned(),
+            // The server computes with the CPU, so it has the CPU's defects and baseline.
+            backend: if variant.backend == Backend::Rpc { Backend::Cpu.name() } else { backend }.to_owned(),
             isa: backend::isa(variant).name().to_owned(),
             precision: variant.precision.clone(),
             version: source.version.clone(),
             pinned: source.pinned,
+            slowdown: variant.slowdown,
+            case_divisor: variant.slowdown,
             launch: launch.clone(),
             hello: hello.clone(),
             device,
@@ -186,20 +185,34 @@ fn overlooked(variant: &Variant, gpus: &[Gpu], found: usize) -> Option<String> {
 /// Builds the variant, or takes it from the bundle. Nothing if there is no worker to start.
 fn launch(app: &App, source: &Source, variant: &Variant, recorder: &mut Recorder) -> Result<Option<Launch>> {
     let name = &variant.name;
-    let recorded = recorder.variant_mut(name);
     if let Some(bundle) = &source.bundle {
+        let recorded = recorder.variant_mut(name);
         let (build, launch) = bundle.launch(&app.context, variant)?;
         (recorded.compiler, recorded.state) = (Some(build.compiler.clone()), State::Built);
         return Ok(Some(launch));
     }
     let (build, worker) = build_variant(app, source, variant, WorkerStep::default())?;
-    (recorded.compiler, recorded.cached, recorded.state) = (Some(build.compiler), build.cached, State::Built);
-    match build.outcome {
-        Outcome::Built(_) => {}
-        Outcome::Refused(message) => recorded.state = State::Refused { message },
-        Outcome::Unguarded(what) => recorder.add_finding(unguarded(name, what)),
-    }
+    record_build(recorder, name, &build);
     Ok(worker.map(|worker| worker.launch))
+}
+
+pub fn record_build(recorder: &mut Recorder, name: &str, build: &Build) {
+    let recorded = recorder.variant_mut(name);
+    (recorded.compiler, recorded.cached, recorded.state) =
+        (Some(build.compiler.clone()), build.cached, State::Built);
+    match &build.outcome {
+        Outcome::Built(_) => {}
+        Outcome::Refused(message) => recorded.state = State::Refused { message: message.clone() },
+        Outcome::Unguarded(what) => recorder.add_finding(unguarded(name, what.clone())),
+    }
+}
+
+pub fn record_failure(app: &App, recorder: &mut Recorder, variant: &Variant, error: &anyhow::Error) {
+    app.progress.note(&format!("error: {error:#}"));
+    let job = error.downcast_ref::<JobFailed>();
+    let log = job.map(|job| job.log.display().to_string());
+    let error = job.map_or_else(|| format!("{error:#}"), |job| job.first_error().to_string());
+    recorder.set_state(&variant.name, State::BuildFailed { error, log });
 }
 
 /// What sets the variant apart from plain ggml on real hardware.

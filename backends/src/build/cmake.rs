@@ -82,7 +82,7 @@ impl<'a> Project<'a> {
             .envs(self.env.iter().cloned())
             .env("NINJA_STATUS", "[%f/%t] ")
             .env("LC_ALL", "C");
-        self.job.run(command)
+        self.job.compile(command)
     }
 }
 

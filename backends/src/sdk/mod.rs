@@ -2,8 +2,11 @@
 
 mod packages;
 
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use anyhow::Result;
 use regex::Regex;
@@ -75,6 +78,16 @@ pub(crate) struct Search {
 impl Search {
     /// Installs nothing.
     pub fn find(&self, cache: &Cache) -> Option<Sdk> {
+        // Many variants ask, and checking a pinned SDK means looking at thousands of files.
+        static FOUND: Mutex<BTreeMap<(&str, PathBuf), Sdk>> = Mutex::new(BTreeMap::new());
+        let mut found = FOUND.lock().unwrap_or_else(|error| error.into_inner());
+        Some(match found.entry((self.name, cache.root().to_owned())) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(unknown) => unknown.insert(self.look(cache)?).clone(),
+        })
+    }
+
+    fn look(&self, cache: &Cache) -> Option<Sdk> {
         let named = self.variables.iter().filter_map(std::env::var_os).filter(|root| !root.is_empty());
         // The link in /usr/bin may lead to the real root.
         let on_path = self.program.and_then(|name| dunce::canonicalize(which::which(name).ok()?).ok());

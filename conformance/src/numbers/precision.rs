@@ -49,6 +49,9 @@ pub struct Ulps {
 pub struct Attention {
     /// With an f16 V and no F32 hint, the weighted sum may be kept in f16.
     pub f16_accumulator: bool,
+    /// Q, K, V and the weights may be f16 whatever their types, and so may the logits with no F32 hint.
+    #[serde(default)]
+    pub f16_staging: bool,
 }
 
 /// What a matrix product or a convolution may lose, beyond giving activations the weights' float type.

@@ -1,5 +1,6 @@
 //! FLASH_ATTN_EXT: softmax(scale QK + mask) V, with grouped heads, ALiBi, a soft cap and sinks.
 
+use super::attention_staging::F16Staging;
 use super::logits::{FEW_KEYS, Weights, alibi_slope, draw_mask, mask_pattern, masked, max_bias, softmax};
 use super::products::dot;
 use super::types::floats_and_quantised;
@@ -242,12 +243,18 @@ fn reference(case: &Case, x: &Inputs, p: &Precision) -> Expected {
     let ([_, queries, heads, batches], keys, dv) = (q.shape, k.shape[1], v.shape[0]);
     let (scale, softcap, max_bias) = (case.real("scale"), case.real("softcap"), case.real("max_bias"));
     let may_use_f16 = case.word("prec") != "f32" || p.concedes("ignores_f32_hint");
-    let is_f16 = v.ty == Type::F16 && p.attention.f16_accumulator && may_use_f16;
+    let is_staged = p.attention.f16_staging;
+    let is_f16 = (v.ty == Type::F16 || is_staged) && p.attention.f16_accumulator && may_use_f16;
     let accumulator = Accumulator {
         roundoff: if is_f16 { Type::F16.unit_roundoff() } else { U },
         floor: if is_f16 { Type::F16.unit_roundoff() * Type::F16.min_normal() } else { 4.0 * TINY },
         is_one_signed: case.word("data") == "flat",
     };
+    let staging = is_staged.then(|| {
+        let sums_in_f16 = case.word("prec") != "f32";
+        let factor = if softcap == 0.0 { scale } else { scale / softcap };
+        F16Staging::new(sums_in_f16.then(|| accumulator.effective(k.shape[0])), factor.into(), v)
+    });
     let (k_magnitudes, v_magnitudes): (Vec<f64>, Vec<f64>) =
         (k.magnitudes().collect(), v.magnitudes().collect());
     let capped = |product: Approx| {
@@ -259,20 +266,23 @@ fn reference(case: &Case, x: &Inputs, p: &Precision) -> Expected {
         let kv_head = head / (heads / k.shape[2]);
         let slope = alibi_slope(p, max_bias, head, heads);
         let mask = x.get("mask").map(|mask| mask.row(query, head % mask.shape[2], batch % mask.shape[3]));
-        let (row, errors) = (q.row(query, head, batch), query_errors(q.row(query, head, batch), k.ty));
+        let (row, mut errors) = (q.row(query, head, batch), query_errors(q.row(query, head, batch), k.ty));
+        staging.iter().for_each(|staging| staging.of_query(row, &mut errors));
         let logit = |(key, (values, magnitudes))| match mask.map(|mask: &[f64]| mask[key]) {
             Some(f64::NEG_INFINITY) => Approx::exact(f64::NEG_INFINITY),
             mask => masked(capped(Approx::new(dot(row, values), dot(&errors, magnitudes))), slope, mask),
         };
-        let logits: Vec<Approx> =
+        let mut logits: Vec<Approx> =
             head_rows(k, &k_magnitudes, kv_head, batch).enumerate().map(logit).collect();
+        staging.iter().for_each(|staging| staging.of_logits(row, mask, &mut logits));
         let rescalings = accumulator.effective(keys) as usize;
         match softmax(p, &logits, x.get("sinks").map(|sinks| sinks.values[head]), rescalings) {
-            Some(weights) => values.extend(accumulator.weighted_sum(
-                &weights,
-                head_rows(v, &v_magnitudes, kv_head, batch),
-                dv,
-            )),
+            Some(mut weights) => {
+                let floor = staging.as_ref().map_or(0.0, |staging| staging.of_weights(&mut weights));
+                let sums =
+                    accumulator.weighted_sum(&weights, head_rows(v, &v_magnitudes, kv_head, batch), dv);
+                values.extend(sums.into_iter().map(|sum| sum.widened(floor)));
+            }
             // Unlike SOFT_MAX, a fully masked row is inside the contract.
             None => values.extend(std::iter::repeat_n(Approx::exact(0.0), dv)),
         }

@@ -3,6 +3,7 @@
 mod activations;
 mod arithmetic;
 mod attention;
+mod attention_staging;
 mod chains;
 mod copies;
 mod extents;

@@ -56,7 +56,8 @@ impl<'c, 'a> Lane<'c, 'a> {
     pub fn new(context: &'c Context<'a>) -> Self {
         let subjects = context.subjects.iter().map(|judged| judged.subject);
         let workers = subjects.map(|subject| {
-            Worker::new(&subject.launch, &subject.device.name, context.judging.timeout, context.cancel)
+            let timeout = context.judging.timeout.saturating_mul(subject.slowdown);
+            Worker::new(&subject.launch, &subject.device.name, timeout, context.cancel)
         });
         Self { context, workers: workers.map(|worker| (worker, VecDeque::new())).collect() }
     }

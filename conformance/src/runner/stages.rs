@@ -248,7 +248,9 @@ impl<'c, 'a> Run<'c, 'a> {
                 .expectations
                 .iter()
                 .enumerate()
-                .filter(|(_, known)| selection.has_op(known.witness.op.name));
+                .filter(|(_, known)| selection.has_op(known.witness.op.name))
+                // A server's threads and scratch memory are not the case's, so a witness may pass there.
+                .filter(|_| judged.subject.device.backend != "RPC");
             units.extend(
                 selected.map(|(position, known)| (Origin::Witness(position), &known.witness, vec![subject])),
             );
@@ -294,16 +296,18 @@ impl<'c, 'a> Run<'c, 'a> {
             let quota = self.suite.cases.saturating_mul(cells.op.share as u64).div_ceil(shares);
             let (first, end) = (round * quota, (round + 1) * quota);
             batches.extend(
-                (first..end).step_by(BATCH as usize).map(|start| (cells, start..end.min(start + BATCH))),
+                (first..end)
+                    .step_by(BATCH as usize)
+                    .map(|start| (cells, quota, start..end.min(start + BATCH))),
             );
         }
         // All ops advance together, so that a run which is cut short has seen each of them.
-        batches.sort_by_key(|(cells, numbers)| numbers.start / cells.op.share as u64);
-        self.each("cases", &batches, |lane, (cells, numbers)| {
+        batches.sort_by_key(|(cells, _, numbers)| numbers.start / cells.op.share as u64);
+        self.each("cases", &batches, |lane, (cells, quota, numbers)| {
             if is_over() || self.context.cancel.is_requested() {
                 Ok(())
             } else {
-                self.draw_batch(lane, cells, numbers.clone(), support)
+                self.draw_batch(lane, cells, *quota, numbers.clone(), support)
             }
         })?;
         Ok(())
@@ -313,12 +317,18 @@ impl<'c, 'a> Run<'c, 'a> {
         &self,
         lane: &mut Lane<'c, 'a>,
         cells: &Cells,
+        quota: u64,
         numbers: Range<u64>,
         support: &[Support],
     ) -> anyhow::Result<()> {
         let stream = Stream::new(cells.op, self.suite.seed);
         for number in numbers.filter(|number| self.suite.selection.owns(cells.op, *number)) {
-            for (case, subjects) in stream.cases(number, &cells.witnesses, support) {
+            let takes = |subject: &usize| {
+                let divisor = self.context.subjects[*subject].subject.case_divisor;
+                number % quota < quota.div_ceil(divisor.into())
+            };
+            for (case, mut subjects) in stream.cases(number, &cells.witnesses, support) {
+                subjects.retain(takes);
                 if self.suite.selection.matches(&case) {
                     for (subject, trial) in self.attempt(lane, &case, &subjects)?.into_iter().flatten() {
                         self.record(subject, &case, Origin::Drawn { cost: case.cost(), number }, trial);

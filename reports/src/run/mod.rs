@@ -1,5 +1,6 @@
 //! The record of a conformance run, and the reports made from it.
 
+mod annotations;
 mod counts;
 mod finding;
 mod html;
@@ -13,6 +14,7 @@ mod recorder;
 mod store;
 mod terminal;
 
+pub use annotations::annotations;
 pub use counts::{Counts, Digest};
 pub use finding::finding_text;
 pub use merge::merge;

@@ -312,6 +312,8 @@ impl Run<'_> {
             precision: variant.precision.clone(),
             version: claimed.or_else(|| self.executor.source?.version.clone()),
             pinned: false,
+            slowdown: variant.slowdown,
+            case_divisor: 1,
             launch,
             hello,
             device,

@@ -1,8 +1,11 @@
 //! `plan`, `build` and `doctor`, run as a user runs them, on a tiny stand-in for ggml.
 
+mod backends;
 mod builds;
+mod bundles;
 mod fixture;
 #[cfg(unix)]
 mod interruptions;
+mod legs;
 mod plans;
 mod sources;
