@@ -17,10 +17,10 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - run: cargo build --locked
+      - uses: ./.github/actions/setup
       - name: Clone the whole histories
         run: |
           for name in ggml llama.cpp whisper.cpp; do
@@ -31,7 +31,7 @@ jobs:
           mkdir -p target/sync
           for direction in llama.cpp:ggml whisper.cpp:ggml ggml:llama.cpp ggml:whisper.cpp; do
             from=${direction%:*} to=${direction#*:} status=0
-            cargo xtask sync check --upstream "$RUNNER_TEMP/$from" --repo "$RUNNER_TEMP/$to" \
+            ggml-harness sync check --upstream "$RUNNER_TEMP/$from" --repo "$RUNNER_TEMP/$to" \
               --max-pending 150 --out "target/sync/$from-to-$to" || status=$?
             # Above 1 the check did not run, and the issue must not be closed for that.
             if [ "$status" -gt 1 ]; then exit "$status"; fi
@@ -45,11 +45,11 @@ jobs:
           TITLE: ggml, llama.cpp and whisper.cpp are out of sync
         run: |
           if [ -f target/sync/issue.md ]; then
-            cargo xtask track-issue --title "$TITLE" --body target/sync/issue.md
+            ggml-harness track-issue --title "$TITLE" --body target/sync/issue.md
           else
-            cargo xtask track-issue --title "$TITLE" --close
+            ggml-harness track-issue --title "$TITLE" --close
           fi
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: sync

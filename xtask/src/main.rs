@@ -3,10 +3,12 @@
 mod app;
 mod audit;
 mod build;
+mod compare;
 mod conform;
 mod doctor;
 mod exit;
 mod faults;
+mod form;
 mod github;
 mod judging;
 mod legs;
@@ -66,6 +68,8 @@ enum Command {
     Audit(audit::Args),
     /// Make the GitHub release of what `package` wrote
     Publish(publish::Args),
+    /// Show what an update of ggml changes: its API, its support and its defects
+    Compare(compare::Args),
     /// Open, update or close one GitHub issue, found by its title
     TrackIssue(track_issue::Args),
 }
@@ -86,6 +90,7 @@ fn run(command: &Command) -> Result<Exit> {
         Command::Package(args) => package::run(&app, args),
         Command::Audit(args) => audit::run(&app, args),
         Command::Publish(args) => publish::run(&app, args),
+        Command::Compare(args) => compare::run(&app, args),
         Command::TrackIssue(args) => track_issue::run(&app, args),
     };
     // Whatever a stopped command returns, it neither passed nor failed.

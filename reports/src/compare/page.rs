@@ -1,0 +1,106 @@
+//! The page of a comparison: what may break first, then what gets better.
+
+use std::collections::BTreeMap;
+
+use super::{ApiKind, Change, CompareRecord, Defect, Difference, Fate, VariantChanges};
+use crate::escape::clip;
+use crate::sheet::{Section, Sheet, counted};
+
+const DESCRIPTION_LIMIT: usize = 140;
+const CELLS_SHOWN: usize = 3;
+
+impl CompareRecord {
+    pub fn sheet(&self) -> Sheet {
+        let sections = vec![
+            self.defect_section("Defects introduced", Fate::Introduced),
+            self.api_section("API removed", Change::Removed),
+            self.api_section("API changed", Change::Changed),
+            self.api_section("API deprecated", Change::Deprecated),
+            self.support_section("Support lost", |difference| &difference.lost),
+            self.defect_section("Defects fixed", Fate::Fixed),
+            self.defect_section("Defects in cases that are no longer taken", Fate::Withdrawn).brief(),
+            self.defect_section("Failures that come and go", Fate::Intermittent),
+            self.support_section("Support gained", |difference| &difference.gained).brief(),
+            self.api_section("API added", Change::Added).brief(),
+        ];
+        Sheet { headline: self.headline(), facts: self.facts(), sections }
+    }
+
+    fn headline(&self) -> String {
+        let functions =
+            |change| self.api.iter().filter(|it| it.kind == ApiKind::Function && it.change == change).count();
+        let defects = |fate| self.defects(fate).count();
+        format!(
+            "{} introduced, {} fixed; {} removed, {} changed, {} added",
+            counted(defects(Fate::Introduced), "defect"),
+            defects(Fate::Fixed),
+            counted(functions(Change::Removed), "function"),
+            functions(Change::Changed),
+            functions(Change::Added),
+        )
+    }
+
+    fn facts(&self) -> Vec<(&'static str, String)> {
+        let mut facts = vec![("base", self.sources[0].clone()), ("update", self.sources[1].clone())];
+        facts.extend(self.ops.clone().map(|ops| ("only these ops", ops)));
+        for VariantChanges { name, device, executed: [base, update], defects, unjudged, .. } in &self.variants
+        {
+            let remaining =
+                counted(defects.iter().filter(|defect| defect.fate == Fate::Remains).count(), "defect");
+            let seed = self.seed;
+            facts.push((
+                "ran",
+                format!("{name} on {device}: {base} and {update} cases, seed {seed}; {remaining} in both"),
+            ));
+            if !unjudged.is_empty() {
+                facts.push(("not judged", format!("{name}: {}", unjudged.join(" "))));
+            }
+        }
+        facts
+    }
+
+    fn api_section(&self, title: &str, change: Change) -> Section {
+        let items = self.api.iter().filter(|item| item.change == change);
+        let rows = items
+            .map(|item| [format!("{:?}", item.kind).to_lowercase(), item.name.clone(), item.detail.clone()]);
+        match change {
+            Change::Changed => Section::new(title, &["kind", "name", "change"], rows),
+            _ => Section::new(title, &["kind", "name"], rows.map(|[kind, name, _]| [kind, name])),
+        }
+    }
+
+    fn defect_section(&self, title: &str, fate: Fate) -> Section {
+        let row = |(variant, defect): (&VariantChanges, &Defect)| {
+            let [base, update] = defect.verdicts;
+            let description = clip(&defect.description, DESCRIPTION_LIMIT);
+            [variant.name.clone(), format!("{base} -> {update}"), description, defect.case.clone()]
+        };
+        Section::new(title, &["variant", "verdict", "what", "case"], self.defects(fate).map(row))
+    }
+
+    fn support_section(&self, title: &str, pick: fn(&Difference) -> &Vec<String>) -> Section {
+        let mut rows = Vec::new();
+        for variant in &self.variants {
+            let mut row =
+                |what: &str, which: String| rows.push([variant.name.clone(), what.to_owned(), which]);
+            let (ops, types) = (pick(&variant.ops), pick(&variant.types));
+            for (what, names) in
+                [("ops", ops), ("types", types)].into_iter().filter(|(_, names)| !names.is_empty())
+            {
+                row(what, names.join(" "));
+            }
+            let mut by_op = BTreeMap::<_, Vec<_>>::new();
+            for (op, keys) in
+                pick(&variant.cells).iter().filter_map(|cell| Some(cell.split_at(cell.find('(')?)))
+            {
+                by_op.entry(op).or_default().push(keys);
+            }
+            for (op, cells) in by_op.into_iter().filter(|(op, _)| !ops.iter().any(|whole| whole == op)) {
+                let more = cells.len().saturating_sub(CELLS_SHOWN);
+                let rest = if more > 0 { format!(" and {more} more") } else { String::new() };
+                row(op, cells[..cells.len() - more].join("; ") + &rest);
+            }
+        }
+        Section::new(title, &["variant", "of", "which"], rows)
+    }
+}
