@@ -74,6 +74,13 @@ static bool step(void) {
         case STEP_OUTPUT: return step_output();
         case STEP_RUN: return step_run(&program);
         case STEP_EXIT: _Exit(EXIT_FOR_RESTART);
+        case STEP_OPEN: return step_open(&program);
+        case STEP_RESIDE: return step_reside(&program);
+        case STEP_GRAPH: return step_graph(&program);
+        case STEP_NODE: return step_node(&program);
+        case STEP_MEMORY: return step_memory(&program);
+        case STEP_COMPUTE: return step_compute(&program);
+        case STEP_INTERRUPT: return step_interrupt(&program);
         default: die("unknown step");
     }
     return false;
@@ -93,6 +100,7 @@ static void serve(void) {
         if (going) {
             say(REPLY_DONE, "");
         }
+        close_session(&program);
         ggml_free(program.context);
         wire_flush();
     }

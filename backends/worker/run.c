@@ -28,7 +28,7 @@ static struct {
     int guard_count;
 } memory;
 
-static struct slot * slot_of(struct program * program, const struct ggml_tensor * tensor) {
+struct slot * slot_of(struct program * program, const struct ggml_tensor * tensor) {
     for (int i = 0; i < program->slot_count; i++) {
         if (program->slots[i].tensor == tensor) {
             return &program->slots[i];
@@ -235,11 +235,11 @@ static bool rest_is_unchanged(struct program * program) {
 }
 
 // Sends all of the memory under an output, so that the judge also sees the gaps of a view.
-static void send_output(struct program * program, int index) {
+void send_tensor(struct program * program, int index, enum reply tag) {
     struct ggml_tensor * tensor = program->slots[index].tensor;
     struct ggml_tensor * root = root_of(tensor);
     const struct slot * root_slot = slot_of(program, root);
-    frame_begin(REPLY_TENSOR);
+    frame_begin(tag);
     put_i64(index);
     put_i64(root_slot ? root_slot - program->slots : -1);
     put_text(ggml_type_name(tensor->type));
@@ -266,7 +266,7 @@ static bool run(struct program * program, int threads) {
     }
     for (int i = 0; i < program->slot_count; i++) {
         if (program->slots[i].is_output) {
-            send_output(program, i);
+            send_tensor(program, i, REPLY_TENSOR);
         }
     }
     return true;

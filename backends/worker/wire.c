@@ -159,3 +159,11 @@ bool say(enum reply tag, const char * format, ...) {
     }
     return false;
 }
+
+void note(const char * what, const char * text, int64_t number) {
+    frame_begin(REPLY_NOTE);
+    put_text(what);
+    put_text(text);
+    put_i64(number);
+    frame_end();
+}

@@ -8,6 +8,8 @@
 
 enum step { STEP_CALL = 1, STEP_DATA, STEP_BUFFER, STEP_ALIAS, STEP_OUTPUT, STEP_RUN, STEP_EXIT };
 
+enum session_step { STEP_OPEN = 32, STEP_RESIDE, STEP_GRAPH, STEP_NODE, STEP_MEMORY, STEP_COMPUTE, STEP_INTERRUPT };
+
 enum reply {
     REPLY_HELLO = 1,
     REPLY_PHASE,
@@ -19,6 +21,8 @@ enum reply {
     REPLY_FAILED,
     REPLY_OVERWRITTEN,
     REPLY_DIED,
+    REPLY_READING = 32,
+    REPLY_NOTE,
 };
 
 // wire.c
@@ -40,6 +44,7 @@ void frame_end(void);
 void wire_flush(void);
 // Sends a frame that holds one text. Returns false, so that a step can give up in one line.
 bool say(enum reply tag, const char * format, ...);
+void note(const char * what, const char * text, int64_t number);
 void die(const char * why);
 
 // The program in flight.
@@ -53,6 +58,10 @@ struct slot {
     struct slot * shares_memory_with;
     bool is_output;
     bool may_change;
+    // For a node of a session's graph.
+    bool is_node;
+    bool pauses;
+    ggml_backend_t pinned_to;
 };
 
 struct program {
@@ -73,6 +82,26 @@ void catch_constructor_aborts(void);
 // run.c
 
 bool step_run(struct program * program);
+struct slot * slot_of(struct program * program, const struct ggml_tensor * tensor);
+void send_tensor(struct program * program, int index, enum reply tag);
+
+// session.c
+
+bool step_open(struct program * program);
+bool step_reside(struct program * program);
+bool step_graph(struct program * program);
+bool step_node(struct program * program);
+bool step_memory(struct program * program);
+void close_session(struct program * program);
+
+// passes.c
+
+bool step_compute(struct program * program);
+bool step_interrupt(struct program * program);
+
+// apart.c
+
+ggml_backend_t open_cpu_apart(ggml_backend_dev_t cpu);
 
 // devices.c
 

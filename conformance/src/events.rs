@@ -1,5 +1,6 @@
 //! What the runner tells its caller. Reports are made from these alone.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -134,6 +135,15 @@ pub struct Judged {
     pub bound_used: f64,
 }
 
+/// What a whole-graph case needed, and where it ran.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GraphRecord {
+    /// The compute buffer that ggml planned on each device.
+    pub compute_bytes: BTreeMap<String, u64>,
+    /// For each pass, the nodes by device, as in `CPU: 0-2+9; Vulkan0: 3-8`.
+    pub ran_on: Vec<String>,
+}
+
 #[derive(Clone, Debug)]
 pub enum Event {
     /// `done` of `total` units of a stage are finished.
@@ -143,6 +153,13 @@ pub enum Event {
         total: u64,
     },
     Judged(Judged),
+    /// Follows the `Judged` of a graph that was started. `listing` shows its nodes.
+    Graph {
+        variant: String,
+        case: String,
+        record: GraphRecord,
+        listing: String,
+    },
     /// Sent after the last `Judged`, in a stable order.
     Finding(Box<Finding>),
     /// Ops and types that the subject's ggml has and no record covers.

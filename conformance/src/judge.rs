@@ -5,6 +5,7 @@ use ggml_harness_backends::worker::{DeathCause, Outcome, Output, Program};
 use crate::case::Placement;
 use crate::events::{Mismatch, Verdict};
 use crate::formats::{self, Codebooks, Type};
+use crate::graphs::Account;
 use crate::lowering::Prepared;
 use crate::numbers::{Approx, TINY, Tensor, unravel};
 use crate::op::Expected;
@@ -19,11 +20,17 @@ pub struct Judgement {
     pub phase: Option<String>,
     pub mismatch: Option<Mismatch>,
     pub bound_used: f64,
+    pub graph: Option<Box<Account>>,
 }
 
 impl Judgement {
     pub(crate) fn new(verdict: Verdict, message: impl Into<String>) -> Self {
-        Self { verdict, message: message.into(), phase: None, mismatch: None, bound_used: 0.0 }
+        Self { verdict, message: message.into(), phase: None, mismatch: None, bound_used: 0.0, graph: None }
+    }
+
+    /// What tells one failure of a graph from another. Its message cannot, as it names the nodes.
+    pub(crate) fn graph_fault(&self) -> Option<&str> {
+        self.graph.as_ref().map(|account| account.fault.as_str())
     }
 
     /// Gives the outputs if there are any to judge, and otherwise the verdict.

@@ -5,6 +5,7 @@ pub mod events;
 pub mod faults;
 pub mod formats;
 pub mod generate;
+pub mod graphs;
 mod judge;
 pub mod known;
 pub mod lowering;

@@ -5,6 +5,7 @@ use ggml_harness_backends::worker::{Program, Slot, Step};
 use crate::args;
 use crate::case::{Case, Layout};
 use crate::formats::{Codebooks, Type};
+use crate::graphs::{self, Script};
 use crate::numbers::{Shape, Tensor};
 use crate::op::{Draw, Graph, Inputs};
 
@@ -22,12 +23,24 @@ pub struct Prepared {
     pub program: Program,
     /// In the order of the reference's outputs.
     pub outputs: Vec<Slot>,
+    /// A whole-graph case has this in place of the three above.
+    pub script: Option<Script>,
 }
 
 impl Prepared {
     /// Fails if a layout would split a quantised block, or its gaps are too large.
     pub fn new(case: &Case, codebooks: &Codebooks) -> Result<Self, String> {
         let op = case.op;
+        if op.name == graphs::NAME {
+            let (inputs, program, outputs) = Default::default();
+            return Ok(Self {
+                case: case.clone(),
+                inputs,
+                program,
+                outputs,
+                script: Some(Script::new(case, codebooks)),
+            });
+        }
         let inputs = (op.inputs)(case, &mut Draw::new(case.int("seed") as u64, codebooks));
         let mut program = Program::default();
         let mut operands = Vec::new();
@@ -56,7 +69,7 @@ impl Prepared {
             add_companion(&mut program);
         }
         program.push(Step::Run { threads });
-        Ok(Self { case: case.clone(), inputs, program, outputs })
+        Ok(Self { case: case.clone(), inputs, program, outputs, script: None })
     }
 }
 

@@ -76,6 +76,7 @@ fn simpler(case: &Case, position: usize) -> Vec<Case> {
         (Domain::Layout { .. }, Value::Layout(layout)) => {
             layout.simpler().into_iter().map(Value::Layout).collect()
         }
+        (_, Value::Subset(subset)) => subset.smaller().into_iter().map(Value::Subset).collect(),
         (Domain::Real { listed, .. }, Value::Real(real)) => {
             listed.iter().take_while(|other| *other != real).copied().map(Value::Real).collect()
         }

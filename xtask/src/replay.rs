@@ -82,6 +82,12 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         recorder.record(event);
         match event {
             Event::Finding(finding) => app.print(finding_text(&header, finding).trim_end())?,
+            Event::Graph { record, listing, .. } => {
+                app.print(listing.trim_end())?;
+                for (device, bytes) in &record.compute_bytes {
+                    app.print(format_args!("compute buffer on {device}: {bytes} bytes"))?;
+                }
+            }
             Event::Judged(judged) => {
                 verdicts.push(judged.verdict);
                 let detail = match judged.verdict {

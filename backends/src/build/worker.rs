@@ -40,6 +40,7 @@ impl Ggml {
         let program = if is_windows { "worker.exe" } else { "worker" };
         let loopback = (self.variant.backend == Backend::Rpc).then_some(LOOPBACK);
         let mut sources = worker::sources(&self.dir.join("include"))?;
+        sources.extend(worker::backend_internals(&self.source.root));
         sources.extend(loopback.map(|_| (LOOPBACK_SOURCE.0, LOOPBACK_SOURCE.1.to_owned())));
         let options = [
             ("CMAKE_BUILD_TYPE", "Release".to_owned()),

@@ -46,10 +46,16 @@ impl Header {
     }
 
     /// Macros for the parts of the API that older trees lack.
-    pub(super) fn features(&self) -> String {
-        [("ggml_set_abort_callback", "HAS_ABORT_CALLBACK"), ("GGML_GLU_OP_COUNT", "HAS_GLU")]
+    pub(super) fn features(&self, backend_header: &str) -> String {
+        let features = [
+            ("ggml_set_abort_callback", "HAS_ABORT_CALLBACK"),
+            ("GGML_GLU_OP_COUNT", "HAS_GLU"),
+            ("bool op_offload", "HAS_OP_OFFLOAD"),
+            ("ggml_backend_sched_reserve_size", "HAS_SIZE_ESTIMATE"),
+        ];
+        features
             .iter()
-            .filter(|(symbol, _)| self.text.contains(symbol))
+            .filter(|(symbol, _)| self.text.contains(symbol) || backend_header.contains(symbol))
             .map(|(_, feature)| format!("#define {feature}\n"))
             .collect()
     }

@@ -4,6 +4,7 @@ mod call_table;
 mod process;
 mod program;
 mod reply;
+mod session;
 mod supervisor;
 
 use std::ffi::OsString;
@@ -13,6 +14,7 @@ use anyhow::Context;
 
 pub use program::{Arg, Program, Slot, Step};
 pub use reply::{Device, Hello, Output};
+pub use session::{Route, SessionStep, Side, Trace};
 pub use supervisor::{Death, DeathCause, Outcome, Worker, hello};
 
 /// How to start the worker of one build.
@@ -32,13 +34,34 @@ macro_rules! embedded {
 
 /// The worker's files, by name, for the ggml whose headers are in `ggml_include_dir`.
 pub fn sources(ggml_include_dir: &Path) -> anyhow::Result<Vec<(&'static str, String)>> {
-    let path = ggml_include_dir.join("ggml.h");
-    let bytes = std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-    let header = call_table::Header::parse(&String::from_utf8_lossy(&bytes));
-    let written =
-        embedded!["worker.h", "main.c", "wire.c", "calls.c", "run.c", "devices.c", "fence.h", "fence.c"];
+    let header = call_table::Header::parse(&read(&ggml_include_dir.join("ggml.h"))?);
+    let written = embedded![
+        "worker.h",
+        "main.c",
+        "wire.c",
+        "calls.c",
+        "run.c",
+        "devices.c",
+        "fence.h",
+        "fence.c",
+        "session.h",
+        "session.c",
+        "passes.c",
+        "apart.c"
+    ];
     let mut files: Vec<_> = written.map(|(name, text)| (name, text.to_owned())).into();
     files.push(("calls.inc", header.call_table()));
-    files.push(("features.inc", header.features()));
+    files.push(("features.inc", header.features(&read(&ggml_include_dir.join("ggml-backend.h"))?)));
     Ok(files)
+}
+
+/// One more file for a build whose source is at hand. It lets a worker split a graph on the CPU alone.
+pub fn backend_internals(ggml_root: &Path) -> Option<(&'static str, String)> {
+    const NAME: &str = "ggml-backend-impl.h";
+    Some((NAME, read(&ggml_root.join("src").join(NAME)).ok()?))
+}
+
+fn read(path: &Path) -> anyhow::Result<String> {
+    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }

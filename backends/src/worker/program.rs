@@ -1,5 +1,7 @@
 //! The steps that a worker is sent.
 
+use super::SessionStep;
+
 /// The result of a call, numbered in the order of the calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Slot(pub usize);
@@ -88,6 +90,7 @@ pub enum Step {
         threads: usize,
     },
     Exit,
+    Session(SessionStep),
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -104,6 +107,9 @@ impl Program {
 
     pub fn push(&mut self, step: Step) {
         self.calls += usize::from(matches!(step, Step::Call { .. }));
+        if let Step::Session(SessionStep::Graph { lasting_slots }) = step {
+            self.calls = lasting_slots;
+        }
         self.steps.push(step);
     }
 
@@ -170,6 +176,10 @@ impl Wire<'_> {
             Step::Output(slot) => self.tag(5).size(slot.0),
             Step::Run { threads } => self.tag(6).size(*threads),
             Step::Exit => self.tag(7),
+            Step::Session(step) => {
+                step.encode(self.0);
+                self
+            }
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-use super::Slot;
+use super::{Slot, Trace};
 
 /// What a build has.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -39,6 +39,7 @@ pub(super) enum Reply {
     Hello(Hello),
     Phase(String),
     Tensor(Output),
+    Trace(Trace),
     Done,
     Absent(String),
     Refused(String),
@@ -64,6 +65,10 @@ impl Reply {
             8 => Self::Failed(frame.text()?),
             9 => Self::Overwritten(frame.text()?),
             10 => Self::Died(frame.integer()? as i32),
+            32 => Self::Trace(Trace::Reading(frame.output()?)),
+            33 => Self::Trace(
+                Trace::of_note(&frame.text()?, frame.text()?, frame.size()? as u64).ok_or_else(garbled)?,
+            ),
             _ => return Err(garbled()),
         };
         if frame.0.limit() == 0 { Ok(reply) } else { Err(garbled()) }

@@ -9,7 +9,7 @@ use regex::Regex;
 
 use super::process::Process;
 use super::reply::{Hello, Output, Reply};
-use super::{Launch, Program, Step};
+use super::{Launch, Program, Step, Trace};
 use crate::cancel::Cancel;
 
 /// Drivers compile their kernels at start-up.
@@ -71,6 +71,7 @@ pub struct Worker {
     cancel: Cancel,
     process: Option<Process>,
     frame: Vec<u8>,
+    trace: Vec<Trace>,
 }
 
 impl Worker {
@@ -84,6 +85,7 @@ impl Worker {
             cancel: cancel.clone(),
             process: None,
             frame: Vec::new(),
+            trace: Vec::new(),
         }
     }
 
@@ -95,6 +97,11 @@ impl Worker {
         };
         let outcome = process.map(|process| self.exchange(process, program));
         if self.cancel.is_requested() { Ok(Outcome::Cancelled) } else { outcome }
+    }
+
+    /// Also gives what the program's session reported, as far as it got.
+    pub fn run_traced(&mut self, program: &Program) -> anyhow::Result<(Outcome, Vec<Trace>)> {
+        Ok((self.run(program)?, std::mem::take(&mut self.trace)))
     }
 
     pub fn restarts_cheaply(&self) -> bool {
@@ -113,6 +120,7 @@ impl Worker {
     /// Keeps `process` for the next program if it can take one.
     fn exchange(&mut self, mut process: Process, program: &Program) -> Outcome {
         program.encode(&mut self.frame);
+        self.trace.clear();
         process.set_timeout(Some(self.timeout));
         let mut phase = "construct".to_owned();
         let mut outputs = Vec::new();
@@ -121,6 +129,7 @@ impl Worker {
             match reply {
                 Ok(Reply::Phase(next)) => phase = next,
                 Ok(Reply::Tensor(output)) => outputs.push(output),
+                Ok(Reply::Trace(trace)) => self.trace.push(trace),
                 Ok(Reply::Done) => break Outcome::Computed(outputs),
                 Ok(Reply::Absent(why)) => break Outcome::Absent(why),
                 Ok(Reply::Refused(why)) => break Outcome::Refused(assertion(&why).unwrap_or(why)),

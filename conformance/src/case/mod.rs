@@ -2,12 +2,15 @@
 
 mod layout;
 mod parse;
+mod subset;
 mod value;
 
 use std::fmt;
 
 pub use layout::{Layout, LayoutClass, Placement};
 pub use parse::{ParseError, split_outside_brackets};
+pub use subset::Subset;
+pub(crate) use subset::runs_of;
 pub use value::Value;
 
 use crate::formats::Type;
@@ -83,6 +86,13 @@ impl Case {
         match self.get(key) {
             Some(Value::Type(ty)) => *ty,
             _ => self.wrong_kind(key, "type"),
+        }
+    }
+
+    pub fn subset(&self, key: &str) -> Subset {
+        match self.get(key) {
+            Some(Value::Subset(subset)) => *subset,
+            _ => self.wrong_kind(key, "subset"),
         }
     }
 

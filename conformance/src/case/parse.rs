@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use ggml_harness_matrices::suggest;
 
-use super::{Case, Value};
+use super::{Case, Subset, Value};
 use crate::op::{Domain, Knob};
 use crate::ops;
 
@@ -89,6 +89,9 @@ impl Knob {
                 .parse()
                 .map(Value::Layout)
                 .map_err(|()| wants("`dense` or parts such as `perm0213+gap010+off1`")),
+            Domain::Subset { limit } => Subset::parse(text, *limit)
+                .map(Value::Subset)
+                .ok_or_else(|| wants(&format!("numbers below {limit}, written as in `0-3+7`"))),
             Domain::Size { .. } | Domain::Int { .. } => {
                 let limits = self.limits();
                 let count = self.simplest.ints().len();

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::Layout;
+use super::{Layout, Subset};
 use crate::formats::Type;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -13,6 +13,7 @@ pub enum Value {
     Word(&'static str),
     Type(Type),
     Layout(Layout),
+    Subset(Subset),
 }
 
 impl Value {
@@ -48,6 +49,7 @@ impl fmt::Display for Value {
             Self::Word(word) => f.write_str(word),
             Self::Type(ty) => write!(f, "{ty}"),
             Self::Layout(layout) => write!(f, "{layout}"),
+            Self::Subset(subset) => write!(f, "{subset}"),
         }
     }
 }

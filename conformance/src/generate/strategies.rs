@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use crate::case::{Layout, Value};
+use crate::case::{Layout, Subset, Value};
 use crate::op::{Domain, Knob};
 
 /// Nothing for a key that the cell or the sizes decide.
@@ -33,6 +33,9 @@ pub(super) fn of_knob(knob: &Knob) -> Option<BoxedStrategy<Value>> {
             prop_oneof![select(listed.clone()), hundredths.prop_map(|n| n as f32 / 100.0)]
                 .prop_map(Value::Real)
                 .boxed()
+        }
+        Domain::Subset { limit } => {
+            (2..=*limit).prop_map(|count| Value::Subset(Subset::first(count))).boxed()
         }
         Domain::Layout { .. } => layout().prop_map(Value::Layout).boxed(),
     })

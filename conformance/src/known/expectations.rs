@@ -11,6 +11,8 @@ use crate::events::Verdict;
 use crate::judge::Judgement;
 
 const FORMAT: u32 = 1;
+/// For a defect in ggml's core.
+const ANY_BACKEND: &str = "any";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -86,7 +88,7 @@ impl Expectation {
     pub(crate) fn applies_to(&self, subject: &Subject) -> bool {
         let entry = &self.entry;
         let listed = |names: &[String], name: &String| names.is_empty() || names.contains(name);
-        self.backend == subject.backend
+        (self.backend == subject.backend || self.backend == ANY_BACKEND)
             && entry.versions.matches(&subject.release())
             && listed(&entry.isa, &subject.isa)
             && listed(&entry.precision, &subject.precision)

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::Of;
-use crate::case::{Case, Layout, Value};
+use crate::case::{Case, Layout, Subset, Value};
 use crate::formats::Type;
 
 pub struct Knob {
@@ -29,6 +29,7 @@ pub(crate) enum Domain {
     Int { range: RangeInclusive<i64> },
     Real { listed: Vec<f32>, range: Option<RangeInclusive<f32>> },
     Layout { operand: &'static str },
+    Subset { limit: usize },
 }
 
 fn numbers(values: &[i64]) -> Value {
@@ -112,6 +113,12 @@ impl Knob {
     pub fn real(key: &str, listed: &[f32]) -> Self {
         let domain = Domain::Real { listed: listed.to_vec(), range: None };
         Self::new(key, domain, listed[0].into(), listed[listed.len() - 1].into())
+    }
+
+    /// Some of the numbers below `limit`. The first few are drawn, and shrinking takes any away.
+    pub fn subset(key: &str, limit: usize) -> Self {
+        let first = |count| Value::Subset(Subset::first(count));
+        Self::new(key, Domain::Subset { limit }, first(1), first(limit))
     }
 
     pub(super) fn layout(operand: &'static str) -> Self {

@@ -60,6 +60,7 @@ static ALL: LazyLock<Vec<Op>> = LazyLock::new(|| {
         sums::ops(),
         timesteps::ops(),
         unary::ops(),
+        vec![crate::graphs::op()],
     ];
     families.into_iter().flatten().map(Op::with_shared_knobs).collect()
 });

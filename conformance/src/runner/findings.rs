@@ -52,8 +52,9 @@ impl Groups {
         let detail = match (verdict, origin) {
             (Verdict::Fixed, _) => case.to_string(),
             _ if is_written => String::new(),
-            (Verdict::Abort | Verdict::Dropped, _) => trial.judgement.message.clone(),
             (Verdict::Hang, _) => String::new(),
+            _ if trial.judgement.graph.is_some() => trial.judgement.graph_fault().into_iter().collect(),
+            (Verdict::Abort | Verdict::Dropped, _) => trial.judgement.message.clone(),
             (_, Origin::Cell(_, Some((operand, _)))) => format!("{} {operand}", types(case)),
             _ => types(case),
         };
@@ -96,6 +97,16 @@ impl Context<'_> {
             message: trial.judgement.message.clone(),
             bound_used: trial.judgement.bound_used,
         }));
+        if let Some(account) =
+            trial.judgement.graph.as_ref().filter(|account| !account.record.ran_on.is_empty())
+        {
+            self.emit(Event::Graph {
+                variant: self.subjects[subject].subject.variant.clone(),
+                case: case.to_string(),
+                record: account.record.clone(),
+                listing: account.listing.clone(),
+            });
+        }
     }
 
     pub(super) fn finding(&self, subject: usize, case: &Case, trial: &Trial) -> Finding {

@@ -88,6 +88,18 @@ impl<'c, 'a> Lane<'c, 'a> {
         let mut references: Vec<(&Precision, Expected)> = Vec::new();
         let mut trials = Vec::new();
         for subject in subjects {
+            if let Some(script) = &prepared.script {
+                let worker = &mut self.workers[subject].0;
+                let Some(tried) = in_record(case, || self.context.try_graph(script, subject, worker))??
+                else {
+                    break;
+                };
+                let mut trial = self.explain(prepared, subject, tried.judgement, &[]);
+                trial.is_modelled = tried.is_modelled;
+                self.remember(subject, case, &mut trial);
+                trials.push((subject, trial));
+                continue;
+            }
             let Some(result) = self.execute(prepared, subject)? else { break };
             let precision = self.context.subjects[subject].precision;
             let (judgement, outputs) = match result {

@@ -1,6 +1,7 @@
 //! Runs cases on subjects. It emits events and never prints.
 
 mod findings;
+mod graphs;
 mod lane;
 mod selection;
 mod stages;

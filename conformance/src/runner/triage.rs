@@ -16,7 +16,8 @@ fn is_same_failure(original: &Trial, other: &Trial) -> bool {
     let (a, b) = (&original.judgement, &other.judgement);
     a.verdict == b.verdict
         && original.cover == other.cover
-        && (a.verdict != Verdict::Abort || a.message == b.message)
+        && a.graph_fault() == b.graph_fault()
+        && (a.verdict != Verdict::Abort || a.message == b.message || a.graph.is_some())
 }
 
 impl Lane<'_, '_> {

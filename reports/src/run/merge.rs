@@ -124,6 +124,7 @@ fn add_shard(sum: &mut Variant, shard: &Variant) {
     }
     sum.uncovered_ops.extend(shard.uncovered_ops.iter().cloned());
     sum.uncovered_types.extend(shard.uncovered_types.iter().cloned());
+    sum.graphs.extend(shard.graphs.clone());
     for (op, types) in &shard.ops {
         for (tensor_type, counts) in types {
             *sum.ops.entry(op.clone()).or_default().entry(tensor_type.clone()).or_default() += counts;

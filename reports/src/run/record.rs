@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use chrono::{DateTime, Utc};
-use ggml_harness_conformance::events::{Finding, Verdict};
+use ggml_harness_conformance::events::{Finding, GraphRecord, Verdict};
 use serde::{Deserialize, Serialize};
 
 use super::{Counts, Digest, Outcome};
@@ -114,6 +114,9 @@ pub struct Variant {
     pub origin: Option<Header>,
     /// By op, then by tensor type.
     pub ops: BTreeMap<String, BTreeMap<String, Counts>>,
+    /// By the name of a whole-graph case.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub graphs: BTreeMap<String, GraphRecord>,
 }
 
 /// How far a variant got.

@@ -88,6 +88,9 @@ impl Recorder {
         match event {
             Event::Progress { .. } => {}
             Event::Judged(judged) => self.add_case(judged),
+            Event::Graph { variant, case, record, .. } => {
+                self.variant_mut(variant).graphs.insert(case.clone(), record.clone());
+            }
             Event::Finding(finding) => self.add_finding(Finding::clone(finding)),
             Event::Uncovered { variant, ops, types } => {
                 let variant = self.variant_mut(variant);

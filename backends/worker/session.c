@@ -1,0 +1,216 @@
+// Runs graphs as a real program does: backends and weights that last, and for each graph, memory
+// from ggml's graph allocator or its scheduler.
+#include "session.h"
+
+#include <stdlib.h>
+
+struct session session;
+
+static void close_backends(void) {
+    ggml_backend_sched_free(session.scheduler);
+    ggml_gallocr_free(session.allocator);
+    for (int side = 0; side < SIDES; side++) {
+        ggml_backend_free(session.backends[side]);
+        session.backends[side] = NULL;
+    }
+    session.scheduler = NULL;
+    session.allocator = NULL;
+}
+
+void close_session(struct program * program) {
+    close_backends();
+    while (session.buffer_count > 0) {
+        ggml_backend_buffer_free(session.buffers[--session.buffer_count]);
+    }
+    if (session.lasting_context) {
+        ggml_free(program->context);
+        program->context = session.lasting_context;
+        session.lasting_context = NULL;
+    }
+}
+
+static bool open_backend(enum side side, ggml_backend_dev_t device, bool apart, int threads) {
+    ggml_backend_t backend = apart ? open_cpu_apart(device) : ggml_backend_dev_init(device, NULL);
+    if (!backend) {
+        return apart ? say(REPLY_ABSENT, "a split on the CPU alone needs ggml's source")
+                     : say(REPLY_FAILED, "ggml cannot open %s again", ggml_backend_dev_name(device));
+    }
+    ggml_backend_set_n_threads_t set_threads;
+    *(void **) &set_threads = backend_function(device, "ggml_backend_set_n_threads");
+    if (set_threads) {
+        set_threads(backend, threads);
+    }
+    session.backends[side] = backend;
+    return true;
+}
+
+static void open_scheduler(bool pipelined) {
+    // Pinned host memory, where the device has it, as in llama.cpp.
+    ggml_backend_buffer_type_t pinned = ggml_backend_dev_host_buffer_type(device_on(SIDE_DEVICE));
+    ggml_backend_buffer_type_t types[SIDES] = {memory_on(SIDE_DEVICE), pinned ? pinned : memory_on(SIDE_HOST)};
+#ifdef HAS_OP_OFFLOAD
+    session.scheduler = ggml_backend_sched_new(session.backends, types, SIDES, GRAPH_SIZE, pipelined, true);
+#else
+    session.scheduler = ggml_backend_sched_new(session.backends, types, SIDES, GRAPH_SIZE, pipelined);
+#endif
+}
+
+// A second open replaces the backends and the allocator. Weights and state stay.
+bool step_open(struct program * program) {
+    const int threads = (int) take_i64();
+    const enum route route = (enum route) take_u8();
+    say(REPLY_PHASE, "prepare");
+    close_backends();
+    ggml_backend_dev_t cpu = ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU);
+    if (!cpu && route != ROUTE_DEVICE_ALONE) {
+        return say(REPLY_ABSENT, "this build has no CPU backend, which the scheduler needs");
+    }
+    if (route == ROUTE_DEVICE_ALONE || route == ROUTE_HOST_ALONE) {
+        if (!open_backend(SIDE_DEVICE, route == ROUTE_HOST_ALONE ? cpu : program->device, false, threads)) {
+            return false;
+        }
+        session.allocator = ggml_gallocr_new(memory_on(SIDE_DEVICE));
+        return true;
+    }
+    if (!open_backend(SIDE_DEVICE, program->device, program->device == cpu, threads) ||
+        !open_backend(SIDE_HOST, cpu, false, threads)) {
+        return false;
+    }
+    open_scheduler(route == ROUTE_PIPELINED);
+    return true;
+}
+
+bool step_reside(struct program * program) {
+    struct slot * slot = take_slot(program);
+    const enum side side = (enum side) take_u8();
+    const bool is_weight = take_u8();
+    ggml_backend_buffer_type_t type = memory_on(session.scheduler ? side : SIDE_DEVICE);
+    ggml_backend_buffer_t buffer =
+        ggml_backend_buft_alloc_buffer(type, ggml_backend_buft_get_alloc_size(type, slot->tensor));
+    if (!buffer) {
+        return say(REPLY_FAILED, "cannot allocate `%s` in %s", slot->tensor->name, ggml_backend_buft_name(type));
+    }
+    session.buffers[session.buffer_count++] = buffer;
+    if (is_weight) {
+        ggml_backend_buffer_set_usage(buffer, GGML_BACKEND_BUFFER_USAGE_WEIGHTS);
+    }
+    if (ggml_backend_tensor_alloc(buffer, slot->tensor, ggml_backend_buffer_get_base(buffer)) != GGML_STATUS_SUCCESS) {
+        return say(REPLY_FAILED, "the buffer cannot initialise a tensor");
+    }
+    ggml_backend_tensor_set(slot->tensor, slot->data, 0, ggml_nbytes(slot->tensor));
+    slot->data = NULL;
+    return true;
+}
+
+// Every graph is built in the same memory, as in llama.cpp, so a backend that remembers addresses meets them again.
+bool step_graph(struct program * program) {
+    static void * bytes;
+    const size_t size = 2 * GRAPH_SIZE * ggml_tensor_overhead() + ggml_graph_overhead_custom(GRAPH_SIZE, false);
+    const int64_t lasting_slots = take_i64();
+    if (!bytes && !(bytes = malloc(size))) {
+        die("out of memory");
+    }
+    if (session.lasting_context) {
+        ggml_free(program->context);
+    } else {
+        session.lasting_context = program->context;
+    }
+    program->slot_count = (int) lasting_slots;
+    program->context = ggml_init((struct ggml_init_params) {size, bytes, true});
+    program->graph = ggml_new_graph_custom(program->context, GRAPH_SIZE, false);
+    return true;
+}
+
+static bool runs_on(int side, const struct ggml_tensor * node) {
+    ggml_backend_t backend = session.backends[side];
+    // A node that writes into lasting memory runs where that memory is.
+    ggml_backend_buffer_t buffer = node->view_src ? node->view_src->buffer : NULL;
+    return backend && ggml_backend_supports_op(backend, node) &&
+           (!buffer || ggml_backend_supports_buft(backend, ggml_backend_buffer_get_type(buffer)));
+}
+
+bool step_node(struct program * program) {
+    struct slot * slot = take_slot(program);
+    const int side = take_u8();
+    slot->is_node = true;
+    slot->pauses = take_u8();
+    slot->is_output = take_u8();
+    ggml_build_forward_expand(program->graph, slot->tensor);
+    if (session.scheduler && side < SIDES && runs_on(side, slot->tensor)) {
+        slot->pinned_to = session.backends[side];
+    }
+    return runs_on(SIDE_DEVICE, slot->tensor) || runs_on(SIDE_HOST, slot->tensor) ||
+           say(REPLY_DECLINED, "supports_op declines %s", ggml_op_desc(slot->tensor));
+}
+
+static void note_sizes(const char * what, const size_t * sizes) {
+    for (int side = 0; side < SIDES && session.backends[side]; side++) {
+        note(what, ggml_backend_dev_name(device_on(side)), (int64_t) sizes[side]);
+    }
+}
+
+static void note_buffer_sizes(const char * what) {
+    size_t sizes[SIDES];
+    for (int side = 0; side < SIDES && session.backends[side]; side++) {
+        sizes[side] = session.scheduler ? ggml_backend_sched_get_buffer_size(session.scheduler, session.backends[side])
+                                        : ggml_gallocr_get_buffer_size(session.allocator, 0);
+    }
+    note_sizes(what, sizes);
+}
+
+static void reset_scheduler(const struct program * program) {
+    ggml_backend_sched_reset(session.scheduler);
+    for (int i = 0; i < program->slot_count; i++) {
+        if (program->slots[i].pinned_to) {
+            ggml_backend_sched_set_tensor_backend(session.scheduler, program->slots[i].tensor, program->slots[i].pinned_to);
+        }
+    }
+}
+
+// What ggml says that a graph will need, without allocating it. llama.cpp fits a model to a device by this.
+static bool estimate(const struct program * program) {
+#ifdef HAS_SIZE_ESTIMATE
+    size_t sizes[SIDES] = {0};
+    if (session.scheduler) {
+        // It drops every pin, so it would describe another graph.
+        for (int i = 0; i < program->slot_count; i++) {
+            if (program->slots[i].pinned_to) {
+                return true;
+            }
+        }
+        ggml_backend_sched_reserve_size(session.scheduler, program->graph, sizes);
+    } else {
+        ggml_gallocr_reserve_n_size(session.allocator, program->graph, NULL, NULL, sizes);
+    }
+    note_sizes("estimated", sizes);
+#else
+    (void) program;
+#endif
+    return true;
+}
+
+static bool reserve(const struct program * program) {
+    if (session.scheduler ? !ggml_backend_sched_reserve(session.scheduler, program->graph)
+                          : !ggml_gallocr_reserve(session.allocator, program->graph)) {
+        return say(REPLY_FAILED, "ggml cannot reserve memory for the graph");
+    }
+    note_buffer_sizes("reserved");
+    return true;
+}
+
+static bool allocate(const struct program * program) {
+    if (session.scheduler ? !ggml_backend_sched_alloc_graph(session.scheduler, program->graph)
+                          : !ggml_gallocr_alloc_graph(session.allocator, program->graph)) {
+        return say(REPLY_FAILED, "ggml cannot allocate the graph");
+    }
+    note_buffer_sizes("allocated");
+    return true;
+}
+
+bool step_memory(struct program * program) {
+    const int what = take_u8();
+    if (session.scheduler) {
+        reset_scheduler(program);
+    }
+    return what == 0 ? estimate(program) : what == 1 ? reserve(program) : allocate(program);
+}

@@ -1,0 +1,123 @@
+//! What one run of a script reported.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use ggml_harness_backends::worker::{Output, Trace, Worker};
+
+use super::lowering::{Manner, lower};
+use super::script::{Id, Script};
+use crate::events::Verdict;
+use crate::judge::Judgement;
+
+#[derive(Clone, Default)]
+pub(super) struct Run {
+    /// Why it did not reach its end.
+    pub failure: Option<Judgement>,
+    /// The passes that were started.
+    pub passes: Vec<Started>,
+    /// The size of each device's compute buffer, as ggml said beforehand.
+    pub planned: BTreeMap<String, u64>,
+    /// A promise about memory or an abort callback that ggml did not keep.
+    pub broken: Option<Broken>,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Started {
+    pub devices: BTreeMap<Id, String>,
+    pub readings: BTreeMap<Id, Output>,
+    /// The nodes whose pauses were reached.
+    pub passed: BTreeSet<Id>,
+    pub is_complete: bool,
+}
+
+#[derive(Clone)]
+pub(super) struct Broken {
+    pub promise: &'static str,
+    pub message: String,
+}
+
+impl Run {
+    /// Nothing if the whole run is cancelled.
+    pub fn of(script: &Script, manner: &Manner, worker: &mut Worker) -> anyhow::Result<Option<Self>> {
+        let lowered = lower(script, manner);
+        let (outcome, trace) = worker.run_traced(&lowered.program)?;
+        let Some(result) = Judgement::of_outcome(outcome) else { return Ok(None) };
+        let mut run = Self { failure: result.err(), ..Self::default() };
+        let mut is_estimated = false;
+        for trace in trace {
+            let pass = run.passes.iter().take_while(|pass| pass.is_complete).count();
+            let id_of = |slot| lowered.nodes.get(pass).and_then(|nodes| nodes.get(&slot)).copied();
+            match trace {
+                Trace::Estimated { device, bytes } => {
+                    is_estimated = true;
+                    run.plan(device, bytes);
+                }
+                Trace::Reserved { device, bytes } if !is_estimated => run.plan(device, bytes),
+                Trace::Reserved { device, bytes } => run.hold_to_plan("reserving", &device, bytes),
+                Trace::Allocated { device, bytes } => {
+                    run.hold_to_plan(&format!("pass {}", pass + 1), &device, bytes)
+                }
+                Trace::Interrupted { status, further_calls } => run.hold_to_stop(pass, status, further_calls),
+                Trace::Placed { slot, device } => {
+                    run.started(pass).devices.extend(id_of(slot).zip(Some(device)))
+                }
+                Trace::Reading(output) => {
+                    run.started(pass).readings.extend(id_of(output.slot).zip(Some(output)))
+                }
+                Trace::Passed(slot) => run.started(pass).passed.extend(id_of(slot)),
+                Trace::Computed => run.started(pass).is_complete = true,
+            }
+        }
+        run.passes.truncate(script.passes.len());
+        if run.failure.is_none() && !run.has_every_result(script) {
+            run.failure = Some(Judgement::new(Verdict::Error, "the worker did not return every result"));
+        }
+        Ok(Some(run))
+    }
+
+    fn started(&mut self, pass: usize) -> &mut Started {
+        self.passes.resize_with(pass + 1, Started::default);
+        &mut self.passes[pass]
+    }
+
+    fn plan(&mut self, device: String, bytes: u64) {
+        let planned = self.planned.entry(device).or_default();
+        *planned = bytes.max(*planned);
+    }
+
+    fn hold_to_plan(&mut self, when: &str, device: &str, bytes: u64) {
+        if let Some(planned) = self.planned.get(device).filter(|&&planned| bytes > planned) {
+            let message = format!(
+                "{when} took a compute buffer of {bytes} bytes on {device}, and ggml planned {planned}"
+            );
+            self.broken.get_or_insert(Broken { promise: "memory", message });
+        }
+    }
+
+    fn hold_to_stop(&mut self, pass: usize, status: Option<String>, further_calls: u64) {
+        let what = match (status, further_calls) {
+            (None, 0) => return,
+            (Some(status), _) => format!("compute returned {status}"),
+            (None, calls) => format!("the computation went on for {calls} more of its calls"),
+        };
+        let message = format!("in pass {}, the abort callback asked for a stop, and {what}", pass + 1);
+        self.broken.get_or_insert(Broken { promise: "abort callback", message });
+    }
+
+    fn has_every_result(&self, script: &Script) -> bool {
+        self.passes.len() == script.passes.len()
+            && script.passes.iter().zip(&self.passes).all(|(pass, started)| {
+                pass.nodes().all(|(id, _)| !pass.is_result(id) || started.readings.contains_key(&id))
+            })
+    }
+
+    /// The first node that both runs read and that has other bits in each, with its pass.
+    pub fn first_difference(&self, other: &Self) -> Option<(usize, Id)> {
+        self.passes.iter().zip(&other.passes).enumerate().find_map(|(pass, (one, other))| {
+            let differs = |(id, reading): &(&Id, &Output)| {
+                other.readings.get(id).is_some_and(|it| it.memory != reading.memory)
+            };
+            one.readings.iter().find(differs).map(|(id, _)| (pass, *id))
+        })
+    }
+}
