@@ -66,3 +66,12 @@ defects:
     verdicts: [wrong]
     reason: A scale from 248 upwards becomes 448, although E4M3 has the values in between.
     witness: SET_ROWS(type=nvfp4,type_src=f16,ne=[64,1,1,1],data=wide,seed=3)
+
+  - id: fast-math-f16-overflow
+    versions: "*"
+    precision: [cpu-relaxed]
+    every_op: true
+    verdicts: [wrong]
+    modelled: f16_overflow
+    reason: Fast math folds the two factors by which the conversion to f16 overflows, so any op stores a value past its range as garbage and not as infinity.
+    witness: CPY(type=f32,type_dst=f16,data=wide)

@@ -95,30 +95,3 @@ defects:
     verdicts: [wrong, out_of_bounds]
     reason: The kernel addresses the gradient and both moments with the strides of the weights.
     witness: OPT_STEP_ADAMW(ne=[1,1,1,2],layout_grad=gap100)
-
-  - id: sqr-f16-overflow
-    versions: "*"
-    precision: [cpu-relaxed]
-    when: ["type = f16"]
-    verdicts: [wrong]
-    modelled: f16_overflow
-    reason: &overflow_is_folded Fast math folds the two factors by which the conversion to f16 overflows, so a value past its range is stored as garbage and not as infinity.
-    witness: SQR(type=f16,data=wide,seed=1)
-
-  - id: leaky-relu-f16-overflow
-    versions: "*"
-    precision: [cpu-relaxed]
-    when: ["type = f16"]
-    verdicts: [wrong]
-    modelled: f16_overflow
-    reason: *overflow_is_folded
-    witness: LEAKY_RELU(type=f16,ne=[1,1,4,7],slope=1.49,data=sweep,seed=4135074100)
-
-  - id: add1-f16-overflow
-    versions: "<1"
-    precision: [cpu-relaxed]
-    when: ["type = f16"]
-    verdicts: [wrong]
-    modelled: f16_overflow
-    reason: *overflow_is_folded
-    witness: ADD1(type=f16,type_b=f32,data=wide,batched=1)

@@ -72,12 +72,3 @@ defects:
     verdicts: [wrong]
     reason: With aligned corners the filter's range stops one pixel short, so enlarging repeats pixels and does not interpolate.
     witness: UPSCALE(mode=bilinear,ne=[2,1,1,1],align_corners=1,antialias=1,to=[3,1,1,1])
-
-  - id: sum-f16-overflow
-    versions: "*"
-    precision: [cpu-relaxed]
-    when: ["type = f16"]
-    verdicts: [wrong]
-    modelled: f16_overflow
-    reason: Fast math folds the two factors by which the conversion to f16 overflows, so a value past its range is stored as garbage and not as infinity.
-    witness: SUM(type=f16,ne=[122,3,3,3],data=offset)

@@ -37,6 +37,8 @@ struct Entry {
     verdicts: Vec<Verdict>,
     message: Option<String>,
     modelled: Option<String>,
+    #[serde(default)]
+    every_op: bool,
     reason: String,
     witness: String,
 }
@@ -103,7 +105,8 @@ impl Expectation {
     }
 
     fn selects(&self, case: &Case) -> bool {
-        std::ptr::eq(case.op, self.witness.op)
+        // A graph's nodes are each held against the defects on their own.
+        (std::ptr::eq(case.op, self.witness.op) || (self.entry.every_op && case.op.name != "GRAPH"))
             && self.conditions.iter().all(|condition| condition.holds(case))
     }
 
@@ -113,6 +116,9 @@ impl Expectation {
             entry.when.iter().map(|text| Condition::parse(witness.op, text)).collect::<Result<_, _>>()?;
         if entry.when.is_empty() && entry.modelled.is_none() && entry.message.is_none() {
             return Err("it would excuse the whole op: give `when`, `message` or `modelled`".to_owned());
+        }
+        if entry.every_op && (entry.modelled.is_none() || !entry.when.is_empty()) {
+            return Err("`every_op` needs `modelled`, and takes no `when`".to_owned());
         }
         let expectation = Self { entry, backend: backend.to_owned(), conditions, witness };
         if expectation.selects(&expectation.witness) {
@@ -193,6 +199,7 @@ mod tests {
     #[test]
     fn refuses_one_that_is_not_narrow_or_has_no_witness() {
         assert!(read("").err().unwrap().contains("it would excuse the whole op"));
+        assert!(read("every_op: true, message: m").err().unwrap().contains("`every_op` needs `modelled`"));
         assert!(read("when: ['type = f32']").err().unwrap().contains("its witness does not meet `when`"));
     }
 }
