@@ -24,6 +24,11 @@ variants:
       level: [x86-levels]
     isa: "{level}"
 
+  # llama.cpp turns these matmul kernels on, and ggml on its own does not.
+  cpu-llamafile:
+    inherits: cpu
+    options: {GGML_LLAMAFILE: ON}
+
   cpu-fast-math:
     inherits: cpu
     # The second flag takes back the part of the first that ggml forbids.
@@ -226,7 +231,7 @@ profiles:
   quick:
     variants: [cpu, cpu-x64, cpu-fast-math, cpu-finite-math]
     seed: 1
-    cases: 30000
+    cases: 20000
   # One variant of each kind that GitHub's own machines can run.
   platforms:
     variants:

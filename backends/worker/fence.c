@@ -46,16 +46,17 @@ static bool is_in(const struct fence * fence, const void * address, size_t befor
     return fence->end && (uintptr_t) address - ((uintptr_t) fence->end - before) < before + FENCE_SIZE;
 }
 
-// On return the access is made again, and ends the process.
-static void explain(int signal, siginfo_t * fault, void * context) {
-    (void) signal, (void) context;
+// The handler stays in place until the cause is written, since a second thread may be about to fault.
+static void explain(int number, siginfo_t * fault, void * context) {
+    (void) context;
     const char * text = is_in(&tensors, fault->si_addr, 0)   ? tensors.complaint
                         : is_in(&scratch, fault->si_addr, 0) ? scratch.complaint
                         : fault->si_code == SEGV_MAPERR && !fault->si_addr ? "it used a null pointer\n"
                                                                            : "";
-    if (write(STDERR_FILENO, text, strlen(text)) < 0) {
-        return;
-    }
+    const ssize_t written = write(STDERR_FILENO, text, strlen(text));
+    (void) written;
+    signal(number, SIG_DFL);
+    raise(number);
 }
 
 static void * against(struct fence * fence, size_t size) {
@@ -69,7 +70,7 @@ static void * against(struct fence * fence, size_t size) {
             die("out of memory");
         }
         fence->end = start + fence->capacity;
-        const struct sigaction action = {.sa_sigaction = explain, .sa_flags = (int) (SA_SIGINFO | SA_RESETHAND)};
+        const struct sigaction action = {.sa_sigaction = explain, .sa_flags = SA_SIGINFO};
         sigaction(SIGSEGV, &action, NULL);
     }
     return fence->end - size;

@@ -1,7 +1,7 @@
 //! Turns a group of failures into one finding: does it fail alone, and how small can it be?
 
 use super::findings::Group;
-use super::lane::{Cover, Lane, Trial};
+use super::lane::{Lane, Trial};
 use crate::case::Case;
 use crate::events::{Finding, Verdict};
 use crate::shrink::shrink;
@@ -30,14 +30,14 @@ impl Lane<'_, '_> {
         let as_seen =
             Finding { count: group.count, ..self.context.finding(subject, &group.case, &group.trial) };
         let verdict = group.trial.judgement.verdict;
-        let has_witness = matches!(group.trial.cover, Some(Cover::Expectation(_)));
-        if has_witness
+        // A known failure is shown by its witness, which is small already.
+        if group.trial.cover.is_some()
             || matches!(verdict, Verdict::Fixed | Verdict::Dropped)
             || self.context.cancel.is_requested()
         {
             return Ok(as_seen);
         }
-        if group.trial.cover.is_none() && !self.fails_after(&[], subject, group)? {
+        if !self.fails_after(&[], subject, group)? {
             return self.trace_to_earlier_cases(subject, group, as_seen);
         }
         if !may_shrink {
@@ -53,7 +53,7 @@ impl Lane<'_, '_> {
         })?;
         let smallest = Group { case, trial, ..group.clone() };
         // The candidates shared a worker, and the replay will not.
-        let ran_alone = matches!(verdict, Verdict::Hang) || group.trial.cover.is_some();
+        let ran_alone = verdict == Verdict::Hang;
         if smallest.case == group.case || !(ran_alone || self.fails_after(&[], subject, &smallest)?) {
             return Ok(as_seen);
         }

@@ -24,7 +24,7 @@ variants:\r
     let ran = fixture.run(&["plan", "--matrix", "my matrix.yaml"]);
     insta::assert_snapshot!(ran.gave(0, "").stdout, @r"
     source: the crate llama-cpp-sys-2 0.1.161
-    profile: quick, seed 1, 30000 random cases per variant
+    profile: quick, seed 1, 20000 random cases per variant
 
     variant  backend  isa     plan
     mine     cpu      native  judge as cpu-relaxed, not gating: A=1 -DGGML_OPENMP=OFF -ffast-math -fno-finite-math-only
