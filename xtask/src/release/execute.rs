@@ -11,36 +11,23 @@ use ggml_harness_backends::launch::{self, Files};
 use ggml_harness_backends::source::Source;
 use ggml_harness_backends::worker::{self, Hello, Launch};
 use ggml_harness_backends::{backend, platform};
-use ggml_harness_conformance::case::Case;
+use ggml_harness_conformance::Subject as Judged;
 use ggml_harness_conformance::events::{Event, Verdict};
-use ggml_harness_conformance::generate::witnesses;
 use ggml_harness_conformance::known::Expectations;
 use ggml_harness_conformance::runner::{self, Excuses, Judging};
-use ggml_harness_conformance::{Subject as Judged, ops};
 use ggml_harness_matrices::{Backend, Matrix, Platform, Variant};
 use ggml_harness_reports::release::{Audit, Check, Checked, Facts, Provider, State};
 
 use super::binary::{Binary, levels};
 use super::checks::{Subject, list};
 use super::contents::{file_name, folder_of};
+use super::smoke::cases;
 use crate::app::App;
 use crate::judging::codebooks;
 
-/// The kernels that differ most between ISA levels, then one case of each other op of a transformer.
-const WEIGHTS: [&str; 6] = ["f32", "f16", "q4_0", "q8_0", "q4_K", "q6_K"];
-const OPS: [&str; 7] = ["ADD", "SILU", "RMS_NORM", "SOFT_MAX", "ROPE", "GET_ROWS", "FLASH_ATTN_EXT"];
 const LOADER_VARIABLES: [&str; 4] =
     ["LD_LIBRARY_PATH", "LD_PRELOAD", "DYLD_LIBRARY_PATH", "DYLD_FALLBACK_LIBRARY_PATH"];
 const TIMEOUT: Duration = Duration::from_secs(300);
-
-fn cases() -> Vec<Case> {
-    let products = WEIGHTS.iter().flat_map(|weights| {
-        ["n=1", "n=9", "n=9,buffer=CPU_REPACK"]
-            .map(|rest| format!("MUL_MAT(type_a={weights},k=512,m=32,threads=2,{rest})"))
-    });
-    let others = OPS.map(|name| witnesses(ops::named(name).expect("a test runs these")).swap_remove(0));
-    products.map(|name| name.parse().expect("a test runs these")).chain(others).collect()
-}
 
 pub struct Executor<'a> {
     pub app: &'a App,
@@ -210,9 +197,15 @@ impl Run<'_> {
     }
 
     /// Notes a failure to load that is this machine's, and fails any other.
-    fn refused(&mut self, path: &str, said: &str) {
-        let is_absent = |(name, provider): &(&String, &Provider)| {
-            **provider != Provider::Os && said.contains(&format!("{name}: cannot open"))
+    fn refused(&mut self, path: &str, said: &str, has_device: bool) {
+        let needs = self.subject.binaries.iter().filter(|one| one.path == path).flat_map(|one| &one.needs);
+        // Windows does not say which library it missed.
+        let is_unnamed =
+            platform::os(&self.cpu) == "windows" && !has_device && said.contains("failed to load");
+        let is_absent = |(name, provider): &(&String, &Provider)| match provider {
+            Provider::Os => false,
+            _ if said.contains(&format!("{name}: cannot open")) => true,
+            _ => is_unnamed && **provider != Provider::Runtime && needs.clone().any(|need| need == *name),
         };
         match self.facts.outside.iter().find(is_absent) {
             Some((name, provider)) => {
@@ -240,7 +233,7 @@ impl Run<'_> {
                 self.loaded.push(name.to_owned());
                 self.cases.note(path, "not run: this processor lacks its instructions".to_owned());
             }
-            Err(said) => self.refused(path, &said),
+            Err(said) => self.refused(path, &said, true),
         }
         Ok(false)
     }
@@ -266,7 +259,7 @@ impl Run<'_> {
                 return self.judge(path, &name, variant, backend::isa(variant).name(), launch, hello);
             }
             Some(Ok((_, Err(said)))) => {
-                self.refused(path, &said);
+                self.refused(path, &said, true);
                 return Ok(());
             }
             Some(Err(error)) => error.to_string(),
@@ -277,7 +270,7 @@ impl Run<'_> {
         };
         match self.start(variants.first().copied().unwrap_or(&self.cpu), plugins)? {
             // With no driver, a backend that has loaded declines to start.
-            Err(said) if !said.contains("returned NULL") => self.refused(path, &said),
+            Err(said) if !said.contains("returned NULL") => self.refused(path, &said, false),
             _ => self.loaded.push(name.to_owned()),
         }
         self.cases.note(path, format!("not run: {why_not}"));

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result};
 use ggml_harness_backends::failure::Failure;
-use xshell::{Shell, cmd};
+
+use crate::sync::git::Git;
 
 const TAGS: [&str; 2] = ["--match=b[0-9]*", "--match=v[0-9]*"];
 
@@ -18,12 +19,7 @@ pub struct Commit {
 
 impl Checkout<'_> {
     fn git(&self, arguments: &[&str]) -> Result<String> {
-        let (shell, folder) = (Shell::new()?, self.0);
-        let command = cmd!(shell, "git --no-optional-locks -C {folder} {arguments...}");
-        // A git hook sets these for its own repository.
-        let command =
-            ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"].iter().fold(command, xshell::Cmd::env_remove);
-        Ok(String::from_utf8_lossy(&command.ignore_stderr().output()?.stdout).trim_end().to_owned())
+        Git::new(self.0, arguments).text()
     }
 
     pub fn has(&self, commit: &str) -> bool {
@@ -36,7 +32,11 @@ impl Checkout<'_> {
 
     /// The commit, and whether the folder differs from it. `None` if git does not track this folder.
     pub fn head(&self) -> Result<Option<(String, bool)>> {
-        if self.git(&["cat-file", "-e", "HEAD:./CMakeLists.txt"]).is_err() {
+        // Where there is a repository, git's refusal to read it must not change the tag unseen.
+        if !self.0.ancestors().any(|folder| folder.join(".git").exists())
+            || self.git(&["ls-files", "CMakeLists.txt"])?.is_empty()
+            || !self.has("HEAD")
+        {
             return Ok(None);
         }
         let edited = self.git(&["status", "--porcelain", "--untracked-files=no"])?;

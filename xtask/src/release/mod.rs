@@ -14,6 +14,7 @@ pub mod plan;
 mod portability;
 pub mod sbom;
 pub mod shipment;
+mod smoke;
 pub mod unpack;
 
 use ggml_harness_backends::failure::Failure;

@@ -4,7 +4,7 @@
 mod apply;
 mod check;
 mod drift;
-mod git;
+pub mod git;
 mod identify;
 mod layout;
 mod lint;

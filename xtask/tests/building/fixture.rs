@@ -1,14 +1,13 @@
 //! A folder with a fake ggml tree and an empty cache. Every path in it has a space.
 
-use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
-use std::sync::{Arc, LazyLock};
 
-use ggml_harness_backends::cache::Cache;
-use ggml_harness_backends::context::{Context, Observer};
-use ggml_harness_backends::tools::{CMAKE, NINJA};
+use self::tools::PATH;
+
+#[path = "../common/tools.rs"]
+mod tools;
 
 const LISTS: &str = r#"cmake_minimum_required(VERSION 3.19)
 project(ggml C)
@@ -41,21 +40,6 @@ pub const TREE: [(&str, &str); 5] = [
     ("src/cpu.c", CPU),
     ("src/vec.h", GUARD),
 ];
-
-/// PATH with CMake and ninja, which are installed once rather than into each test's cache.
-static PATH: LazyLock<OsString> = LazyLock::new(|| {
-    struct Silent;
-    impl Observer for Silent {
-        fn note(&self, _: &str) {}
-        fn advance(&self, _: &str, _: u64, _: u64) {}
-    }
-    let context =
-        Context { cache: Cache::from_env().unwrap(), cancel: Default::default(), observer: Arc::new(Silent) };
-    let tools = [CMAKE, NINJA].map(|tool| tool.provide(&context).unwrap());
-    let folders = tools.iter().map(|tool| tool.parent().unwrap().to_owned());
-    let inherited = std::env::var_os("PATH").unwrap();
-    std::env::join_paths(folders.chain(std::env::split_paths(&inherited))).unwrap()
-});
 
 pub struct Fixture(tempfile::TempDir);
 

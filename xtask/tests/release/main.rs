@@ -10,6 +10,9 @@ mod executing;
 mod packaging;
 mod publishing;
 mod server;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[path = "../common/tools.rs"]
+mod tools;
 mod tracking;
 mod unpacking;
 mod user;

@@ -1,14 +1,10 @@
 //! `package`, on a tiny stand-in for ggml that has its libraries, levels and plug-ins.
 
-use std::ffi::OsString;
 use std::process::Command;
-use std::sync::{Arc, LazyLock};
 
-use ggml_harness_backends::cache::Cache;
-use ggml_harness_backends::context::{Context, Observer};
-use ggml_harness_backends::tools::{CMAKE, NINJA};
 use serde_json::json;
 
+use crate::tools::PATH;
 use crate::user::{User, expect};
 
 const LISTS: &str = r#"cmake_minimum_required(VERSION 3.19)
@@ -48,20 +44,6 @@ target_link_libraries(tool ggml)
 ";
 
 const CPU: &str = "ggml-v0.9.4-bin-linux-cpu-x64.tar.gz";
-
-/// PATH with CMake and ninja, which are installed once rather than into each test's cache.
-pub static PATH: LazyLock<OsString> = LazyLock::new(|| {
-    struct Silent;
-    impl Observer for Silent {
-        fn note(&self, _: &str) {}
-        fn advance(&self, _: &str, _: u64, _: u64) {}
-    }
-    let context =
-        Context { cache: Cache::from_env().unwrap(), cancel: Default::default(), observer: Arc::new(Silent) };
-    let tools = [CMAKE, NINJA].map(|tool| tool.provide(&context).unwrap());
-    let folders = tools.iter().map(|tool| tool.parent().unwrap().to_owned());
-    std::env::join_paths(folders.chain(std::env::split_paths(&std::env::var_os("PATH").unwrap()))).unwrap()
-});
 
 fn with_tree() -> User {
     let user = User::new();
