@@ -221,10 +221,15 @@ impl Run<'_> {
     fn try_cpu(&mut self, path: &str, level: Option<&str>, plugins: Vec<PathBuf>) -> Result<bool> {
         let name = level.unwrap_or(file_name(path));
         self.executor.app.progress.advance(&format!("running {}", file_name(path)), 0, 0);
-        match self.start(&self.cpu, plugins)? {
+        let mut variant = self.cpu.clone();
+        let mut own = self.subject.binaries.iter().filter(|one| plugins.is_empty() || one.path == path);
+        if variant.precision == "cpu" && own.any(Binary::has_half_arithmetic) {
+            variant.precision = "cpu-f16-sums".to_owned();
+        }
+        match self.start(&variant, plugins)? {
             Ok((launch, hello)) => {
                 self.loaded.push(name.to_owned());
-                let (variant, isa) = (self.cpu.clone(), level.or(self.subject.claims.isa.as_deref()));
+                let isa = level.or(self.subject.claims.isa.as_deref());
                 self.judge(path, name, &variant, isa.map_or("native", levels::in_matrix), launch, hello)?;
                 return Ok(true);
             }

@@ -152,7 +152,11 @@ fn survives_kills(archives: usize, stride: usize) -> usize {
 #[test]
 fn a_kill_at_any_step_leaves_one_draft_that_the_next_run_finishes() {
     assert!(survives_kills(1, 1) >= 30);
-    assert!(survives_kills(59, 23) >= 10);
+    // A stride of 1 takes hundreds of runs.
+    let stride = std::env::var("KILL_STRIDE").map_or(23, |stride| stride.parse().unwrap());
+    let kills = survives_kills(59, stride);
+    println!("120 assets were published through {kills} kills");
+    assert!(kills >= 240 / stride);
 }
 
 #[test]
