@@ -44,10 +44,14 @@ static bool open_backend(enum side side, ggml_backend_dev_t device, bool apart, 
     return true;
 }
 
-static void open_scheduler(bool pipelined) {
-    // Pinned host memory, where the device has it, as in llama.cpp.
+// The host computes in the device's pinned memory, if it has any, as in llama.cpp.
+static ggml_backend_buffer_type_t compute_memory_on(int side) {
     ggml_backend_buffer_type_t pinned = ggml_backend_dev_host_buffer_type(device_on(SIDE_DEVICE));
-    ggml_backend_buffer_type_t types[SIDES] = {memory_on(SIDE_DEVICE), pinned ? pinned : memory_on(SIDE_HOST)};
+    return side == SIDE_HOST && pinned ? pinned : memory_on(side);
+}
+
+static void open_scheduler(bool pipelined) {
+    ggml_backend_buffer_type_t types[SIDES] = {compute_memory_on(SIDE_DEVICE), compute_memory_on(SIDE_HOST)};
 #ifdef HAS_OP_OFFLOAD
     session.scheduler = ggml_backend_sched_new(session.backends, types, SIDES, GRAPH_SIZE, pipelined, true);
 #else
@@ -167,6 +171,16 @@ static void reset_scheduler(const struct program * program) {
     }
 }
 
+#ifdef HAS_SIZE_ESTIMATE
+// A buffer type may add to what it is asked for: Vulkan's pinned memory adds 32 bytes.
+static size_t as_allocated(ggml_backend_buffer_type_t type, size_t size) {
+    ggml_backend_buffer_t buffer = ggml_backend_buft_alloc_buffer(type, size);
+    size = buffer ? ggml_backend_buffer_get_size(buffer) : size;
+    ggml_backend_buffer_free(buffer);
+    return size;
+}
+#endif
+
 // What ggml says that a graph will need, without allocating it. llama.cpp fits a model to a device by this.
 static bool estimate(const struct program * program) {
 #ifdef HAS_SIZE_ESTIMATE
@@ -181,6 +195,9 @@ static bool estimate(const struct program * program) {
         ggml_backend_sched_reserve_size(session.scheduler, program->graph, sizes);
     } else {
         ggml_gallocr_reserve_n_size(session.allocator, program->graph, NULL, NULL, sizes);
+    }
+    for (int side = 0; side < SIDES && session.backends[side]; side++) {
+        sizes[side] = as_allocated(compute_memory_on(side), sizes[side]);
     }
     note_sizes("estimated", sizes);
 #else

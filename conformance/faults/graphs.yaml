@@ -4,7 +4,7 @@ faults:
     kind: allocator
     what: The allocator lets a product overwrite its activations.
     op: GRAPH
-    says: (MUL_MAT on CPU) fails through aliasing
+    says: (MUL_MAT) fails through aliasing
     file: src/ggml-alloc.c
     after: [void ggml_gallocr_allocate_node(]
     find: ggml_op_can_inplace(node->op)
@@ -34,7 +34,7 @@ faults:
     kind: fusion
     what: A norm is fused into its product even when it is an output.
     op: GRAPH
-    says: (RMS_NORM on CPU) fails through fusion
+    says: (RMS_NORM) fails through fusion
     file: src/ggml-cpu/ggml-cpu.c
     after: [int ggml_cpu_try_fuse_ops(, "{ GGML_OP_RMS_NORM, GGML_OP_MUL };"]
     find: if (
@@ -58,7 +58,7 @@ faults:
     kind: scheduler
     what: The scheduler copies half of the last expert in each run of them.
     op: GRAPH
-    says: (MUL_MAT_ID on CPU-apart) fails through the scheduler
+    says: on CPU-apart (MUL_MAT_ID) fails through the scheduler
     file: src/ggml-backend.cpp
     after: [ggml_backend_sched_compute_splits(]
     find: (last_id - first_id + 1) * expert_size
@@ -80,7 +80,7 @@ faults:
     kind: state
     what: When a graph is computed again, its positions are taken to be on the device already.
     op: GRAPH
-    says: (ROPE on CPU-apart) fails through state
+    says: on CPU-apart (ROPE) fails through state
     file: src/ggml-backend.cpp
     after: [ggml_backend_sched_compute_splits(]
     find: ggml_backend_tensor_copy(input, input_cpy);

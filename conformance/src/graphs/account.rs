@@ -57,14 +57,14 @@ impl Narrator<'_> {
         self.script.passes[pass].node(id).map_or("", |node| node.case.op.name)
     }
 
-    /// As in `in pass 2 of 3, node 7 (MUL on CPU)`.
+    /// As in `in pass 2 of 3, node 7 on CPU (MUL)`.
     pub fn name(&self, pass: usize, id: Id) -> String {
         let when = match self.script.passes.len() {
             1 => String::new(),
             count => format!("in pass {} of {count}, ", pass + 1),
         };
         let number = self.script.passes[pass].node(id).map_or(0, |node| node.number);
-        format!("{when}node {number} ({} on {})", self.op(pass, id), self.device(pass, id))
+        format!("{when}node {number} on {} ({})", self.device(pass, id), self.op(pass, id))
     }
 
     /// The node and those that it reads, or all of a small graph.
