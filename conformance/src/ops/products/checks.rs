@@ -63,6 +63,15 @@ impl Freivalds {
     }
 }
 
+/// How many neighbouring weights act as one. Codes that are not centred, and offsets, give a whole group
+/// one mean, so that every row meets the same few sums of the activations' errors.
+pub(super) fn coherence(weights: &Tensor) -> f64 {
+    let energy = |span: usize| -> f64 {
+        weights.values.chunks(span).map(|group| group.iter().sum::<f64>().powi(2)).sum()
+    };
+    (energy(32).max(energy(weights.ty.block_len())) / energy(1)).max(1.0)
+}
+
 /// Finds a result that is too large or too small throughout, by less than each element's bound.
 ///
 /// Each bound is a multiple of its error's standard deviation, and so is the limit made from them.

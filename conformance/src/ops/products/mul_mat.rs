@@ -1,7 +1,7 @@
 //! MUL_MAT: each row of `a` times each row of `b`, with `a` broadcast over both batch dimensions.
 
 use super::arithmetic::{Arithmetic, Format, Hints};
-use super::checks::{Freivalds, slope};
+use super::checks::{Freivalds, coherence, slope};
 use super::data;
 use super::dots::{Dots, Signs};
 use super::matrix_cases as cases;
@@ -140,13 +140,13 @@ fn reference(case: &Case, x: &Inputs, p: &Precision) -> Expected {
     }
     let values = product.bounded(data::signs(case));
     let rows_per_matrix = b.values.len() / k / (a.shape[2] * a.shape[3]);
-    with_slope(case, b, &arithmetic, shape, values, (m + rows_per_matrix) as f64 / k as f64)
+    with_slope(case, [a, b], &arithmetic, shape, values, (m + rows_per_matrix) as f64 / k as f64)
 }
 
 /// Adds the slope test where its statistics hold: enough random terms, and scales that f16 holds well.
 pub(super) fn with_slope(
     case: &Case,
-    b: &Tensor,
+    [a, b]: [&Tensor; 2],
     arithmetic: &Arithmetic,
     shape: Shape,
     values: Vec<Approx>,
@@ -157,7 +157,7 @@ pub(super) fn with_slope(
         && arithmetic.weights.is_quantized()
         && arithmetic.accumulator.roundoff < Format::F16.roundoff
         && b.values.chunks(32).all(|block| block.iter().any(|x| x.abs() >= least_peak));
-    let check = applies.then(|| slope(values.clone(), sharing));
+    let check = applies.then(|| slope(values.clone(), sharing * coherence(a)));
     check.into_iter().fold(Expected::within(Type::F32, shape, values), Expected::and)
 }
 

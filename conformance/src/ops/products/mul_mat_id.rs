@@ -124,5 +124,5 @@ fn reference(case: &Case, x: &Inputs, p: &Precision) -> Expected {
             values[slot * m..][..m].copy_from_slice(row);
         }
     }
-    with_slope(case, b, &arithmetic, [m, used, n, 1], values, (m * used + n) as f64 / k as f64)
+    with_slope(case, [a, b], &arithmetic, [m, used, n, 1], values, (m * used + n) as f64 / k as f64)
 }

@@ -9,6 +9,7 @@ use crate::numbers::{Activations, F16Accumulator, Precision, Staging, Tensor};
 use crate::op::{Expected, Inputs};
 use crate::ops::products::{Hints, Signs, mul_mat};
 use crate::ops::types::floats_and_quantised;
+use crate::ops::worked;
 
 const FAMILIES: [&str; 8] =
     ["uniform", "pilot", "lattice", "one_hot", "jitter", "ranged", "large", "one_signed"];
@@ -150,6 +151,15 @@ fn the_slope_shows_a_common_factor_that_no_element_does() {
     let output: Vec<f64> = expected.values.iter().map(|want| want.value * 1.005).collect();
     assert!(output.iter().zip(&expected.values).all(|(got, want)| (got - want.value).abs() < want.error));
     assert_eq!(verdict(&expected, &output), Verdict::Wrong);
+}
+
+#[test]
+fn the_slope_allows_for_weights_that_share_a_mean() {
+    let case = "MUL_MAT_ID(type_a=q4_K,k=256,m=80,experts=4,used=2,seed=2485706981)";
+    let b = worked::inputs(case, &[])["b"].values.clone();
+    let step = b.iter().fold(0.0_f64, |peak, x| peak.max(x.abs())) / 127.0;
+    let quantised: Vec<f64> = b.iter().map(|x| (x / step).round() * step).collect();
+    assert!(worked::accepts(&worked::expected(case, &[]), &worked::evaluate(case, &[("b", &quantised)])));
 }
 
 #[test]
