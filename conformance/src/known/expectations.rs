@@ -106,7 +106,8 @@ impl Expectation {
 
     fn selects(&self, case: &Case) -> bool {
         // A graph's nodes are each held against the defects on their own.
-        (std::ptr::eq(case.op, self.witness.op) || (self.entry.every_op && case.op.name != crate::graphs::NAME))
+        (std::ptr::eq(case.op, self.witness.op)
+            || (self.entry.every_op && case.op.name != crate::graphs::NAME))
             && self.conditions.iter().all(|condition| condition.holds(case))
     }
 

@@ -134,6 +134,13 @@ impl Text {
     ) -> anyhow::Result<String> {
         let (mut alias, mut calls, mut repacked) = ("NULL, NULL".to_owned(), Vec::<&[Arg]>::new(), None);
         let steps = prepared.program.steps();
+        let is_used = |slot: Slot| {
+            steps.iter().any(|step| match step {
+                Step::Call { args, .. } => args.contains(&slot.into()),
+                Step::Data { slot: other, .. } | Step::Output(other) => *other == slot,
+                _ => false,
+            })
+        };
         for step in steps {
             if let Step::Buffer { slot, .. } = step {
                 repacked = Some(*slot);
@@ -148,7 +155,8 @@ impl Text {
                     let declared = Regex::new(&declaration)?.captures(header);
                     let declared = declared.with_context(|| format!("ggml.h has no {function}"))?;
                     let context = declared.get(2).map(|_| "ctx".to_owned());
-                    let result = declared.get(1).map(|_| format!("struct ggml_tensor * t{} = ", calls.len()));
+                    let result = declared.get(1).filter(|_| is_used(Slot(calls.len())));
+                    let result = result.map(|_| format!("struct ggml_tensor * t{} = ", calls.len()));
                     let list: Vec<String> =
                         context.into_iter().chain(args.iter().map(literals::argument)).collect();
                     writeln!(

@@ -1,0 +1,4 @@
+//! What holds for every record and every expectation.
+
+mod defects_page;
+mod names;

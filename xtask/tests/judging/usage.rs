@@ -1,0 +1,42 @@
+use crate::run::{command, run};
+
+#[test]
+fn a_mistake_is_named_with_the_nearest_valid_name() {
+    run("conform -o SOFTMAX").gave(2, "did you mean `SOFT_MAX`?");
+    run("conform --sead 1").gave(2, "--seed");
+    run("conform --shard 3/2").gave(2, "I from 1 to N");
+    run("replay ABS(tpye=f32)").gave(2, "did you mean `type`?");
+}
+
+#[test]
+fn a_filter_that_selects_nothing_is_never_green() {
+    run("conform -o ABS -p type=f99").gave(4, "selects no case");
+    run("conform -b CUDA0").gave(4, "selects none");
+    run("replay CPY(type_dst=iq1_s)").gave(4, "declined");
+}
+
+#[test]
+fn a_case_past_the_limit_is_refused_with_its_size() {
+    run("replay ABS(ne=[100000,100000,1,1])").gave(2, "10000000000 elements");
+    run("replay ABS(ne=[2,2,2,2],layout_a=gap99999.99999.9)").gave(2, "bytes with its gaps");
+}
+
+#[test]
+fn replays_a_line_of_test_backend_ops() {
+    let (mut replay, _folder) = command("replay", &[]);
+    let line =
+        "  MUL_MAT(type_a=q4_K,type_b=f32,m=16,n=2,k=256,bs=[2,3],nr=[1,1],per=[0,2,1,3],k_v=0,o=1): OK";
+    let output = replay.arg(line).output().unwrap();
+    let text = String::from_utf8(output.stdout).unwrap();
+    assert!(output.status.success() && text.contains("pass: MUL_MAT(type_a=q4_K"), "{text}");
+}
+
+#[test]
+fn the_support_table_tells_what_runs_from_what_is_claimed() {
+    let table =
+        run("support -o SCALE --output csv").gave(0, r#""backend_name","op_name","op_params","test_mode""#);
+    let has =
+        |start: &str, end: &str| table.text.lines().any(|row| row.starts_with(start) && row.ends_with(end));
+    assert!(has(r#""CPU","SCALE","type=f32"#, r#""support","1","yes","CPU""#));
+    assert!(has(r#""CPU","SCALE","type=f16"#, r#""support","0","aborts","CPU""#));
+}
