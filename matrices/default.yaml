@@ -187,8 +187,12 @@ variants:
   vulkan-lavapipe:
     inherits: vulkan
     software: true
-    # Subgroups of 8, whatever the processor.
-    env: {LP_NATIVE_VECTOR_WIDTH: 256}
+    env:
+      # Subgroups of 8, whatever the processor.
+      LP_NATIVE_VECTOR_WIDTH: 256
+      # Nearly all of a run goes on compiling shaders. Otherwise ggml would spin on a second core meanwhile.
+      GALLIVM_PERF: nopt
+      GGML_VK_SERIALIZE_SUBMISSIONS: 1
     slowdown: 20
 
   vulkan-lavapipe-subgroup4:

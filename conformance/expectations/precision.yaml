@@ -25,12 +25,16 @@ cpu-relaxed:
   products: {activations: by_weight_type}
 
 # The limits of Vulkan's specification. sqrt is 1 / inversesqrt, pow is exp2(y * log2(x)) up to 2^20,
-# and the shaders make tanh and erf from exp.
+# and the shaders make tanh and erf from exp. It promises nothing for an angle outside [-pi, pi], which
+# hardware divides by 2 pi in f32.
 vulkan:
   ulps: &shader {divide: 2.5, sqrt: 4.5, exp: 3, exp_growth: 2, log: 4, pow: 96, tanh: 8, erf: 16, sin_cos: 4}
   sin_cos_absolute: 0.00048828125
+  angle_reduction: &in-f32 2.4e-7
   cancels_near_zero: true
   gelu_table: false
+  one_pass_variance: true
+  scales_each_term: true
   attention: &half {f16_accumulator: true, f16_staging: true}
   products: {activations: q8_1, staging: [f16], f16_accumulator: always, truncates: true}
 
@@ -38,8 +42,11 @@ vulkan:
 cuda:
   ulps: {divide: 2, sqrt: 2, exp: 2, exp_growth: 1.2, log: 4, pow: 96, tanh: 4096, erf: 16, sin_cos: 4}
   sin_cos_absolute: 0.00048828125
+  angle_reduction: *in-f32
   cancels_near_zero: true
   gelu_table: false
+  one_pass_variance: true
+  scales_each_term: true
   attention: *half
   products: &tensor-cores {activations: q8_1, staging: [f16, tf32], f16_accumulator: always, truncates: true}
 
@@ -49,6 +56,8 @@ hip:
   sin_cos_absolute: 0
   cancels_near_zero: true
   gelu_table: false
+  one_pass_variance: true
+  scales_each_term: true
   attention: *half
   products: *tensor-cores
 
@@ -56,16 +65,22 @@ hip:
 sycl:
   ulps: *shader
   sin_cos_absolute: 0.00048828125
+  angle_reduction: *in-f32
   cancels_near_zero: true
   gelu_table: false
+  one_pass_variance: true
+  scales_each_term: true
   attention: *half
   products: {activations: q8_1}
 
 sycl-f16:
   ulps: *shader
   sin_cos_absolute: 0.00048828125
+  angle_reduction: *in-f32
   cancels_near_zero: true
   gelu_table: false
+  one_pass_variance: true
+  scales_each_term: true
   attention: *half
   products: {activations: q8_1, staging: [f16], f16_accumulator: always}
 
@@ -73,6 +88,7 @@ sycl-f16:
 metal:
   ulps: *shader
   sin_cos_absolute: 0.0001220703125
+  angle_reduction: *in-f32
   cancels_near_zero: true
   gelu_table: false
   attention: *half
@@ -82,6 +98,7 @@ metal:
 opencl:
   ulps: *shader
   sin_cos_absolute: 0.00048828125
+  angle_reduction: *in-f32
   cancels_near_zero: true
   gelu_table: false
   attention: *half

@@ -17,10 +17,19 @@ pub struct Precision {
     pub ulps: Ulps,
     /// The absolute error of sine and cosine.
     pub sin_cos_absolute: f64,
+    /// The relative error with which a large angle may be brought into one turn.
+    #[serde(default)]
+    pub angle_reduction: f64,
     /// `expm1`, `log1p`, `tanh` and `erf` may be formed by a subtraction that cancels near zero.
     pub cancels_near_zero: bool,
     /// GELU and GELU_QUICK may be looked up in a table with f16 inputs and outputs.
     pub gelu_table: bool,
+    /// NORM's variance may be the mean of the squares less the square of the mean.
+    #[serde(default)]
+    pub one_pass_variance: bool,
+    /// A pool's average may scale each term before it is added.
+    #[serde(default)]
+    pub scales_each_term: bool,
     pub attention: Attention,
     #[serde(default)]
     pub products: Products,

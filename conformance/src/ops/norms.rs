@@ -6,7 +6,7 @@ use crate::numbers::{Approx, Precision};
 use crate::op::{Expected, Inputs, Knob, MODERATE_FAMILIES, Op};
 
 pub fn ops() -> Vec<Op> {
-    vec![of_rows("NORM", standardised).share(3), of_rows("RMS_NORM", rms_normalised).may_alias("a").share(3)]
+    vec![of_rows("NORM", normalised).share(3), of_rows("RMS_NORM", rms_normalised).may_alias("a").share(3)]
 }
 
 /// Large enough to matter as well as too small to.
@@ -48,4 +48,14 @@ pub(super) fn rms_normalised(p: &Precision, row: &[Approx], eps: f32) -> Vec<App
 pub(super) fn standardised(p: &Precision, row: &[Approx], eps: f32) -> Vec<Approx> {
     let centre = mean(p, row.iter().copied());
     rms_normalised(p, &row.iter().map(|&x| x - centre).collect::<Vec<_>>(), eps)
+}
+
+fn normalised(p: &Precision, row: &[Approx], eps: f32) -> Vec<Approx> {
+    if !p.one_pass_variance {
+        return standardised(p, row, eps);
+    }
+    let centre = mean(p, row.iter().copied());
+    let variance = mean(p, row.iter().map(|&x| x * x)) - centre * centre;
+    let scale = p.divide(1.0, p.sqrt(variance + eps));
+    row.iter().map(|&x| (x - centre) * scale).collect()
 }

@@ -199,7 +199,10 @@ impl<'c, 'a> Run<'c, 'a> {
         };
         let judged = &self.context.subjects[subject];
         let worked_before = || {
-            let before = judged.baseline.states(judged.subject, case);
+            // The baseline is the device's, and a feature that is switched off takes cells with it.
+            let is_switch = |(name, _): &(String, _)| name.starts_with("GGML_") && name.contains("DISABLE");
+            let has_every_feature = !judged.subject.launch.env.iter().any(is_switch);
+            let before = judged.baseline.states(judged.subject, case).filter(|_| has_every_feature);
             before.is_some_and(|before| before.touched_by(case).all(|state| state == CellState::Works))
         };
         match (state, self.context.judging.excuses) {

@@ -150,7 +150,12 @@ fn forward(name: &'static str, dimensions: usize) -> Op {
                 }
                 let count =
                     if dimensions == 1 { windows.across.window(output[0]).len() } else { windows.area() };
-                p.divide(Total::of(positions.map(|position| a.values[position])), count as f64)
+                let terms = positions.map(|position| a.values[position]);
+                if p.scales_each_term {
+                    let scale = p.divide(1.0, count as f64);
+                    return Approx::sum(terms.map(|term| scale * term).collect::<Vec<_>>().into_iter());
+                }
+                p.divide(Total::of(terms), count as f64)
             })
         })
         .share(3)
