@@ -61,6 +61,7 @@ variants:
     inherits: cpu
     platform: linux-aarch64
     isa: i8mm
+    precision: cpu-f16-sums
     slowdown: 20
 
   cpu-aarch64-{level}:
@@ -68,6 +69,7 @@ variants:
     axes:
       level: [neon, dotprod]
     isa: "{level}"
+    precision: cpu
 
   # One build, at each vector length.
   cpu-aarch64-sve{bits}:

@@ -153,7 +153,7 @@ fn forward(name: &'static str, dimensions: usize) -> Op {
                 let terms = positions.map(|position| a.values[position]);
                 if p.scales_each_term {
                     let scale = p.divide(1.0, count as f64);
-                    return Approx::sum(terms.map(|term| scale * term).collect::<Vec<_>>().into_iter());
+                    return Approx::sum(terms.map(|term| scale * term));
                 }
                 p.divide(Total::of(terms), count as f64)
             })
