@@ -60,6 +60,14 @@ pub struct VariantChanges {
     /// Ops and types of the update that no case exercises.
     pub unjudged: Vec<String>,
     pub defects: Vec<Defect>,
+    pub memory: Vec<Memory>,
+}
+
+/// The compute buffers that ggml plans for one whole-graph case.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Memory {
+    pub graph: String,
+    pub bytes: [u64; 2],
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

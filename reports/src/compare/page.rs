@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{ApiKind, Change, CompareRecord, Defect, Difference, Fate, VariantChanges};
+use super::{ApiKind, Change, CompareRecord, Defect, Difference, Fate, Memory, VariantChanges};
 use crate::escape::clip;
 use crate::sheet::{Section, Sheet, counted};
 
@@ -22,6 +22,7 @@ impl CompareRecord {
             self.defect_section("Failures that come and go", Fate::Intermittent),
             self.support_section("Support gained", |difference| &difference.gained).brief(),
             self.api_section("API added", Change::Added).brief(),
+            self.memory_section().brief(),
         ];
         Sheet { headline: self.headline(), facts: self.facts(), sections }
     }
@@ -43,7 +44,8 @@ impl CompareRecord {
     fn facts(&self) -> Vec<(&'static str, String)> {
         let mut facts = vec![("base", self.sources[0].clone()), ("update", self.sources[1].clone())];
         facts.extend(self.ops.clone().map(|ops| ("only these ops", ops)));
-        for VariantChanges { name, device, executed: [base, update], defects, unjudged, .. } in &self.variants
+        for VariantChanges { name, device, executed: [base, update], defects, memory, unjudged, .. } in
+            &self.variants
         {
             let remaining =
                 counted(defects.iter().filter(|defect| defect.fate == Fate::Remains).count(), "defect");
@@ -52,11 +54,39 @@ impl CompareRecord {
                 "ran",
                 format!("{name} on {device}: {base} and {update} cases, seed {seed}; {remaining} in both"),
             ));
+            if !memory.is_empty() {
+                let [base, update] =
+                    [0, 1].map(|side| memory.iter().map(|graph| graph.bytes[side]).sum::<u64>());
+                let graphs = counted(memory.len(), "graph");
+                facts.push((
+                    "memory",
+                    format!("{name}: {base} -> {update} bytes of compute buffers, over {graphs}"),
+                ));
+            }
             if !unjudged.is_empty() {
                 facts.push(("not judged", format!("{name}: {}", unjudged.join(" "))));
             }
         }
         facts
+    }
+
+    /// The largest growth comes first.
+    fn memory_section(&self) -> Section {
+        let mut changed = Vec::new();
+        for variant in &self.variants {
+            for Memory { graph, bytes: [base, update] } in
+                variant.memory.iter().filter(|it| it.bytes[0] != it.bytes[1])
+            {
+                let row = [variant.name.clone(), format!("{base} -> {update}"), graph.clone()];
+                changed.push((i128::from(*base) - i128::from(*update), row));
+            }
+        }
+        changed.sort();
+        Section::new(
+            "Compute buffers that changed",
+            &["variant", "bytes", "graph"],
+            changed.into_iter().map(|it| it.1),
+        )
     }
 
     fn api_section(&self, title: &str, change: Change) -> Section {

@@ -10,7 +10,7 @@ use ggml_harness_conformance::case::Case;
 use ggml_harness_conformance::events::{Event, Finding, Verdict};
 use ggml_harness_conformance::generate::Support;
 use ggml_harness_conformance::runner::{self, Judging, Suite};
-use ggml_harness_reports::compare::{Defect, Fate};
+use ggml_harness_reports::compare::{Defect, Fate, Memory};
 
 /// A case whose verdicts differ runs this many more times, since a race does not always show.
 const REPEATS: usize = 4;
@@ -28,6 +28,7 @@ pub struct Findings {
     pub support: Vec<Support>,
     pub executed: [u64; 2],
     pub defects: Vec<Defect>,
+    pub memory: Vec<Memory>,
 }
 
 /// What the whole run showed.
@@ -36,6 +37,7 @@ struct Seen {
     /// By op and case.
     verdicts: HashMap<(&'static str, String), [Option<Verdict>; 2]>,
     findings: Vec<Finding>,
+    compute_bytes: BTreeMap<String, [Option<u64>; 2]>,
     executed: [u64; 2],
     failing_ops: HashSet<(usize, &'static str)>,
 }
@@ -95,15 +97,20 @@ impl<'a> Trial<'a> {
                         seen.verdicts.entry((judged.op, judged.case)).or_default()[side] = Some(verdict);
                     }
                     Event::Finding(finding) => seen.findings.push(*finding),
+                    Event::Graph { variant, case, record, .. } => {
+                        let bytes = record.compute_bytes.into_values().reduce(|a, b| a + b);
+                        seen.compute_bytes.entry(case).or_default()[side(&variant)] = bytes;
+                    }
                     _ => {}
                 },
             )?;
         self.context.stop_if_cancelled()?;
-        Ok(Findings {
-            support,
-            executed: seen.executed,
-            defects: self.decide(self.suspects(suite, &seen)?, &seen)?,
-        })
+        let defects = self.decide(self.suspects(suite, &seen)?, &seen)?;
+        let on_both = |(graph, [base, update]): (String, [Option<u64>; 2])| {
+            Some(Memory { graph, bytes: [base?, update?] })
+        };
+        let memory = seen.compute_bytes.into_iter().filter_map(on_both).collect();
+        Ok(Findings { support, executed: seen.executed, defects, memory })
     }
 
     /// The cases that stand for all failures, simplest first. Each comes after those that it needs.

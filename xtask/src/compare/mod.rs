@@ -116,7 +116,8 @@ impl Args {
     fn load(&self, app: &App, plan: &Plan, source: &Source) -> Result<Vec<Subject>> {
         let mut recorder =
             subjects::recorder(subjects::header(&self.selection, source), &self.selection, plan);
-        let subjects = subjects::load(app, source, plan, self.judging.backend.as_deref(), &mut recorder)?;
+        let subjects =
+            subjects::load(&app.aside(), source, plan, self.judging.backend.as_deref(), &mut recorder)?;
         app.context.stop_if_cancelled()?;
         for variant in recorder.finish(false).record.variants {
             let message = format!("{} of {}: {}", variant.name, source.description, variant.state.label());
@@ -152,5 +153,6 @@ fn compare_variant(
         cells: support::cells(&found.support[0], &found.support[1]),
         unjudged: [update.uncovered_ops(), update.uncovered_types()].concat(),
         defects: found.defects,
+        memory: found.memory,
     })
 }
