@@ -14,3 +14,24 @@ defects:
     verdicts: [wrong]
     reason: *strides_of_q
     witness: GATED_DELTA_NET+CPY(sizes=model,head_size=32,heads_tokens_sequences=[1,1,2],layout_k=gap100)
+
+  - id: vulkan-rwkv-wkv6-head-size
+    versions: "*"
+    when: ["head_size != 64"]
+    verdicts: [wrong, out_of_bounds]
+    reason: &heads_of_64 The shader is written for heads of 64, and supports_op accepts any.
+    witness: RWKV_WKV6(type=f32,sizes=any,head_size=1,heads_tokens_sequences=[1,1,2],memory=short)
+
+  - id: vulkan-rwkv-wkv7-head-size
+    versions: "*"
+    when: ["head_size != 64"]
+    verdicts: [wrong, out_of_bounds]
+    reason: *heads_of_64
+    witness: RWKV_WKV7(type=f32,sizes=any,head_size=1,heads_tokens_sequences=[1,1,2],memory=short)
+
+  - id: vulkan-ssm-scan-ids-stride
+    versions: "*"
+    when: ["layout_ids = strided"]
+    verdicts: [wrong]
+    reason: The vector `ids` is read as contiguous, and nothing checks that it is.
+    witness: SSM_SCAN(type=f32,sizes=model,rates=per_head,d_state=128,head_size=16,heads=1,groups_tokens_sequences=[1,1,2],spare=0,snapshots=2,memory=short,layout_ids=perm1230+gap001,seed=2)
