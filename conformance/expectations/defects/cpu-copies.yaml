@@ -30,13 +30,6 @@ defects:
     reason: supports_op accepts the two activation types, which have no decoder, and the kernel calls the missing function.
     witness: CPY(type=q8_1,type_dst=f32)
 
-  - id: cpy-nvfp4-scale-saturates
-    versions: "*"
-    when: ["type_dst = nvfp4", "type != nvfp4", "data = wide|sweep"]
-    verdicts: [wrong]
-    reason: A scale from 248 upwards becomes 448, although E4M3 has the values in between.
-    witness: CPY(type=f16,type_dst=nvfp4,ne=[64,1,1,1],data=wide,seed=3)
-
   - id: get-rows-ignores-element-stride
     versions: "*"
     when: ["layout_a = transposed|strided"]
@@ -60,13 +53,6 @@ defects:
     reason: Scratch memory is planned for one thread, and every thread converts a row in its own part of it.
     witness: SET_ROWS(type=f32,type_src=f16,ne=[256,2,1,1],threads=2)
 
-  - id: set-rows-nvfp4-scale-saturates
-    versions: "*"
-    when: ["type = nvfp4", "data = wide|sweep"]
-    verdicts: [wrong]
-    reason: A scale from 248 upwards becomes 448, although E4M3 has the values in between.
-    witness: SET_ROWS(type=nvfp4,type_src=f16,ne=[64,1,1,1],data=wide,seed=3)
-
   - id: fast-math-f16-overflow
     versions: "*"
     precision: [cpu-relaxed]
@@ -75,3 +61,11 @@ defects:
     modelled: f16_overflow
     reason: Fast math folds the two factors by which the conversion to f16 overflows, so any op stores a value past its range as garbage and not as infinity.
     witness: CPY(type=f32,type_dst=f16,data=wide)
+
+  - id: nvfp4-scale-saturates
+    versions: "*"
+    every_op: true
+    verdicts: [wrong]
+    modelled: nvfp4_top_scales
+    reason: In any op that writes NVFP4, a scale from 248 upwards becomes 448, although E4M3 has the values in between.
+    witness: CPY(type=f16,type_dst=nvfp4,ne=[64,1,1,1],data=wide,seed=3)

@@ -44,10 +44,3 @@ defects:
     verdicts: [crash, out_of_bounds]
     reason: For a type that the CPU cannot quantise to, the kernel copies a block's size for each element, far past the output.
     witness: ADD(type=iq2_xxs,type_b=f32)
-
-  - id: add-nvfp4-scale-saturates
-    versions: "*"
-    when: ["type = nvfp4", "data = wide|sweep"]
-    verdicts: [wrong]
-    reason: A scale from 248 upwards becomes 448, although E4M3 has the values in between.
-    witness: ADD(type=nvfp4,ne=[64,1,2,1],data=sweep,seed=2)

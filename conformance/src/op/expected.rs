@@ -58,13 +58,19 @@ impl Expected {
         self
     }
 
-    /// Accepts anything for an element of an f16 output that may round to infinity.
-    pub(crate) fn except_f16_overflows(mut self) -> Self {
-        if self.ty == Type::F16 {
-            self.values
-                .iter_mut()
-                .filter(|value| value.most() >= 65520.0)
-                .for_each(|value| *value = Approx::ANY);
+    /// Models a defect in storing a type. Any op can have one, so no single reference knows of it.
+    pub(crate) fn conceding(mut self, defect: &str) -> Self {
+        match (defect, self.ty) {
+            ("f16_overflow", Type::F16) => {
+                let overflowing = self.values.iter_mut().filter(|value| value.most() >= 65520.0);
+                overflowing.for_each(|value| *value = Approx::ANY);
+            }
+            // A group's scale is its peak over 6, and from 248 it rounds into E4M3's top binade.
+            ("nvfp4_top_scales", Type::NVFP4) => {
+                let is_struck = |group: &&mut [Approx]| group.iter().any(|x| x.value.abs() >= 6.0 * 247.99);
+                self.values.chunks_mut(16).filter(is_struck).for_each(|group| group.fill(Approx::ANY));
+            }
+            _ => {}
         }
         self
     }

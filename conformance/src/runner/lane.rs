@@ -13,9 +13,6 @@ use crate::formats::{self, Codebooks, Type};
 use crate::generate::CellState;
 use crate::judge::{Judgement, judge};
 use crate::lowering::Prepared;
-
-/// A defect that any op can have, so it is modelled here and not in each reference.
-const F16_OVERFLOW: &str = "f16_overflow";
 use crate::numbers::Precision;
 use crate::op::Expected;
 
@@ -163,8 +160,7 @@ impl<'c, 'a> Lane<'c, 'a> {
         let passes_under = |concession: &str| {
             let expected =
                 (case.op.reference)(case, &prepared.inputs, &judged.precision.conceding(concession));
-            let expected =
-                if concession == F16_OVERFLOW { expected.except_f16_overflows() } else { expected };
+            let expected = expected.conceding(concession);
             !judge(prepared, outputs, &expected, &judging.codebooks).verdict.is_finding()
         };
         let expectation = judged.expectations.iter().position(|expectation| {
