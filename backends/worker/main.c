@@ -81,6 +81,9 @@ static bool step(void) {
         case STEP_MEMORY: return step_memory(&program);
         case STEP_COMPUTE: return step_compute(&program);
         case STEP_INTERRUPT: return step_interrupt(&program);
+        case STEP_PIN: return step_pin();
+        case STEP_HOLD: return step_hold(&program);
+        case STEP_COPY: return step_copy(&program);
         default: die("unknown step");
     }
     return false;

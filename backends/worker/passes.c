@@ -16,7 +16,7 @@ static void poison_compute_memory(struct program * program) {
     }
 }
 
-static void set_inputs(const struct program * program) {
+void set_inputs(const struct program * program) {
     for (int i = 0; i < program->slot_count; i++) {
         const struct slot * slot = &program->slots[i];
         if (slot->data) {

@@ -88,7 +88,8 @@ bool step_reside(struct program * program) {
     struct slot * slot = take_slot(program);
     const enum side side = (enum side) take_u8();
     const bool is_weight = take_u8();
-    ggml_backend_buffer_type_t type = memory_on(session.scheduler ? side : SIDE_DEVICE);
+    ggml_backend_buffer_type_t type =
+        slot->extra_buffer_type ? slot->extra_buffer_type : memory_on(session.scheduler ? side : SIDE_DEVICE);
     ggml_backend_buffer_t buffer =
         ggml_backend_buft_alloc_buffer(type, ggml_backend_buft_get_alloc_size(type, slot->tensor));
     if (!buffer) {

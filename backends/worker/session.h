@@ -34,5 +34,6 @@ static inline ggml_backend_buffer_type_t memory_on(int side) {
 
 // passes.c
 
+void set_inputs(const struct program * program);
 // Computes the graph that was last allocated, with no pause, and waits for it.
 enum ggml_status compute_whole_graph(struct program * program);

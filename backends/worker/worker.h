@@ -10,6 +10,8 @@ enum step { STEP_CALL = 1, STEP_DATA, STEP_BUFFER, STEP_ALIAS, STEP_OUTPUT, STEP
 
 enum session_step { STEP_OPEN = 32, STEP_RESIDE, STEP_GRAPH, STEP_NODE, STEP_MEMORY, STEP_COMPUTE, STEP_INTERRUPT };
 
+enum timing_step { STEP_PIN = 48, STEP_HOLD, STEP_TIME, STEP_COPY };
+
 enum reply {
     REPLY_HELLO = 1,
     REPLY_PHASE,
@@ -98,6 +100,12 @@ void close_session(struct program * program);
 
 bool step_compute(struct program * program);
 bool step_interrupt(struct program * program);
+
+// timing.c
+
+bool step_pin(void);
+bool step_hold(struct program * program);
+bool step_copy(struct program * program);
 
 // apart.c
 

@@ -85,6 +85,9 @@ pub struct Mismatch {
     pub bound: String,
     pub shape: [usize; 4],
     pub wrong_elements: usize,
+    /// Rows of `.` right, `+` partly wrong, `#` wrong and `X` worst. Empty if a check judged the whole.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub map: Vec<String>,
 }
 
 /// All the failures of one subject that share a signature or an expectation.

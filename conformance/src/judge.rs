@@ -137,15 +137,15 @@ pub(crate) fn compare(got: &Tensor, expected: &Expected) -> Judgement {
     };
     let bound_of = |want: Approx| want.error + roundoff * want.most() + floor;
 
-    let (mut wrong_elements, mut worst, mut bound_used) = (0, (0, 0.0), 0.0_f64);
+    let (mut wrong_places, mut worst, mut bound_used) = (Vec::new(), (0, 0.0), 0.0_f64);
     let (mut signal, mut noise, mut bounded) = (0.0, 0.0, 0);
     for (index, (&got, &want)) in got.values.iter().zip(&expected.values).enumerate() {
         let off = (got - want.value).abs();
         if !(off <= want.error || accepts(ty, got, want)) {
-            wrong_elements += 1;
+            wrong_places.push(index);
             let excess =
                 Some(off / bound_of(want)).filter(|excess| !excess.is_nan()).unwrap_or(f64::INFINITY);
-            if wrong_elements == 1 || excess > worst.1 {
+            if wrong_places.len() == 1 || excess > worst.1 {
                 worst = (index, excess);
             }
         } else if want.error < f64::INFINITY {
@@ -160,13 +160,13 @@ pub(crate) fn compare(got: &Tensor, expected: &Expected) -> Judgement {
         }
     }
 
-    if wrong_elements > 0 {
+    if !wrong_places.is_empty() {
         let want = expected.values[worst.0];
         let bound = if want.error == 0.0 { "0".to_owned() } else { format!("{:.2e}", bound_of(want)) };
-        return wrong(got, worst.0, number(want.value), bound, wrong_elements);
+        return wrong(got, worst.0, number(want.value), bound, &wrong_places);
     }
     if let Some(violation) = expected.checks.iter().find_map(|check| check(got).err()) {
-        return wrong(got, violation.index, violation.want, "none".to_owned(), 1);
+        return wrong(got, violation.index, violation.want, "none".to_owned(), &[]);
     }
     // A quantised output's bound is its format's own step, and denormals are allowed to flush.
     let is_loose =
@@ -176,7 +176,8 @@ pub(crate) fn compare(got: &Tensor, expected: &Expected) -> Judgement {
     Judgement { bound_used: bound_used.min(1.0), ..Judgement::new(verdict, "") }
 }
 
-fn wrong(got: &Tensor, index: usize, want: String, bound: String, wrong_elements: usize) -> Judgement {
+/// `places` has every wrong element, or none if a check stopped at the first.
+fn wrong(got: &Tensor, index: usize, want: String, bound: String, places: &[usize]) -> Judgement {
     let size = got.ty.block_bytes();
     let is_poison = got.bytes[index / got.ty.block_len() * size..][..size].iter().all(|&byte| byte == 0xFF);
     let message = if is_poison {
@@ -190,7 +191,8 @@ fn wrong(got: &Tensor, index: usize, want: String, bound: String, wrong_elements
         want,
         bound,
         shape: got.shape,
-        wrong_elements,
+        wrong_elements: places.len().max(1),
+        map: if places.is_empty() { Vec::new() } else { crate::error_map::draw(got.shape, places, index) },
     };
     Judgement { mismatch: Some(mismatch), ..Judgement::new(Verdict::Wrong, message) }
 }
@@ -249,6 +251,7 @@ mod tests {
             bound: "1.00e-2".into(),
             shape: got.shape,
             wrong_elements: 2,
+            map: vec![".#".into(), ".X".into()],
         };
         assert_eq!(judgement.mismatch, Some(want));
     }

@@ -1,6 +1,8 @@
 //! Seeded cases, the reference that judges them, and the runner.
 
+pub mod bench;
 pub mod case;
+mod error_map;
 pub mod events;
 pub mod faults;
 pub mod formats;

@@ -14,7 +14,11 @@ pub fn line(text: &str) -> String {
             shown.push(c);
         }
     }
-    shown
+    // GitHub's runner obeys a log line that starts with `::`, or that has `##[` anywhere.
+    if shown.trim_start().starts_with("::") {
+        shown = shown.replacen(':', r"\u{3a}", 1);
+    }
+    shown.replace("##[", r"##\u{5b}")
 }
 
 /// Like [`line`], but line breaks stay.

@@ -1,9 +1,10 @@
-//! Writing a file so that a reader sees the old one or the new one, never a part.
+//! Stored files: written so that a reader never sees a part, and read with their format checked.
 
 use std::io::Write;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
+use serde::de::DeserializeOwned;
 
 /// Replaces `path` with `contents`, creating its folder if need be.
 pub fn write_atomically(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
@@ -20,6 +21,33 @@ fn replace(path: &Path, contents: &[u8]) -> Result<()> {
     file.as_file().sync_all()?;
     file.persist(&path).map_err(|failed| failed.error)?;
     Ok(())
+}
+
+/// Parses a JSON record of this `format`. Only a record of its kind has the key `landmark`.
+pub(crate) fn parse_record<T: DeserializeOwned>(
+    bytes: &[u8],
+    noun: &str,
+    format: u64,
+    landmark: &str,
+) -> Result<T> {
+    if bytes.starts_with(&[0xff, 0xfe]) || bytes.starts_with(&[0xfe, 0xff]) {
+        bail!("it is saved as UTF-16, and a {noun} is UTF-8");
+    }
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    // The outline is read first, so that a newer format is named as such and not by its first odd field.
+    let outline: serde_json::Map<_, _> = match serde_json::from_slice(bytes) {
+        Err(error) if error.is_eof() => bail!("it is truncated: {error}"),
+        Err(error) => bail!("it is not a {noun}: {error}"),
+        Ok(outline) => outline,
+    };
+    match outline.get("format").and_then(serde_json::Value::as_u64) {
+        Some(found) if found > format => {
+            bail!("it has format {found}, and this version reads format {format}: update ggml-harness")
+        }
+        Some(found) if found == format && outline.contains_key(landmark) => {}
+        _ => bail!("it is not a {noun}, which has `format` {format} and `{landmark}`"),
+    }
+    serde_json::from_slice(bytes).context("the record is damaged")
 }
 
 #[cfg(test)]

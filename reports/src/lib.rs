@@ -1,5 +1,6 @@
 //! Run records and the reports made from them.
 
+pub mod bench;
 pub mod compare;
 pub mod escape;
 pub mod file;

@@ -2,6 +2,8 @@
 
 mod app;
 mod audit;
+mod bench;
+mod bisect;
 mod build;
 mod compare;
 mod conform;
@@ -10,6 +12,7 @@ mod exit;
 mod faults;
 mod form;
 mod github;
+mod history;
 mod judging;
 mod legs;
 mod output;
@@ -57,6 +60,13 @@ enum Command {
     Support(support::Args),
     /// Plant faults in the pinned ggml, and check that the default run catches each
     Faults(faults::Args),
+    /// Time two sources against each other
+    Bench(bench::Args),
+    /// Find the commit behind a failing case or a slowdown
+    Bisect(bisect::Args),
+    /// Keep past comparisons in a folder or on a data branch
+    #[command(subcommand)]
+    History(history::Command),
     /// Merge run records and render them
     Report(report::Args),
     /// Check, lint or apply the sync between a project and the ggml that it takes in
@@ -85,6 +95,9 @@ fn run(command: &Command) -> Result<Exit> {
         Command::Replay(args) => replay::run(&app, args),
         Command::Support(args) => support::run(&app, args),
         Command::Faults(args) => faults::run(&app, args),
+        Command::Bench(args) => bench::run(&app, args),
+        Command::Bisect(args) => bisect::run(&app, args),
+        Command::History(command) => history::run(&app, command),
         Command::Report(args) => report::run(&app, args),
         Command::Sync(command) => sync::run(&app, command),
         Command::Package(args) => package::run(&app, args),

@@ -21,7 +21,11 @@ pub struct Output {
 impl Output {
     /// Makes the folder, so that a bad path is reported before the work and not after it.
     pub fn folder(&self) -> Result<&Path> {
-        let folder = self.out.as_deref().unwrap_or(Path::new(DEFAULT_FOLDER));
+        self.folder_or(DEFAULT_FOLDER)
+    }
+
+    pub fn folder_or(&self, default: &'static str) -> Result<&Path> {
+        let folder = self.out.as_deref().unwrap_or(Path::new(default));
         let made = std::fs::create_dir_all(folder).and_then(|()| match self.out {
             Some(_) => Ok(()),
             // The current folder may be the user's checkout, whose git status must stay as it was.

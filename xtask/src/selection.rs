@@ -12,7 +12,7 @@ use ggml_harness_matrices::{DEFAULT_PROFILE, Matrix, Profile, Variant};
 
 use crate::app::table;
 
-#[derive(Debug, clap::Args)]
+#[derive(Clone, Debug, clap::Args)]
 pub struct Selection {
     /// A ggml folder, a project with ggml under ggml/, an archive, URL@rev, or a bundle
     /// [default: the tree around the current folder, else the pinned ggml]

@@ -47,6 +47,7 @@ pub fn sources(ggml_include_dir: &Path) -> anyhow::Result<Vec<(&'static str, Str
         "session.h",
         "session.c",
         "passes.c",
+        "timing.c",
         "apart.c"
     ];
     let mut files: Vec<_> = written.map(|(name, text)| (name, text.to_owned())).into();

@@ -54,6 +54,20 @@ pub enum SessionStep {
     Interrupt {
         at_call: usize,
     },
+    /// Keeps the worker to one of its cores, counted round and round.
+    Pin {
+        turn: usize,
+    },
+    /// Ends a program and keeps its allocated graph, until a program comes that is not one `Time`.
+    Hold,
+    /// Computes the graph that is held so many times, and times each.
+    Time {
+        count: usize,
+    },
+    /// Times copies between two buffers of 128 MiB, in parts of this size.
+    Copy {
+        bytes: usize,
+    },
 }
 
 impl SessionStep {
@@ -76,6 +90,10 @@ impl SessionStep {
             Self::Allocate => (36, vec![2], None),
             Self::Compute => (37, Vec::new(), None),
             Self::Interrupt { at_call } => (38, Vec::new(), Some(at_call)),
+            Self::Pin { turn } => (48, Vec::new(), Some(turn)),
+            Self::Hold => (49, Vec::new(), None),
+            Self::Time { count } => (50, Vec::new(), Some(count)),
+            Self::Copy { bytes } => (51, Vec::new(), Some(bytes)),
         };
         frame.push(tag);
         frame.extend(number.into_iter().flat_map(|number| (number as u64).to_le_bytes()));
@@ -106,6 +124,9 @@ pub enum Trace {
     /// The computation reached the pause after this node.
     Passed(Slot),
     Computed,
+    Timed {
+        nanoseconds: u64,
+    },
     /// An abort callback asked for a stop. `status` is what compute returned, unless it was "aborted".
     Interrupted {
         status: Option<String>,
@@ -122,6 +143,7 @@ impl Trace {
             "placed" => Self::Placed { slot: Slot(number as usize), device: text },
             "passed" => Self::Passed(Slot(number as usize)),
             "computed" => Self::Computed,
+            "timed" => Self::Timed { nanoseconds: number },
             "interrupted" => Self::Interrupted {
                 status: Some(text).filter(|text| !text.is_empty()),
                 further_calls: number,

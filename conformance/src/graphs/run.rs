@@ -66,6 +66,7 @@ impl Run {
                 }
                 Trace::Passed(slot) => run.started(pass).passed.extend(id_of(slot)),
                 Trace::Computed => run.started(pass).is_complete = true,
+                Trace::Timed { .. } => {}
             }
         }
         run.passes.truncate(script.passes.len());

@@ -213,6 +213,11 @@ impl Op {
         })
     }
 
+    /// What a backend with this precision may answer to a case.
+    pub fn expected(&self, case: &Case, inputs: &Inputs, precision: &Precision) -> Expected {
+        (self.reference)(case, inputs, precision)
+    }
+
     /// Whether `-o NAME` selects it: by its name, or by any op of a chain.
     pub fn answers_to(&self, name: &str) -> bool {
         self.name.eq_ignore_ascii_case(name)

@@ -6,6 +6,8 @@ mod page;
 use ggml_harness_conformance::events::Verdict;
 use serde::{Deserialize, Serialize};
 
+use crate::bench::BenchRecord;
+
 pub const FORMAT: u32 = 1;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -17,6 +19,8 @@ pub struct CompareRecord {
     pub ops: Option<String>,
     pub api: Vec<ApiChange>,
     pub variants: Vec<VariantChanges>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub speed: Option<BenchRecord>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -11,7 +11,7 @@ const CELLS_SHOWN: usize = 3;
 
 impl CompareRecord {
     pub fn sheet(&self) -> Sheet {
-        let sections = vec![
+        let mut sections = vec![
             self.defect_section("Defects introduced", Fate::Introduced),
             self.api_section("API removed", Change::Removed),
             self.api_section("API changed", Change::Changed),
@@ -24,7 +24,12 @@ impl CompareRecord {
             self.api_section("API added", Change::Added).brief(),
             self.memory_section().brief(),
         ];
-        Sheet { headline: self.headline(), facts: self.facts(), sections }
+        let mut facts = self.facts();
+        if let Some(speed) = self.speed.as_ref().map(|speed| speed.sheet()) {
+            facts.push(("speed", speed.headline));
+            sections.extend(speed.sections);
+        }
+        Sheet { headline: self.headline(), facts, sections }
     }
 
     fn headline(&self) -> String {

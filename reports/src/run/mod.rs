@@ -17,6 +17,7 @@ mod terminal;
 pub use annotations::annotations;
 pub use counts::{Counts, Digest};
 pub use finding::finding_text;
+pub use html::Page;
 pub use merge::merge;
 pub use outcome::{Outcome, Problem};
 pub use record::{FORMAT, Filters, Header, RunRecord, Shard, Source, State, Variant};

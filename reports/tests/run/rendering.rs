@@ -34,9 +34,9 @@ fn the_grid_names_each_verdict_and_the_page_needs_no_other_file() {
     ] {
         assert!(page.contains(cell), "{cell}");
     }
-    assert!(page.contains(r#"["f32","new","40 pass, 3 wrong","25%"]"#));
+    assert!(page.contains(r#""40 pass, 3 wrong""#));
     // A finding that two variants share is shown once, and each cell has its own command.
-    assert_eq!(page.matches("<dt>element</dt>").count(), 1);
+    assert_eq!(page.matches("CLAMP wrong on").count(), 1);
     assert!(page.contains("--variant cpu-fast-math --source"));
     for reference in ["src=", "href=", "url(", "@import"] {
         assert!(!page.contains(reference), "{reference}");

@@ -59,6 +59,7 @@ pub fn wrong(variant: &str, length: usize) -> Finding {
             bound: "0".into(),
             shape: [length, 1, 1, 1],
             wrong_elements: length,
+            map: Vec::new(),
         }),
         expectation: None,
         reason: None,

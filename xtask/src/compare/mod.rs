@@ -13,12 +13,13 @@ use ggml_harness_backends::source::{Origin, Source};
 use ggml_harness_conformance::Subject;
 use ggml_harness_conformance::runner::{self, Judging, Suite};
 use ggml_harness_matrices::Seed;
+use ggml_harness_reports::bench::BenchRecord;
 use ggml_harness_reports::compare::{CompareRecord, FORMAT, Fate, VariantChanges};
-use ggml_harness_reports::run::State;
 
 use self::api::Api;
 use self::defects::Trial;
 use crate::app::App;
+use crate::bench::{self, Setup, Side};
 use crate::exit::Exit;
 use crate::form::Form;
 use crate::judging::JudgingArgs;
@@ -45,6 +46,11 @@ pub struct Args {
     /// Random cases for each variant of each source [default: the profile's]
     #[arg(long, value_name = "N")]
     cases: Option<u32>,
+    /// Also run all of `bench`, whatever -o says
+    #[arg(long)]
+    speed: bool,
+    #[command(flatten)]
+    setup: Setup,
     #[command(flatten)]
     judging: JudgingArgs,
     #[command(flatten)]
@@ -69,7 +75,7 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
 
     let sources = [base.open(&app.context)?, plan.origin.open(&app.context)?];
     let api = Api::read(&sources[0].root)?.changes(&Api::read(&sources[1].root)?);
-    let [before, after] = [args.load(app, &plan, &sources[0])?, args.load(app, &plan, &sources[1])?];
+    let [before, after] = args.load(app, &plan, &sources)?.map(|side| side.subjects);
     let judging = args.judging.judging(app, expectations)?;
     let mut variants = Vec::new();
     for update in &after {
@@ -77,9 +83,17 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         let base = before.iter().find(|base| base.variant == update.variant).ok_or_else(missing)?;
         variants.push(compare_variant(app, [base, update], &judging, &suite)?);
     }
+    let speed = args.speed.then(|| args.time(app, &sources, &judging)).transpose()?;
     let sources = sources.map(|source| source.description);
-    let record =
-        CompareRecord { format: FORMAT, sources, seed: suite.seed, ops: args.ops.clone(), api, variants };
+    let record = CompareRecord {
+        format: FORMAT,
+        sources,
+        seed: suite.seed,
+        ops: args.ops.clone(),
+        api,
+        variants,
+        speed,
+    };
 
     args.form.show(
         app,
@@ -87,7 +101,8 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         &serde_json::to_string_pretty(&record)?,
         Some(&folder.join("compare")),
     )?;
-    Ok(if record.defects(Fate::Introduced).next().is_some() { Exit::Findings } else { Exit::Passed })
+    let otherwise = record.speed.as_ref().map_or(Exit::Passed, |speed| speed.outcome().into());
+    Ok(if record.defects(Fate::Introduced).next().is_some() { Exit::Findings } else { otherwise })
 }
 
 impl Args {
@@ -112,22 +127,17 @@ impl Args {
         })
     }
 
-    /// A comparison cannot go on without one of its variants.
-    fn load(&self, app: &App, plan: &Plan, source: &Source) -> Result<Vec<Subject>> {
-        let mut recorder =
-            subjects::recorder(subjects::header(&self.selection, source), &self.selection, plan);
-        let subjects =
-            subjects::load(&app.aside(), source, plan, self.judging.backend.as_deref(), &mut recorder)?;
-        app.context.stop_if_cancelled()?;
-        for variant in recorder.finish(false).record.variants {
-            let message = format!("{} of {}: {}", variant.name, source.description, variant.state.label());
-            match variant.state {
-                State::BuildFailed { .. } => return Err(Failure::Toolchain(message).into()),
-                _ if subjects.iter().any(|subject| subject.variant == variant.name) => {}
-                _ => return Err(Failure::NothingRan(message).into()),
-            }
-        }
-        Ok(subjects)
+    fn load(&self, app: &App, plan: &Plan, sources: &[Source; 2]) -> Result<[Side; 2]> {
+        let load =
+            |source| Side::load(&app.aside(), &self.selection, plan, source, self.judging.backend.as_deref());
+        Ok([load(&sources[0])?, load(&sources[1])?])
+    }
+
+    fn time(&self, app: &App, sources: &[Source; 2], judging: &Judging) -> Result<BenchRecord> {
+        let mut plan = self.plan()?;
+        self.setup.align(&mut plan);
+        let select = |variant: &_| self.setup.select(variant, None, None);
+        bench::measure(app, &plan, &self.load(app, &plan, sources)?, &select, judging)
     }
 }
 

@@ -1,0 +1,181 @@
+# Judges and times upstream ggml each night, and keeps the history, the site and one issue up to
+# date. See docs/nightly.md. Only `publish` can write, and it runs none of upstream's code.
+name: Nightly
+
+on:
+  schedule:
+    - cron: "17 2 * * *"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: nightly
+
+defaults:
+  run:
+    shell: bash
+
+env:
+  UPSTREAM: ${{ vars.GGML_REPOSITORY || 'https://github.com/ggml-org/ggml' }}
+  DOWNSTREAM: ${{ vars.SYNC_REPOSITORY || 'https://github.com/ggml-org/llama.cpp' }}
+  HISTORY: ${{ github.server_url }}/${{ github.repository }}@bench-data
+
+jobs:
+  sources:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    outputs:
+      tonight: ${{ steps.sources.outputs.tonight }}
+      last-night: ${{ steps.sources.outputs.last-night }}
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/setup
+      - id: sources
+        name: Choose one commit for every job
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          gh auth setup-git
+          commit=$(git ls-remote --exit-code "$UPSTREAM" HEAD | sed -n '1s/\t.*//p')
+          last=$(ggml-harness history last "$HISTORY")
+          printf 'tonight=%s\nlast-night=%s\n' "$UPSTREAM@$commit" "$last" >>"$GITHUB_OUTPUT"
+
+  conformance:
+    needs: sources
+    uses: ./.github/workflows/matrix.yml
+    with:
+      harness-repository: ${{ github.repository }}
+      harness-ref: ${{ github.sha }}
+      source: ${{ needs.sources.outputs.tonight }}
+      profile: nightly
+      gpu-runners: ${{ vars.GPU_RUNNERS }}
+
+  benchmarks:
+    needs: sources
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    env:
+      TONIGHT: ${{ needs.sources.outputs.tonight }}
+      LAST_NIGHT: ${{ needs.sources.outputs.last-night }}
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/setup
+      - name: Against last night
+        if: env.LAST_NIGHT != ''
+        run: ggml-harness bench --base="$LAST_NIGHT" --source="$TONIGHT" --out bench/last-night
+      - name: Against the pinned release
+        if: ${{ !cancelled() }}
+        env:
+          RELEASE: ${{ vars.BENCH_RELEASE || 'pinned' }}
+        run: ggml-harness bench --base="$RELEASE" --source="$TONIGHT" --out bench/release
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v7
+        with:
+          name: nightly-bench
+          path: bench
+          overwrite: true
+
+  sync:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/setup
+      - run: |
+          git clone --quiet --bare "$DOWNSTREAM" "$RUNNER_TEMP/downstream"
+          ggml-harness sync check --repo "$RUNNER_TEMP/downstream" --upstream "$UPSTREAM" --out sync
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v7
+        with:
+          name: nightly-sync
+          path: sync
+          overwrite: true
+
+  publish:
+    needs: [sources, conformance, benchmarks, sync]
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    permissions:
+      contents: write
+      issues: write
+      pages: write
+      id-token: write
+    environment:
+      name: github-pages
+      url: ${{ steps.pages.outputs.page_url }}
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/setup
+      # Each into a folder of its own name, whichever others are missing.
+      - uses: actions/download-artifact@v8
+        with:
+          pattern: report
+          path: results/conformance
+          merge-multiple: true
+      - uses: actions/download-artifact@v8
+        with:
+          pattern: nightly-bench
+          path: results/bench
+          merge-multiple: true
+      - uses: actions/download-artifact@v8
+        with:
+          pattern: nightly-sync
+          path: results/sync
+          merge-multiple: true
+      - name: Add to the history
+        if: hashFiles('results/bench/*/bench.json') != ''
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          gh auth setup-git
+          ggml-harness history add "$HISTORY" results/bench/*/bench.json
+      - id: site
+        name: Make the site
+        if: ${{ !cancelled() }}
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          gh auth setup-git
+          shopt -s nullglob
+          last=$(ggml-harness history last "$HISTORY")
+          # The report's status is that of the jobs, which have given it already.
+          ggml-harness report results/*/run.json results/bench/*/bench.json --out site \
+            ${last:+"--history=$HISTORY"} || test -f site/index.html
+          for file in results/sync/*; do cp "$file" site; done
+      - if: ${{ !cancelled() && steps.site.outcome == 'success' }}
+        uses: actions/upload-pages-artifact@v4
+        with:
+          path: site
+      - id: pages
+        if: ${{ !cancelled() && steps.site.outcome == 'success' }}
+        uses: actions/deploy-pages@v4
+      - name: Keep the issue up to date
+        if: ${{ !cancelled() }}
+        env:
+          GH_TOKEN: ${{ github.token }}
+          RUN: ${{ github.server_url }}/${{ github.repository }}/actions/runs/${{ github.run_id }}
+          SITE: ${{ steps.pages.outputs.page_url }}
+          RESULTS: >-
+            conformance: ${{ needs.conformance.result }}, benchmarks: ${{ needs.benchmarks.result }},
+            sync: ${{ needs.sync.result }}, publishing: ${{ job.status }}
+        run: |
+          shopt -s nullglob
+          printf '%s\n\n[The run](%s)%s\n\n' "$RESULTS" "$RUN" "${SITE:+", and [its report]($SITE)"}" >issue.md
+          for file in site/summary*.md results/sync/*.md; do cat "$file"; echo; done >>issue.md
+          # A job that was skipped has proved nothing, so it keeps the issue open too.
+          if [[ $RESULTS =~ failure|cancelled|skipped ]]; then
+            ggml-harness track-issue --title "The nightly run fails" --body issue.md
+          else
+            ggml-harness track-issue --title "The nightly run fails" --body issue.md --close
+          fi

@@ -1,0 +1,222 @@
+//! Times two builds in turns, so that whatever else the machine does falls on both alike.
+
+use std::hash::{BuildHasher, RandomState};
+
+use anyhow::{Result, bail};
+use ggml_harness_backends::context::Context;
+use ggml_harness_backends::failure::Failure;
+
+use super::statistics::{self, Change, Estimate, median};
+use super::{Benchmark, Comparison, Measured, Standing, Stopped, Timer, Timing, Workload};
+use crate::Subject;
+use crate::case::Case;
+use crate::events::{Event, Judged};
+use crate::runner::{self, Judging};
+
+/// The turns that each side has in one pair. It is odd, so that one of them is the median.
+const TURNS: usize = 7;
+/// A turn computes twice, or for about this long.
+const TURN_NANOSECONDS: u64 = 500_000;
+const MOST_REPEATS: u64 = 64;
+
+/// Judges each benchmark on `[base, candidate]`, and times those that both get right.
+pub fn compare(
+    sides: [&Subject; 2],
+    benchmarks: &[Benchmark],
+    judging: &Judging,
+    context: &Context,
+) -> Result<Comparison> {
+    compare_until(sides, benchmarks, judging, context, &statistics::needs_more)
+}
+
+/// The same, taking pairs of a benchmark for as long as `needs_more` says so of its ratios.
+pub fn compare_until(
+    sides: [&Subject; 2],
+    benchmarks: &[Benchmark],
+    judging: &Judging,
+    context: &Context,
+    needs_more: &dyn Fn(&[f64]) -> bool,
+) -> Result<Comparison> {
+    let (mut entries, subjects) = (Vec::new(), sides.map(Subject::clone));
+    for (done, Benchmark { case, .. }) in benchmarks.iter().enumerate() {
+        context.observer.advance("checking answers", done as u64, benchmarks.len() as u64);
+        let judged = check(&subjects, std::slice::from_ref(case), judging, context)?;
+        entries.push(match obstacle(&judged[0], &judged[1]) {
+            Some(standing) => Err(standing),
+            None => Ok(Entry::new(Workload::new(case, &judging.codebooks).map_err(Failure::Usage)?)),
+        });
+    }
+    let pins = sides[0].device.name == "CPU" && benchmarks.iter().all(|it| it.case.size("threads") == 1);
+    let control = Rounds { sides, judging, context, pins }.take(&mut entries, needs_more)?;
+
+    let copy_bandwidth = match Timer::new(sides[0], judging.timeout, &context.cancel).copy_bandwidth() {
+        Err(Stopped::Run(error)) => return Err(error),
+        // A device with little memory can still be compared.
+        measured => measured.ok().flatten(),
+    };
+    let control = (!control.is_empty()).then(|| Estimate::of(&ratios(&control)));
+    let mut comparison = Comparison { copy_bandwidth, control, benchmarks: Vec::new() };
+    for (Benchmark { name, case }, entry) in benchmarks.iter().zip(entries) {
+        let standing = entry.map_or_else(|standing| standing, |entry| entry.finish(comparison.is_void()));
+        comparison.benchmarks.push(Measured { name: name.clone(), case: case.to_string(), standing });
+    }
+    Ok(comparison)
+}
+
+/// Runs the cases in order, as `replay` does, and gives the last one's verdict on each subject.
+pub fn check(
+    subjects: &[Subject],
+    cases: &[Case],
+    judging: &Judging,
+    context: &Context,
+) -> Result<Vec<Judged>> {
+    let mut all = Vec::new();
+    runner::replay(subjects, judging, cases, &context.cancel, &mut |event| {
+        if let Event::Judged(judged) = event {
+            all.push(judged);
+        }
+    })?;
+    context.stop_if_cancelled()?;
+    if all.len() != subjects.len() * cases.len() {
+        bail!("{} cases on {} builds gave {} verdicts", cases.len(), subjects.len(), all.len());
+    }
+    Ok(all.split_off(all.len() - subjects.len()))
+}
+
+/// A time means nothing unless both answers are right.
+fn obstacle(base: &Judged, candidate: &Judged) -> Option<Standing> {
+    if candidate.verdict.is_finding() && !candidate.known {
+        return Some(Standing::Failed { verdict: candidate.verdict, message: candidate.message.clone() });
+    }
+    let sides = [("candidate", candidate), ("base", base)];
+    let (side, judged) = sides.into_iter().find(|(_, it)| it.verdict.is_finding() || it.verdict.is_skip())?;
+    let known = if judged.known { ", a known defect" } else { "" };
+    Some(Standing::Skipped { reason: format!("{} on the {side}{known}: {}", judged.verdict, judged.message) })
+}
+
+fn ratio([base, candidate]: &[u64; 2]) -> f64 {
+    *candidate as f64 / *base as f64
+}
+
+fn ratios(samples: &[[u64; 2]]) -> Vec<f64> {
+    samples.iter().map(ratio).collect()
+}
+
+/// A benchmark that is being timed.
+struct Entry {
+    workload: Workload,
+    samples: Vec<[u64; 2]>,
+    compute_buffer_bytes: [u64; 2],
+}
+
+impl Entry {
+    fn new(workload: Workload) -> Self {
+        Self { workload, samples: Vec::new(), compute_buffer_bytes: [0; 2] }
+    }
+
+    fn finish(self, is_void: bool) -> Standing {
+        let Self { workload, samples, compute_buffer_bytes } = self;
+        let estimate = Estimate::of(&ratios(&samples));
+        let times = |side: usize| samples.iter().map(|pair| pair[side] as f64).collect::<Vec<_>>();
+        Standing::Timed(Timing {
+            estimate: if is_void { Estimate { verdict: Change::Inconclusive, ..estimate } } else { estimate },
+            nanoseconds: [0, 1].map(|side| median(&times(side))),
+            flops: workload.flops,
+            bytes: workload.bytes + compute_buffer_bytes[1],
+            compute_buffer_bytes,
+            samples,
+        })
+    }
+}
+
+struct Rounds<'a> {
+    sides: [&'a Subject; 2],
+    judging: &'a Judging,
+    context: &'a Context,
+    pins: bool,
+}
+
+impl Rounds<'_> {
+    /// Each round has new workers and gives each benchmark one pair, so that neither a process's
+    /// luck with addresses nor a bad minute has more than a few votes. Returns the control's pairs.
+    fn take(
+        &self,
+        entries: &mut [Result<Entry, Standing>],
+        needs_more: &dyn Fn(&[f64]) -> bool,
+    ) -> Result<Vec<[u64; 2]>> {
+        let mut control = Vec::new();
+        let is_open =
+            |entry: &Result<Entry, _>| entry.as_ref().is_ok_and(|it| needs_more(&ratios(&it.samples)));
+        for round in 0.. {
+            let open: Vec<usize> = (0..entries.len()).filter(|&index| is_open(&entries[index])).collect();
+            if open.is_empty() {
+                break;
+            }
+            let planned = [20, 50].into_iter().find(|&pairs| round < pairs).unwrap_or(80);
+            self.context.observer.advance("timing pairs", round as u64, planned as u64);
+
+            let mut timers = self.timers(self.sides, round)?;
+            for &index in &open {
+                let Ok(entry) = &mut entries[index] else { continue };
+                match pair(&mut timers, &entry.workload) {
+                    Ok((sample, sizes)) => {
+                        entry.samples.push(sample);
+                        entry.compute_buffer_bytes = sizes;
+                    }
+                    Err((_, Stopped::Run(error))) => return Err(error),
+                    Err((1, Stopped::Subject { verdict, message })) if verdict.is_finding() => {
+                        entries[index] = Err(Standing::Failed { verdict, message });
+                    }
+                    Err((_, stopped)) => {
+                        entries[index] =
+                            Err(Standing::Skipped { reason: format!("it cannot be timed: {stopped}") });
+                    }
+                }
+            }
+            drop(timers);
+
+            if let Ok(entry) = &entries[open[round % open.len()]] {
+                match pair(&mut self.timers([self.sides[0]; 2], round)?, &entry.workload) {
+                    Err((_, Stopped::Run(error))) => return Err(error),
+                    taken => control.extend(taken.ok().map(|(sample, _)| sample)),
+                }
+            }
+        }
+        Ok(control)
+    }
+
+    fn timers(&self, sides: [&Subject; 2], round: usize) -> Result<[Timer; 2]> {
+        let mut timers = sides.map(|subject| Timer::new(subject, self.judging.timeout, &self.context.cancel));
+        for side in random_order().into_iter().filter(|_| self.pins) {
+            timers[side].pin(round)?;
+        }
+        Ok(timers)
+    }
+}
+
+/// Not seeded: an order that was the same every night could fall in step with something else.
+fn random_order() -> [usize; 2] {
+    let first = RandomState::new().hash_one(()) as usize % 2;
+    [first, 1 - first]
+}
+
+/// One sample of each side, and their compute buffers. An error names its side.
+fn pair(timers: &mut [Timer; 2], workload: &Workload) -> Result<([u64; 2], [u64; 2]), (usize, Stopped)> {
+    let mut order = random_order();
+    let mut on_both = |act: &dyn Fn(&mut Timer) -> Result<u64, Stopped>| {
+        let mut answers = [0; 2];
+        order.reverse();
+        for side in order {
+            answers[side] = act(&mut timers[side]).map_err(|stopped| (side, stopped))?;
+        }
+        Ok(answers)
+    };
+    let sizes = on_both(&|timer| timer.hold(workload))?;
+    // A turn's best time leaves out the cache misses that the other side caused.
+    let mut turn = |count| on_both(&|timer| Ok(timer.time(count)?.into_iter().min().unwrap_or(0).max(1)));
+    let warm = turn(2)?;
+    let repeats = (TURN_NANOSECONDS / warm[0].min(warm[1])).clamp(2, MOST_REPEATS) as usize;
+    let mut turns = (0..TURNS).map(|_| turn(repeats)).collect::<Result<Vec<_>, _>>()?;
+    turns.sort_by(|a, b| ratio(a).total_cmp(&ratio(b)));
+    Ok((turns[TURNS / 2], sizes))
+}

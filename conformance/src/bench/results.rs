@@ -1,0 +1,82 @@
+//! What a comparison found. Every `[T; 2]` has the base first.
+
+use serde::{Deserialize, Serialize};
+
+use super::statistics::{Change, Estimate};
+use crate::events::Verdict;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Comparison {
+    /// Bytes read plus bytes written, each second, by a copy that is too large for a cache.
+    pub copy_bandwidth: Option<f64>,
+    /// The base against itself, by the same method and in the same rounds.
+    pub control: Option<Estimate>,
+    pub benchmarks: Vec<Measured>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Measured {
+    pub name: String,
+    pub case: String,
+    #[serde(flatten)]
+    pub standing: Standing,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "state", rename_all = "snake_case")]
+pub enum Standing {
+    Timed(Timing),
+    /// The candidate gave a wrong answer, or died.
+    Failed {
+        verdict: Verdict,
+        message: String,
+    },
+    Skipped {
+        reason: String,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Timing {
+    #[serde(flatten)]
+    pub estimate: Estimate,
+    /// The median time of one computation.
+    pub nanoseconds: [f64; 2],
+    pub flops: Option<u64>,
+    /// The operands that are read, and the compute buffer.
+    pub bytes: u64,
+    pub compute_buffer_bytes: [u64; 2],
+    /// Each pair's nanoseconds, in the order in which they were taken.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub samples: Vec<[u64; 2]>,
+}
+
+impl Timing {
+    /// A last-level cache of a processor or a GPU can hold this much.
+    pub const CACHE_BYTES: u64 = 100 << 20;
+
+    pub fn may_fit_in_cache(&self) -> bool {
+        self.bytes < Self::CACHE_BYTES
+    }
+}
+
+impl Measured {
+    pub fn timing(&self) -> Option<&Timing> {
+        if let Standing::Timed(timing) = &self.standing { Some(timing) } else { None }
+    }
+
+    pub fn is(&self, change: Change) -> bool {
+        self.timing().is_some_and(|timing| timing.estimate.verdict == change)
+    }
+
+    pub fn has_failed(&self) -> bool {
+        matches!(self.standing, Standing::Failed { .. })
+    }
+}
+
+impl Comparison {
+    /// The control confirmed a change where there is none, so no verdict of this run counts.
+    pub fn is_void(&self) -> bool {
+        self.control.is_some_and(|control| matches!(control.verdict, Change::Slower | Change::Faster))
+    }
+}

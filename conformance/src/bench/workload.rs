@@ -1,0 +1,98 @@
+//! A case as a program that leaves its graph ready to be timed, and the work that the graph does.
+
+use ggml_harness_backends::worker::{Program, Route, SessionStep, Side, Step};
+
+use crate::case::Case;
+use crate::formats::Codebooks;
+use crate::graphs::{self, Script};
+use crate::lowering::Prepared;
+
+pub struct Workload {
+    pub(super) program: Program,
+    /// Only where arithmetic, and not memory, should set the pace.
+    pub flops: Option<u64>,
+    /// Of the operands that one computation reads.
+    pub bytes: u64,
+}
+
+impl Workload {
+    pub fn new(case: &Case, codebooks: &Codebooks) -> Result<Self, String> {
+        let mut program = match case.op.name {
+            graphs::NAME => Script::new(case, codebooks).program(),
+            _ => in_session(case, &Prepared::new(case, codebooks)?.program),
+        };
+        program.push(Step::Session(SessionStep::Hold));
+        let size = |step: &Step| match step {
+            Step::Data { name: "a", bytes, .. } if case.op.name == "MUL_MAT_ID" => {
+                let experts = case.size("experts");
+                bytes.len() / experts * experts.min(case.size("used") * case.size("n"))
+            }
+            Step::Data { bytes, .. } => bytes.len(),
+            _ => 0,
+        };
+        let bytes = program.steps().iter().map(size).sum::<usize>() as u64;
+        Ok(Self { program, flops: flops(case), bytes })
+    }
+}
+
+/// The same graph without guards: operands stay on the device, and ggml's allocator places the rest.
+fn in_session(case: &Case, guarded: &Program) -> Program {
+    let mut program = Program::default();
+    let open = SessionStep::Open { route: Route::Alone(Side::Device), threads: case.size("threads") };
+    program.push(Step::Session(open));
+    let mut later = Vec::new();
+    for step in guarded.steps() {
+        match *step {
+            Step::Data { slot, name, .. } => {
+                program.push(step.clone());
+                let is_weight = case.op.weights == Some(name);
+                later.push(SessionStep::Reside { slot, side: Side::Device, is_weight });
+            }
+            Step::Call { .. } | Step::Buffer { .. } => program.push(step.clone()),
+            Step::Output(slot) => {
+                later.push(SessionStep::Node { slot, pinned: None, pauses: false, is_output: true })
+            }
+            _ => {}
+        }
+    }
+    for step in later.into_iter().chain([SessionStep::Allocate]) {
+        program.push(Step::Session(step));
+    }
+    program
+}
+
+fn flops(case: &Case) -> Option<u64> {
+    let product = |keys: &[&str]| keys.iter().map(|key| case.size(key)).product::<usize>();
+    let (tokens, terms) = match case.op.name {
+        "MUL_MAT" => {
+            let batches: usize = ["bs", "nr"].into_iter().flat_map(|key| case.sizes::<2>(key)).product();
+            (case.size("n"), product(&["k", "m"]) * batches)
+        }
+        "MUL_MAT_ID" => (case.size("n"), product(&["k", "m", "used"])),
+        "FLASH_ATTN_EXT" => {
+            let head = case.size("dk") + case.size("dv");
+            (case.size("queries"), product(&["keys", "kv_heads", "group", "batches"]) * head)
+        }
+        _ => return None,
+    };
+    (tokens > 1).then_some(2 * (tokens * terms) as u64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn work(case: &str) -> (Option<u64>, u64) {
+        let workload = Workload::new(&case.parse().unwrap(), &Codebooks::default()).unwrap();
+        (workload.flops, workload.bytes)
+    }
+
+    #[test]
+    fn counts_a_multiply_and_an_add_for_each_term_and_only_the_experts_in_use() {
+        assert_eq!(
+            work("MUL_MAT(type_a=q4_0,k=64,m=3,n=5)"),
+            (Some(2 * 64 * 3 * 5), 2 * 18 * 3 + 64 * 5 * 4)
+        );
+        assert_eq!(work("MUL_MAT_ID(type_a=f32,k=8,m=3,experts=9,used=2)"), (None, (2 * 8 * 3 + 8 + 2) * 4));
+    }
+}

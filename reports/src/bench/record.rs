@@ -1,0 +1,99 @@
+//! The contents of `bench.json`.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use chrono::{DateTime, Utc};
+use ggml_harness_conformance::bench::statistics::Change;
+use ggml_harness_conformance::bench::{Comparison, Measured};
+use serde::{Deserialize, Serialize};
+
+use crate::file::parse_record;
+use crate::run::{Outcome, Source};
+
+pub const RECORD_FILE: &str = "bench.json";
+
+/// A field may be added, with a default, without changing it.
+const FORMAT: u64 = 1;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct BenchRecord {
+    pub tool_version: String,
+    /// How a command starts: `cargo xtask` or `ggml-harness`.
+    pub program: String,
+    pub started: DateTime<Utc>,
+    /// Without the builds.
+    pub duration_ms: u64,
+    pub base: Source,
+    pub candidate: Source,
+    pub matrix_argument: Option<String>,
+    pub variants: Vec<Compared>,
+}
+
+/// One variant, built from both sources.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Compared {
+    pub name: String,
+    /// With its driver, if it has one.
+    pub device: String,
+    pub isa: String,
+    /// With the flags that were added to ggml's own.
+    pub compiler: String,
+    #[serde(flatten)]
+    pub comparison: Comparison,
+}
+
+impl Compared {
+    /// All that, besides the source, sets a benchmark's speed.
+    pub fn machine(&self) -> String {
+        format!("{}, {}, {}", self.device, self.isa, self.compiler)
+    }
+}
+
+impl BenchRecord {
+    pub fn benchmarks(&self) -> impl Iterator<Item = (&Compared, &Measured)> {
+        self.variants
+            .iter()
+            .flat_map(|variant| variant.comparison.benchmarks.iter().map(move |it| (variant, it)))
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        let counts = |variant: &Compared| {
+            !variant.comparison.is_void()
+                && variant.comparison.benchmarks.iter().any(|it| it.timing().is_some())
+        };
+        if self.benchmarks().any(|(_, it)| it.has_failed() || it.is(Change::Slower)) {
+            Outcome::Findings
+        } else if !self.variants.is_empty() && self.variants.iter().all(counts) {
+            Outcome::Passed
+        } else {
+            Outcome::NothingRan
+        }
+    }
+
+    pub fn to_json(&self) -> serde_json::Result<String> {
+        #[derive(Serialize)]
+        struct Stored<'a> {
+            format: u64,
+            outcome: Outcome,
+            #[serde(flatten)]
+            record: &'a BenchRecord,
+        }
+        Ok(serde_json::to_string(&Stored { format: FORMAT, outcome: self.outcome(), record: self })? + "\n")
+    }
+
+    /// Reads a `bench.json`, or the one in a folder.
+    pub fn load(path: &Path) -> Result<Self> {
+        let file = if path.is_dir() { path.join(RECORD_FILE) } else { path.to_owned() };
+        let read = || {
+            let record: Self = parse_record(&std::fs::read(&file)?, "benchmark record", FORMAT, "base")?;
+            for timing in record.benchmarks().filter_map(|(_, it)| it.timing()) {
+                let estimate = timing.estimate;
+                let figures = [estimate.low, estimate.ratio, estimate.high, timing.nanoseconds[1]];
+                ensure!(figures.iter().all(|&it| it > 0.0), "the record is damaged: a time is not positive");
+            }
+            Ok(record)
+        };
+        read().with_context(|| format!("cannot load {}", file.display()))
+    }
+}

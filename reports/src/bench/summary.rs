@@ -1,0 +1,205 @@
+//! The words and figures of a comparison, for the terminal, Markdown and the page. Nothing is escaped yet.
+
+use ggml_harness_conformance::bench::statistics::{Change, Estimate, median};
+use ggml_harness_conformance::bench::{ALIGNMENT_FLAG, Measured, Standing, Timing};
+
+use super::{BenchRecord, Compared};
+use crate::escape::shell_word;
+use crate::run::Outcome;
+use crate::sheet::{Section, Sheet};
+
+pub const COLUMNS: [&str; 9] =
+    ["benchmark", "verdict", "time", "95% interval", "each", "rate", "of copy", "data", "compute buffer"];
+
+/// A ratio of times as a change, such as `+10.2%`.
+pub fn percent(ratio: f64) -> String {
+    format!("{:+.1}%", 100.0 * (ratio - 1.0)).replace("-0.0%", "+0.0%")
+}
+
+pub fn interval(estimate: &Estimate) -> String {
+    format!("{} to {}", percent(estimate.low), percent(estimate.high))
+}
+
+/// Three digits or so, in the largest unit that fits.
+fn scaled(mut value: f64, step: f64, units: &[&str]) -> String {
+    let mut unit = 0;
+    while value >= 1000.0 && unit + 1 < units.len() {
+        (value, unit) = (value / step, unit + 1);
+    }
+    let decimals = if value < 10.0 { 2 } else { usize::from(value < 100.0) };
+    format!("{value:.decimals$} {}", units[unit])
+}
+
+fn size(bytes: u64) -> String {
+    if bytes < 1000 {
+        format!("{bytes} B")
+    } else {
+        scaled(bytes as f64, 1024.0, &["B", "KiB", "MiB", "GiB"])
+    }
+}
+
+fn bandwidth(bytes_per_second: f64) -> String {
+    scaled(bytes_per_second / 1e9, 1000.0, &["GB/s"])
+}
+
+/// The cells under [`COLUMNS`]. Times and rates are the candidate's.
+pub fn row(variant: &Compared, name: &str, timing: &Timing) -> [String; 9] {
+    let (estimate, nanoseconds) = (&timing.estimate, timing.nanoseconds[1]);
+    let bytes_per_second = 1e9 * timing.bytes as f64 / nanoseconds;
+    let share =
+        variant.comparison.copy_bandwidth.map(|copy| format!("{:.0}%", 100.0 * bytes_per_second / copy));
+    [
+        name.to_owned(),
+        estimate.verdict.to_string(),
+        percent(estimate.ratio),
+        interval(estimate),
+        scaled(nanoseconds, 1000.0, &["ns", "us", "ms", "s"]),
+        match timing.flops {
+            Some(flops) => scaled(flops as f64 / nanoseconds, 1000.0, &["GFLOP/s"]),
+            None => bandwidth(bytes_per_second),
+        },
+        share.unwrap_or_default(),
+        size(timing.bytes) + if timing.may_fit_in_cache() { ", cached" } else { "" },
+        match timing.compute_buffer_bytes {
+            [base, candidate] if base == candidate => size(base),
+            [base, candidate] => {
+                format!("{}, {:+} B", size(candidate), i128::from(candidate) - i128::from(base))
+            }
+        },
+    ]
+}
+
+impl Compared {
+    /// The machine, and how far its times can be trusted.
+    pub fn facts(&self) -> Vec<(&'static str, String)> {
+        let comparison = &self.comparison;
+        let mut facts = vec![("variant", format!("{} on {}", self.name, self.machine()))];
+        facts.extend(
+            comparison.copy_bandwidth.map(|copy| ("copy", format!("{}, past the caches", bandwidth(copy)))),
+        );
+        facts.extend(comparison.control.map(|control| {
+            let warning =
+                if comparison.is_void() { ": the timing is biased, so no verdict counts" } else { "" };
+            let figures = format!("{} ({})", percent(control.ratio), interval(&control));
+            ("control", format!("the base against itself is {figures} in {} pairs{warning}", control.pairs))
+        }));
+        let timings = || comparison.benchmarks.iter().filter_map(Measured::timing);
+        let resolutions: Vec<f64> = timings().map(|timing| timing.estimate.resolution).collect();
+        if let Some(worst) = resolutions.iter().copied().reduce(f64::max) {
+            let (typical, worst) = (percent(median(&resolutions)), percent(worst));
+            facts.push((
+                "sees",
+                format!("a slowdown of {typical} in a typical benchmark, and {worst} in the noisiest"),
+            ));
+        }
+        if timings().any(Timing::may_fit_in_cache) {
+            facts.push((
+                "cached",
+                "data this small may stay in a cache, so its rate is not that of memory".to_owned(),
+            ));
+        }
+        facts
+    }
+
+    /// The timed benchmarks, with the changes first.
+    pub fn timed(&self) -> Vec<(&Measured, &Timing)> {
+        let mut timed: Vec<_> =
+            self.comparison.benchmarks.iter().filter_map(|it| Some((it, it.timing()?))).collect();
+        timed.sort_by_key(|(_, timing)| timing.estimate.verdict.min(Change::Inconclusive));
+        timed
+    }
+
+    /// Each other benchmark, and why it has no time.
+    pub fn untimed(&self) -> impl Iterator<Item = (&Measured, String)> {
+        self.comparison.benchmarks.iter().filter_map(|it| match &it.standing {
+            Standing::Timed(_) => None,
+            Standing::Failed { verdict, message } => {
+                Some((it, format!("{verdict} on the candidate: {message}")))
+            }
+            Standing::Skipped { reason } => Some((it, reason.clone())),
+        })
+    }
+}
+
+impl BenchRecord {
+    pub fn headline(&self) -> String {
+        let count = |holds: &dyn Fn(&Measured) -> bool| self.benchmarks().filter(|(_, it)| holds(it)).count();
+        let changes = [Change::Slower, Change::Faster, Change::NoChange, Change::Inconclusive];
+        let mut counts = vec![(count(&Measured::has_failed), "failed".to_owned())];
+        counts.extend(changes.map(|change| (count(&|it| it.is(change)), change.to_string())));
+        counts.push((count(&|it| matches!(it.standing, Standing::Skipped { .. })), "skipped".to_owned()));
+        let counts: Vec<_> =
+            counts.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!("{n} {what}")).collect();
+        let status = match self.outcome() {
+            Outcome::Passed => "passed",
+            Outcome::Findings => "failed",
+            _ => "proved nothing",
+        };
+        format!("Benchmarks {status}: {} in {:.1} s", counts.join(", "), self.duration_ms as f64 / 1000.0)
+    }
+
+    pub fn facts(&self) -> Vec<(&'static str, String)> {
+        vec![("base", self.base.description.clone()), ("candidate", self.candidate.description.clone())]
+    }
+
+    /// What shows a slowdown or a failure again.
+    pub fn repeat_command(&self, variant: &Compared, benchmark: &Measured) -> Option<String> {
+        let (case, base) =
+            (shell_word(&benchmark.case), shell_word(self.base.argument.as_deref().unwrap_or("pinned")));
+        let unaligned = if variant.compiler.contains(ALIGNMENT_FLAG) { "" } else { " --unaligned" };
+        let mut command = match &benchmark.standing {
+            Standing::Failed { .. } => format!("{} replay {case}", self.program),
+            _ if benchmark.is(Change::Slower) => {
+                format!("{} bench -o {case} --base={base}{unaligned}", self.program)
+            }
+            _ => return None,
+        };
+        let flags = [
+            ("variant", Some(&variant.name)),
+            ("source", self.candidate.argument.as_ref()),
+            ("matrix", self.matrix_argument.as_ref()),
+        ];
+        command.extend(
+            flags.into_iter().filter_map(|(flag, value)| Some(format!(" --{flag}={}", shell_word(value?)))),
+        );
+        Some(command)
+    }
+
+    pub fn sheet(&self) -> Sheet {
+        let name = |variant: &Compared, benchmark: &Measured| match self.variants.len() {
+            1 => benchmark.name.clone(),
+            _ => format!("{} on {}", benchmark.name, variant.name),
+        };
+        let timed = self.variants.iter().flat_map(|variant| {
+            variant
+                .timed()
+                .into_iter()
+                .map(move |(it, timing)| (timing.estimate.verdict, row(variant, &name(variant, it), timing)))
+        });
+        let (changed, level): (Vec<_>, Vec<_>) =
+            timed.partition(|(verdict, _)| *verdict < Change::Inconclusive);
+        let untimed = self
+            .variants
+            .iter()
+            .flat_map(|variant| variant.untimed().map(move |(it, why)| [name(variant, it), why]));
+        let repeats = self.benchmarks().filter_map(|(variant, it)| Some([self.repeat_command(variant, it)?]));
+        Sheet {
+            headline: self.headline(),
+            facts: self.facts().into_iter().chain(self.variants.iter().flat_map(Compared::facts)).collect(),
+            sections: vec![
+                Section::new(
+                    "No confirmed change of speed",
+                    &COLUMNS,
+                    level.into_iter().map(|(_, cells)| cells),
+                ),
+                Section::new("Not timed", &["benchmark", "reason"], untimed),
+                Section::new(
+                    "Confirmed changes of speed",
+                    &COLUMNS,
+                    changed.into_iter().map(|(_, cells)| cells),
+                ),
+                Section::new("To see them again", &["command"], repeats),
+            ],
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! The benchmark record, its reports and its history.
+
+mod history;
+mod rendering;
+mod samples;
