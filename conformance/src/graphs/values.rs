@@ -12,6 +12,8 @@ use crate::op::{Draw, Expected, Inputs};
 const NUDGES: usize = 4;
 /// Random nudges partly cancel in an op that mixes elements. In any other, a factor of 1 is exact.
 const MARGIN: f64 = 2.0;
+/// Up to this, a row's sum of squares stays within f32.
+const LARGEST: f64 = 1e15;
 
 /// A tensor as the backend had it. One that was not read is the reference's value, with `nudged`
 /// copies that lie at the ends of its bound.
@@ -87,10 +89,12 @@ impl Operands {
         Self { nudged, inputs: known.into_iter().fold(Inputs::default(), add) }
     }
 
-    /// Whether the op has a promise to keep. An overflow in an earlier node frees it of that.
+    /// Whether the op has a promise to keep. A chain of products can outgrow that.
     pub fn are_in_contract(&self) -> bool {
         let is_usable = |name: &str, tensor: &Tensor| {
-            name == "mask" || tensor.ty.is_quantized() || tensor.values.iter().all(|value| value.is_finite())
+            name == "mask"
+                || tensor.ty.is_quantized()
+                || tensor.values.iter().all(|value| value.abs() <= LARGEST)
         };
         self.inputs.iter().all(|(name, tensor)| is_usable(name, tensor))
     }
