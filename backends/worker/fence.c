@@ -25,6 +25,7 @@ static bool is_cpu(const struct program * program) {
 #ifdef HAS_FENCES
 
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -46,9 +47,13 @@ static bool is_in(const struct fence * fence, const void * address, size_t befor
     return fence->end && (uintptr_t) address - ((uintptr_t) fence->end - before) < before + FENCE_SIZE;
 }
 
-// The handler stays in place until the cause is written, since a second thread may be about to fault.
 static void explain(int number, siginfo_t * fault, void * context) {
     (void) context;
+    // Several threads may fault at once. All but the first wait, or the cause could be cut short.
+    static atomic_flag is_explained = ATOMIC_FLAG_INIT;
+    while (atomic_flag_test_and_set(&is_explained)) {
+        pause();
+    }
     const char * text = is_in(&tensors, fault->si_addr, 0)   ? tensors.complaint
                         : is_in(&scratch, fault->si_addr, 0) ? scratch.complaint
                         : fault->si_code == SEGV_MAPERR && !fault->si_addr ? "it used a null pointer\n"
