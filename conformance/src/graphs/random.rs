@@ -233,7 +233,11 @@ fn build_step(
             let (a, other) = match second {
                 Second::Value { index, is_row: false } if step.is_swapped => (values[index], a),
                 Second::Value { index, is_row: false } => (a, values[index]),
-                Second::Value { index, .. } => (a, b.view(values[index], [width, 1, 1, 1], [width; 3], 0)),
+                // Mostly the last row, since a copy between backends must keep a view's offset.
+                Second::Value { index, .. } => {
+                    let offset = if step.is_swapped { 0 } else { whole - width };
+                    (a, b.view(values[index], [width, 1, 1, 1], [width; 3], offset))
+                }
                 Second::Weight { per_head } => {
                     (a, b.vector(&name, [width, if per_head { heads } else { 1 }, 1, 1], -1.5, 1.5))
                 }

@@ -64,7 +64,7 @@ pub(crate) fn op() -> Op {
         })
         .favours(|c| is(c, "random"))
         .cost(cost)
-        .share(4);
+        .share(12);
     LIMITS.into_iter().fold(op, |op, (text, key, most)| op.require(text, move |c| c.size(key) <= most))
 }
 
