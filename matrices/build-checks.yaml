@@ -28,3 +28,18 @@ variants:
         find: VERSION_LESS 6.1
         replace: VERSION_LESS 5.7
         reason: ggml refuses a ROCm older than 6.1
+      - file: src/ggml-cuda/vendors/hip.h
+        find: "#define cudaStreamWaitEvent hipStreamWaitEvent"
+        replace: |
+          static inline hipError_t cudaStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned flags = 0) {
+              return hipStreamWaitEvent(stream, event, flags);
+          }
+        reason: ROCm 5.7 has no default for the flags
+      - file: src/ggml-cuda/mma.cuh
+        find: "nv_bfloat162 x[ne] = {{0.0f, 0.0f}};"
+        replace: "nv_bfloat162 x[ne] = {};"
+        reason: ROCm 5.7's bf16 has no constructor
+      - file: src/ggml-cuda/solve_tri.cu
+        find: "&alpha, A_ptrs_dev,"
+        replace: "&alpha, const_cast<float **>(A_ptrs_dev),"
+        reason: ROCm 5.7's hipBLAS does not mark this operand const

@@ -192,9 +192,21 @@ variants:
     env:
       # Subgroups of 8, whatever the processor.
       LP_NATIVE_VECTOR_WIDTH: 256
-      # Nearly all of a run goes on compiling shaders. Otherwise ggml would spin on a second core meanwhile.
+      # Nearly all of a first run goes on compiling shaders.
       GALLIVM_PERF: nopt
-      GGML_VK_SERIALIZE_SUBMISSIONS: 1
+    edits:
+      - file: src/ggml-vulkan/vulkan-shaders/dequant_*
+        find: "[[unroll]] for (uint wgy = 0; wgy < 256;"
+        replace: "for (uint wgy = 0; wgy < 256;"
+        reason: lavapipe takes minutes to compile a loop of 256 early returns that is unrolled, and then skips its later rounds
+      - file: src/ggml-vulkan/vulkan-shaders/mul_mat_vec*
+        find: "[[unroll]]"
+        replace: "[[dont_unroll]]"
+        reason: lavapipe takes minutes to compile each unrolled pipeline
+      - file: src/ggml-vulkan/vulkan-shaders/flash_attn*
+        find: "[[unroll]]"
+        replace: "[[dont_unroll]]"
+        reason: lavapipe takes minutes to compile each unrolled pipeline
     slowdown: 20
 
   vulkan-lavapipe-subgroup4:

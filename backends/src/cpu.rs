@@ -4,6 +4,11 @@ use ggml_harness_matrices::Isa;
 
 use crate::backend::Options;
 
+/// How many jobs run at once, unless the user says.
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
 /// ggml's x86 options. Each is always passed, because their defaults depend on the environment.
 const FEATURES: [&str; 14] = [
     "GGML_SSE42",

@@ -47,11 +47,13 @@ fn subject(context: &Context, variant: &Variant) -> Result<Subject> {
         variant: variant.name.clone(),
         backend: variant.backend.name().to_owned(),
         isa: build.isa.name().to_owned(),
+        compiler: build.compiler,
         precision: variant.precision.clone(),
         version: source.version,
         pinned: source.pinned,
         slowdown: variant.slowdown,
         case_divisor: 1,
+        has_every_feature: true,
         launch,
         hello,
     })

@@ -30,6 +30,8 @@ pub struct Subject {
     pub variant: String,
     pub backend: String,
     pub isa: String,
+    /// The first line of its compiler's banner, if that is known.
+    pub compiler: String,
     /// The name of its precision profile.
     pub precision: String,
     /// A tree too old to have a version has none.
@@ -40,6 +42,8 @@ pub struct Subject {
     pub slowdown: u32,
     /// It takes only the first of the random cases: their number divided by this.
     pub case_divisor: u32,
+    /// The variant switches none of the device's features off.
+    pub has_every_feature: bool,
     pub launch: Launch,
     pub hello: Hello,
     pub device: Device,

@@ -161,17 +161,25 @@ impl Platform {
     }
 }
 
-/// A change to one file of the source.
+/// A change to the source.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Edit {
-    /// A path in the ggml tree, such as `src/ggml.c`.
+    /// A path in the ggml tree, such as `src/ggml.c`. With a `*` at its end, each file that starts so and
+    /// holds the text, which may be none.
     pub file: String,
-    /// Literal text. It must be in the file, and is replaced wherever it is.
+    /// Literal text, which is replaced wherever it is. A file that is named in full must hold it.
     pub find: String,
     pub replace: String,
     /// Why the edit is needed. Reports show it.
     pub reason: String,
+}
+
+impl Edit {
+    /// The start of the paths that it may change, if it needs no file in particular.
+    pub fn start_of_files(&self) -> Option<&str> {
+        self.file.strip_suffix('*')
+    }
 }
 
 /// Something that only some GPUs have.

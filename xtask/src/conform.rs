@@ -1,11 +1,11 @@
 //! `conform` and `ci`: build what the plan has, judge it, and report.
 
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
 use ggml_harness_backends::context::Observer;
+use ggml_harness_backends::cpu;
 use ggml_harness_backends::failure::Failure;
 use ggml_harness_conformance::Subject;
 use ggml_harness_conformance::events::Event;
@@ -19,7 +19,7 @@ use regex::Regex;
 
 use crate::app::App;
 use crate::exit::Exit;
-use crate::judging::{JudgingArgs, duration};
+use crate::judging::{CaseFilter, JudgingArgs, duration};
 use crate::output::Output;
 use crate::selection::{Purpose, Selection};
 use crate::subjects;
@@ -31,12 +31,8 @@ const MOST_JOBS: u64 = 1024;
 pub struct Args {
     #[command(flatten)]
     selection: Selection,
-    /// Only these ops, or whole cases, with commas between them
-    #[arg(short, long, value_name = "OPS")]
-    ops: Option<String>,
-    /// Only cases whose key=value list matches this regular expression
-    #[arg(short, long, value_name = "REGEX")]
-    params: Option<Regex>,
+    #[command(flatten)]
+    filter: CaseFilter,
     /// How many cases run at once [default: the number of cores]
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=MOST_JOBS))]
     jobs: Option<u64>,
@@ -134,7 +130,7 @@ pub fn run(app: &App, args: &Args, guards: Guards) -> Result<Exit> {
     if let Some(folder) = judging.baseline_folder.as_deref().filter(|_| args.update_baseline && !cancelled) {
         update_baselines(app, folder, &subjects, &support, &suite)?;
     }
-    match &args.params {
+    match &args.filter.params {
         Some(pattern) if judged == 0 && !subjects.is_empty() => {
             let advice = "it is matched against text such as `type=f16,ne=[8,3,1,1]`, and --list-cases shows every name";
             Err(Failure::NothingRan(format!("-p `{pattern}` selects no case: {advice}")).into())
@@ -145,16 +141,12 @@ pub fn run(app: &App, args: &Args, guards: Guards) -> Result<Exit> {
 
 impl Args {
     fn suite(&self, seed: Seed, cases: u64) -> Result<Suite> {
-        let selection = runner::Selection::new(self.ops.as_deref(), self.params.clone(), self.shard);
         Ok(Suite {
             seed: seed.draw(),
             cases,
             budget: self.budget,
-            selection: selection.map_err(|cause| Failure::Usage(format!("in -o: {cause}")))?,
-            jobs: self.jobs.map_or_else(
-                || std::thread::available_parallelism().map_or(1, NonZeroUsize::get),
-                |jobs| jobs as usize,
-            ),
+            selection: self.filter.selection(self.shard)?,
+            jobs: self.jobs.map_or_else(cpu::cores, |jobs| jobs as usize),
         })
     }
 
@@ -162,9 +154,9 @@ impl Args {
         Header {
             seed: suite.seed,
             filters: Filters {
-                ops: self.ops.clone(),
+                ops: self.filter.ops.clone(),
                 backend: self.judging.backend.clone(),
-                params: self.params.as_ref().map(Regex::to_string),
+                params: self.filter.params.as_ref().map(Regex::to_string),
             },
             expectations: !self.judging.no_expectations,
             shard: self.shard.map(|Shard { index, count }| run::Shard { index, count }),

@@ -1,4 +1,4 @@
-//! The arguments that decide how a case is judged.
+//! The arguments that decide which cases are run, and how they are judged.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -8,9 +8,27 @@ use ggml_harness_backends::failure::Failure;
 use ggml_harness_backends::source;
 use ggml_harness_conformance::formats::Codebooks;
 use ggml_harness_conformance::known::Expectations;
-use ggml_harness_conformance::runner::{Excuses, Judging};
+use ggml_harness_conformance::runner::{Excuses, Judging, Selection, Shard};
+use regex::Regex;
 
 use crate::app::App;
+
+#[derive(Debug, clap::Args)]
+pub struct CaseFilter {
+    /// Only these ops, or whole cases, with commas between them
+    #[arg(short, long, value_name = "OPS")]
+    pub ops: Option<String>,
+    /// Only cases whose key=value list matches this regular expression
+    #[arg(short, long, value_name = "REGEX")]
+    pub params: Option<Regex>,
+}
+
+impl CaseFilter {
+    pub fn selection(&self, shard: Option<Shard>) -> Result<Selection, Failure> {
+        Selection::new(self.ops.as_deref(), self.params.clone(), shard)
+            .map_err(|cause| Failure::Usage(format!("in -o: {cause}")))
+    }
+}
 
 #[derive(Debug, clap::Args)]
 pub struct JudgingArgs {

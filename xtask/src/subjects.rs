@@ -157,11 +157,16 @@ fn load_variant(
             // The server computes with the CPU, so it has the CPU's defects and baseline.
             backend: if variant.backend == Backend::Rpc { Backend::Cpu.name() } else { backend }.to_owned(),
             isa: backend::isa(variant).name().to_owned(),
+            compiler: recorded.compiler.clone().unwrap_or_default(),
             precision: variant.precision.clone(),
             version: source.version.clone(),
             pinned: source.pinned,
             slowdown: variant.slowdown,
             case_divisor: variant.slowdown,
+            has_every_feature: !variant
+                .env
+                .keys()
+                .any(|name| name.starts_with("GGML_") && name.contains("DISABLE")),
             launch: launch.clone(),
             hello: hello.clone(),
             device,

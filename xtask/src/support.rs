@@ -1,20 +1,19 @@
 //! `support`: what each variant does with each cell, as a table or as `test-backend-ops` writes it.
 
 use std::collections::BTreeMap;
-use std::num::NonZeroUsize;
 
 use anyhow::Result;
 use ggml_harness_backends::context::Observer;
+use ggml_harness_backends::cpu;
 use ggml_harness_backends::failure::Failure;
 use ggml_harness_conformance::events::Event;
 use ggml_harness_conformance::runner::{self, Suite};
 use ggml_harness_reports::run::Outcome;
 use ggml_harness_reports::support::{self, Answer, Row};
-use regex::Regex;
 
 use crate::app::{App, table};
 use crate::exit::Exit;
-use crate::judging::JudgingArgs;
+use crate::judging::{CaseFilter, JudgingArgs};
 use crate::selection::{Purpose, Selection};
 use crate::subjects;
 
@@ -22,12 +21,8 @@ use crate::subjects;
 pub struct Args {
     #[command(flatten)]
     selection: Selection,
-    /// Only these ops, with commas between them
-    #[arg(short, long, value_name = "OPS")]
-    ops: Option<String>,
-    /// Only cases whose key=value list matches this regular expression
-    #[arg(short, long, value_name = "REGEX")]
-    params: Option<Regex>,
+    #[command(flatten)]
+    filter: CaseFilter,
     /// A count for each op, or a row for each case
     #[arg(long, value_enum, default_value = "console")]
     output: Form,
@@ -47,8 +42,7 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     if args.selection.variants.is_empty() {
         plan.keep_first();
     }
-    let selection = runner::Selection::new(args.ops.as_deref(), args.params.clone(), None)
-        .map_err(|cause| Failure::Usage(format!("in -o: {cause}")))?;
+    let selection = args.filter.selection(None)?;
     let expectations = args.judging.read_expectations()?;
     if args.selection.dry_run {
         app.print(plan)?;
@@ -62,8 +56,7 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     if recorder.finish(false).record.outcome() == Outcome::BuildFailed {
         return Ok(Exit::Toolchain);
     }
-    let jobs = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-    let suite = Suite { seed: 0, cases: 0, budget: None, selection, jobs };
+    let suite = Suite { seed: 0, cases: 0, budget: None, selection, jobs: cpu::cores() };
     let mut rows = Vec::new();
     runner::run(&subjects, &judging, &suite, &app.context.cancel, &mut |event| match event {
         Event::Progress { stage, done, total } => app.progress.advance(stage, done, total),

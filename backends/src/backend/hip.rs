@@ -37,16 +37,21 @@ fn open(root: &Path) -> Option<Sdk> {
     let hipconfig = sdk::program(&root.join("bin"), "hipconfig")?;
     let mut found = Sdk::new(root, sdk::ask(&hipconfig, "--version", r"(\d+\.\d+\.\d+)")?);
     let compilers = PathBuf::from(sdk::ask(&hipconfig, "--hipclangpath", r"(\S.*\S)")?);
-    let compiler = |name| sdk::program(&compilers, name).map(|path| sdk::cmake_path(&path));
+    let compiler = |name: &str| sdk::program(&compilers, name).map(|path| sdk::cmake_path(&path));
     if cfg!(windows) {
         // There ggml compiles its kernels as C++.
         found.options.push(("CMAKE_C_COMPILER", compiler("clang")?));
         found.options.push(("CMAKE_CXX_COMPILER", compiler("clang++")?));
     } else {
-        // A distribution's ROCm has only a numbered clang, which CMake finds by asking hipconfig.
-        found.options.extend(compiler("clang++").map(|path| ("CMAKE_HIP_COMPILER", path)));
+        // Debian's ROCm uses a numbered clang, which CMake does not look for. A plain one there may be another.
+        let major = sdk::ask(&hipconfig, "--full", r"clang version (\d+)");
+        let numbered = major.and_then(|major| compiler(&format!("clang++-{major}")));
+        found.options.push(("CMAKE_HIP_COMPILER", numbered.or_else(|| compiler("clang++"))?));
     }
-    found.env.push(("ROCM_PATH", sdk::cmake_path(root)));
+    // With this set, clang would not look for device libraries where a distribution keeps them.
+    if root != Path::new("/usr") {
+        found.env.push(("ROCM_PATH", sdk::cmake_path(root)));
+    }
     found.library_path.push(root.join(if cfg!(windows) { "bin" } else { "lib" }));
     Some(found)
 }

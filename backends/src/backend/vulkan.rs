@@ -38,6 +38,8 @@ pub(super) static VULKAN: Definition = Definition {
                 ("VK_LOADER_LAYERS_DISABLE", "~implicit~".into()),
                 // ggml passes over a software device unless it is named.
                 ("GGML_VK_VISIBLE_DEVICES", "0".into()),
+                // lavapipe loses stores after the subgroup barriers in ggml's cooperative-matrix shaders.
+                ("GGML_VK_DISABLE_COOPMAT", "1".into()),
                 ("MESA_SHADER_CACHE_DISABLE", "false".into()),
                 ("MESA_SHADER_CACHE_DIR", kernels.into()),
             ]

@@ -61,10 +61,9 @@ impl<'a> Project<'a> {
 
     pub fn build(&self, target: &str) -> Result<()> {
         let (ninja, build) = (&self.ninja, &self.build);
-        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
         let chosen = std::env::var("CMAKE_BUILD_PARALLEL_LEVEL").ok();
         let jobs = chosen.and_then(|jobs| jobs.parse().ok());
-        let jobs = jobs.unwrap_or_else(cores).to_string();
+        let jobs = jobs.unwrap_or_else(crate::cpu::cores).to_string();
         self.run(cmd!(self.shell, "{ninja} -C {build} -j {jobs} {target}")).map(drop)
     }
 

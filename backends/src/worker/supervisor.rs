@@ -177,7 +177,9 @@ fn died(phase: String, status: &str, log: &str) -> Outcome {
         Some(message) if phase == "construct" => return Outcome::Refused(message),
         Some(message) => (DeathCause::Abort, message),
         None => {
-            let lines: Vec<&str> = log.lines().filter(|line| !line.trim().is_empty()).collect();
+            // qemu adds a line that only repeats the status.
+            let is_news = |line: &&str| !line.trim().is_empty() && !line.starts_with("qemu: uncaught");
+            let lines: Vec<&str> = log.lines().filter(is_news).collect();
             let sanitizer = lines.iter().find(|line| line.starts_with("SUMMARY:"));
             let said = sanitizer.or(lines.last()).map_or(String::new(), |line| format!(": {line}"));
             (DeathCause::Crash, format!("{status}{said}"))
@@ -217,7 +219,9 @@ mod tests {
 
     #[test]
     fn a_crash_keeps_the_status_and_the_last_words() {
-        let Outcome::Died(death) = died("read".into(), "signal 6", "a\nfree(): invalid size\n\n") else {
+        let Outcome::Died(death) =
+            died("read".into(), "signal 6", "a\nfree(): invalid size\n\nqemu: uncaught target signal 6")
+        else {
             panic!()
         };
         assert_eq!(

@@ -50,3 +50,12 @@ defects:
     verdicts: [wrong]
     reason: The vector `factors` is read as contiguous, and nothing checks that it is.
     witness: ROPE_BACK(n_dims=4,factors=1,layout_factors=perm1023+gap100)
+
+  - id: attention-sums-logits-in-f16
+    versions: "*"
+    precision: [cpu-f16-sums]
+    when: ["type_k = f16", "prec = f32"]
+    verdicts: [wrong]
+    modelled: ignores_f32_hint
+    reason: On Arm with half-precision arithmetic, the product of a query and an f16 key is summed in f16 although F32 was asked for.
+    witness: FLASH_ATTN_EXT(type_k=f16,dk=32,prec=f32,sinks=1,data=pilot)

@@ -24,7 +24,7 @@ defects:
 
   - id: expm1-cancels
     versions: "*"
-    precision: [cpu]
+    precision: [cpu, cpu-f16-sums]
     verdicts: [wrong]
     modelled: cancels
     reason: It is computed as exp(x) - 1, which loses every digit near zero, so 1e-8 gives 0.
@@ -32,7 +32,7 @@ defects:
 
   - id: softplus-cancels
     versions: "<1.0.0"
-    precision: [cpu]
+    precision: [cpu, cpu-f16-sums]
     verdicts: [wrong]
     modelled: cancels
     reason: It is computed as log(1 + exp(x)), which gives 0 below about -17.

@@ -71,22 +71,6 @@ defects:
     reason: ggml_prec_set_src forbids converting activations below a rank, and the CPU converts them to suit the weights whatever it says.
     witness: MUL_MAT_ID(type_a=q4_0,m=4,src=f32)
 
-  - id: conv-1d-mixes-batches
-    versions: "<1.0.0"
-    when: ["batch > 1", "oc > 1"]
-    verdicts: [wrong]
-    modelled: mixes_batches_and_channels
-    reason: The product has batches inside channels, and the constructor reshapes it as if channels were inside batches. Every backend is affected.
-    witness: ggml_conv_1d(type_a=f16,oc=2,batch=2)
-
-  - id: conv-1d-ph-mixes-batches
-    versions: "<1.0.0"
-    when: ["batch > 1", "oc > 1"]
-    verdicts: [wrong]
-    modelled: mixes_batches_and_channels
-    reason: The product has batches inside channels, and the constructor reshapes it as if channels were inside batches. Every backend is affected.
-    witness: ggml_conv_1d_ph(type_a=f16,oc=2,batch=2)
-
   - id: im2col-row-stride
     versions: "*"
     when: ["is_2d = 1", "in[1] > 1", "layout_b = rowgap|gaps|permuted"]

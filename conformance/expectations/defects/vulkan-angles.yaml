@@ -4,6 +4,7 @@ defects:
   - id: vulkan-rope-back-pos-layout
     versions: "*"
     when: ["layout_pos = offset|strided"]
+    also: [ROPE]
     verdicts: [wrong]
     reason: &dense_vector The vector is read as contiguous, and what its offset leaves over the device's alignment is dropped.
     witness: ROPE_BACK(type=f32,mode=norm,n_dims=12,heads_tokens_batches=[5,3,2],n_offs=0,n_rest=2,sections=[0,0,0,0],max_pos=8,factors=1,freq_base=1000000,freq_scale=0.25,ext_factor=0.75,attn_factor=1.4,n_ctx_orig=4096,beta_fast=8,beta_slow=2,layout_pos=off1,seed=1)
@@ -11,6 +12,7 @@ defects:
   - id: vulkan-rope-back-factors-layout
     versions: "*"
     when: ["layout_factors = offset|strided"]
+    also: [ROPE]
     verdicts: [wrong]
     reason: *dense_vector
     witness: ROPE_BACK(type=f32,mode=norm,n_dims=12,heads_tokens_batches=[5,3,2],n_offs=0,n_rest=2,sections=[0,0,0,0],max_pos=8,factors=1,freq_base=1000000,freq_scale=0.25,ext_factor=0.75,attn_factor=1.4,n_ctx_orig=4096,beta_fast=8,beta_slow=2,layout_factors=off1,seed=1)

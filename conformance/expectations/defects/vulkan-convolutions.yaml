@@ -28,3 +28,11 @@ defects:
     verdicts: [wrong]
     reason: The shader has no stride for a row's elements, and nothing checks that they are adjacent.
     witness: SSM_CONV(type_a=f32,type_b=f32,in=2,ic=2,kernel=2,batch=1,data=uniform,layout_a=perm1023)
+
+  - id: vulkan-depthwise-one-column
+    versions: "*"
+    when: ["order = cwhn", "in[0] = 1", "in[1] > 1", "ic > 1"]
+    verdicts: [abort]
+    message: fatal error
+    reason: As on the CPU, a packed input with its channels innermost is not recognised when it is one pixel wide.
+    witness: CONV_2D_DW(in=[1,2],ic=2,order=cwhn)

@@ -49,3 +49,17 @@ defects:
     verdicts: [wrong]
     reason: *reads_the_fused_node
     witness: SOFTPLUS+MUL(type=f32,form_b=itself)
+
+  - id: vulkan-add-id-fourth-dimension
+    versions: "*"
+    when: ["ne[3] > 1"]
+    verdicts: [wrong]
+    reason: Only the first batch is computed. The CPU computes them all.
+    witness: ADD_ID(ne=[1,1,1,2])
+
+  - id: vulkan-round-adds-a-half
+    versions: "*"
+    verdicts: [wrong]
+    modelled: adds_a_half
+    reason: The shader adds a half and cuts, and that sum itself rounds. An odd number above 2^23 moves by one.
+    witness: ROUND(ne=[2,2,3,3],data=wide,seed=3)

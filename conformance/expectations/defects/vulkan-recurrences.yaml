@@ -32,6 +32,14 @@ defects:
   - id: vulkan-ssm-scan-ids-stride
     versions: "*"
     when: ["layout_ids = strided"]
-    verdicts: [wrong]
-    reason: The vector `ids` is read as contiguous, and nothing checks that it is.
+    verdicts: [wrong, crash]
+    reason: The vector `ids` is read as contiguous, and nothing checks that it is. What lies in a gap then indexes the states.
     witness: SSM_SCAN(type=f32,sizes=model,rates=per_head,d_state=128,head_size=16,heads=1,groups_tokens_sequences=[1,1,2],spare=0,snapshots=2,memory=short,layout_ids=perm1230+gap001,seed=2)
+
+  - id: vulkan-ssm-scan-extra-rows
+    versions: "*"
+    device: lavapipe
+    when: ["d_state = 256", "head_size % 32", "heads % 2", "groups_tokens_sequences[0] % 2"]
+    verdicts: [wrong, out_of_bounds, crash]
+    reason: A workgroup takes d_state / subgroup size rows, and does not check them. supports_op asks for a multiple of 16, and subgroups of 8 need 32.
+    witness: SSM_SCAN(sizes=model,rates=per_head,d_state=256,head_size=16,snapshots=2,memory=short)

@@ -20,11 +20,18 @@ pub struct Stream {
     seed: u64,
     knobs: Vec<Option<BoxedStrategy<Value>>>,
     sizes: BoxedStrategy<sizes::Sizes>,
+    unlimited_extents: usize,
 }
 
 impl Stream {
     pub fn new(op: &'static Op, seed: u64) -> Self {
-        Self { op, seed, knobs: op.knobs.iter().map(strategies::of_knob).collect(), sizes: sizes::strategy() }
+        Self {
+            op,
+            seed,
+            knobs: op.knobs.iter().map(strategies::of_knob).collect(),
+            sizes: sizes::strategy(),
+            unlimited_extents: sizes::count_unlimited(&Case::simplest(op)),
+        }
     }
 
     fn key(&self, purpose: &str, number: u64) -> [u8; 32] {
@@ -56,7 +63,7 @@ impl Stream {
     /// An op's first cases are in its simplest cell, with each extent in turn above 65,535.
     /// Such cases cost too much for chance to reach every extent of every op.
     fn huge_extent(&self, number: u64) -> Option<usize> {
-        Some(number as usize).filter(|number| *number < sizes::count_unlimited(&Case::simplest(self.op)))
+        Some(number as usize).filter(|number| *number < self.unlimited_extents)
     }
 
     /// The cell of case `number`: the first that works, in a sequence that all subjects share.

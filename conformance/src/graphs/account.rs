@@ -67,6 +67,17 @@ impl Narrator<'_> {
         format!("{when}node {number} on {} ({})", self.device(pass, id), self.op(pass, id))
     }
 
+    /// Whether the node, or an unobserved one that leads to it, has one unobserved node as both operands.
+    pub fn squares_unobserved(&self, index: usize, id: Id) -> bool {
+        let pass = &self.script.passes[index];
+        let is_read = |id: &Id| self.run.passes.get(index).is_some_and(|run| run.readings.contains_key(id));
+        let operands = pass.node(id).into_iter().flat_map(|node| &node.operands);
+        let writers = operands.filter_map(|&(_, operand)| pass.writer(operand, id));
+        let unobserved: Vec<Id> = writers.filter(|writer| !is_read(writer)).collect();
+        matches!(unobserved[..], [a, b] if a == b)
+            || unobserved.into_iter().any(|writer| self.squares_unobserved(index, writer))
+    }
+
     /// The node and those that it reads, or all of a small graph.
     pub fn surroundings(&self, index: usize, id: Id) -> String {
         let pass = &self.script.passes[index];

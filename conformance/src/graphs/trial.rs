@@ -230,7 +230,9 @@ impl Examiner<'_> {
         let (name, near) = (narrator.name(pass, id), narrator.surroundings(pass, id));
         // Whatever reads spoilt memory is wrong, so only a kernel's fault is told apart by its op.
         let op = if cause == KERNEL { narrator.op(pass, id) } else { "" };
-        let message = format!("{name} fails {how}: {}\n{evidence}{near}", judgement.message);
+        let is_squared = cause == FUSION && narrator.squares_unobserved(pass, id);
+        let hint = if is_squared { " A fused node is both operands of the next." } else { "" };
+        let message = format!("{name} fails {how}: {}\n{evidence}{hint}{near}", judgement.message);
         self.with_account(run, Judgement { message, ..judgement }, &format!("{how} {op}"))
     }
 

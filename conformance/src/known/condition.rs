@@ -19,6 +19,7 @@ enum Test {
     Among { names: Vec<String>, wanted: bool },
     Below(f64),
     Above(f64),
+    NotMultipleOf(f64),
 }
 
 impl Condition {
@@ -33,7 +34,7 @@ impl Condition {
 
 impl Comparison {
     fn parse(op: &Op, text: &str) -> Result<Self, String> {
-        let malformed = || format!("`{text}` is not KEY, then one of = != < >, then a value");
+        let malformed = || format!("`{text}` is not KEY, then one of = != < > %, then a value");
         let [subject, operator, operand] = text.split_whitespace().collect::<Vec<_>>()[..] else {
             return Err(malformed());
         };
@@ -67,6 +68,7 @@ impl Comparison {
             },
             "<" => Test::Below(number(operand)?),
             ">" => Test::Above(number(operand)?),
+            "%" if count > 0 && number(operand)? >= 2.0 => Test::NotMultipleOf(number(operand)?),
             _ => return Err(malformed()),
         };
         Ok(Self { position, component: component.unwrap_or(0), test })
@@ -91,6 +93,7 @@ impl Comparison {
             Test::Among { names, wanted } => names.iter().any(is_named) == *wanted,
             Test::Below(limit) => number < *limit,
             Test::Above(limit) => number > *limit,
+            Test::NotMultipleOf(unit) => number % unit != 0.0,
         }
     }
 }
@@ -109,6 +112,7 @@ mod tests {
         for condition in [
             "ne[1] = 3",
             "max > 2",
+            "ne[1] % 2",
             "type = f32|f16",
             "type != quantised",
             "layout_a = gaps",
@@ -116,16 +120,25 @@ mod tests {
         ] {
             assert_eq!(holds(condition), Ok(true), "{condition}");
         }
-        for condition in ["ne[0] < 4", "type != f16", "layout_a = rowgap|dense", "threads > 1 or max = 2"] {
+        for condition in
+            ["ne[0] < 4", "ne[0] % 2", "type != f16", "layout_a = rowgap|dense", "threads > 1 or max = 2"]
+        {
             assert_eq!(holds(condition), Ok(false), "{condition}");
         }
     }
 
     #[test]
     fn a_condition_that_could_never_hold_is_an_error() {
-        for condition in
-            ["ne > 1", "ne[4] = 1", "type = f17", "type > 1", "layout_a = gapz", "nee[0] = 1", "max>2"]
-        {
+        for condition in [
+            "ne > 1",
+            "ne[0] % 0",
+            "ne[4] = 1",
+            "type = f17",
+            "type > 1",
+            "layout_a = gapz",
+            "nee[0] = 1",
+            "max>2",
+        ] {
             assert!(holds(condition).is_err(), "{condition}");
         }
     }

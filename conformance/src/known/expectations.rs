@@ -9,6 +9,7 @@ use crate::Subject;
 use crate::case::Case;
 use crate::events::Verdict;
 use crate::judge::Judgement;
+use crate::op::Op;
 
 const FORMAT: u32 = 1;
 /// For a defect in ggml's core.
@@ -30,6 +31,7 @@ struct Entry {
     #[serde(default)]
     isa: Vec<String>,
     device: Option<String>,
+    compiler: Option<String>,
     #[serde(default)]
     precision: Vec<String>,
     #[serde(default)]
@@ -39,6 +41,8 @@ struct Entry {
     modelled: Option<String>,
     #[serde(default)]
     every_op: bool,
+    #[serde(default)]
+    also: Vec<String>,
     reason: String,
     witness: String,
 }
@@ -46,8 +50,8 @@ struct Entry {
 pub struct Expectation {
     entry: Entry,
     backend: String,
-    conditions: Vec<Condition>,
-    /// It also names the op.
+    /// The witness's op and those of `also`, each with `when` as its own keys read it.
+    ops: Vec<(&'static Op, Vec<Condition>)>,
     pub witness: Case,
 }
 
@@ -73,9 +77,15 @@ impl Expectation {
         &self.entry.witness
     }
 
-    /// The ISA levels, device and precision profiles that it is limited to.
+    /// The other ops that run the same faulty code.
+    pub fn also(&self) -> &[String] {
+        &self.entry.also
+    }
+
+    /// The ISA levels, device, compiler and precision profiles that it is limited to.
     pub fn limits(&self) -> impl Iterator<Item = &str> {
-        self.entry.isa.iter().chain(&self.entry.device).chain(&self.entry.precision).map(String::as_str)
+        let Entry { isa, device, compiler, precision, .. } = &self.entry;
+        isa.iter().chain(device).chain(compiler).chain(precision).map(String::as_str)
     }
 
     pub fn versions(&self) -> &VersionReq {
@@ -94,6 +104,7 @@ impl Expectation {
             && entry.versions.matches(&subject.release())
             && listed(&entry.isa, &subject.isa)
             && listed(&entry.precision, &subject.precision)
+            && entry.compiler.as_ref().is_none_or(|compiler| subject.compiler.contains(compiler))
             && entry.device.as_ref().is_none_or(|device| subject.device.description.contains(device))
     }
 
@@ -106,22 +117,29 @@ impl Expectation {
 
     fn selects(&self, case: &Case) -> bool {
         // A graph's nodes are each held against the defects on their own.
-        (std::ptr::eq(case.op, self.witness.op)
-            || (self.entry.every_op && case.op.name != crate::graphs::NAME))
-            && self.conditions.iter().all(|condition| condition.holds(case))
+        (self.entry.every_op && case.op.name != crate::graphs::NAME)
+            || self.ops.iter().any(|(op, conditions)| {
+                std::ptr::eq(case.op, *op) && conditions.iter().all(|condition| condition.holds(case))
+            })
     }
 
     fn new(backend: &str, entry: Entry) -> Result<Self, String> {
         let witness = entry.witness.parse::<Case>().map_err(|error| error.to_string())?;
-        let conditions =
-            entry.when.iter().map(|text| Condition::parse(witness.op, text)).collect::<Result<_, _>>()?;
+        let mut ops = Vec::new();
+        for op in [Ok(witness.op)].into_iter().chain(entry.also.iter().map(|name| crate::ops::named(name))) {
+            let op = op?;
+            ops.push((
+                op,
+                entry.when.iter().map(|text| Condition::parse(op, text)).collect::<Result<_, _>>()?,
+            ));
+        }
         if entry.when.is_empty() && entry.modelled.is_none() && entry.message.is_none() {
             return Err("it would excuse the whole op: give `when`, `message` or `modelled`".to_owned());
         }
         if entry.every_op && (entry.modelled.is_none() || !entry.when.is_empty()) {
             return Err("`every_op` needs `modelled`, and takes no `when`".to_owned());
         }
-        let expectation = Self { entry, backend: backend.to_owned(), conditions, witness };
+        let expectation = Self { entry, backend: backend.to_owned(), ops, witness };
         if expectation.selects(&expectation.witness) {
             Ok(expectation)
         } else {
@@ -195,6 +213,17 @@ mod tests {
         assert!(!covers("CLAMP(type=f32)", Verdict::Wrong));
         assert!(!covers("CLAMP(type=f16)", Verdict::Crash));
         assert!(!covers("SCALE(type=f16)", Verdict::Wrong));
+    }
+
+    #[test]
+    fn covers_a_further_op_only_under_the_same_conditions() {
+        let all = read("when: ['type = f16'], also: [SCALE]").unwrap();
+        let wrong = Judgement::new(Verdict::Wrong, "");
+        let covered = ["SCALE(type=f16)", "SCALE(type=f32)", "SQR(type=f16)"]
+            .map(|case| all.0[0].describes(&case.parse().unwrap(), &wrong));
+        assert_eq!(covered, [true, false, false]);
+        assert!(read("when: ['max > 0'], also: [SCALE]").err().unwrap().contains("`max`"));
+        assert!(read("when: ['max > 0'], also: [SCALF]").err().unwrap().contains("did you mean `SCALE`"));
     }
 
     #[test]

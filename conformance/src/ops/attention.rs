@@ -7,7 +7,7 @@ use super::types::floats_and_quantised;
 use crate::args;
 use crate::case::Case;
 use crate::formats::{Type, round_to};
-use crate::numbers::{Approx, Precision, TINY, Tensor, U, gamma, tabulate};
+use crate::numbers::{Approx, F16Accumulator, Precision, TINY, Tensor, U, gamma, tabulate};
 use crate::op::{Draw, Expected, Inputs, Knob, Op};
 
 /// The types that llama.cpp offers for its cache, which are also tried in every pairing.
@@ -183,6 +183,13 @@ fn query_errors(query: &[f64], type_k: Type) -> Vec<f64> {
     query.chunks(if type_k.block_len() == 256 { 256 } else { 32 }).flat_map(block_errors).collect()
 }
 
+/// A product of a query and a key whose sums are kept in vectors of at least eight f16 lanes.
+fn summed_in_f16(product: Approx, query: &[f64], key: &[f64]) -> Approx {
+    let (terms, roundoff) = (query.len() as f64, Type::F16.unit_roundoff());
+    let size = query.iter().zip(key).map(|(q, k)| (q * k).abs()).sum::<f64>() + product.error;
+    product.widened(gamma(terms / 8.0 + 4.0, roundoff) * size + terms * roundoff * Type::F16.min_normal())
+}
+
 /// One head of K or V: each row's values, and their magnitudes.
 fn head_rows<'a>(
     tensor: &'a Tensor,
@@ -255,6 +262,12 @@ fn reference(case: &Case, x: &Inputs, p: &Precision) -> Expected {
         let factor = if softcap == 0.0 { scale } else { scale / softcap };
         F16Staging::new(sums_in_f16.then(|| accumulator.effective(k.shape[0])), factor.into(), v)
     });
+    let has_f16_logits =
+        k.ty == Type::F16 && p.products.f16_accumulator == F16Accumulator::F16Weights && may_use_f16;
+    let product = |row: &[f64], errors: &[f64], (values, magnitudes): (&[f64], &[f64])| {
+        let product = Approx::new(dot(row, values), dot(errors, magnitudes));
+        if has_f16_logits { summed_in_f16(product, row, values) } else { product }
+    };
     let (k_magnitudes, v_magnitudes): (Vec<f64>, Vec<f64>) =
         (k.magnitudes().collect(), v.magnitudes().collect());
     let capped = |product: Approx| {
@@ -268,9 +281,9 @@ fn reference(case: &Case, x: &Inputs, p: &Precision) -> Expected {
         let mask = x.get("mask").map(|mask| mask.row(query, head % mask.shape[2], batch % mask.shape[3]));
         let (row, mut errors) = (q.row(query, head, batch), query_errors(q.row(query, head, batch), k.ty));
         staging.iter().for_each(|staging| staging.of_query(row, &mut errors));
-        let logit = |(key, (values, magnitudes))| match mask.map(|mask: &[f64]| mask[key]) {
+        let logit = |(key, of_key)| match mask.map(|mask: &[f64]| mask[key]) {
             Some(f64::NEG_INFINITY) => Approx::exact(f64::NEG_INFINITY),
-            mask => masked(capped(Approx::new(dot(row, values), dot(&errors, magnitudes))), slope, mask),
+            mask => masked(capped(product(row, &errors, of_key)), slope, mask),
         };
         let mut logits: Vec<Approx> =
             head_rows(k, &k_magnitudes, kv_head, batch).enumerate().map(logit).collect();

@@ -17,7 +17,10 @@ pub fn ops() -> Vec<Op> {
         exact("RELU", |x| x.max(0.0)),
         exact("FLOOR", f64::floor),
         exact("CEIL", f64::ceil),
-        exact("ROUND", f64::round),
+        plain("ROUND", |p, x| {
+            let by_a_half = |x: f32| f64::from((x + 0.5_f32.copysign(x)).trunc());
+            Approx::exact(if p.concedes("adds_a_half") { by_a_half(x.value as f32) } else { x.value.round() })
+        }),
         exact("TRUNC", f64::trunc),
         plain("TANH", Precision::tanh),
         plain("ELU", |p, x| if x.value > 0.0 { x } else { p.expm1(x) }),

@@ -55,7 +55,8 @@ impl Groups {
             (Verdict::Hang, _) => String::new(),
             _ if trial.judgement.graph.is_some() => trial.judgement.graph_fault().into_iter().collect(),
             (Verdict::Abort | Verdict::Dropped, _) => trial.judgement.message.clone(),
-            (_, Origin::Cell(_, Some((operand, _)))) => format!("{} {operand}", types(case)),
+            // Its cell works when dense, so the types are not the cause.
+            (_, Origin::Cell(_, Some((operand, _)))) => operand.to_owned(),
             _ => types(case),
         };
         let signature = Signature {

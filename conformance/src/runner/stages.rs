@@ -85,6 +85,9 @@ impl<'c, 'a> Run<'c, 'a> {
         work: impl Fn(&mut Lane<'c, 'a>, &U) -> anyhow::Result<T> + Sync,
     ) -> anyhow::Result<Vec<T>> {
         let (next, done, failed) = (AtomicUsize::new(0), AtomicUsize::new(0), AtomicBool::new(false));
+        if !units.is_empty() && !self.context.cancel.is_requested() {
+            self.context.emit(Event::Progress { stage, done: 0, total: units.len() as u64 });
+        }
         let by_lane = self.pool.broadcast(|thread| {
             let mut lane = locked(&self.lanes[thread.index()]);
             let mut results = Vec::new();
@@ -200,9 +203,8 @@ impl<'c, 'a> Run<'c, 'a> {
         let judged = &self.context.subjects[subject];
         let worked_before = || {
             // The baseline is the device's, and a feature that is switched off takes cells with it.
-            let is_switch = |(name, _): &(String, _)| name.starts_with("GGML_") && name.contains("DISABLE");
-            let has_every_feature = !judged.subject.launch.env.iter().any(is_switch);
-            let before = judged.baseline.states(judged.subject, case).filter(|_| has_every_feature);
+            let before =
+                judged.baseline.states(judged.subject, case).filter(|_| judged.subject.has_every_feature);
             before.is_some_and(|before| before.touched_by(case).all(|state| state == CellState::Works))
         };
         match (state, self.context.judging.excuses) {

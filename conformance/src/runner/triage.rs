@@ -1,5 +1,7 @@
 //! Turns a group of failures into one finding: does it fail alone, and how small can it be?
 
+use std::time::{Duration, Instant};
+
 use super::findings::Group;
 use super::lane::{Lane, Trial};
 use crate::case::Case;
@@ -10,6 +12,8 @@ use crate::shrink::shrink;
 const TRIES_ALONE: usize = 8;
 /// Each costs a whole timeout.
 const MOST_HANGS: usize = 2;
+/// On a slow device, each candidate just under a size limit may take many seconds to pass.
+const SHRINKING_TIME: Duration = Duration::from_secs(30);
 
 /// Shrinking must not turn one fault into another, or into a known one.
 fn is_same_failure(original: &Trial, other: &Trial) -> bool {
@@ -44,9 +48,10 @@ impl Lane<'_, '_> {
             return Ok(as_seen);
         }
 
-        let mut hangs = 0;
+        let (mut hangs, started) = (0, Instant::now());
         let (case, trial) = shrink(&group.case, group.trial.clone(), |candidate| {
-            let trial = if hangs < MOST_HANGS { self.try_one(candidate, subject)? } else { None };
+            let goes_on = hangs < MOST_HANGS && started.elapsed() < SHRINKING_TIME;
+            let trial = if goes_on { self.try_one(candidate, subject)? } else { None };
             hangs +=
                 usize::from(trial.as_ref().is_some_and(|trial| trial.judgement.verdict == Verdict::Hang));
             anyhow::Ok(trial.filter(|trial| is_same_failure(&group.trial, trial)))

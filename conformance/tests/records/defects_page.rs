@@ -24,8 +24,10 @@ fn row(defect: &Expectation) -> String {
         [if versions == "*" { "all" } else { &versions }].into_iter().chain(defect.limits()).collect();
     let verdicts: Vec<&str> = defect.verdicts().iter().map(|verdict| verdict.name()).collect();
     let reason = defect.reason().split_whitespace().collect::<Vec<_>>().join(" ").replace('|', "\\|");
+    let also = Some(defect.also().join(", ")).filter(|ops| !ops.is_empty());
+    let also = also.map_or(String::new(), |ops| format!(" Also in {ops}."));
     format!(
-        "| `{}` | {} | {} | {reason} |\n",
+        "| `{}` | {} | {} | {reason}{also} |\n",
         defect.witness_text().trim(),
         place.join(", "),
         verdicts.join(", ")

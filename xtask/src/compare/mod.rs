@@ -4,10 +4,10 @@ mod api;
 mod defects;
 mod support;
 
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use ggml_harness_backends::cpu;
 use ggml_harness_backends::failure::Failure;
 use ggml_harness_backends::source::{Origin, Source};
 use ggml_harness_conformance::Subject;
@@ -117,13 +117,12 @@ impl Args {
 
     fn suite(&self, plan: &Plan) -> Result<Suite> {
         let selection = runner::Selection::new(self.ops.as_deref(), None, None);
-        let cores = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         Ok(Suite {
             seed: self.seed.unwrap_or(if let Seed::Fixed(seed) = plan.profile.seed { seed } else { 0 }),
             cases: self.cases.map_or(plan.profile.cases, u64::from),
             budget: None,
             selection: selection.map_err(|cause| Failure::Usage(format!("in -o: {cause}")))?,
-            jobs: self.jobs.map_or_else(cores, usize::from),
+            jobs: self.jobs.map_or_else(cpu::cores, usize::from),
         })
     }
 

@@ -119,7 +119,7 @@ impl<'a> Trial<'a> {
             judging: args.judging.judging(app, args.judging.read_expectations()?)?,
             seed: args.seed.unwrap_or(seed),
             cases: plan.profile.cases,
-            jobs: args.jobs.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get),
+            jobs: args.jobs.map_or_else(ggml_harness_backends::cpu::cores, NonZeroUsize::get),
         })
     }
 

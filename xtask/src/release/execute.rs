@@ -248,8 +248,10 @@ impl Run<'_> {
         self.executor.app.progress.advance(&format!("running {}", plugin.name()), 0, 0);
         // RPC has no device without a server.
         let fits = |variant: &&Variant| variant.backend.name() == name && variant.backend != Backend::Rpc;
+        let needs_no_edit =
+            |variant: &Variant| variant.edits.iter().all(|edit| edit.start_of_files().is_some());
         let is_plain =
-            |variant: &&Variant| variant.name == name || variant.software && variant.edits.is_empty();
+            |variant: &&Variant| variant.name == name || variant.software && needs_no_edit(variant);
         let variants: Vec<_> = self.executor.matrix.variants().filter(fits).filter(is_plain).collect();
         let is_native = platform::cross(&self.cpu).is_none();
         let runnable = variants.iter().find(|variant| is_native && backend::run_obstacle(variant).is_none());
@@ -307,11 +309,13 @@ impl Run<'_> {
             variant: name.to_owned(),
             backend: variant.backend.name().to_owned(),
             isa: isa.to_owned(),
+            compiler: String::new(),
             precision: variant.precision.clone(),
             version: claimed.or_else(|| self.executor.source?.version.clone()),
             pinned: false,
             slowdown: variant.slowdown,
             case_divisor: 1,
+            has_every_feature: true,
             launch,
             hello,
             device,

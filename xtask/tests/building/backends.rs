@@ -80,6 +80,30 @@ fn the_users_toolkit_is_found_and_held_against_the_targets() {
     run(fixture.build_command("my project", "v")).gave(3, "120a-real needs CUDA 12.8");
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_rocm_with_a_numbered_clang_is_built_with_that_one() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let fixture = Fixture::new();
+    let bin = fixture.path("rocm/bin");
+    let hipconfig = format!(
+        "case $1 in --version) echo 6.4.1;; --hipclangpath) echo '{}';; *) echo clang version 17.0.6;; esac",
+        bin.display()
+    );
+    for (name, script) in [("hipconfig", &*hipconfig), ("clang++", ""), ("clang++-17", "")] {
+        fixture.write(&format!("rocm/bin/{name}"), &format!("#!/bin/sh\n{script}\n"));
+        fs::set_permissions(bin.join(name), fs::Permissions::from_mode(0o755)).unwrap();
+    }
+    let lists = fs::read_to_string(fixture.path("my project/ggml/CMakeLists.txt")).unwrap();
+    fixture.write(
+        "my project/ggml/CMakeLists.txt",
+        &format!("message(FATAL_ERROR ${{CMAKE_HIP_COMPILER}})\n{lists}"),
+    );
+    let mut command = fixture.command(&["build", "--source", "my project", "--variant", "hip"]);
+    Ran::of(command.env("ROCM_PATH", fixture.path("rocm"))).gave(3, "bin/clang++-17");
+}
+
 #[test]
 fn an_edit_changes_a_copy_and_is_named_in_the_record() {
     let fixture = Fixture::new();
@@ -90,6 +114,11 @@ variants:
     edits:
       - {file: src/cpu.c, find: \"\\\"vec.h\\\"\\nconst char *words(void) { return\", reason: it is a test,
          replace: \"\\\"vec.h\\\"\\nconst char *words(void) { return \\\"edited-kernel\\\"\"}
+  wherever:
+    inherits: cpu
+    edits:
+      - {file: 'src/*', find: 'words(void) { return', replace: 'words(void) { return \"by-star\"', reason: r}
+      - {file: 'src/gone/*', find: a, replace: b, reason: r}
   stale: {inherits: cpu, edits: [{file: src/cpu.c, find: gone, replace: '', reason: r}]}
   lost: {inherits: cpu, edits: [{file: src/cpu.cpp, find: a, replace: b, reason: r}]}";
     fixture.write("m.yaml", matrix);
@@ -106,6 +135,7 @@ variants:
         .run(&["report", "--annotate", "report"])
         .gave(4, "::error title=did not run::no case was executed");
 
+    assert!(fixture.build("wherever").compiled().plugin_has("by-star"));
     fixture.build("stale").gave(2, "which does not hold `gone`");
     fixture.build("lost").gave(2, "did you mean `src/cpu.c`?");
 }

@@ -96,9 +96,11 @@ fn convolution(name: &'static str, function: &'static str, form: Form, arguments
         })
         .reference(move |c, x, p| {
             let (a, b, w) = (&x["a"], &x["b"], form.window(c));
-            let mut arithmetic = Arithmetic::of_floats(p, a.ty);
-            // A composite gathers its patches in f16, and the kernel is converted to suit them.
-            if name == function && a.ty != Type::BF16 {
+            // A composite gathers its patches in f16. They are its product's weights, and the filter is
+            // converted to suit them.
+            let gathers_f16 = name == function && a.ty != Type::BF16;
+            let mut arithmetic = Arithmetic::of_floats(p, if gathers_f16 { Type::F16 } else { a.ty });
+            if gathers_f16 {
                 arithmetic.stage_in_f16();
             }
             let mut values = convolve(c, form, &arithmetic, &a.values, &b.values);

@@ -13,6 +13,9 @@ const LAMBDA: f64 = 8.0;
 /// The share of the absolute sum that a scale from an approximate division may cost.
 const APPROXIMATE_DIVISION: f64 = 1.0 / (1 << 20) as f64;
 
+/// No block type has a code, or an entry in its codebook, of more than eight bits.
+const LARGEST_CODE: f64 = 128.0;
+
 /// What is known of the signs of a dot product's terms.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Signs {
@@ -81,7 +84,9 @@ impl Dots<'_> {
     /// The relative and the absolute error of a staged weight.
     fn weight_loss(&self) -> [f64; 2] {
         // A block may be decoded in the staging format: a scale, a product and an offset.
-        let roundings = if self.arithmetic.weights.is_quantized() { 3.0 } else { 1.0 };
+        // What a subnormal scale loses is then multiplied by the code.
+        let (roundings, half_steps) =
+            if self.arithmetic.weights.is_quantized() { (3.0, LARGEST_CODE + 2.0) } else { (1.0, 1.0) };
         self.arithmetic.weight_staging.iter().fold([0.0; 2], |[relative, absolute], format| {
             match self
                 .weights
@@ -95,7 +100,7 @@ impl Dots<'_> {
                 f64::INFINITY => [f64::INFINITY; 2],
                 _ => [
                     relative.max(gamma(roundings, format.relative_loss())),
-                    absolute.max(roundings * format.least_step / 2.0),
+                    absolute.max(half_steps * format.least_step / 2.0),
                 ],
             }
         })

@@ -188,3 +188,19 @@ fn only_the_bound_for_any_signs_holds_for_constant_data() {
     };
     assert!(holds(Signs::Any) && !holds(Signs::Random));
 }
+
+#[test]
+fn a_subnormal_scale_may_be_rounded_to_f16_before_it_meets_its_code() {
+    use crate::ops::products::{arithmetic::Arithmetic, dots::Dots, weights::Matrix};
+
+    let (scale, code) = (2.49 / 16_777_216.0, 43.0);
+    let weights = [scale * code];
+    let holds = |profile| {
+        let arithmetic = Arithmetic::of_floats(Precision::named(profile).unwrap(), Type::IQ2XS);
+        let weights = Matrix::decoded(&weights, &weights);
+        let bound =
+            Dots { k: 1, weights, activations: &[1.0], arithmetic: &arithmetic }.bounded(Signs::Any)[0];
+        (crate::formats::round_to(Type::F16, scale) * code - bound.value).abs() <= bound.error
+    };
+    assert_eq!(["vulkan", "cpu"].map(holds), [true, false]);
+}

@@ -1,0 +1,31 @@
+format: 1
+backend: cpu
+defects:
+  - id: mul-mat-sums-in-f16
+    versions: "*"
+    precision: [cpu-f16-sums]
+    when: ["type_a = f16", "acc = f32|bf16"]
+    also: [MUL_MAT_ID]
+    verdicts: [wrong]
+    modelled: ignores_f32_hint
+    reason: &f16_sums On Arm with half-precision arithmetic, a product with f16 weights is summed in f16 whatever precision was asked for.
+    witness: MUL_MAT(type_a=f16,k=256,m=4,acc=f32)
+
+  - id: mul-mat-set-prec-sums-in-f16
+    versions: "*"
+    precision: [cpu-f16-sums]
+    when: ["type_a = f16", "acc = set_prec"]
+    verdicts: [wrong]
+    modelled: ignores_f32_hint
+    reason: *f16_sums
+    witness: MUL_MAT(type_a=f16,k=256,m=4,acc=set_prec)
+
+  - id: q5-0-tail-miscompiled
+    versions: "*"
+    isa: [i8mm]
+    compiler: 12.2.0
+    when: ["type_a = q5_0", "k % 64"]
+    also: [MUL_MAT_ID]
+    verdicts: [wrong]
+    reason: The last of an odd number of blocks goes through plain C. GCC 12.2 turns that into `usdot`, which takes the signed codes as unsigned.
+    witness: MUL_MAT(type_a=q5_0,k=32)
