@@ -54,7 +54,7 @@ variants:
     env:
       # The worker never frees what it keeps until its end.
       ASAN_OPTIONS: detect_leaks=0
-      UBSAN_OPTIONS: halt_on_error=1:print_summary=1
+      UBSAN_OPTIONS: halt_on_error=1:print_summary=1:report_error_type=1
     slowdown: 10
 
   cpu-aarch64:

@@ -82,10 +82,13 @@ static bool place_weights(struct program * program) {
     return true;
 }
 
+bool is_rpc(const struct program * program) {
+    return strncmp(ggml_backend_dev_name(program->device), "RPC", 3) == 0;
+}
+
 static bool is_supported(const struct program * program) {
     // RPC claims every op without asking its server, which here is the CPU.
-    const bool is_rpc = strncmp(ggml_backend_dev_name(program->device), "RPC", 3) == 0;
-    ggml_backend_dev_t device = is_rpc ? ggml_backend_dev_by_name("CPU") : program->device;
+    ggml_backend_dev_t device = is_rpc(program) ? ggml_backend_dev_by_name("CPU") : program->device;
     for (int i = 0; i < ggml_graph_n_nodes(program->graph); i++) {
         const struct ggml_tensor * node = ggml_graph_node(program->graph, i);
         if (!only_changes_layout(node) && !ggml_backend_dev_supports_op(device, node)) {

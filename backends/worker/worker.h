@@ -84,6 +84,7 @@ void catch_constructor_aborts(void);
 // run.c
 
 bool step_run(struct program * program);
+bool is_rpc(const struct program * program);
 struct slot * slot_of(struct program * program, const struct ggml_tensor * tensor);
 void send_tensor(struct program * program, int index, enum reply tag);
 

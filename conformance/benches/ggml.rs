@@ -48,6 +48,7 @@ fn subject(context: &Context, variant: &Variant) -> Result<Subject> {
         backend: variant.backend.name().to_owned(),
         isa: build.isa.name().to_owned(),
         compiler: build.compiler,
+        checks_undefined_behaviour: false,
         precision: variant.precision.clone(),
         version: source.version,
         pinned: source.pinned,

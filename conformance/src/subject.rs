@@ -32,6 +32,7 @@ pub struct Subject {
     pub isa: String,
     /// The first line of its compiler's banner, if that is known.
     pub compiler: String,
+    pub checks_undefined_behaviour: bool,
     /// The name of its precision profile.
     pub precision: String,
     /// A tree too old to have a version has none.

@@ -1,6 +1,7 @@
 //! From a plan to subjects: builds each variant, loads it, and records how far it got.
 
 use anyhow::Result;
+use ggml_harness_backends::build::release::is_on;
 use ggml_harness_backends::build::{Build, Outcome};
 use ggml_harness_backends::context::Observer;
 use ggml_harness_backends::devices::Gpu;
@@ -157,6 +158,10 @@ fn load_variant(
             // The server computes with the CPU, so it has the CPU's defects and baseline.
             backend: if variant.backend == Backend::Rpc { Backend::Cpu.name() } else { backend }.to_owned(),
             isa: backend::isa(variant).name().to_owned(),
+            checks_undefined_behaviour: variant
+                .options
+                .get("GGML_SANITIZE_UNDEFINED")
+                .is_some_and(|value| is_on(value)),
             compiler: recorded.compiler.clone().unwrap_or_default(),
             precision: variant.precision.clone(),
             version: source.version.clone(),

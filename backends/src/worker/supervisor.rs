@@ -181,11 +181,23 @@ fn died(phase: String, status: &str, log: &str) -> Outcome {
             let is_news = |line: &&str| !line.trim().is_empty() && !line.starts_with("qemu: uncaught");
             let lines: Vec<&str> = log.lines().filter(is_news).collect();
             let sanitizer = lines.iter().find(|line| line.starts_with("SUMMARY:"));
-            let said = sanitizer.or(lines.last()).map_or(String::new(), |line| format!(": {line}"));
+            let sanitizer = sanitizer.map(|line| without_folder(line));
+            let said = sanitizer
+                .as_deref()
+                .or(lines.last().copied())
+                .map_or(String::new(), |line| format!(": {line}"));
             (DeathCause::Crash, format!("{status}{said}"))
         }
     };
     Outcome::Died(Death { cause, phase, message })
+}
+
+/// A sanitizer names a file by its place in the cache, which differs by machine.
+fn without_folder(summary: &str) -> String {
+    match (summary.split_once(" /"), summary.rsplit_once('/')) {
+        (Some((before, _)), Some((_, after))) => format!("{before} {after}"),
+        _ => summary.to_owned(),
+    }
 }
 
 /// The first `file:line: text` that `ggml_abort` printed, less the folder, which differs by machine.
@@ -210,6 +222,13 @@ mod tests {
             (death.cause, death.message.as_str()),
             (DeathCause::Abort, "ops.cpp:12: GGML_ASSERT(n > 0) failed")
         );
+    }
+
+    #[test]
+    fn a_sanitizer_is_quoted_without_its_folder() {
+        let log = "SUMMARY: UndefinedBehaviorSanitizer: invalid-shift-base /a b/src/quants.c:34:69 in\nlater";
+        let Outcome::Died(death) = died("compute".into(), "status 1", log) else { panic!() };
+        assert!(death.message.ends_with(": invalid-shift-base quants.c:34:69 in"), "{}", death.message);
     }
 
     #[test]

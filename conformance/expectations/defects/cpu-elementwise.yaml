@@ -44,3 +44,12 @@ defects:
     verdicts: [crash, out_of_bounds]
     reason: For a type that the CPU cannot quantise to, the kernel copies a block's size for each element, far past the output.
     witness: ADD(type=iq2_xxs,type_b=f32)
+
+  - id: mingw-reduces-angles-with-x87
+    versions: "*"
+    compiler: w64-mingw32-g++-posix (GCC) 12
+    every_op: true
+    verdicts: [wrong]
+    modelled: pi_of_64_bits
+    reason: MinGW's own sinf and cosf use the x87 unit, whose pi is too short for an angle above about 10^13.
+    witness: COS(data=wide,seed=1)

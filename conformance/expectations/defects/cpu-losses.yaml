@@ -13,14 +13,14 @@ defects:
   - id: cross-entropy-back-reads-labels-as-f32
     versions: "*"
     when: ["type = f32", "type_labels != f32"]
-    verdicts: [wrong]
+    verdicts: [wrong, crash]
     reason: The kernel never looks at the type of the labels. It reads them as f32, and so past their end.
     witness: CROSS_ENTROPY_LOSS_BACK(type_labels=f16,ne=[2,1,1,1])
 
   - id: cross-entropy-back-writes-f32
     versions: "*"
     when: ["type != f32"]
-    verdicts: [out_of_bounds]
+    verdicts: [out_of_bounds, crash]
     reason: >-
       The kernel is chosen by the type of the loss's gradient, while the result has the type of the
       logits. So it writes f32 values into a result of half their size.

@@ -54,7 +54,7 @@ defects:
   - id: silu-back-mixed-types
     versions: "*"
     when: &mixes_types ["type = f32|f16", "type != f32 or type_x != f32", "type != f16 or type_x != f16"]
-    verdicts: [wrong]
+    verdicts: [wrong, crash]
     reason: &reads_one_type The kernel reads both operands in the gradient's type, and nothing checks that they share it.
     witness: SILU_BACK(type=f32,type_x=f16)
 

@@ -109,14 +109,14 @@ defects:
   - id: conv-2d-f16-input
     versions: "*"
     when: ["type_b = f16"]
-    verdicts: [wrong, out_of_bounds]
+    verdicts: [wrong, out_of_bounds, crash]
     reason: An f16 input gives an f16 output, and the kernel reads and writes both as f32, past their ends.
     witness: CONV_2D(type_a=f16,type_b=f16)
 
   - id: conv-3d-f16-input
     versions: "*"
     when: ["type_b = f16"]
-    verdicts: [wrong]
+    verdicts: [wrong, crash]
     reason: The kernel reads an f16 input as f32, and does not check its type.
     witness: CONV_3D(type_a=f16,type_b=f16)
 

@@ -33,6 +33,8 @@ struct Entry {
     device: Option<String>,
     compiler: Option<String>,
     #[serde(default)]
+    sanitizer: bool,
+    #[serde(default)]
     precision: Vec<String>,
     #[serde(default)]
     when: Vec<String>,
@@ -82,10 +84,11 @@ impl Expectation {
         &self.entry.also
     }
 
-    /// The ISA levels, device, compiler and precision profiles that it is limited to.
+    /// What it is limited to, apart from versions.
     pub fn limits(&self) -> impl Iterator<Item = &str> {
-        let Entry { isa, device, compiler, precision, .. } = &self.entry;
-        isa.iter().chain(device).chain(compiler).chain(precision).map(String::as_str)
+        let Entry { isa, device, compiler, precision, sanitizer, .. } = &self.entry;
+        let names = isa.iter().chain(device).chain(compiler).chain(precision).map(String::as_str);
+        names.chain(sanitizer.then_some("sanitizer"))
     }
 
     pub fn versions(&self) -> &VersionReq {
@@ -105,6 +108,7 @@ impl Expectation {
             && listed(&entry.isa, &subject.isa)
             && listed(&entry.precision, &subject.precision)
             && entry.compiler.as_ref().is_none_or(|compiler| subject.compiler.contains(compiler))
+            && (!entry.sanitizer || subject.checks_undefined_behaviour)
             && entry.device.as_ref().is_none_or(|device| subject.device.description.contains(device))
     }
 

@@ -68,7 +68,9 @@ impl Precision {
 
     pub fn sin_cos(&self, angle: Approx) -> (Approx, Approx) {
         let (sin, cos) = libm::sincos(angle.value);
-        let angle = angle.widened(self.angle_reduction * angle.value.abs());
+        let reduction =
+            if self.concedes("pi_of_64_bits") { libm::ldexp(1.0, -63) } else { self.angle_reduction };
+        let angle = angle.widened(reduction * angle.value.abs());
         // Neither function is steeper than 1.
         let bound = |value| {
             within(Approx::new(value, angle.error.min(2.0)), self.ulps.sin_cos).widened(self.sin_cos_absolute)

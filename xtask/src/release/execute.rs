@@ -310,6 +310,7 @@ impl Run<'_> {
             backend: variant.backend.name().to_owned(),
             isa: isa.to_owned(),
             compiler: String::new(),
+            checks_undefined_behaviour: false,
             precision: variant.precision.clone(),
             version: claimed.or_else(|| self.executor.source?.version.clone()),
             pinned: false,
