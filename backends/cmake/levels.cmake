@@ -2,6 +2,7 @@
 # supports. ggml has no option for that. This is included in ggml's folder, before it makes any target.
 include_guard(GLOBAL)
 include(CheckCXXCompilerFlag)
+include(CheckCXXSourceCompiles)
 
 # ggml makes its library wait for every level, and CMake cannot take a dependency back.
 function(add_dependencies target)
@@ -30,8 +31,16 @@ function(harness_choose_levels)
             list(FILTER flags INCLUDE REGEX "^(-m|/arch:)")
             list(JOIN flags " " flags)
             check_cxx_compiler_flag("${flags}" ${is_built})
+            if(${is_built} AND flags MATCHES "-mamx-tile")
+                # MinGW's GCC 12 takes the flag, but its header gives a 32-bit stride, which cannot be assembled.
+                set(CMAKE_REQUIRED_FLAGS "${flags}")
+                check_cxx_source_compiles("#include <immintrin.h>
+                    int main(int count, char ** words) { _tile_loadd(0, words, count); }" HARNESS_ASSEMBLES_AMX)
+                unset(CMAKE_REQUIRED_FLAGS)
+                set(is_built HARNESS_ASSEMBLES_AMX)
+            endif()
             if(NOT ${is_built} AND level IN_LIST HARNESS_LEVELS)
-                message(FATAL_ERROR "The compiler does not take ${flags}, which the level `${level}` needs.")
+                message(FATAL_ERROR "The compiler cannot build with ${flags}, which the level `${level}` needs.")
             elseif(NOT ${is_built})
                 list(APPEND unsupported ${level})
             endif()

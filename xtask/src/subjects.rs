@@ -75,7 +75,7 @@ pub fn recorder(header: Header, selection: &Selection, plan: &Plan) -> Recorder 
     let variants = plan.rows().map(|(variant, skip)| run::Variant {
         gating: variant.gates,
         required: selection.requires(&variant.name),
-        precision: variant.precision.clone(),
+        precision: backend::precision(variant).to_owned(),
         notes: skip.map_or_else(|| notes(variant), |_| Vec::new()),
         state: skip.map_or(State::Planned, |reason| State::Skipped { reason: reason.to_owned() }),
         ..run::Variant::new(&variant.name, variant.backend.name())
@@ -163,7 +163,7 @@ fn load_variant(
                 .get("GGML_SANITIZE_UNDEFINED")
                 .is_some_and(|value| is_on(value)),
             compiler: recorded.compiler.clone().unwrap_or_default(),
-            precision: variant.precision.clone(),
+            precision: backend::precision(variant).to_owned(),
             version: source.version.clone(),
             pinned: source.pinned,
             slowdown: variant.slowdown,

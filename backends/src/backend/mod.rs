@@ -116,6 +116,12 @@ pub fn isa(variant: &Variant) -> Isa {
     }
 }
 
+/// The name of the variant's precision profile here. A native build sums in f16 if the processor can.
+pub fn precision(variant: &Variant) -> &str {
+    let sums_in_f16 = isa(variant) == Isa::Native && cpu::Host::detect().features().contains(&"fp16");
+    if variant.precision == "cpu" && sums_in_f16 { "cpu-f16-sums" } else { &variant.precision }
+}
+
 /// The GPUs that the variant should run on, by the word of their driver. `None` if it needs none.
 pub fn gpus(variant: &Variant) -> Option<Result<Vec<Gpu>, String>> {
     let definition = definition(variant.backend);

@@ -9,7 +9,7 @@ defects:
     verdicts: [wrong]
     modelled: ignores_f32_hint
     reason: &f16_sums On Arm with half-precision arithmetic, a product with f16 weights is summed in f16 whatever precision was asked for.
-    witness: MUL_MAT(type_a=f16,k=256,m=4,acc=f32)
+    witness: MUL_MAT(type_a=f16,k=256,m=4,data=large,acc=f32)
 
   - id: mul-mat-set-prec-sums-in-f16
     versions: "*"
@@ -18,7 +18,7 @@ defects:
     verdicts: [wrong]
     modelled: ignores_f32_hint
     reason: *f16_sums
-    witness: MUL_MAT(type_a=f16,k=256,m=4,acc=set_prec)
+    witness: MUL_MAT(type_a=f16,k=256,m=4,data=lattice,acc=set_prec)
 
   - id: q5-0-tail-miscompiled
     versions: "*"
@@ -27,5 +27,14 @@ defects:
     when: ["type_a = q5_0", "k % 64"]
     also: [MUL_MAT_ID]
     verdicts: [wrong]
-    reason: The last of an odd number of blocks goes through plain C. GCC 12.2 turns that into `usdot`, which takes the signed codes as unsigned.
+    reason: &miscompiled The last of an odd number of blocks goes through plain C. GCC 12.2 turns that into `usdot`, which takes the signed codes as unsigned.
     witness: MUL_MAT(type_a=q5_0,k=32)
+
+  - id: q5-0-keys-miscompiled
+    versions: "*"
+    isa: [i8mm]
+    compiler: 12.2.0
+    when: ["type_k = q5_0", "dk % 64"]
+    verdicts: [wrong]
+    reason: *miscompiled
+    witness: FLASH_ATTN_EXT(type_k=q5_0,type_v=q5_0,dk=32,dv=32,sinks=1)

@@ -33,3 +33,11 @@ defects:
     verdicts: [wrong]
     reason: The vector `sinks` is read as contiguous, and nothing checks that it is.
     witness: SOFT_MAX(nr=[2,1],sinks=1,layout_sinks=perm1230+gap001)
+
+  - id: opencl-router-bias-offset
+    versions: "*"
+    device: Intel's CPU runtime
+    when: ["bias = 1", "layout_logits = offset"]
+    verdicts: [crash]
+    reason: Its ADD of one row to many loads four floats at a time, whatever the alignment of the view.
+    witness: ARGSORT+GET_ROWS+SOFT_MAX(experts=8,bias=1,layout_logits=off1)
