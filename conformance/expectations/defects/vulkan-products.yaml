@@ -50,4 +50,4 @@ defects:
     verdicts: [wrong]
     modelled: ignores_src_hint
     reason: ggml_prec_set_src forbids converting activations below a rank, and MUL_MAT never reads it. MUL_MAT_ID only declines F32.
-    witness: MUL_MAT(type_a=f16,n=9,acc=f32,src=f32)
+    witness: MUL_MAT(type_a=f16,n=2,bs=[1,2],acc=f32,src=f32)

@@ -68,7 +68,8 @@ pub(super) fn run(context: &Context<'_>, suite: &Suite) -> anyhow::Result<Vec<Su
     run.draw(&cells, &support, 0, &|| false)?;
     if let Some(budget) = suite.budget.filter(|_| suite.cases > 0 && !cells.is_empty()) {
         let is_over = || started.elapsed() >= budget || context.cancel.is_requested();
-        for round in (1..).take_while(|_| !is_over()) {
+        let is_left = |cells: &Cells| (0..context.subjects.len()).any(|subject| run.takes(subject, cells.op));
+        for round in (1..).take_while(|_| !is_over() && cells.iter().any(is_left)) {
             run.draw(&cells, &support, round, &is_over)?;
         }
     }
@@ -110,6 +111,10 @@ impl<'c, 'a> Run<'c, 'a> {
         Ok(results.into_values().collect())
     }
 
+    fn takes(&self, subject: usize, op: &Op) -> bool {
+        locked(&self.groups).hangs(subject, op.name) < MOST_HANGS
+    }
+
     /// Runs a case on those of `subjects` that may still take its op.
     fn attempt(
         &self,
@@ -117,8 +122,8 @@ impl<'c, 'a> Run<'c, 'a> {
         case: &Case,
         subjects: &[usize],
     ) -> anyhow::Result<Option<Vec<(usize, Trial)>>> {
-        let takes_op = |subject: &usize| locked(&self.groups).hangs(*subject, case.op.name) < MOST_HANGS;
-        let subjects: Vec<usize> = subjects.iter().copied().filter(takes_op).collect();
+        let subjects: Vec<usize> =
+            subjects.iter().copied().filter(|&subject| self.takes(subject, case.op)).collect();
         if subjects.is_empty() || self.context.cancel.is_requested() {
             return Ok(Some(Vec::new()));
         }

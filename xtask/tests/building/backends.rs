@@ -92,13 +92,13 @@ fn a_rocm_with_a_numbered_clang_is_built_with_that_one() {
         bin.display()
     );
     for (name, script) in [("hipconfig", &*hipconfig), ("clang++", ""), ("clang++-17", "")] {
-        fixture.write(&format!("rocm/bin/{name}"), &format!("#!/bin/sh\n{script}\n"));
+        fixture.write(&format!("rocm/bin/{name}"), format!("#!/bin/sh\n{script}\n"));
         fs::set_permissions(bin.join(name), fs::Permissions::from_mode(0o755)).unwrap();
     }
     let lists = fs::read_to_string(fixture.path("my project/ggml/CMakeLists.txt")).unwrap();
     fixture.write(
         "my project/ggml/CMakeLists.txt",
-        &format!("message(FATAL_ERROR ${{CMAKE_HIP_COMPILER}})\n{lists}"),
+        format!("message(FATAL_ERROR ${{CMAKE_HIP_COMPILER}})\n{lists}"),
     );
     let mut command = fixture.command(&["build", "--source", "my project", "--variant", "hip"]);
     Ran::of(command.env("ROCM_PATH", fixture.path("rocm"))).gave(3, "bin/clang++-17");
