@@ -36,11 +36,14 @@ pub(super) static SYCL: Definition = Definition {
         name: opencl::CPU_RUNTIME,
         variant: "sycl-cpu",
         packages: &PINNED,
-        env: |prefix, kernels| {
+        env: |prefix, _| {
             let selection = [
                 ("ONEAPI_DEVICE_SELECTOR", "opencl:cpu".into()),
-                ("SYCL_CACHE_PERSISTENT", "1".into()),
-                ("SYCL_CACHE_DIR", kernels.into()),
+                // ggml embeds an option that only the GPU driver knows.
+                ("SYCL_PROGRAM_COMPILE_OPTIONS", "".into()),
+                ("SYCL_PROGRAM_LINK_OPTIONS", "".into()),
+                // With this cache, the runtime crashes on many of ggml's kernels.
+                ("SYCL_CACHE_PERSISTENT", "0".into()),
             ];
             [opencl::only_driver_in(prefix), selection.into()].concat()
         },
