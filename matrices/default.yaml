@@ -77,6 +77,7 @@ variants:
     axes:
       bits: [128, 256, 512]
     isa: sve
+    precision: cpu
     env: {QEMU_CPU: "max,sve{bits}=on"}
 
   cpu-windows:

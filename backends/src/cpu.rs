@@ -51,6 +51,11 @@ pub fn features(isa: Isa) -> Vec<&'static str> {
     [&features(base), added].concat()
 }
 
+/// The Arm level that is named after the highest of some features. ggml chooses its kernels in this order.
+pub fn arm_level(has: impl Fn(&str) -> bool) -> Isa {
+    Isa::ARM.into_iter().rfind(|(_, name)| has(name)).map_or(Isa::Neon, |(level, _)| level)
+}
+
 /// The options for a resolved level.
 pub(crate) fn options(isa: Isa) -> Options {
     let switch = |on| if on { "ON" } else { "OFF" }.to_owned();
@@ -138,6 +143,22 @@ impl Host {
         .unwrap_or(isa)
     }
 
+    /// The level whose kernels a build gets. Only a native build's depends on this processor.
+    pub fn level(&self, isa: Isa) -> Isa {
+        match self.resolve(isa) {
+            Isa::Native if self.arch == "aarch64" => arm_level(|feature| self.features.contains(&feature)),
+            Isa::Native => self.resolve(Isa::Best),
+            level => level,
+        }
+    }
+
+    /// The precision profile of a build's CPU kernels. With SVE, f16 products are widened before they are summed.
+    pub fn precision(&self, isa: Isa) -> &'static str {
+        let isa = self.resolve(isa);
+        let has = if isa == Isa::Native { self.features.clone() } else { features(isa) };
+        if has.contains(&"fp16") && !has.contains(&"sve") { "cpu-f16-sums" } else { "cpu" }
+    }
+
     pub(crate) fn foreign(&self, isa: Isa) -> Option<String> {
         let other = isa.arch().filter(|&arch| arch != self.arch);
         other.map(|arch| format!("this machine is not {}", arch.replace('_', "-")))
@@ -165,6 +186,22 @@ mod tests {
             assert_eq!(host(*level).resolve(Isa::Best), *level);
         }
         assert_eq!(host(Isa::Sve).resolve(Isa::Best), Isa::Native);
+    }
+
+    #[test]
+    fn a_native_build_is_judged_by_the_kernels_that_it_gets() {
+        let arm = |features: &[&'static str]| Host { arch: "aarch64", features: features.to_vec() };
+        for (host, level, precision) in [
+            (host(Isa::Zen4), Isa::Zen4, "cpu"),
+            (arm(&[]), Isa::Neon, "cpu"),
+            (arm(&["dotprod", "fp16"]), Isa::Dotprod, "cpu-f16-sums"),
+            (host(Isa::I8mm), Isa::I8mm, "cpu-f16-sums"),
+            (host(Isa::Sve), Isa::Sve, "cpu"),
+            (arm(&["fp16", "sve"]), Isa::Sve, "cpu"),
+        ] {
+            assert_eq!((host.level(Isa::Native), host.precision(Isa::Native)), (level, precision));
+            assert_eq!((host.level(Isa::I8mm), host.precision(Isa::I8mm)), (Isa::I8mm, "cpu-f16-sums"));
+        }
     }
 
     #[test]

@@ -143,6 +143,10 @@ static void fork_for_each_death(void) {
         if (WIFEXITED(status) && WEXITSTATUS(status) == 0) {
             _Exit(0);
         }
+        // A kill, such as one for memory, can cut a frame short. The rest would be awaited as if it hung.
+        if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL) {
+            raise(SIGKILL);
+        }
         frame_begin(REPLY_DIED);
         put_i64(status);
         frame_end();

@@ -30,11 +30,15 @@ pub struct Subject {
     pub variant: String,
     pub backend: String,
     pub isa: String,
+    /// As `isa`, with `native` replaced by the level whose kernels that gives.
+    pub level: String,
     /// The first line of its compiler's banner, if that is known.
     pub compiler: String,
     pub checks_undefined_behaviour: bool,
     /// The name of its precision profile.
     pub precision: String,
+    /// The profile of the CPU beside it, which computes the nodes of a graph that it declines.
+    pub cpu_precision: String,
     /// A tree too old to have a version has none.
     pub version: Option<Version>,
     /// Built from the pinned source, on which every expectation must hold.

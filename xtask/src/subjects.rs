@@ -158,12 +158,14 @@ fn load_variant(
             // The server computes with the CPU, so it has the CPU's defects and baseline.
             backend: if variant.backend == Backend::Rpc { Backend::Cpu.name() } else { backend }.to_owned(),
             isa: backend::isa(variant).name().to_owned(),
+            level: backend::level(variant).name().to_owned(),
             checks_undefined_behaviour: variant
                 .options
                 .get("GGML_SANITIZE_UNDEFINED")
                 .is_some_and(|value| is_on(value)),
             compiler: recorded.compiler.clone().unwrap_or_default(),
             precision: backend::precision(variant).to_owned(),
+            cpu_precision: backend::cpu_precision(variant).to_owned(),
             version: source.version.clone(),
             pinned: source.pinned,
             slowdown: variant.slowdown,

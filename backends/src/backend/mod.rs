@@ -116,10 +116,19 @@ pub fn isa(variant: &Variant) -> Isa {
     }
 }
 
-/// The name of the variant's precision profile here. A native build sums in f16 if the processor can.
+/// The ISA level whose kernels the variant gets, even from a native build.
+pub fn level(variant: &Variant) -> Isa {
+    cpu::Host::detect().level(isa(variant))
+}
+
+/// The precision profile of the CPU kernels in the variant, or beside it.
+pub fn cpu_precision(variant: &Variant) -> &'static str {
+    cpu::Host::detect().precision(isa(variant))
+}
+
+/// The name of the variant's precision profile here.
 pub fn precision(variant: &Variant) -> &str {
-    let sums_in_f16 = isa(variant) == Isa::Native && cpu::Host::detect().features().contains(&"fp16");
-    if variant.precision == "cpu" && sums_in_f16 { "cpu-f16-sums" } else { &variant.precision }
+    if variant.precision == "cpu" { cpu_precision(variant) } else { &variant.precision }
 }
 
 /// The GPUs that the variant should run on, by the word of their driver. `None` if it needs none.

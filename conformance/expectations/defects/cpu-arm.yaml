@@ -8,7 +8,7 @@ defects:
     also: [MUL_MAT_ID]
     verdicts: [wrong]
     modelled: ignores_f32_hint
-    reason: &f16_sums On Arm with half-precision arithmetic, a product with f16 weights is summed in f16 whatever precision was asked for.
+    reason: &f16_sums On Arm with half-precision arithmetic and no SVE, a product with f16 weights is summed in f16 whatever precision was asked for.
     witness: MUL_MAT(type_a=f16,k=256,m=4,data=large,acc=f32)
 
   - id: mul-mat-set-prec-sums-in-f16
@@ -22,7 +22,7 @@ defects:
 
   - id: q5-0-tail-miscompiled
     versions: "*"
-    isa: [i8mm]
+    isa: [i8mm, sve]
     compiler: 12.2.0
     when: ["type_a = q5_0", "k % 64"]
     also: [MUL_MAT_ID]
@@ -32,7 +32,7 @@ defects:
 
   - id: q5-0-keys-miscompiled
     versions: "*"
-    isa: [i8mm]
+    isa: [i8mm, sve]
     compiler: 12.2.0
     when: ["type_k = q5_0", "dk % 64"]
     verdicts: [wrong]

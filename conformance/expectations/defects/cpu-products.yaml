@@ -26,7 +26,7 @@ defects:
   - id: mul-mat-tiled-plane-stride
     versions: "*"
     isa: &avx
-      [native, sandybridge, ivybridge, piledriver, haswell, alderlake, skylakex, cannonlake, cascadelake, icelake,
+      [sandybridge, ivybridge, piledriver, haswell, alderlake, skylakex, cannonlake, cascadelake, icelake,
        cooperlake, zen4, sapphirerapids]
     when: ["type_b = q8_K", "n > 7", "layout_b = gaps|permuted"]
     verdicts: [wrong, crash]

@@ -3,7 +3,7 @@ backend: cpu
 defects:
   - id: wkv7-overruns-a-partial-step
     versions: "*"
-    isa: [native, sse42, sandybridge, ivybridge, piledriver, haswell, alderlake, skylakex, cannonlake,
+    isa: [sse42, sandybridge, ivybridge, piledriver, haswell, alderlake, skylakex, cannonlake,
           cascadelake, icelake, cooperlake, zen4, sapphirerapids, neon, dotprod, i8mm]
     when: ["sizes = any", "head_size != 64|128"]
     verdicts: [out_of_bounds]
@@ -12,3 +12,13 @@ defects:
       row is left, so the loop for the rest never runs. For a head size that is no multiple of the step
       they read and write past each row, and at last past the result.
     witness: RWKV_WKV7(sizes=any,head_size=1)
+
+  - id: ssm-scan-overruns-a-partial-vector
+    versions: "*"
+    isa: [sve]
+    when: ["sizes = any", "rates = per_element", "d_state > 1", "d_state % 16"]
+    verdicts: [out_of_bounds]
+    reason: >-
+      With a rate for each element, the SVE loop loads and stores whole vectors (4 to 16 values) and has no step for
+      the rest. For a state size that is no multiple of that, it runs past each state, and at last past the result.
+    witness: SSM_SCAN(sizes=any,rates=per_element,d_state=2)

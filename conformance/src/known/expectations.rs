@@ -105,7 +105,7 @@ impl Expectation {
         let listed = |names: &[String], name: &String| names.is_empty() || names.contains(name);
         (self.backend == subject.backend || self.backend == ANY_BACKEND)
             && entry.versions.matches(&subject.release())
-            && listed(&entry.isa, &subject.isa)
+            && (listed(&entry.isa, &subject.isa) || listed(&entry.isa, &subject.level))
             && listed(&entry.precision, &subject.precision)
             && entry.compiler.as_ref().is_none_or(|compiler| subject.compiler.contains(compiler))
             && (!entry.sanitizer || subject.checks_undefined_behaviour)

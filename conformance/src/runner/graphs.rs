@@ -24,9 +24,13 @@ impl Context<'_> {
         let host = if subject.backend == CPU {
             &device
         } else {
-            let cpu = Subject { backend: CPU.to_owned(), precision: CPU.to_owned(), ..subject.clone() };
+            let cpu = Subject {
+                backend: CPU.to_owned(),
+                precision: subject.cpu_precision.clone(),
+                ..subject.clone()
+            };
             fallback = Standard {
-                precision: Precision::named(CPU).map_err(anyhow::Error::msg)?,
+                precision: Precision::named(&cpu.precision).map_err(anyhow::Error::msg)?,
                 defects: judging.expectations.iter().filter(|defect| defect.applies_to(&cpu)).collect(),
             };
             &fallback

@@ -49,8 +49,14 @@ pub fn headline(record: &RunRecord) -> String {
 pub fn settings(header: &Header) -> String {
     let Header { source, profile, seed, .. } = header;
     let filters = header.filters.to_string();
+    let named = format!("ggml {}", source.version);
+    let described = if source.description.starts_with(&named) {
+        source.description.clone()
+    } else {
+        format!("{named} ({})", source.description)
+    };
     let parts = [
-        Some(format!("ggml {} ({})", source.version, source.description)),
+        Some(described),
         Some(format!("profile {profile}")),
         Some(format!("seed {seed}")),
         header.shard.map(|shard| format!("shard {shard}")),

@@ -132,3 +132,11 @@ fn the_terminal_stays_short_and_shows_what_fails_the_run_first() {
     assert!(summary.contains("... and 21 more"));
     assert!(summary.contains("known: 200 baseline findings (400 cases) in CLAMP\n"));
 }
+
+#[test]
+fn a_description_that_has_the_version_does_not_get_it_again() {
+    let mut record = fixture();
+    record.header.source.version = "0.26.0".into();
+    record.header.source.description = "ggml 0.26.0 from a folder".into();
+    assert!(terminal_summary(&record).starts_with("ggml 0.26.0 from a folder, profile"));
+}

@@ -78,8 +78,12 @@ impl Endless {
 fn a_crash_and_a_hang_are_findings_and_the_run_goes_on() {
     let run = Endless::start();
     let first = run.busy_worker(0);
+    let parent_of =
+        |id| children(run.process.id()).into_iter().find(|parent| children(*parent).contains(&id));
+    let first_parent = parent_of(first);
     signal("KILL", first);
     let second = run.busy_worker(first);
+    assert_ne!(parent_of(second), first_parent, "a pipe that may hold half a frame is used again");
     signal("STOP", second);
     run.busy_worker(second);
 

@@ -44,8 +44,12 @@ pub fn features(level: &str, arch: &str) -> Option<Vec<&'static str>> {
 /// The matrix's name for the level, which expectations use.
 pub fn in_matrix(level: &str) -> &str {
     let Some((_, features)) = ARM.iter().find(|(name, _)| *name == level) else { return level };
-    let within = ARM[..4].iter().rfind(|(_, needed)| needed.iter().all(|one| features.contains(one)));
-    within.map_or(level, |(name, _)| name)
+    // ggml gives this level the NEON kernels.
+    let is_streaming = |feature: &str| (level, feature) == ("apple_m4", "sve");
+    let has = |feature: &str| {
+        !is_streaming(feature) && features.iter().any(|one| one.eq_ignore_ascii_case(feature))
+    };
+    cpu::arm_level(has).name()
 }
 
 /// The level that every machine of the platform has.
@@ -55,5 +59,14 @@ pub fn oldest(os: &str, arch: &str) -> &'static str {
         ("macos", _) => "apple_m1",
         (_, "x64") => "x64",
         _ => "armv8.0_1",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_level_has_the_defects_of_the_kernels_that_it_gets() {
+        let levels = ["haswell", "armv8.0_1", "armv8.2_2", "armv8.2_3", "apple_m4"];
+        assert_eq!(levels.map(super::in_matrix), ["haswell", "neon", "dotprod", "sve", "i8mm"]);
     }
 }
