@@ -73,6 +73,12 @@ pub fn emulation(variant: &Variant) -> Option<&'static Cross> {
     cross(variant).or(chooses_cpu.then_some(&AARCH64))
 }
 
+/// The name of the processor that qemu plays. ggml would give the host's.
+pub fn emulated_processor(variant: &Variant) -> Option<String> {
+    let model = variant.env.get("QEMU_CPU").map_or("max", String::as_str);
+    (emulation(variant).is_some() && arch(variant) == "aarch64").then(|| format!("qemu {model}"))
+}
+
 pub(crate) fn build_obstacle(variant: &Variant) -> Option<String> {
     match foreign(variant) {
         Some(platform) => cross(variant).is_none().then(|| format!("it needs {}", platform.name())),

@@ -147,6 +147,8 @@ fn load_variant(
         // It would be the server's address, which differs from run to run.
         if variant.backend == Backend::Rpc {
             device.description = "loopback".to_owned();
+        } else if let Some(processor) = platform::emulated_processor(variant) {
+            device.description = processor;
         }
         let recorded = recorder.variant_mut(&name);
         let witnessed = gpus.iter().find(|gpu| gpu.name == device.description).map(Gpu::to_string);

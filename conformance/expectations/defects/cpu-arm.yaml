@@ -38,3 +38,12 @@ defects:
     verdicts: [wrong]
     reason: *miscompiled
     witness: FLASH_ATTN_EXT(type_k=q5_0,type_v=q5_0,dk=32,dv=32,sinks=1)
+
+  - id: q4-k-pairs-at-512-bits
+    versions: "*"
+    isa: [sve]
+    device: sve512
+    when: ["type_a = q4_K", "m > 1", "n > 1"]
+    verdicts: [wrong]
+    reason: The i8mm kernel for two rows by two columns runs its 256-bit code on 512-bit vectors, and loads whole vectors.
+    witness: MUL_MAT(type_a=q4_K,k=256,m=2,n=2)
