@@ -44,7 +44,6 @@ variants:
   cpu-finite-math-unguarded:
     inherits: cpu
     flags: [-ffinite-math-only, -U__FINITE_MATH_ONLY__]
-    precision: cpu-relaxed
     gates: false
 
   cpu-asan:

@@ -155,10 +155,13 @@ static void fork_for_each_death(void) {
 #endif
 }
 
+static bool has_complained;
+
 static void log_problems(enum ggml_log_level level, const char * text, void * unused) {
     (void) unused;
     if (level == GGML_LOG_LEVEL_WARN || level == GGML_LOG_LEVEL_ERROR) {
         fputs(text, stderr);
+        has_complained = true;
     }
 }
 
@@ -172,8 +175,10 @@ int main(int argc, char ** argv) {
     ggml_log_set(log_problems, NULL);
     catch_constructor_aborts();
     for (int i = 3; i < argc; i++) {
+        has_complained = false;
         if (!ggml_backend_load(argv[i])) {
-            fprintf(stderr, "worker: ggml cannot load %s\n", argv[i]);
+            // ggml explains every refusal but that of a plug-in whose score is 0.
+            fprintf(stderr, "worker: %s %s\n", has_complained ? "ggml cannot load" : "this processor does not suit", argv[i]);
             return 1;
         }
     }

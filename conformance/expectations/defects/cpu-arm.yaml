@@ -39,11 +39,21 @@ defects:
     reason: *miscompiled
     witness: FLASH_ATTN_EXT(type_k=q5_0,type_v=q5_0,dk=32,dv=32,sinks=1)
 
-  - id: q4-k-pairs-at-512-bits
+  - id: k-quant-pairs-at-512-bits
     versions: "*"
     isa: [sve]
     device: sve512
-    when: ["type_a = q4_K", "m > 1", "n > 1"]
+    when: ["type_a = q4_K|q6_K", "m > 1", "n > 1"]
     verdicts: [wrong]
-    reason: The i8mm kernel for two rows by two columns runs its 256-bit code on 512-bit vectors, and loads whole vectors.
+    reason: &too_wide The i8mm kernels of q4_K and q6_K for two rows by two columns run their 256-bit code on 512-bit vectors, and load whole vectors.
     witness: MUL_MAT(type_a=q4_K,k=256,m=2,n=2)
+
+  - id: k-quant-pairs-at-512-bits-in-graphs
+    versions: "*"
+    isa: [sve]
+    device: sve512
+    when: ["type = q4_K|q6_K"]
+    verdicts: [wrong]
+    message: (MUL_MAT) fails in its kernel
+    reason: *too_wide
+    witness: GRAPH(model=random,type=q4_K,width=256,heads=2,seed=1)

@@ -233,8 +233,7 @@ impl Run<'_> {
                 self.judge(path, name, &variant, isa.map_or("native", levels::in_matrix), launch, hello)?;
                 return Ok(true);
             }
-            // ggml loads the library, asks for its score, and explains any other refusal.
-            Err(said) if said.contains("ggml cannot load") && !said.contains("failed to") => {
+            Err(said) if said.contains("worker: this processor does not suit") => {
                 self.loaded.push(name.to_owned());
                 self.cases.note(path, "not run: this processor lacks its instructions".to_owned());
             }

@@ -55,6 +55,17 @@ fn the_shipped_libraries_are_run_and_serve_a_cmake_project() {
         &["the product is 25"],
     );
 
+    // wine says such things when it first starts.
+    let code = r#"#include <stdio.h>
+        int ggml_backend_score(void) { fputs("failed to load a font\n", stderr); return 0; }
+        void ggml_backend_init(void) {}"#;
+    user.compile("a/libggml-cpu-zen4.so", code, &[]);
+    user.audit(
+        &["a", "--execute"],
+        0,
+        &["libggml-cpu-zen4.so: not run: this processor lacks its instructions"],
+    );
+
     // No reading of headers finds either of these.
     let mut plugin = user.read("a/libggml-cpu.so");
     let at = plugin.windows(6).position(|name| name == b"\0powf\0").unwrap();
