@@ -48,6 +48,16 @@ defects:
     reason: &too_wide The i8mm kernels of q4_K and q6_K for two rows by two columns run their 256-bit code on 512-bit vectors, and load whole vectors.
     witness: MUL_MAT(type_a=q4_K,k=256,m=2,n=2)
 
+  - id: k-quant-pairs-at-512-bits-in-chains
+    versions: "*"
+    isa: [sve]
+    device: sve512
+    when: ["type_a = q4_K", "m > 1", "n > 1"]
+    also: [MUL_MAT+ADD+ADD, MUL_MAT+MUL_MAT+GLU, MUL_MAT+ADD+MUL_MAT+ADD+GLU]
+    verdicts: [wrong]
+    reason: *too_wide
+    witness: MUL_MAT+ADD(type_a=q4_K,k=256,m=2,n=2)
+
   - id: k-quant-pairs-at-512-bits-in-graphs
     versions: "*"
     isa: [sve]
