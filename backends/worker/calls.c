@@ -47,6 +47,7 @@ static void on_abort(const char * message) {
     }
     fprintf(stderr, "%s\n", message);
     fflush(stderr);
+    abort_at_once();
 }
 #endif
 

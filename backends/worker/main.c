@@ -126,6 +126,14 @@ static void die_quietly(void) {
 #endif
 }
 
+void abort_at_once(void) {
+#ifdef _WIN32
+    // abort() shuts each library down first, which can deadlock when several threads assert together.
+    TerminateProcess(GetCurrentProcess(), 3);
+#endif
+    abort();
+}
+
 // Thousands of claimed cells abort, and a fork is many times cheaper than loading ggml again.
 // Returns in each child. The parent has computed nothing, so every child is a fresh worker.
 static void fork_for_each_death(void) {

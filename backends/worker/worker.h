@@ -81,6 +81,10 @@ struct slot * take_slot(struct program * program);
 bool step_call(struct program * program);
 void catch_constructor_aborts(void);
 
+// main.c
+
+void abort_at_once(void);
+
 // run.c
 
 bool step_run(struct program * program);
