@@ -143,18 +143,17 @@ impl Host {
         .unwrap_or(isa)
     }
 
-    /// The level whose kernels a build gets. Only a native build's depends on this processor.
-    pub fn level(&self, isa: Isa) -> Isa {
-        match self.resolve(isa) {
+    /// The level whose kernels a build at a resolved `isa` gets. Only a native build's depends on this processor.
+    pub(crate) fn level(&self, isa: Isa) -> Isa {
+        match isa {
             Isa::Native if self.arch == "aarch64" => arm_level(|feature| self.features.contains(&feature)),
             Isa::Native => self.resolve(Isa::Best),
             level => level,
         }
     }
 
-    /// The precision profile of a build's CPU kernels. With SVE, f16 products are widened before they are summed.
-    pub fn precision(&self, isa: Isa) -> &'static str {
-        let isa = self.resolve(isa);
+    /// The precision profile of those kernels. With SVE, f16 products are widened before they are summed.
+    pub(crate) fn precision(&self, isa: Isa) -> &'static str {
         let has = if isa == Isa::Native { self.features.clone() } else { features(isa) };
         if has.contains(&"fp16") && !has.contains(&"sve") { "cpu-f16-sums" } else { "cpu" }
     }

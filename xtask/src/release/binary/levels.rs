@@ -43,13 +43,12 @@ pub fn features(level: &str, arch: &str) -> Option<Vec<&'static str>> {
 
 /// The matrix's name for the level, which expectations use.
 pub fn in_matrix(level: &str) -> &str {
-    let Some((_, features)) = ARM.iter().find(|(name, _)| *name == level) else { return level };
-    // ggml gives this level the NEON kernels.
-    let is_streaming = |feature: &str| (level, feature) == ("apple_m4", "sve");
-    let has = |feature: &str| {
-        !is_streaming(feature) && features.iter().any(|one| one.eq_ignore_ascii_case(feature))
-    };
-    cpu::arm_level(has).name()
+    match features(level, "arm64") {
+        None => level,
+        // Its SVE is for streaming mode only, so ggml gives it the NEON kernels.
+        Some(_) if level == "apple_m4" => Isa::I8mm.name(),
+        Some(has) => cpu::arm_level(|feature| has.iter().any(|one| one.eq_ignore_ascii_case(feature))).name(),
+    }
 }
 
 /// The level that every machine of the platform has.
