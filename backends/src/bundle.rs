@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
 use ggml_harness_matrices::{Backend, Isa, Variant};
+use ggml_harness_vocabulary::failure::Failure;
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
 use crate::build::Ggml;
 use crate::context::Context;
-use crate::failure::Failure;
 use crate::launch::{self, Files};
 use crate::source::{self, Source};
 use crate::worker::Launch;

@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
+use ggml_harness_vocabulary::failure::Failure;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
 use crate::context::Context;
-use crate::failure::Failure;
 
 /// The layout's version. Another version has its own subfolder, so the two never meet.
 const FORMAT: &str = "v1";

@@ -2,14 +2,19 @@
 
 use std::sync::Arc;
 
+use ggml_harness_vocabulary::failure::Failure;
+
 use crate::cache::Cache;
 use crate::cancel::Cancel;
-use crate::failure::Failure;
 
 /// Hears about slow steps. This crate never prints.
 pub trait Observer: Send + Sync {
     /// Something that the user should know, such as a download.
     fn note(&self, text: &str);
+    /// A line of a step's result, such as where a build is.
+    fn report(&self, line: &str) {
+        self.note(line);
+    }
     /// `done` of `total` units of the step `label` are finished.
     fn advance(&self, label: &str, done: u64, total: u64);
 }

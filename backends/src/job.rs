@@ -8,32 +8,16 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
+use ggml_harness_vocabulary::failure::{Failure, JobFailed};
 use process_wrap::std::{ChildWrapper, CommandWrap};
 use regex::Regex;
 
 use crate::cache::Locked;
 use crate::context::Context;
-use crate::failure::Failure;
 
 /// The log's name in a job's folder.
 pub(crate) const LOG: &str = "log.txt";
 const POLL: Duration = Duration::from_millis(20);
-
-/// A tool ran and failed.
-#[derive(Debug, thiserror::Error)]
-#[error("{label} failed:\n{}\nThe full log is {}", self.first_error(), log.display())]
-pub struct JobFailed {
-    pub label: String,
-    /// The errors that the tool printed, in order. Never empty.
-    pub errors: Vec<String>,
-    pub log: PathBuf,
-}
-
-impl JobFailed {
-    pub fn first_error(&self) -> &str {
-        &self.errors[0]
-    }
-}
 
 /// How a tool is set apart from this process.
 enum Apart {

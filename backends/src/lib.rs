@@ -1,6 +1,7 @@
 //! ggml sources, toolchains, builds, and the worker that runs a build.
 
 pub mod backend;
+pub mod binary;
 pub mod build;
 pub mod bundle;
 pub mod cache;
@@ -8,7 +9,6 @@ pub mod cancel;
 pub mod context;
 pub mod cpu;
 pub mod devices;
-pub mod failure;
 pub mod job;
 pub mod launch;
 pub mod platform;

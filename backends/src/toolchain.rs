@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use ggml_harness_vocabulary::failure::Failure;
 use serde::Serialize;
 use xshell::{Shell, cmd};
-
-use crate::failure::Failure;
 
 /// Variables that tell a compiler where its headers and libraries are. They pass through to builds.
 const SEARCH_PATHS: [&str; 10] = [

@@ -4,11 +4,11 @@ use std::env::consts::EXE_SUFFIX;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use ggml_harness_vocabulary::failure::Failure;
 use xshell::{Shell, cmd};
 
 use crate::cache::{Cache, Entry};
 use crate::context::Context;
-use crate::failure::Failure;
 use crate::job::Job;
 
 const SHELF: &str = "tools";

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Context;
-use ggml_harness_matrices::yaml;
+use ggml_harness_vocabulary::yaml;
 use serde::Deserialize;
 
 static FILES: include_dir::Dir<'_> = include_dir::include_dir!("$CARGO_MANIFEST_DIR/faults");

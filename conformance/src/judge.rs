@@ -1,9 +1,11 @@
 //! Compares what a worker returned with what the reference accepts.
 
-use ggml_harness_backends::worker::{DeathCause, Outcome, Output, Program};
+use ggml_harness_vocabulary::answer::{Death, Outcome, Output, Phase};
+use ggml_harness_vocabulary::finding::Mismatch;
+use ggml_harness_vocabulary::program::Program;
+use ggml_harness_vocabulary::verdict::Verdict;
 
 use crate::case::Placement;
-use crate::events::{Mismatch, Verdict};
 use crate::formats::{self, Codebooks, Type};
 use crate::graphs::Account;
 use crate::lowering::Prepared;
@@ -17,7 +19,7 @@ const LOOSEST_USEFUL_BOUND: f64 = 0.1;
 pub struct Judgement {
     pub verdict: Verdict,
     pub message: String,
-    pub phase: Option<String>,
+    pub phase: Option<Phase>,
     pub mismatch: Option<Mismatch>,
     pub bound_used: f64,
     pub graph: Option<Box<Account>>,
@@ -34,24 +36,19 @@ impl Judgement {
     }
 
     /// Gives the outputs if there are any to judge, and otherwise the verdict.
-    pub(crate) fn of_outcome(outcome: Outcome) -> Option<Result<Vec<Output>, Self>> {
-        Some(Err(match outcome {
-            Outcome::Cancelled => return None,
-            Outcome::Computed(outputs) => return Some(Ok(outputs)),
-            Outcome::Absent(why) => Self::new(Verdict::Absent, why),
-            Outcome::Refused(why) => Self::new(Verdict::Refused, why),
-            Outcome::Declined(why) => Self::new(Verdict::Declined, why),
-            Outcome::Failed(why) => Self::new(Verdict::Error, why),
-            Outcome::Overwritten(what) => Self::new(Verdict::OutOfBounds, what),
-            Outcome::Died(death) => {
-                let verdict = match death.cause {
-                    DeathCause::Abort => Verdict::Abort,
-                    DeathCause::Crash => Verdict::Crash,
-                    DeathCause::Hang => Verdict::Hang,
-                };
-                Self { phase: Some(death.phase), ..Self::new(verdict, death.message) }
-            }
-        }))
+    pub fn of_outcome(outcome: Outcome) -> Result<Vec<Output>, Self> {
+        let died = |verdict, Death { message, phase, .. }| Self { phase, ..Self::new(verdict, message) };
+        Err(match outcome {
+            Outcome::Computed { outputs } => return Ok(outputs),
+            Outcome::Absent { message } => Self::new(Verdict::Absent, message),
+            Outcome::Refused { message } => Self::new(Verdict::Refused, message),
+            Outcome::Declined { message } => Self::new(Verdict::Declined, message),
+            Outcome::Failed { message } => Self::new(Verdict::Error, message),
+            Outcome::Overwritten { message } => Self::new(Verdict::OutOfBounds, message),
+            Outcome::Abort(death) => died(Verdict::Abort, death),
+            Outcome::Crash(death) => died(Verdict::Crash, death),
+            Outcome::Hang(death) => died(Verdict::Hang, death),
+        })
     }
 }
 
@@ -205,6 +202,15 @@ fn number(value: f64) -> String {
         format!("{value:.8e}").parse().unwrap_or(value)
     };
     if shown == 0.0 || (1e-4..1e15).contains(&shown.abs()) { shown.to_string() } else { format!("{shown:e}") }
+}
+
+pub(crate) fn unless_stopped<T>(
+    result: Result<T, ggml_harness_vocabulary::failure::Failure>,
+) -> anyhow::Result<Option<T>> {
+    match result {
+        Err(ggml_harness_vocabulary::failure::Failure::Interrupted) => Ok(None),
+        other => Ok(Some(other?)),
+    }
 }
 
 #[cfg(test)]

@@ -3,7 +3,6 @@
 pub mod bench;
 pub mod case;
 mod error_map;
-pub mod events;
 pub mod faults;
 pub mod formats;
 pub mod generate;

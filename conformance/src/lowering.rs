@@ -1,6 +1,6 @@
 //! Turns a case into a worker's program: layouts, poisoned gaps, aliasing and the companion node.
 
-use ggml_harness_backends::worker::{Program, Slot, Step};
+use ggml_harness_vocabulary::program::{Program, Slot, Step};
 
 use crate::args;
 use crate::case::{Case, Layout};

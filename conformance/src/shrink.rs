@@ -1,7 +1,7 @@
 //! Shrinks a failing case by its keys, so that a witness or a typed name shrinks like a drawn case.
 
 use crate::case::{Case, Value};
-use crate::op::{Domain, Knob};
+use crate::op::{Domain, Key};
 
 const MOST_TRIALS: usize = 600;
 /// A smaller shape has other data, which may miss the value that failed, so it gets other seeds too.
@@ -49,14 +49,13 @@ pub(crate) fn shrink<T, E>(
 }
 
 fn simplest_in_cell(case: &Case) -> Case {
-    let values = case
-        .entries()
-        .map(|(knob, value)| if knob.enumerated { value.clone() } else { knob.simplest_in(case) });
+    let values =
+        case.entries().map(|(key, value)| if key.enumerated { value.clone() } else { key.simplest_in(case) });
     Case { op: case.op, values: values.collect() }
 }
 
 fn reseeded(case: &Case) -> Vec<Case> {
-    let sizes = case.op.knobs.iter().enumerate().filter(|(_, knob)| knob.multiplies);
+    let sizes = case.op.keys.iter().enumerate().filter(|(_, key)| key.multiplies);
     let smaller: Vec<Case> = sizes.flat_map(|(position, _)| simpler(case, position)).collect();
     let with_seed = |seed: i64| {
         smaller.iter().cloned().map(move |mut case| {
@@ -69,9 +68,9 @@ fn reseeded(case: &Case) -> Vec<Case> {
 
 /// `case` with one key simpler, the boldest step first.
 fn simpler(case: &Case, position: usize) -> Vec<Case> {
-    let (knob, value) = (&case.op.knobs[position], &case.values[position]);
-    let values = match (&knob.domain, value) {
-        _ if knob.enumerated && !knob.quiet => Vec::new(),
+    let (key, value) = (&case.op.keys[position], &case.values[position]);
+    let values = match (&key.domain, value) {
+        _ if key.enumerated && !key.quiet => Vec::new(),
         (Domain::OneOf(values), _) => values.iter().take_while(|other| *other != value).cloned().collect(),
         (Domain::Layout { .. }, Value::Layout(layout)) => {
             layout.simpler().into_iter().map(Value::Layout).collect()
@@ -80,17 +79,17 @@ fn simpler(case: &Case, position: usize) -> Vec<Case> {
         (Domain::Real { listed, .. }, Value::Real(real)) => {
             listed.iter().take_while(|other| *other != real).copied().map(Value::Real).collect()
         }
-        (_, Value::Int(seed)) if knob.key == "seed" => (0..OTHER_SEEDS.min(*seed)).map(Value::Int).collect(),
-        _ => smaller_numbers(knob, value, case),
+        (_, Value::Int(seed)) if key.name == "seed" => (0..OTHER_SEEDS.min(*seed)).map(Value::Int).collect(),
+        _ => smaller_numbers(key, value, case),
     };
     values.into_iter().map(|value| case.with(position, value)).collect()
 }
 
-fn smaller_numbers(knob: &Knob, value: &Value, case: &Case) -> Vec<Value> {
-    let simplest = knob.simplest_in(case);
+fn smaller_numbers(key: &Key, value: &Value, case: &Case) -> Vec<Value> {
+    let simplest = key.simplest_in(case);
     let mut values = Vec::new();
     for (component, (&number, &least)) in value.ints().iter().zip(simplest.ints()).enumerate() {
-        let unit = if component == 0 { knob.unit(case) as i64 } else { 1 };
+        let unit = if component == 0 { key.unit(case) as i64 } else { 1 };
         let distance = (number - least) / unit;
         // A tail fails at 9 and 257 but not at 128, so small sizes are tried as well as halves.
         let small = [0, 1, 2, 4, 8, 16, 32].into_iter().filter(|steps| *steps < distance.abs());

@@ -1,9 +1,9 @@
 //! Turns one definition with axes into a definition for each combination.
 
+use ggml_harness_vocabulary::{suggest, yaml};
 use indexmap::IndexMap;
 
 use crate::file::{Definition, Document, Scalar};
-use crate::{suggest, yaml};
 
 /// More than GitHub runs in one matrix, and more than anybody can build.
 const MAX_COMBINATIONS: usize = 1024;

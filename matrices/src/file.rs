@@ -2,11 +2,12 @@
 
 use std::num::{NonZeroU32, NonZeroU64};
 
+use ggml_harness_vocabulary::yaml;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{Archive, Backend, Edit, Feature, Platform, yaml};
+use crate::{Archive, Backend, Edit, Feature, Platform};
 
 const FORMAT: u32 = 1;
 

@@ -1,7 +1,9 @@
 //! Lays one definition over the variant that it inherits from.
 
+use ggml_harness_vocabulary::suggest;
+
 use crate::file::{Definition, Scalar};
-use crate::{Backend, Isa, Variant, suggest, targets};
+use crate::{Backend, Isa, Variant, targets};
 
 /// A message, after the field that it is about.
 type Mistake = (&'static str, String);

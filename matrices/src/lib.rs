@@ -5,10 +5,8 @@ mod axes;
 mod file;
 mod inherit;
 mod matrix;
-pub mod suggest;
 pub mod targets;
 mod variant;
-pub mod yaml;
 
 pub use archive::Archive;
 pub use file::schema;

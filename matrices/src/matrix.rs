@@ -2,13 +2,15 @@
 
 use std::path::Path;
 
+use ggml_harness_vocabulary::failure::Failure;
+use ggml_harness_vocabulary::{suggest, yaml};
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
 use crate::axes::{Family, TargetSets};
 use crate::file::{Definition, Document, ProfileDefinition, Scalar};
 use crate::inherit::apply;
-use crate::{Archive, Seed, Variant, suggest, yaml};
+use crate::{Archive, Seed, Variant};
 
 pub const DEFAULT_PROFILE: &str = "quick";
 
@@ -45,6 +47,12 @@ pub struct Matrix {
 
 /// A file's variants by name, each with the key that it is written under.
 type Members<'a> = IndexMap<String, (&'a str, Definition)>;
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Usage(error.to_string())
+    }
+}
 
 impl Matrix {
     pub fn built_in() -> Self {

@@ -1,22 +1,22 @@
 //! The support table, in the CSV form of `test-backend-ops support --output csv`.
 
 use anyhow::Result;
-use ggml_harness_conformance::Subject;
-use ggml_harness_conformance::events::{Judged, Verdict};
+use ggml_harness_vocabulary::events::CaseVerdict;
+use ggml_harness_vocabulary::verdict::Verdict;
 
 const COLUMNS: [&str; 7] =
     ["backend_name", "op_name", "op_params", "test_mode", "supported", "error_message", "backend_reg_name"];
 
 /// `supports_op` only claims. Each of these was seen by running the case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Answer {
+pub enum Supported {
     Yes,
     No,
     Aborts,
     Wrong,
 }
 
-impl Answer {
+impl Supported {
     pub const ALL: [Self; 4] = [Self::Yes, Self::No, Self::Aborts, Self::Wrong];
 
     pub fn name(self) -> &'static str {
@@ -40,20 +40,21 @@ pub struct Row {
     pub variant: String,
     pub op: &'static str,
     parameters: String,
-    pub answer: Answer,
+    pub answer: Supported,
     device: String,
     registry: String,
 }
 
 impl Row {
-    pub fn new(subject: &Subject, judged: &Judged) -> Option<Self> {
+    /// `device` and `registry` are ggml's names for the device and for its backend.
+    pub fn new(device: &str, registry: &str, judged: &CaseVerdict) -> Option<Self> {
         Some(Self {
             variant: judged.variant.clone(),
             op: judged.op,
             parameters: judged.case.split_once('(')?.1.strip_suffix(')')?.to_owned(),
-            answer: Answer::of(judged.verdict)?,
-            device: subject.device.name.clone(),
-            registry: subject.device.backend.clone(),
+            answer: Supported::of(judged.verdict)?,
+            device: device.to_owned(),
+            registry: registry.to_owned(),
         })
     }
 }
@@ -68,7 +69,7 @@ pub fn csv(rows: &[Row]) -> Result<String> {
     let mut writer = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(Vec::new());
     writer.write_record(COLUMNS)?;
     for row in rows {
-        let supported = if row.answer == Answer::Yes { "1" } else { "0" };
+        let supported = if row.answer == Supported::Yes { "1" } else { "0" };
         let (device, registry) = (as_text(&row.device), as_text(&row.registry));
         writer.write_record([
             &device,
@@ -93,7 +94,7 @@ mod tests {
             variant: "cpu".into(),
             op: "SCALE",
             parameters: "type=f16,ne=[1,1,1,1]".into(),
-            answer: Answer::of(Verdict::Abort).unwrap(),
+            answer: Supported::of(Verdict::Abort).unwrap(),
             device: "=A\"1".into(),
             registry: "CPU".into(),
         };

@@ -8,13 +8,12 @@ use ggml_harness_backends::cache::Cache;
 use ggml_harness_backends::cancel::Cancel;
 use ggml_harness_backends::context::Context;
 
-use crate::progress::Progress;
+use crate::progress::{Aside, Progress};
 
 pub struct App {
     /// The cache, the Ctrl-C flag, and `progress` as an observer.
     pub context: Context,
     pub progress: Arc<Progress>,
-    is_aside: bool,
 }
 
 impl App {
@@ -26,20 +25,16 @@ impl App {
         ctrlc::set_handler(move || in_handler.request())?;
         let progress = Arc::new(Progress::default());
         let context = Context { cache: Cache::from_env()?, cancel, observer: progress.clone() };
-        Ok(Self { context, progress, is_aside: false })
+        Ok(Self { context, progress })
     }
 
     /// For a step whose lines are only notes, since stdout is kept for a page or for JSON.
-    pub fn aside(&self) -> Self {
-        Self { context: self.context.clone(), progress: self.progress.clone(), is_aside: true }
+    pub fn aside(&self) -> Context {
+        Context { observer: Arc::new(Aside(self.progress.clone())), ..self.context.clone() }
     }
 
     /// Writes a result and a newline to stdout. A reader that has left, as `head` does, is no error.
     pub fn print(&self, text: impl std::fmt::Display) -> Result<()> {
-        if self.is_aside {
-            self.context.observer.note(&text.to_string());
-            return Ok(());
-        }
         self.progress.clear();
         match writeln!(io::stdout(), "{text}") {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),

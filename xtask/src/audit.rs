@@ -3,19 +3,19 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
+use ggml_harness_backends::binary::{code_for, levels};
 use ggml_harness_backends::context::Observer;
-use ggml_harness_backends::failure::Failure;
 use ggml_harness_backends::source::Origin;
-use ggml_harness_matrices::suggest;
 use ggml_harness_reports::escape::line;
 use ggml_harness_reports::file::write_atomically;
 use ggml_harness_reports::release::{Audit, Check, Claims, FORMAT, Manifest, Provider, to_json};
+use ggml_harness_vocabulary::failure::Failure;
+use ggml_harness_vocabulary::suggest;
 use serde_json::json;
 
 use crate::app::App;
 use crate::exit::Exit;
-use crate::release::binary::levels;
-use crate::release::checks::{Subject, check_floor, code_for, list};
+use crate::release::checks::{Subject, check_floor, list};
 use crate::release::contents::Contents;
 use crate::release::execute::{self, Executor};
 use crate::release::plan::provider;

@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 use std::time::{Instant, SystemTime};
 
 use anyhow::Result;
-use ggml_harness_backends::failure::Failure;
 use ggml_harness_backends::source::{Origin, Source};
 use ggml_harness_conformance::Subject;
 use ggml_harness_conformance::bench::{self, Benchmark, Set};
@@ -13,6 +12,7 @@ use ggml_harness_matrices::Variant;
 use ggml_harness_reports::bench::{BenchRecord, Compared, RECORD_FILE, Trends, csv};
 use ggml_harness_reports::file::write_atomically;
 use ggml_harness_reports::run::{self, Header, Page, State};
+use ggml_harness_vocabulary::failure::Failure;
 use regex::Regex;
 
 use crate::app::{App, table};

@@ -1,21 +1,14 @@
 //! `build`: builds ggml and the worker for each variant of the plan.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
 
 use anyhow::Result;
-use ggml_harness_backends::build::{self, Build, Ggml, Outcome, Worker};
+use ggml_harness_backends::build::{Build, Outcome, WorkerStep, build_variant};
 use ggml_harness_backends::bundle::{self, Draft};
-use ggml_harness_backends::failure::Failure;
-use ggml_harness_backends::source::Source;
-use ggml_harness_matrices::{Backend, Variant};
 use ggml_harness_reports::run::{Header, write_reports};
 
 use crate::app::App;
 use crate::exit::Exit;
-use crate::release::binary;
-use crate::release::checks::code_for;
 use crate::selection::{Purpose, Selection, Skipped};
 use crate::subjects;
 
@@ -35,14 +28,6 @@ pub struct Args {
     /// Also write a record of what was built into this folder, which `report` merges with those of runs
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, Default, PartialEq)]
-pub enum WorkerStep {
-    #[default]
-    Compile,
-    DenyWarnings,
-    Skip,
 }
 
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
@@ -70,7 +55,7 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     let mut draft = args.bundle.as_deref().map(|dir| Draft::new(dir, &source)).transpose()?;
     for variant in &plan.variants {
         let wanted = if draft.is_some() { bundle::portable(variant) } else { variant.clone() };
-        let built = build_variant(app, &source, &wanted, step);
+        let built = build_variant(&app.context, &source, &wanted, step);
         if let Ok((build, _)) = &built {
             subjects::record_build(&mut recorder, &variant.name, build);
         }
@@ -110,69 +95,4 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         ))?;
     }
     Ok(worst)
-}
-
-/// Builds one variant with progress, and prints one line about it. There is a worker if the outcome
-/// is [`Outcome::Built`] and the step is not skipped.
-pub fn build_variant(
-    app: &App,
-    source: &Source,
-    variant: &Variant,
-    step: WorkerStep,
-) -> Result<(Build, Option<Worker>)> {
-    let started = Instant::now();
-    let build = build::ggml(&app.context, source, variant)?;
-    if let Outcome::Built(ggml) = &build.outcome {
-        check_targets(ggml)?;
-    }
-    let worker = match &build.outcome {
-        Outcome::Built(ggml) if step != WorkerStep::Skip => {
-            Some(ggml.worker(&app.context, step == WorkerStep::DenyWarnings)?)
-        }
-        _ => None,
-    };
-    let cost = match (build.cached, worker.as_ref().is_none_or(|w| w.cached)) {
-        (true, true) => "cached".to_owned(),
-        (true, false) => "cached, with a new worker".to_owned(),
-        (false, _) => format!("{} s", started.elapsed().as_secs()),
-    };
-    let what = match &build.outcome {
-        Outcome::Built(ggml) => {
-            let target = match variant.backend {
-                Backend::Cpu => build.isa.name().to_owned(),
-                backend if ggml.variant.targets.is_empty() => backend.name().to_owned(),
-                _ => ggml.variant.targets.join(" "),
-            };
-            format!("built for {target} ({cost}) in {}", ggml.dir.display())
-        }
-        Outcome::Refused(_) => format!("refused by ggml's guard, as expected ({cost})"),
-        Outcome::Unguarded(what) => format!("{what}\nThe full log is {}", build.log.display()),
-    };
-    app.print(format_args!("{}: {what}", variant.name))?;
-    Ok((build, worker))
-}
-
-/// Reads the GPU code back from the libraries, since a toolchain may add or drop a target unasked.
-fn check_targets(ggml: &Ggml) -> Result<()> {
-    let Variant { name, targets, .. } = &ggml.variant;
-    if targets.is_empty() || ggml.plugins().is_empty() {
-        return Ok(());
-    }
-    let mut found = BTreeSet::new();
-    for plugin in ggml.plugins() {
-        let binaries = binary::read("", &plugin)?.into_iter().flatten();
-        found.extend(binaries.flat_map(|binary| binary.gpu_targets));
-    }
-    let planned: Result<Vec<_>, _> = targets.iter().map(|target| code_for(target)).collect();
-    let planned: BTreeSet<_> = planned.map_err(Failure::Usage)?.into_iter().flatten().collect();
-    // ggml builds 120 as 120a.
-    let plain = |code: &String| {
-        if code.contains("_12") { code.trim_end_matches('a').to_owned() } else { code.clone() }
-    };
-    if found.iter().map(plain).ne(planned.iter().map(plain)) {
-        return Err(
-            Failure::Toolchain(format!("`{name}` has GPU code for {found:?}, not for {planned:?}")).into()
-        );
-    }
-    Ok(())
 }

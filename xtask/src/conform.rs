@@ -6,15 +6,15 @@ use std::time::Duration;
 use anyhow::Result;
 use ggml_harness_backends::context::Observer;
 use ggml_harness_backends::cpu;
-use ggml_harness_backends::failure::Failure;
 use ggml_harness_conformance::Subject;
-use ggml_harness_conformance::events::Event;
 use ggml_harness_conformance::generate::Support;
 use ggml_harness_conformance::known::Baseline;
 use ggml_harness_conformance::runner::{self, Excuses, Shard, Suite};
 use ggml_harness_matrices::Seed;
 use ggml_harness_reports::file::write_atomically;
 use ggml_harness_reports::run::{self, Filters, Header};
+use ggml_harness_vocabulary::events::Event;
+use ggml_harness_vocabulary::failure::Failure;
 use regex::Regex;
 
 use crate::app::App;

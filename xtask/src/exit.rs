@@ -2,8 +2,8 @@
 
 use std::process::ExitCode;
 
-use ggml_harness_backends::failure::Failure;
 use ggml_harness_matrices as matrices;
+use ggml_harness_vocabulary::failure::Failure;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Exit {
@@ -15,6 +15,8 @@ pub enum Exit {
     Toolchain = 3,
     /// Nothing ran, or a required device is missing.
     NothingRan = 4,
+    /// A bug in this program. A panic exits with the same number.
+    Internal = 101,
     /// What shells report for Ctrl-C.
     Interrupted = 130,
 }
@@ -26,8 +28,11 @@ impl Exit {
             Some(Failure::Usage(_)) => Self::Usage,
             Some(Failure::NothingRan(_)) => Self::NothingRan,
             Some(Failure::Interrupted) => Self::Interrupted,
-            None if error.is::<matrices::Error>() || error.is::<matrices::yaml::Error>() => Self::Usage,
-            Some(Failure::Toolchain(_)) | None => Self::Toolchain,
+            None if error.is::<matrices::Error>() || error.is::<ggml_harness_vocabulary::yaml::Error>() => {
+                Self::Usage
+            }
+            Some(Failure::Internal(_)) => Self::Internal,
+            Some(Failure::Toolchain(_) | Failure::Job(_) | Failure::Machine(_)) | None => Self::Toolchain,
         }
     }
 }

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use anyhow::Result;
-use ggml_harness_backends::failure::Failure;
 use ggml_harness_reports::file::write_atomically;
 use ggml_harness_reports::sheet::Sheet;
+use ggml_harness_vocabulary::failure::Failure;
 
 use crate::app::App;
 

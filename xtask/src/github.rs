@@ -16,8 +16,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
 use ggml_harness_backends::context::Context;
-use ggml_harness_backends::failure::Failure;
 use ggml_harness_reports::escape;
+use ggml_harness_vocabulary::failure::Failure;
 use http::{Method, StatusCode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;

@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use ggml_harness_backends::failure::Failure;
 use ggml_harness_backends::source::Origin;
 use ggml_harness_reports::bench::{BenchRecord, history};
 use ggml_harness_reports::escape::{line, without_credentials};
 use ggml_harness_reports::sheet::counted;
+use ggml_harness_vocabulary::failure::Failure;
 
 use crate::app::App;
 use crate::exit::Exit;

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use ggml_harness_backends::failure::Failure;
 use ggml_harness_backends::source;
 use ggml_harness_conformance::formats::Codebooks;
 use ggml_harness_conformance::known::Expectations;
 use ggml_harness_conformance::runner::{Excuses, Judging, Selection, Shard};
+use ggml_harness_vocabulary::failure::Failure;
 use regex::Regex;
 
 use crate::app::App;

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use ggml_harness_backends::failure::Failure;
-use ggml_harness_matrices::{Backend, Isa, Platform, Profile, Variant, suggest};
+use ggml_harness_matrices::{Backend, Isa, Platform, Profile, Variant};
+use ggml_harness_vocabulary::failure::Failure;
+use ggml_harness_vocabulary::suggest;
 use serde::Serialize;
 
 /// GitHub's limit for one matrix.

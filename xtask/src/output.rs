@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use ggml_harness_backends::failure::Failure;
 use ggml_harness_reports::run::{Outcome, RunRecord, terminal_summary, write_reports};
+use ggml_harness_vocabulary::failure::Failure;
 
 use crate::app::App;
 use crate::exit::Exit;

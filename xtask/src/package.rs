@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, ensure};
 use ggml_harness_backends::backend;
 use ggml_harness_backends::context::Observer;
-use ggml_harness_backends::failure::Failure;
 use ggml_harness_backends::source::{Origin, Source};
 use ggml_harness_reports::file::write_atomically;
 use ggml_harness_reports::release::{self, Archive, Asset, Claims, FORMAT, Manifest, to_json};
+use ggml_harness_vocabulary::failure::Failure;
 
 use crate::app::{App, table};
 use crate::audit::{claims_of, files_before, floor, report};

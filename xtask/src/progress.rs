@@ -1,7 +1,7 @@
 //! Progress on stderr: a bar on a terminal, and a plain line now and then anywhere else.
 
 use std::io::Write;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use ggml_harness_backends::context::Observer;
@@ -41,6 +41,12 @@ impl Observer for Progress {
         }
     }
 
+    fn report(&self, text: &str) {
+        self.clear();
+        // A closed stdout shows when the command prints its result.
+        let _ = writeln!(std::io::stdout(), "{text}");
+    }
+
     fn advance(&self, label: &str, done: u64, total: u64) {
         let mut current = self.step();
         current.take_if(|step| step.label != label);
@@ -54,6 +60,19 @@ impl Observer for Progress {
             line(&format!("{label}: {done}/{total}"));
             step.last_line = Instant::now();
         }
+    }
+}
+
+/// Progress for a command whose stdout is kept for a page or for JSON.
+pub struct Aside(pub Arc<Progress>);
+
+impl Observer for Aside {
+    fn note(&self, text: &str) {
+        self.0.note(text);
+    }
+
+    fn advance(&self, label: &str, done: u64, total: u64) {
+        self.0.advance(label, done, total);
     }
 }
 

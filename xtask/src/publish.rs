@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use ggml_harness_backends::context::Observer;
-use ggml_harness_backends::failure::Failure;
 use ggml_harness_reports::escape;
 use ggml_harness_reports::release::Manifest;
+use ggml_harness_vocabulary::failure::Failure;
 
 use crate::app::{App, table};
 use crate::exit::Exit;

@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use ggml_harness_backends::context::Observer;
-use ggml_harness_backends::failure::Failure;
 use ggml_harness_conformance::case::Case;
-use ggml_harness_conformance::events::{Event, Verdict};
 use ggml_harness_conformance::{Subject, pasted, runner, standalone};
 use ggml_harness_reports::file::write_atomically;
 use ggml_harness_reports::run::{Header, Outcome, finding_text, write_reports};
+use ggml_harness_vocabulary::events::Event;
+use ggml_harness_vocabulary::failure::Failure;
+use ggml_harness_vocabulary::verdict::Verdict;
 
 use crate::app::App;
 use crate::exit::Exit;

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use ggml_harness_backends::failure::Failure;
 use ggml_harness_reports::bench::{self, BenchRecord, Trends};
 use ggml_harness_reports::run::{Page, RunRecord, annotations, load, merge};
+use ggml_harness_vocabulary::failure::Failure;
 
 use crate::app::App;
 use crate::exit::Exit;

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use ggml_harness_backends::backend;
 use ggml_harness_backends::cache::Cache;
-use ggml_harness_backends::failure::Failure;
 use ggml_harness_backends::source::Origin;
 use ggml_harness_matrices::{DEFAULT_PROFILE, Matrix, Profile, Variant};
+use ggml_harness_vocabulary::failure::Failure;
 
 use crate::app::table;
 

@@ -2,22 +2,21 @@
 
 use anyhow::Result;
 use ggml_harness_backends::build::release::is_on;
-use ggml_harness_backends::build::{Build, Outcome};
+use ggml_harness_backends::build::{Build, Outcome, WorkerStep, build_variant};
 use ggml_harness_backends::context::Observer;
 use ggml_harness_backends::devices::Gpu;
-use ggml_harness_backends::failure::Failure;
-use ggml_harness_backends::job::JobFailed;
 use ggml_harness_backends::source::Source;
 use ggml_harness_backends::worker::{self, Launch};
 use ggml_harness_backends::{backend, platform};
 use ggml_harness_conformance::Subject;
-use ggml_harness_conformance::events::{Finding, Verdict};
 use ggml_harness_conformance::numbers::Precision;
-use ggml_harness_matrices::{Backend, Variant, suggest};
-use ggml_harness_reports::run::{self, Header, Recorder, State};
+use ggml_harness_matrices::{Backend, Variant};
+use ggml_harness_reports::run::{self, Header, RecordBuilder, State};
+use ggml_harness_vocabulary::failure::{Failure, JobFailed};
+use ggml_harness_vocabulary::finding::Finding;
+use ggml_harness_vocabulary::suggest;
 
 use crate::app::App;
-use crate::build::{WorkerStep, build_variant};
 use crate::exit::Exit;
 use crate::selection::{Plan, Selection};
 
@@ -71,7 +70,7 @@ pub fn in_checkout() -> bool {
     std::env::var_os("CARGO_PKG_NAME").is_some_and(|name| name == env!("CARGO_PKG_NAME"))
 }
 
-pub fn recorder(header: Header, selection: &Selection, plan: &Plan) -> Recorder {
+pub fn recorder(header: Header, selection: &Selection, plan: &Plan) -> RecordBuilder {
     let variants = plan.rows().map(|(variant, skip)| run::Variant {
         gating: variant.gates,
         required: selection.requires(&variant.name),
@@ -80,7 +79,7 @@ pub fn recorder(header: Header, selection: &Selection, plan: &Plan) -> Recorder 
         state: skip.map_or(State::Planned, |reason| State::Skipped { reason: reason.to_owned() }),
         ..run::Variant::new(&variant.name, variant.backend.name())
     });
-    Recorder::new(header, variants.collect())
+    RecordBuilder::new(header, variants.collect())
 }
 
 /// A variant that fails to build or load is recorded, and the others go on.
@@ -89,7 +88,7 @@ pub fn load(
     source: &Source,
     plan: &Plan,
     device: Option<&str>,
-    recorder: &mut Recorder,
+    recorder: &mut RecordBuilder,
 ) -> Result<Vec<Subject>> {
     let mut subjects = Vec::new();
     for variant in &plan.variants {
@@ -111,7 +110,7 @@ fn load_variant(
     source: &Source,
     variant: &Variant,
     wanted: Option<&str>,
-    recorder: &mut Recorder,
+    recorder: &mut RecordBuilder,
 ) -> Result<Vec<Subject>> {
     let Some(launch) = launch(app, source, variant, recorder)? else { return Ok(Vec::new()) };
     let name = &variant.name;
@@ -197,7 +196,12 @@ fn overlooked(variant: &Variant, gpus: &[Gpu], found: usize) -> Option<String> {
 }
 
 /// Builds the variant, or takes it from the bundle. Nothing if there is no worker to start.
-fn launch(app: &App, source: &Source, variant: &Variant, recorder: &mut Recorder) -> Result<Option<Launch>> {
+fn launch(
+    app: &App,
+    source: &Source,
+    variant: &Variant,
+    recorder: &mut RecordBuilder,
+) -> Result<Option<Launch>> {
     let name = &variant.name;
     if let Some(bundle) = &source.bundle {
         let recorded = recorder.variant_mut(name);
@@ -205,23 +209,23 @@ fn launch(app: &App, source: &Source, variant: &Variant, recorder: &mut Recorder
         (recorded.compiler, recorded.state) = (Some(build.compiler.clone()), State::Built);
         return Ok(Some(launch));
     }
-    let (build, worker) = build_variant(app, source, variant, WorkerStep::default())?;
+    let (build, worker) = build_variant(&app.context, source, variant, WorkerStep::default())?;
     record_build(recorder, name, &build);
     Ok(worker.map(|worker| worker.launch))
 }
 
-pub fn record_build(recorder: &mut Recorder, name: &str, build: &Build) {
+pub fn record_build(recorder: &mut RecordBuilder, name: &str, build: &Build) {
     let recorded = recorder.variant_mut(name);
     (recorded.compiler, recorded.cached, recorded.state) =
         (Some(build.compiler.clone()), build.cached, State::Built);
     match &build.outcome {
         Outcome::Built(_) => {}
         Outcome::Refused(message) => recorded.state = State::Refused { message: message.clone() },
-        Outcome::Unguarded(what) => recorder.add_finding(unguarded(name, what.clone())),
+        Outcome::Unguarded(what) => recorder.add_finding(Finding::unguarded(name, what.clone())),
     }
 }
 
-pub fn record_failure(app: &App, recorder: &mut Recorder, variant: &Variant, error: &anyhow::Error) {
+pub fn record_failure(app: &App, recorder: &mut RecordBuilder, variant: &Variant, error: &anyhow::Error) {
     app.progress.note(&format!("error: {error:#}"));
     let job = error.downcast_ref::<JobFailed>();
     let log = job.map(|job| job.log.display().to_string());
@@ -237,24 +241,6 @@ fn notes(variant: &Variant) -> Vec<String> {
     let mut notes: Vec<_> = edits.chain(emulator).chain(software).collect();
     notes.dedup();
     notes
-}
-
-fn unguarded(variant: &str, message: String) -> Finding {
-    Finding {
-        variant: variant.to_owned(),
-        op: "BUILD".to_owned(),
-        case: "BUILD()".to_owned(),
-        verdict: Verdict::Unguarded,
-        known: false,
-        original: None,
-        count: 1,
-        phase: None,
-        message,
-        mismatch: None,
-        expectation: None,
-        reason: None,
-        after: Vec::new(),
-    }
 }
 
 #[cfg(test)]

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use ggml_harness_backends::context::Observer;
 use ggml_harness_backends::cpu;
-use ggml_harness_backends::failure::Failure;
-use ggml_harness_conformance::events::Event;
 use ggml_harness_conformance::runner::{self, Suite};
 use ggml_harness_reports::run::Outcome;
-use ggml_harness_reports::support::{self, Answer, Row};
+use ggml_harness_reports::support::{self, Row, Supported};
+use ggml_harness_vocabulary::events::Event;
+use ggml_harness_vocabulary::failure::Failure;
 
 use crate::app::{App, table};
 use crate::exit::Exit;
@@ -62,7 +62,9 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         Event::Progress { stage, done, total } => app.progress.advance(stage, done, total),
         Event::Judged(judged) => {
             let subject = subjects.iter().find(|subject| subject.variant == judged.variant);
-            rows.extend(subject.and_then(|subject| Row::new(subject, &judged)));
+            rows.extend(
+                subject.and_then(|subject| Row::new(&subject.device.name, &subject.device.backend, &judged)),
+            );
         }
         _ => {}
     })?;
@@ -80,11 +82,11 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
 }
 
 fn counts(rows: &[Row]) -> String {
-    let mut counts: BTreeMap<(&str, &str), [usize; Answer::ALL.len()]> = BTreeMap::new();
+    let mut counts: BTreeMap<(&str, &str), [usize; Supported::ALL.len()]> = BTreeMap::new();
     for row in rows {
         counts.entry((&row.variant, row.op)).or_default()[row.answer as usize] += 1;
     }
-    let [yes, no, aborts, wrong] = Answer::ALL.map(Answer::name);
+    let [yes, no, aborts, wrong] = Supported::ALL.map(Supported::name);
     let head = ["variant", "op", yes, no, aborts, wrong].map(str::to_owned);
     let body = counts.into_iter().map(|((variant, op), counts)| {
         let [yes, no, aborts, wrong] = counts.map(|count| count.to_string());

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use ggml_harness_backends::failure::Failure;
+use ggml_harness_vocabulary::failure::Failure;
 
 use crate::app::App;
 use crate::exit::Exit;

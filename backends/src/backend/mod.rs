@@ -13,11 +13,11 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use ggml_harness_matrices::{Backend, Isa, Variant};
+use ggml_harness_vocabulary::failure::Failure;
 
 use crate::cache::Cache;
 use crate::context::Context;
 use crate::devices::{self, Api, Gpu};
-use crate::failure::Failure;
 use crate::sdk::{Packages, Sdk, Search};
 use crate::source::Tree;
 use crate::{cpu, platform};

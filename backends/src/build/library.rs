@@ -11,18 +11,18 @@ use std::time::SystemTime;
 
 use anyhow::{Context as _, Result};
 use ggml_harness_matrices::Variant;
+use ggml_harness_vocabulary::failure::JobFailed;
 use serde::{Deserialize, Serialize};
 
 use super::cmake::{self, Project};
 use super::readback::{self, Configuration};
-use crate::backend::Options;
+use crate::backend::{self, Options};
 use crate::cache::{self, Entry, Locked};
 use crate::context::Context;
-use crate::job::JobFailed;
 use crate::sdk::Sdk;
 use crate::source::{Source, Tree};
 use crate::toolchain::Toolchain;
-use crate::{backend, tools};
+use crate::tools;
 
 const LISTS: &str = include_str!("../../cmake/ggml.cmake");
 

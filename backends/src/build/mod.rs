@@ -4,6 +4,7 @@ mod cmake;
 mod library;
 mod readback;
 pub mod release;
+mod variant;
 mod worker;
 
 use std::collections::BTreeMap;
@@ -14,10 +15,12 @@ use ggml_harness_matrices::{Isa, Variant};
 
 pub(crate) use self::cmake::cmake_path;
 use self::library::{Libraries, Recipe, Record};
+pub use self::variant::{WorkerStep, build_variant};
 pub use self::worker::Worker;
+use ggml_harness_vocabulary::failure::{Failure, JobFailed};
+
 use crate::context::Context;
-use crate::failure::Failure;
-use crate::job::{JobFailed, LOG};
+use crate::job::LOG;
 use crate::sdk::Sdk;
 use crate::source::Source;
 use crate::{backend, platform};

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
-use ggml_harness_matrices::{Variant, suggest};
+use ggml_harness_matrices::Variant;
+use ggml_harness_vocabulary::failure::Failure;
+use ggml_harness_vocabulary::suggest;
 use serde::Deserialize;
 
 use super::cmake;
-use crate::failure::Failure;
 
 pub(super) const FILES: [&str; 2] = ["CMakeCache.txt", "compile_commands.json"];
 

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use ggml_harness_matrices::{Isa, Variant};
+use ggml_harness_vocabulary::failure::Failure;
 
 use super::cmake::{Project, cmake_path};
 use super::library::Recipe;
@@ -14,7 +15,6 @@ use super::readback::{self, Configuration};
 use super::{Ggml, worker};
 use crate::cache::{self, Entry, Locked};
 use crate::context::Context;
-use crate::failure::Failure;
 use crate::platform;
 
 const LEVELS: &str = include_str!("../../cmake/levels.cmake");

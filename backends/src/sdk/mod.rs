@@ -16,9 +16,10 @@ pub(crate) use packages::Packages;
 
 use crate::backend::Options;
 pub(crate) use crate::build::cmake_path;
+use ggml_harness_vocabulary::failure::Failure;
+
 use crate::cache::Cache;
 use crate::context::Context;
-use crate::failure::Failure;
 
 #[derive(Clone, Debug)]
 pub struct Sdk {

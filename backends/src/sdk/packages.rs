@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 use ggml_harness_matrices::Platform;
+use ggml_harness_vocabulary::failure::Failure;
 use xshell::{Shell, cmd};
 
 use crate::cache::{self, Cache, Entry};
 use crate::context::Context;
-use crate::failure::Failure;
 use crate::job::Job;
 use crate::tools;
 

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use flate2::read::MultiGzDecoder;
+use ggml_harness_vocabulary::failure::Failure;
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
 use super::tree::{self, Tree};
 use crate::cache::{self, Entry};
 use crate::context::Context;
-use crate::failure::Failure;
 
 const MAX_UNPACKED_GIB: u64 = 4;
 /// A Python sdist has ggml at `NAME/vendor/llama.cpp/ggml`.

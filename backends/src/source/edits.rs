@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use ggml_harness_matrices::{Edit, Variant, suggest};
+use ggml_harness_matrices::{Edit, Variant};
+use ggml_harness_vocabulary::failure::Failure;
+use ggml_harness_vocabulary::suggest;
 
 use super::{Source, Tree};
-use crate::failure::Failure;
 
 impl Source {
     /// The source that `variant` is built from.

@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
+use ggml_harness_vocabulary::failure::{Failure, JobFailed};
 use xshell::{Shell, cmd};
 
 use super::archive;
 use crate::cache::{self, Entry, Locked};
 use crate::context::Context;
-use crate::failure::Failure;
-use crate::job::{self, Job, JobFailed};
+use crate::job::{self, Job};
 
 /// A git hook sets these, and they would point our commands at the user's repository.
 const REPOSITORY_VARIABLES: [&str; 5] =

@@ -18,9 +18,10 @@ pub(crate) use pinned::adopt_codebook_header;
 pub use pinned::{codebook_header, pinned};
 pub(crate) use tree::Tree;
 
+use ggml_harness_vocabulary::failure::Failure;
+
 use crate::bundle::Bundle;
 use crate::context::Context;
-use crate::failure::Failure;
 
 /// A checked `--source`, before anything is downloaded or unpacked.
 #[derive(Clone, Debug, PartialEq)]

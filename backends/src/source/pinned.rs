@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
+use ggml_harness_vocabulary::failure::Failure;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use xshell::{Shell, cmd};
@@ -10,7 +11,6 @@ use xshell::{Shell, cmd};
 use super::{Origin, Source, Tree};
 use crate::cache::{self, Entry, Locked};
 use crate::context::Context;
-use crate::failure::Failure;
 use crate::job::{self, Job};
 
 pub(super) const CRATE: &str = "llama-cpp-sys-2";

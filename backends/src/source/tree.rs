@@ -5,13 +5,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
+use ggml_harness_vocabulary::failure::Failure;
 use regex::Regex;
 use semver::Version;
 use sha2::{Digest, Sha256};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::cache;
-use crate::failure::Failure;
 
 const LANDMARKS: [&str; 3] = ["include/ggml.h", "CMakeLists.txt", "src"];
 /// All that ggml reads when it is built as part of another project.

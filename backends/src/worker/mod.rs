@@ -2,20 +2,17 @@
 
 mod call_table;
 mod process;
-mod program;
 mod reply;
-mod session;
 mod supervisor;
+mod wire;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
-pub use program::{Arg, Program, Slot, Step};
-pub use reply::{Device, Hello, Output};
-pub use session::{Route, SessionStep, Side, Trace};
-pub use supervisor::{Death, DeathCause, Outcome, Worker, hello};
+pub use reply::{Device, Hello};
+pub use supervisor::{Worker, hello};
 
 /// How to start the worker of one build.
 #[derive(Clone, Debug, Default)]

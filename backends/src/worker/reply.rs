@@ -2,7 +2,8 @@
 
 use std::io::{self, Read};
 
-use super::{Slot, Trace};
+use ggml_harness_vocabulary::answer::{Note, Output, Phase};
+use ggml_harness_vocabulary::program::Slot;
 
 /// What a build has.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -21,25 +22,12 @@ pub struct Device {
     pub extra_buffer_types: Vec<String>,
 }
 
-/// An output, with all of the memory that it is a view of.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Output {
-    pub slot: Slot,
-    /// The owner of the memory, if the program made it by a call of its own.
-    pub root: Option<Slot>,
-    pub type_name: String,
-    pub shape: [usize; 4],
-    pub strides: [usize; 4],
-    pub offset: usize,
-    pub memory: Vec<u8>,
-}
-
 #[derive(Debug, PartialEq)]
 pub(super) enum Reply {
     Hello(Hello),
-    Phase(String),
+    Phase(Phase),
     Tensor(Output),
-    Trace(Trace),
+    Note(Note),
     Done,
     Absent(String),
     Refused(String),
@@ -56,7 +44,7 @@ impl Reply {
         let mut frame = Frame(stream.take(size));
         let reply = match array::<1>(&mut frame.0)?[0] {
             1 => Self::Hello(frame.hello()?),
-            2 => Self::Phase(frame.text()?),
+            2 => Self::Phase(Phase::named(&frame.text()?).ok_or_else(garbled)?),
             3 => Self::Tensor(frame.output()?),
             4 => frame.text().map(|_| Self::Done)?,
             5 => Self::Absent(frame.text()?),
@@ -65,14 +53,28 @@ impl Reply {
             8 => Self::Failed(frame.text()?),
             9 => Self::Overwritten(frame.text()?),
             10 => Self::Died(frame.integer()? as i32),
-            32 => Self::Trace(Trace::Reading(frame.output()?)),
-            33 => Self::Trace(
-                Trace::of_note(&frame.text()?, frame.text()?, frame.size()? as u64).ok_or_else(garbled)?,
-            ),
+            32 => Self::Note(Note::Reading(frame.output()?)),
+            33 => Self::Note(note(&frame.text()?, frame.text()?, frame.size()? as u64).ok_or_else(garbled)?),
             _ => return Err(garbled()),
         };
         if frame.0.limit() == 0 { Ok(reply) } else { Err(garbled()) }
     }
+}
+
+fn note(what: &str, text: String, number: u64) -> Option<Note> {
+    Some(match what {
+        "estimated" => Note::Estimated { device: text, bytes: number },
+        "reserved" => Note::Reserved { device: text, bytes: number },
+        "allocated" => Note::Allocated { device: text, bytes: number },
+        "placed" => Note::Placed { slot: Slot(number as usize), device: text },
+        "passed" => Note::Passed(Slot(number as usize)),
+        "computed" => Note::Computed,
+        "timed" => Note::Timed { nanoseconds: number },
+        "interrupted" => {
+            Note::Interrupted { status: Some(text).filter(|text| !text.is_empty()), further_calls: number }
+        }
+        _ => return None,
+    })
 }
 
 fn garbled() -> io::Error {
@@ -154,7 +156,7 @@ mod tests {
     #[test]
     fn reads_a_frame() {
         let reply = Reply::read(&mut frame(2, 7, "compute").as_slice()).unwrap();
-        assert_eq!(reply, Reply::Phase("compute".into()));
+        assert_eq!(reply, Reply::Phase(Phase::Compute));
     }
 
     #[test]

@@ -5,47 +5,19 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
+use ggml_harness_vocabulary::answer::{Answer, Death, Note, Outcome, Phase};
+use ggml_harness_vocabulary::failure::Failure;
+use ggml_harness_vocabulary::program::{Program, Step};
 use regex::Regex;
 
 use super::process::Process;
-use super::reply::{Hello, Output, Reply};
-use super::{Launch, Program, Step, Trace};
+use super::reply::{Hello, Reply};
+use super::{Launch, wire};
 use crate::cancel::Cancel;
 
 /// Drivers compile their kernels at start-up.
 const START_TIMEOUT: Duration = Duration::from_secs(600);
 const MOST_STARTS: u32 = 3;
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Outcome {
-    Computed(Vec<Output>),
-    /// A constructor, constant or buffer type is missing, or has another signature.
-    Absent(String),
-    /// A constructor asserted.
-    Refused(String),
-    /// `supports_op` said no.
-    Declined(String),
-    /// Allocation or compute returned a failure.
-    Failed(String),
-    /// A guard or an input changed.
-    Overwritten(String),
-    Died(Death),
-    Cancelled,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Death {
-    pub cause: DeathCause,
-    pub phase: String,
-    pub message: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum DeathCause {
-    Abort,
-    Crash,
-    Hang,
-}
 
 /// Asks a build for its devices, ops and types.
 pub fn hello(launch: &Launch, cancel: &Cancel) -> anyhow::Result<Hello> {
@@ -83,7 +55,7 @@ pub struct Worker {
     cancel: Cancel,
     process: Option<Process>,
     frame: Vec<u8>,
-    trace: Vec<Trace>,
+    notes: Vec<Note>,
 }
 
 impl Worker {
@@ -97,23 +69,21 @@ impl Worker {
             cancel: cancel.clone(),
             process: None,
             frame: Vec::new(),
-            trace: Vec::new(),
+            notes: Vec::new(),
         }
     }
 
-    /// Fails only if no worker can be started.
-    pub fn run(&mut self, program: &Program) -> anyhow::Result<Outcome> {
+    /// Fails only if no worker can be started, or the run is cancelled.
+    pub fn run(&mut self, program: &Program) -> Result<Answer, Failure> {
         let process = match self.process.take() {
             Some(process) => Ok(process),
             None => start(&self.launch, &self.device, self.forks, &self.cancel).map(|(process, _)| process),
         };
         let outcome = process.map(|process| self.exchange(process, program));
-        if self.cancel.is_requested() { Ok(Outcome::Cancelled) } else { outcome }
-    }
-
-    /// Also gives what the program's session reported, as far as it got.
-    pub fn run_traced(&mut self, program: &Program) -> anyhow::Result<(Outcome, Vec<Trace>)> {
-        Ok((self.run(program)?, std::mem::take(&mut self.trace)))
+        if self.cancel.is_requested() {
+            return Err(Failure::Interrupted);
+        }
+        Ok(Answer { outcome: outcome?, notes: std::mem::take(&mut self.notes) })
     }
 
     pub fn restarts_cheaply(&self) -> bool {
@@ -131,26 +101,28 @@ impl Worker {
 
     /// Keeps `process` for the next program if it can take one.
     fn exchange(&mut self, mut process: Process, program: &Program) -> Outcome {
-        program.encode(&mut self.frame);
-        self.trace.clear();
+        wire::encode(program, &mut self.frame);
+        self.notes.clear();
         process.set_timeout(Some(self.timeout));
-        let mut phase = "construct".to_owned();
+        let mut phase = Phase::Construct;
         let mut outputs = Vec::new();
         let mut reply = process.send(&self.frame).and_then(|()| process.receive());
         let outcome = loop {
             match reply {
                 Ok(Reply::Phase(next)) => phase = next,
                 Ok(Reply::Tensor(output)) => outputs.push(output),
-                Ok(Reply::Trace(trace)) => self.trace.push(trace),
-                Ok(Reply::Done) => break Outcome::Computed(outputs),
-                Ok(Reply::Absent(why)) => break Outcome::Absent(why),
-                Ok(Reply::Refused(why)) => break Outcome::Refused(assertion(&why).unwrap_or(why)),
-                Ok(Reply::Declined(why)) => break Outcome::Declined(why),
-                Ok(Reply::Failed(why)) => break Outcome::Failed(why),
-                Ok(Reply::Overwritten(what)) => break Outcome::Overwritten(what),
+                Ok(Reply::Note(note)) => self.notes.push(note),
+                Ok(Reply::Done) => break Outcome::Computed { outputs },
+                Ok(Reply::Absent(message)) => break Outcome::Absent { message },
+                Ok(Reply::Refused(why)) => {
+                    break Outcome::Refused { message: assertion(&why).unwrap_or(why) };
+                }
+                Ok(Reply::Declined(message)) => break Outcome::Declined { message },
+                Ok(Reply::Failed(message)) => break Outcome::Failed { message },
+                Ok(Reply::Overwritten(message)) => break Outcome::Overwritten { message },
                 Ok(Reply::Died(status)) => {
                     // A child that died this early may have left part of the program unread.
-                    let in_step = phase != "construct" || program.steps() == [Step::Exit];
+                    let in_step = phase != Phase::Construct || program.steps() == [Step::Exit];
                     let outcome = died(phase, &describe_wait_status(status), &process.recent_log());
                     if in_step {
                         break outcome;
@@ -160,9 +132,9 @@ impl Worker {
                 Ok(Reply::Hello(_)) | Err(_) => {
                     return match process.finish() {
                         Some(status) => died(phase, &status.to_string(), &process.recent_log()),
-                        None => Outcome::Died(Death {
-                            cause: DeathCause::Hang,
-                            phase,
+                        None => Outcome::Hang(Death {
+                            phase: Some(phase),
+                            fatal: true,
                             message: format!("no answer within {:?}", self.timeout),
                         }),
                     };
@@ -184,10 +156,11 @@ fn describe_wait_status(status: i32) -> String {
     status.to_string()
 }
 
-fn died(phase: String, status: &str, log: &str) -> Outcome {
-    let (cause, message) = match assertion(log) {
-        Some(message) if phase == "construct" => return Outcome::Refused(message),
-        Some(message) => (DeathCause::Abort, message),
+fn died(phase: Phase, status: &str, log: &str) -> Outcome {
+    let death = |message| Death { message, phase: Some(phase), fatal: true };
+    match assertion(log) {
+        Some(message) if phase == Phase::Construct => Outcome::Refused { message },
+        Some(message) => Outcome::Abort(death(message)),
         None => {
             // qemu adds a line that only repeats the status.
             let is_news = |line: &&str| !line.trim().is_empty() && !line.starts_with("qemu: uncaught");
@@ -198,10 +171,9 @@ fn died(phase: String, status: &str, log: &str) -> Outcome {
                 .as_deref()
                 .or(lines.last().copied())
                 .map_or(String::new(), |line| format!(": {line}"));
-            (DeathCause::Crash, format!("{status}{said}"))
+            Outcome::Crash(death(format!("{status}{said}")))
         }
-    };
-    Outcome::Died(Death { cause, phase, message })
+    }
 }
 
 /// A sanitizer names a file by its place in the cache, which differs by machine.
@@ -251,35 +223,29 @@ mod tests {
 
     #[test]
     fn an_abort_keeps_the_first_message_without_its_folder() {
-        let Outcome::Died(death) = died("compute".into(), "signal 6", LOG) else { panic!() };
-        assert_eq!(
-            (death.cause, death.message.as_str()),
-            (DeathCause::Abort, "ops.cpp:12: GGML_ASSERT(n > 0) failed")
-        );
+        let Outcome::Abort(death) = died(Phase::Compute, "signal 6", LOG) else { panic!() };
+        assert_eq!(death.message, "ops.cpp:12: GGML_ASSERT(n > 0) failed");
     }
 
     #[test]
     fn a_sanitizer_is_quoted_without_its_folder() {
         let log = "SUMMARY: UndefinedBehaviorSanitizer: invalid-shift-base /a b/src/quants.c:34:69 in\nlater";
-        let Outcome::Died(death) = died("compute".into(), "status 1", log) else { panic!() };
+        let Outcome::Crash(death) = died(Phase::Compute, "status 1", log) else { panic!() };
         assert!(death.message.ends_with(": invalid-shift-base quants.c:34:69 in"), "{}", death.message);
     }
 
     #[test]
     fn an_abort_in_a_constructor_is_a_refusal() {
-        assert!(matches!(died("construct".into(), "signal 6", LOG), Outcome::Refused(_)));
+        assert!(matches!(died(Phase::Construct, "signal 6", LOG), Outcome::Refused { .. }));
     }
 
     #[test]
     fn a_crash_keeps_the_status_and_the_last_words() {
-        let Outcome::Died(death) =
-            died("read".into(), "signal 6", "a\nfree(): invalid size\n\nqemu: uncaught target signal 6")
+        let Outcome::Crash(death) =
+            died(Phase::Read, "signal 6", "a\nfree(): invalid size\n\nqemu: uncaught target signal 6")
         else {
             panic!()
         };
-        assert_eq!(
-            (death.cause, death.message.as_str()),
-            (DeathCause::Crash, "signal 6: free(): invalid size")
-        );
+        assert_eq!(death.message, "signal 6: free(): invalid size");
     }
 }

@@ -4,13 +4,13 @@ use std::hash::{BuildHasher, RandomState};
 
 use anyhow::{Result, bail};
 use ggml_harness_backends::context::Context;
-use ggml_harness_backends::failure::Failure;
+use ggml_harness_vocabulary::events::{CaseVerdict, Event};
+use ggml_harness_vocabulary::failure::Failure;
+use ggml_harness_vocabulary::timing::{Change, Comparison, Estimate, Measured, Standing, Timing, median};
 
-use super::statistics::{self, Change, Estimate, median};
-use super::{Benchmark, Comparison, Measured, Standing, Stopped, Timer, Timing, Workload};
+use super::{Benchmark, Stopped, Timer, Workload, statistics};
 use crate::Subject;
 use crate::case::Case;
-use crate::events::{Event, Judged};
 use crate::runner::{self, Judging};
 
 /// The turns that each side has in one pair. It is odd, so that one of them is the median.
@@ -54,7 +54,7 @@ pub fn compare_until(
         // A device with little memory can still be compared.
         measured => measured.ok().flatten(),
     };
-    let control = (!control.is_empty()).then(|| Estimate::of(&ratios(&control)));
+    let control = (!control.is_empty()).then(|| statistics::estimate(&ratios(&control)));
     let mut comparison = Comparison { copy_bandwidth, control, benchmarks: Vec::new() };
     for (Benchmark { name, case }, entry) in benchmarks.iter().zip(entries) {
         let standing = entry.map_or_else(|standing| standing, |entry| entry.finish(comparison.is_void()));
@@ -69,7 +69,7 @@ pub fn check(
     cases: &[Case],
     judging: &Judging,
     context: &Context,
-) -> Result<Vec<Judged>> {
+) -> Result<Vec<CaseVerdict>> {
     let mut all = Vec::new();
     runner::replay(subjects, judging, cases, &context.cancel, &mut |event| {
         if let Event::Judged(judged) = event {
@@ -84,7 +84,7 @@ pub fn check(
 }
 
 /// A time means nothing unless both answers are right.
-fn obstacle(base: &Judged, candidate: &Judged) -> Option<Standing> {
+fn obstacle(base: &CaseVerdict, candidate: &CaseVerdict) -> Option<Standing> {
     if candidate.verdict.is_finding() && !candidate.known {
         return Some(Standing::Failed { verdict: candidate.verdict, message: candidate.message.clone() });
     }
@@ -116,7 +116,7 @@ impl Entry {
 
     fn finish(self, is_void: bool) -> Standing {
         let Self { workload, samples, compute_buffer_bytes } = self;
-        let estimate = Estimate::of(&ratios(&samples));
+        let estimate = statistics::estimate(&ratios(&samples));
         let times = |side: usize| samples.iter().map(|pair| pair[side] as f64).collect::<Vec<_>>();
         Standing::Timed(Timing {
             estimate: if is_void { Estimate { verdict: Change::Inconclusive, ..estimate } } else { estimate },

@@ -2,7 +2,8 @@
 
 use std::str::FromStr;
 
-use ggml_harness_matrices::{Backend, Variant, suggest};
+use ggml_harness_matrices::{Backend, Variant};
+use ggml_harness_vocabulary::suggest;
 use regex::Regex;
 
 use crate::case::{Case, split_outside_brackets};

@@ -2,62 +2,23 @@
 //!
 //! A ratio is the candidate's time over the base's, in one pair.
 
-use std::fmt;
-
-use serde::{Deserialize, Serialize};
-
-/// A smaller change is no change.
-pub const THRESHOLD: f64 = 1.03;
+use ggml_harness_vocabulary::timing::{Change, Estimate, THRESHOLD, median};
 
 /// The pairs of each batch, and how many of them must agree. Chance does that 2.1% and 0.8% of the time.
 const BATCHES: [(usize, usize); 3] = [(20, 15), (30, 22), (30, 22)];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Change {
-    Slower,
-    Faster,
-    Inconclusive,
-    NoChange,
-}
-
-impl fmt::Display for Change {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Slower => "slower",
-            Self::Faster => "faster",
-            Self::Inconclusive => "inconclusive",
-            Self::NoChange => "no change",
-        })
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Estimate {
-    pub verdict: Change,
-    /// The median, and its 95% interval.
-    pub ratio: f64,
-    pub low: f64,
-    pub high: f64,
-    pub pairs: usize,
-    /// The smallest slowdown that pairs with this much noise would confirm, as a ratio.
-    pub resolution: f64,
-}
-
-impl Estimate {
-    /// # Panics
-    /// If there are no ratios.
-    pub fn of(ratios: &[f64]) -> Self {
-        let sorted = sorted(ratios);
-        let (ratio, outside) = (median(&sorted), outside_interval(sorted.len()));
-        let (low, high) = (sorted[outside], sorted[sorted.len() - 1 - outside]);
-        let confirmed = leanings(ratios).windows(2).find_map(|two| two[0].filter(|_| two[0] == two[1]));
-        let is_level = low >= 1.0 / THRESHOLD && high <= THRESHOLD;
-        let verdict = confirmed.unwrap_or(if is_level { Change::NoChange } else { Change::Inconclusive });
-        // A slowdown that carries 85% of the pairs past 1 is confirmed more than 9 times in 10.
-        let resolution = THRESHOLD.max(ratio / sorted[sorted.len() * 15 / 100]);
-        Self { verdict, ratio, low, high, pairs: sorted.len(), resolution }
-    }
+/// # Panics
+/// If there are no ratios.
+pub fn estimate(ratios: &[f64]) -> Estimate {
+    let sorted = sorted(ratios);
+    let (ratio, outside) = (median(&sorted), outside_interval(sorted.len()));
+    let (low, high) = (sorted[outside], sorted[sorted.len() - 1 - outside]);
+    let confirmed = leanings(ratios).windows(2).find_map(|two| two[0].filter(|_| two[0] == two[1]));
+    let is_level = low >= 1.0 / THRESHOLD && high <= THRESHOLD;
+    let verdict = confirmed.unwrap_or(if is_level { Change::NoChange } else { Change::Inconclusive });
+    // A slowdown that carries 85% of the pairs past 1 is confirmed more than 9 times in 10.
+    let resolution = THRESHOLD.max(ratio / sorted[sorted.len() * 15 / 100]);
+    Estimate { verdict, ratio, low, high, pairs: sorted.len(), resolution }
 }
 
 /// Whether a verdict needs another pair after these.
@@ -68,7 +29,7 @@ pub fn needs_more(ratios: &[f64]) -> bool {
         [_, _, _] => false,
         [] => true,
         _ if ratios.len() > in_batches => true,
-        [first] => first.is_some() || Estimate::of(ratios).verdict == Change::Inconclusive,
+        [first] => first.is_some() || estimate(ratios).verdict == Change::Inconclusive,
         // A suspicion is only ever confirmed by pairs that had no part in raising it.
         [.., first, second] => second.is_some() && second != first,
     }
@@ -107,13 +68,6 @@ fn sorted(values: &[f64]) -> Vec<f64> {
     values
 }
 
-/// # Panics
-/// If there are no values.
-pub fn median(values: &[f64]) -> f64 {
-    let values = sorted(values);
-    f64::midpoint(values[(values.len() - 1) / 2], values[values.len() / 2])
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -131,7 +85,7 @@ mod tests {
             while needs_more(&ratios) {
                 ratios.push(truth * time() / time());
             }
-            Estimate::of(&ratios).verdict
+            estimate(&ratios).verdict
         });
         verdicts.filter(|&verdict| verdict == of).count() as f64 / 2000.0
     }
@@ -153,7 +107,7 @@ mod tests {
     #[test]
     fn a_suspect_needs_15_of_20_and_then_22_of_30() {
         let batch = |slower, pairs| [vec![1.1; slower], vec![0.99; pairs - slower]].concat();
-        let verdict = |batches: &[Vec<f64>]| Estimate::of(&batches.concat()).verdict;
+        let verdict = |batches: &[Vec<f64>]| estimate(&batches.concat()).verdict;
         assert_eq!(verdict(&[batch(15, 20), batch(22, 30)]), Change::Slower);
         assert_eq!(verdict(&[batch(20, 20), batch(21, 30)]), Change::Inconclusive);
         assert_eq!(verdict(&[batch(20, 20)]), Change::Inconclusive);
@@ -166,7 +120,7 @@ mod tests {
     #[test]
     fn the_interval_has_the_ranks_of_the_sign_test() {
         let ends = |count: u32| {
-            let estimate = Estimate::of(&(1..=count).map(f64::from).collect::<Vec<_>>());
+            let estimate = super::estimate(&(1..=count).map(f64::from).collect::<Vec<_>>());
             [estimate.low, estimate.ratio, estimate.high]
         };
         assert_eq!([ends(1), ends(20), ends(50)], [[1.0; 3], [6.0, 10.5, 15.0], [18.0, 25.5, 33.0]]);

@@ -3,12 +3,14 @@
 use std::time::Duration;
 
 use ggml_harness_backends::cancel::Cancel;
-use ggml_harness_backends::worker::{Program, Route, SessionStep, Side, Step, Trace, Worker};
+use ggml_harness_backends::worker::Worker;
+use ggml_harness_vocabulary::answer::Note;
+use ggml_harness_vocabulary::program::{GraphStep, Program, Route, Side, Step};
+use ggml_harness_vocabulary::timing::median;
+use ggml_harness_vocabulary::verdict::Verdict;
 
 use super::Workload;
-use super::statistics::median;
 use crate::Subject;
-use crate::events::Verdict;
 use crate::judge::Judgement;
 
 /// Each of a copy's two buffers, as in timing.c.
@@ -35,29 +37,28 @@ impl Timer {
         Self { worker: Worker::new(&subject.launch, &device, timeout, cancel), device, is_holding: false }
     }
 
-    fn run(&mut self, program: &Program) -> Result<Vec<Trace>, Stopped> {
-        let (outcome, trace) = self.worker.run_traced(program)?;
-        match Judgement::of_outcome(outcome) {
-            Some(Ok(_)) => Ok(trace),
-            Some(Err(Judgement { verdict, message, .. })) => {
+    fn run(&mut self, program: &Program) -> Result<Vec<Note>, Stopped> {
+        let answer = self.worker.run(program).map_err(anyhow::Error::from)?;
+        match Judgement::of_outcome(answer.outcome) {
+            Ok(_) => Ok(answer.notes),
+            Err(Judgement { verdict, message, .. }) => {
                 self.is_holding = false;
                 Err(Stopped::Subject { verdict, message })
             }
-            None => Err(Stopped::Run(ggml_harness_backends::failure::Failure::Interrupted.into())),
         }
     }
 
     /// Gives the nanoseconds of whatever the steps time.
-    fn ask(&mut self, steps: &[SessionStep]) -> Result<Vec<u64>, Stopped> {
+    fn ask(&mut self, steps: &[GraphStep]) -> Result<Vec<u64>, Stopped> {
         let mut program = Program::default();
-        steps.iter().for_each(|&step| program.push(Step::Session(step)));
-        let time = |trace| if let Trace::Timed { nanoseconds } = trace { Some(nanoseconds) } else { None };
+        steps.iter().for_each(|&step| program.push(Step::Graph(step)));
+        let time = |note| if let Note::Timed { nanoseconds } = note { Some(nanoseconds) } else { None };
         Ok(self.run(&program)?.into_iter().filter_map(time).collect())
     }
 
     /// Keeps the worker to one core. Workers that are given the same turn get the same core.
     pub(super) fn pin(&mut self, turn: usize) -> Result<(), Stopped> {
-        self.ask(&[SessionStep::Pin { turn }]).map(drop)
+        self.ask(&[GraphStep::Pin { turn }]).map(drop)
     }
 
     /// Puts the workload in new memory, and gives the size of its compute buffer.
@@ -65,27 +66,27 @@ impl Timer {
         if std::mem::take(&mut self.is_holding) {
             self.ask(&[])?;
         }
-        let trace = self.run(&workload.program)?;
+        let notes = self.run(&workload.program)?;
         self.is_holding = true;
-        let size = |trace: Trace| match trace {
-            Trace::Allocated { device, bytes } if device == self.device => Some(bytes),
+        let size = |note: Note| match note {
+            Note::Allocated { device, bytes } if device == self.device => Some(bytes),
             _ => None,
         };
-        Ok(trace.into_iter().filter_map(size).max().unwrap_or(0))
+        Ok(notes.into_iter().filter_map(size).max().unwrap_or(0))
     }
 
     /// The nanoseconds of each of `count` computations of the graph that is held.
     pub fn time(&mut self, count: usize) -> Result<Vec<u64>, Stopped> {
-        self.ask(&[SessionStep::Time { count }])
+        self.ask(&[GraphStep::Time { count }])
     }
 
     /// Bytes read plus bytes written, each second.
     pub(super) fn copy_bandwidth(mut self) -> Result<Option<f64>, Stopped> {
-        let open = SessionStep::Open { route: Route::Alone(Side::Device), threads: 1 };
+        let open = GraphStep::Open { route: Route::Alone(Side::Device), threads: 1 };
         // Another program would get a turn during a long copy, and a GPU's short one is mostly latency.
         let bytes = if self.device == "CPU" { COPY_BYTES / 64 } else { COPY_BYTES };
         let times: Vec<f64> =
-            self.ask(&[open, SessionStep::Copy { bytes }])?.into_iter().map(|it| it as f64).collect();
+            self.ask(&[open, GraphStep::Copy { bytes }])?.into_iter().map(|it| it as f64).collect();
         Ok((!times.is_empty()).then(|| 2e9 * bytes as f64 / median(&times).max(1.0)))
     }
 }

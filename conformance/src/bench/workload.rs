@@ -1,6 +1,6 @@
 //! A case as a program that leaves its graph ready to be timed, and the work that the graph does.
 
-use ggml_harness_backends::worker::{Program, Route, SessionStep, Side, Step};
+use ggml_harness_vocabulary::program::{GraphStep, Program, Route, Side, Step};
 
 use crate::case::Case;
 use crate::formats::Codebooks;
@@ -21,7 +21,7 @@ impl Workload {
             graphs::NAME => Script::new(case, codebooks).program(),
             _ => in_session(case, &Prepared::new(case, codebooks)?.program),
         };
-        program.push(Step::Session(SessionStep::Hold));
+        program.push(Step::Graph(GraphStep::Hold));
         let size = |step: &Step| match step {
             Step::Data { name: "a", bytes, .. } if case.op.name == "MUL_MAT_ID" => {
                 let experts = case.size("experts");
@@ -38,25 +38,25 @@ impl Workload {
 /// The same graph without guards: operands stay on the device, and ggml's allocator places the rest.
 fn in_session(case: &Case, guarded: &Program) -> Program {
     let mut program = Program::default();
-    let open = SessionStep::Open { route: Route::Alone(Side::Device), threads: case.size("threads") };
-    program.push(Step::Session(open));
+    let open = GraphStep::Open { route: Route::Alone(Side::Device), threads: case.size("threads") };
+    program.push(Step::Graph(open));
     let mut later = Vec::new();
     for step in guarded.steps() {
         match *step {
             Step::Data { slot, name, .. } => {
                 program.push(step.clone());
                 let is_weight = case.op.weights == Some(name);
-                later.push(SessionStep::Reside { slot, side: Side::Device, is_weight });
+                later.push(GraphStep::Reside { slot, side: Side::Device, is_weight });
             }
             Step::Call { .. } | Step::Buffer { .. } => program.push(step.clone()),
             Step::Output(slot) => {
-                later.push(SessionStep::Node { slot, pinned: None, pauses: false, is_output: true })
+                later.push(GraphStep::Node { slot, pinned: None, pauses: false, is_output: true })
             }
             _ => {}
         }
     }
-    for step in later.into_iter().chain([SessionStep::Allocate]) {
-        program.push(Step::Session(step));
+    for step in later.into_iter().chain([GraphStep::Allocate]) {
+        program.push(Step::Graph(step));
     }
     program
 }

@@ -15,7 +15,7 @@ pub use value::Value;
 
 use crate::formats::Type;
 use crate::numbers::Shape;
-use crate::op::{Domain, Knob, Op};
+use crate::op::{Domain, Key, Op};
 
 /// A case of this cost takes about 2 GB and several seconds.
 pub const MOST_COST: usize = 1 << 25;
@@ -23,7 +23,7 @@ pub const MOST_COST: usize = 1 << 25;
 #[derive(Clone)]
 pub struct Case {
     pub op: &'static Op,
-    /// One for each of the op's knobs.
+    /// One for each of the op's keys.
     pub(crate) values: Vec<Value>,
 }
 
@@ -32,7 +32,7 @@ pub struct Case {
 impl Case {
     /// The case with every key at its simplest.
     pub fn simplest(op: &'static Op) -> Self {
-        Self { op, values: op.knobs.iter().map(|knob| knob.simplest.clone()).collect() }
+        Self { op, values: op.keys.iter().map(|key| key.simplest.clone()).collect() }
     }
 
     pub fn get(&self, key: &str) -> Option<&Value> {
@@ -107,8 +107,8 @@ impl Case {
         case
     }
 
-    pub(crate) fn entries(&self) -> impl Iterator<Item = (&'static Knob, &Value)> {
-        self.op.knobs.iter().zip(&self.values)
+    pub(crate) fn entries(&self) -> impl Iterator<Item = (&'static Key, &Value)> {
+        self.op.keys.iter().zip(&self.values)
     }
 
     /// An operand is left out when a key of the same name is `none` or 0.
@@ -117,7 +117,7 @@ impl Case {
     }
 
     pub(crate) fn layouts(&self) -> impl Iterator<Item = (&'static str, Layout)> {
-        self.entries().filter_map(|(knob, value)| match (&knob.domain, value) {
+        self.entries().filter_map(|(key, value)| match (&key.domain, value) {
             (Domain::Layout { operand }, Value::Layout(layout)) => Some((*operand, *layout)),
             _ => None,
         })
@@ -148,7 +148,7 @@ impl Case {
 
     /// The product of all sizes and repeats.
     pub fn volume(&self) -> usize {
-        let factors = self.entries().filter(|(knob, _)| knob.multiplies).flat_map(|(_, value)| value.ints());
+        let factors = self.entries().filter(|(key, _)| key.multiplies).flat_map(|(_, value)| value.ints());
         factors.fold(1, |product, &factor| product.saturating_mul(factor as usize))
     }
 
@@ -163,25 +163,24 @@ impl Case {
 
     /// The `key=value` list, which `-p` matches.
     pub fn parameters(&self) -> String {
-        let shown = self.entries().filter(|(knob, value)| !knob.quiet || **value != knob.simplest);
-        shown.map(|(knob, value)| format!("{}={value}", knob.key)).collect::<Vec<_>>().join(",")
+        let shown = self.entries().filter(|(key, value)| !key.quiet || **value != key.simplest);
+        shown.map(|(key, value)| format!("{}={value}", key.name)).collect::<Vec<_>>().join(",")
     }
 
     /// The keys that are enumerated, which name the case's cell.
     pub(crate) fn cell(&self) -> String {
-        let shown = self
-            .entries()
-            .filter(|(knob, value)| knob.enumerated && (!knob.quiet || **value != knob.simplest));
-        let keys: Vec<String> = shown.map(|(knob, value)| format!("{}={value}", knob.key)).collect();
+        let shown =
+            self.entries().filter(|(key, value)| key.enumerated && (!key.quiet || **value != key.simplest));
+        let keys: Vec<String> = shown.map(|(key, value)| format!("{}={value}", key.name)).collect();
         format!("{}({})", self.op.name, keys.join(","))
     }
 
     /// Says which of the op's rules the case breaks.
     pub fn check(&self) -> Result<(), String> {
-        for (knob, value) in self.entries() {
-            let unit = knob.unit(self) as i64;
+        for (key, value) in self.entries() {
+            let unit = key.unit(self) as i64;
             if value.ints().first().is_some_and(|first| first % unit != 0) {
-                return Err(format!("`{}` must start with a multiple of {unit}", knob.key));
+                return Err(format!("`{}` must start with a multiple of {unit}", key.name));
             }
         }
         if self.cost() > MOST_COST {

@@ -2,10 +2,10 @@
 
 use std::str::FromStr;
 
-use ggml_harness_matrices::suggest;
+use ggml_harness_vocabulary::suggest;
 
 use super::{Case, Subset, Value};
-use crate::op::{Domain, Knob};
+use crate::op::{Domain, Key};
 use crate::ops;
 
 #[derive(Debug, thiserror::Error)]
@@ -48,20 +48,20 @@ fn parse(name: &str) -> Result<Case, String> {
             return Err(format!("`{}` is given twice", key.trim()));
         }
         given.push(position);
-        case.values[position] = op.knobs[position].parse(text.trim())?;
+        case.values[position] = op.keys[position].parse(text.trim())?;
     }
     // The simplest size is one unit, and the unit depends on the types that were just read.
-    for (position, knob) in op.knobs.iter().enumerate() {
+    for (position, key) in op.keys.iter().enumerate() {
         if !given.contains(&position) {
-            case.values[position] = knob.simplest_in(&case);
+            case.values[position] = key.simplest_in(&case);
         }
     }
     case.check().map(|()| case)
 }
 
-impl Knob {
+impl Key {
     pub(crate) fn parse(&self, text: &str) -> Result<Value, String> {
-        let wants = |what: &str| format!("`{}` takes {what}, not `{text}`", self.key);
+        let wants = |what: &str| format!("`{}` takes {what}, not `{text}`", self.name);
         match &self.domain {
             Domain::OneOf(_) if self.open => {
                 let count = text.parse::<i32>().ok().filter(|count| *count >= 0);

@@ -46,8 +46,8 @@ pub type Support = BTreeMap<String, CellStates>;
 /// One case for each combination of the enumerated keys, with every other key typical.
 pub fn witnesses(op: &'static Op) -> Vec<Case> {
     let mut cases = vec![Case::simplest(op)];
-    for (position, knob) in op.knobs.iter().enumerate() {
-        if let (Domain::OneOf(values), true) = (&knob.domain, knob.enumerated) {
+    for (position, key) in op.keys.iter().enumerate() {
+        if let (Domain::OneOf(values), true) = (&key.domain, key.enumerated) {
             cases = cases
                 .iter()
                 .flat_map(|case| values.iter().map(move |value| case.with(position, value.clone())))
@@ -56,8 +56,8 @@ pub fn witnesses(op: &'static Op) -> Vec<Case> {
     }
     cases.retain(|case| (op.cell_filter)(case));
     for case in &mut cases {
-        for (position, knob) in op.knobs.iter().enumerate().filter(|(_, knob)| !knob.enumerated) {
-            case.values[position] = knob.typical_in(case);
+        for (position, key) in op.keys.iter().enumerate().filter(|(_, key)| !key.enumerated) {
+            case.values[position] = key.typical_in(case);
         }
         (op.adjust)(case);
     }
@@ -67,8 +67,8 @@ pub fn witnesses(op: &'static Op) -> Vec<Case> {
 /// `witness` again for each operand and layout class.
 pub fn layout_witnesses(witness: &Case) -> Vec<(&'static str, LayoutClass, Case)> {
     let mut cases = Vec::new();
-    for (position, knob) in witness.op.knobs.iter().enumerate() {
-        if let Domain::Layout { operand } = knob.domain
+    for (position, key) in witness.op.keys.iter().enumerate() {
+        if let Domain::Layout { operand } = key.domain
             && witness.takes_layout(operand)
         {
             cases.extend(

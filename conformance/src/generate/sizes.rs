@@ -72,10 +72,10 @@ impl Extent {
 /// The extents of the size keys, then the repeats.
 fn extents(case: &Case) -> (Vec<Extent>, Vec<Extent>) {
     let (mut sizes, mut repeats) = (Vec::new(), Vec::new());
-    for (position, (knob, value)) in case.entries().enumerate().filter(|(_, (knob, _))| knob.multiplies) {
+    for (position, (key, value)) in case.entries().enumerate().filter(|(_, (key, _))| key.multiplies) {
         for component in 0..value.ints().len() {
-            let unit = if component == 0 { knob.unit(case) } else { 1 };
-            let (list, most) = match knob.domain {
+            let unit = if component == 0 { key.unit(case) } else { 1 };
+            let (list, most) = match key.domain {
                 Domain::Size { most, .. } => (&mut sizes, most),
                 _ => (&mut repeats, i64::MAX),
             };

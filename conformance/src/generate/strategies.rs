@@ -4,18 +4,18 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use crate::case::{Layout, Subset, Value};
-use crate::op::{Domain, Knob};
+use crate::op::{Domain, Key};
 
 /// Nothing for a key that the cell or the sizes decide.
-pub(super) fn of_knob(knob: &Knob) -> Option<BoxedStrategy<Value>> {
-    Some(match &knob.domain {
+pub(super) fn of_key(key: &Key) -> Option<BoxedStrategy<Value>> {
+    Some(match &key.domain {
         Domain::Size { .. } => return None,
-        Domain::OneOf(_) if knob.enumerated => return None,
+        Domain::OneOf(_) if key.enumerated => return None,
         Domain::OneOf(values) => select(values.clone()).boxed(),
         Domain::Int { range } => {
-            let simplest = knob.simplest.clone();
+            let simplest = key.simplest.clone();
             // A stride of 1 or a padding of 0 often has a path of its own. A seed has no corners.
-            let corner_weight = u32::from(knob.key != "seed");
+            let corner_weight = u32::from(key.name != "seed");
             let number = prop_oneof![3 => range.clone(), corner_weight => Just(simplest.ints()[0])];
             let numbers = prop::collection::vec(number, simplest.ints().len());
             let all_simplest = Just(simplest.clone());

@@ -18,7 +18,7 @@ const MOST_HUGE_DRAWS: usize = 40;
 pub struct Stream {
     op: &'static Op,
     seed: u64,
-    knobs: Vec<Option<BoxedStrategy<Value>>>,
+    keys: Vec<Option<BoxedStrategy<Value>>>,
     sizes: BoxedStrategy<sizes::Sizes>,
     unlimited_extents: usize,
 }
@@ -28,7 +28,7 @@ impl Stream {
         Self {
             op,
             seed,
-            knobs: op.knobs.iter().map(strategies::of_knob).collect(),
+            keys: op.keys.iter().map(strategies::of_key).collect(),
             sizes: sizes::strategy(),
             unlimited_extents: sizes::count_unlimited(&Case::simplest(op)),
         }
@@ -97,7 +97,7 @@ impl Stream {
         for attempt in 0..MOST_DRAWS {
             let huge = self.huge_extent(number).filter(|_| attempt < MOST_HUGE_DRAWS);
             let mut case = witness.clone();
-            for (value, strategy) in case.values.iter_mut().zip(&self.knobs) {
+            for (value, strategy) in case.values.iter_mut().zip(&self.keys) {
                 if let Some(strategy) = strategy {
                     *value = sample(strategy, &mut runner);
                 }
@@ -129,9 +129,8 @@ impl Case {
     }
 
     fn keep_layouts(&mut self, keep: impl Fn(&str, Layout) -> bool) {
-        for (position, knob) in self.op.knobs.iter().enumerate() {
-            if let (Domain::Layout { operand }, Value::Layout(layout)) =
-                (&knob.domain, &self.values[position])
+        for (position, key) in self.op.keys.iter().enumerate() {
+            if let (Domain::Layout { operand }, Value::Layout(layout)) = (&key.domain, &self.values[position])
                 && !(self.takes_layout(operand) && keep(operand, *layout))
             {
                 self.values[position] = Value::Layout(Layout::DENSE);

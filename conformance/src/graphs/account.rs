@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use ggml_harness_vocabulary::events::GraphRecord;
+
 use super::run::Run;
 use super::script::{Id, Kind, Pass, Script};
 use crate::case::runs_of;
-use crate::events::GraphRecord;
 
 /// A message shows a graph whole up to this many nodes.
 const MOST_SHOWN: usize = 8;

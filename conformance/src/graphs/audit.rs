@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use ggml_harness_backends::worker::Output;
+use ggml_harness_vocabulary::answer::Output;
+use ggml_harness_vocabulary::verdict::Verdict;
 
 use super::run::{Run, Started};
 use super::script::{Id, Kind, Node, Pass, Script, Value};
 use super::values::{Known, Operands, zeros};
-use crate::events::Verdict;
 use crate::formats::Codebooks;
 use crate::judge::{Judgement, compare};
 use crate::known::Expectation;

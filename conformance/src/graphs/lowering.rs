@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ggml_harness_backends::worker::{Arg, Program, Route, SessionStep, Slot, Step};
+use ggml_harness_vocabulary::program::{Arg, GraphStep, Program, Route, Slot, Step};
 
 use super::script::{Id, Joint, Kind, Pass, Script};
 use crate::args;
@@ -45,13 +45,13 @@ fn new_tensor(program: &mut Program, ty: Type, [n0, n1, n2, n3]: Shape) -> Slot 
 
 pub(super) fn lower(script: &Script, manner: &Manner) -> Lowered {
     let mut program = Program::default();
-    let open = Step::Session(SessionStep::Open { route: manner.route, threads: script.threads });
+    let open = Step::Graph(GraphStep::Open { route: manner.route, threads: script.threads });
     program.push(open.clone());
     for resident in &script.residents {
         let slot = new_tensor(&mut program, resident.tensor.ty, resident.tensor.shape);
         let name = if resident.is_weight { "weight" } else { "state" };
         program.push(Step::Data { slot, name, bytes: resident.tensor.bytes.clone() });
-        program.push(Step::Session(SessionStep::Reside {
+        program.push(Step::Graph(GraphStep::Reside {
             slot,
             side: resident.side,
             is_weight: resident.is_weight,
@@ -62,10 +62,10 @@ pub(super) fn lower(script: &Script, manner: &Manner) -> Lowered {
     let is_new = |index: &usize| {
         manner.starts_afresh || *index == 0 || script.passes[index - 1].values != script.passes[*index].values
     };
-    for step in [SessionStep::Estimate, SessionStep::Reserve].into_iter().filter(|_| !manner.starts_afresh) {
+    for step in [GraphStep::Estimate, GraphStep::Reserve].into_iter().filter(|_| !manner.starts_afresh) {
         for index in (0..script.passes.len()).filter(is_new) {
             graph(&mut program, script, &script.passes[index], manner);
-            program.push(Step::Session(step));
+            program.push(Step::Graph(step));
         }
     }
 
@@ -76,7 +76,7 @@ pub(super) fn lower(script: &Script, manner: &Manner) -> Lowered {
         }
         if is_new(&index) {
             slots = graph(&mut program, script, pass, manner);
-            program.push(Step::Session(SessionStep::Allocate));
+            program.push(Step::Graph(GraphStep::Allocate));
         }
         for (id, &slot) in &slots {
             if let (Kind::Input(name), Some(tensor)) = (&pass[*id].kind, pass.inputs.get(id)) {
@@ -84,23 +84,23 @@ pub(super) fn lower(script: &Script, manner: &Manner) -> Lowered {
             }
         }
         if let Some(at_call) = script.interrupt.filter(|_| !manner.starts_afresh) {
-            program.push(Step::Session(SessionStep::Interrupt { at_call }));
+            program.push(Step::Graph(GraphStep::Interrupt { at_call }));
         }
-        program.push(Step::Session(SessionStep::Compute));
+        program.push(Step::Graph(GraphStep::Compute));
         nodes.push(pass.nodes().map(|(id, _)| (slots[&id], id)).collect());
     }
     Lowered { program, nodes }
 }
 
 fn graph(program: &mut Program, script: &Script, pass: &Pass, manner: &Manner) -> BTreeMap<Id, Slot> {
-    program.push(Step::Session(SessionStep::Graph { lasting_slots: script.residents.len() }));
+    program.push(Step::Graph(GraphStep::Begin { lasting_slots: script.residents.len() }));
     let mut writer = Writer { program, pass, manner, slots: BTreeMap::new() };
     let joints = if manner.observed.is_empty() { BTreeMap::new() } else { pass.joints() };
     for (id, node) in pass.nodes() {
         let slot = writer.slot(id);
         let pauses = joints.get(&id).is_some_and(|joint| manner.observed.contains(joint));
-        let step = SessionStep::Node { slot, pinned: node.pinned, pauses, is_output: pass.is_result(id) };
-        writer.program.push(Step::Session(step));
+        let step = GraphStep::Node { slot, pinned: node.pinned, pauses, is_output: pass.is_result(id) };
+        writer.program.push(Step::Graph(step));
     }
     writer.slots
 }

@@ -2,7 +2,7 @@
 
 use crate::case::Case;
 use crate::formats::{Codebooks, Type};
-use crate::op::{Draw, Knob, Op};
+use crate::op::{Draw, Key, Op};
 
 pub(super) const MOST_NODES: usize = 30;
 
@@ -30,23 +30,23 @@ const LIMITS: [(&str, &str, usize); 4] = [
 ];
 
 pub(crate) fn op() -> Op {
-    let knobs = [
-        Knob::cell("model", &MODELS),
-        Knob::cell("type", &WEIGHTS),
-        Knob::cell("route", &["allocator", "host", "split", "device"]),
-        Knob::one_of("drive", &["once", "decode", "batch", "resize", "rewire"]).typically("decode"),
-        Knob::subset("nodes", MOST_NODES).quiet(),
-        Knob::int("layers", 1..=2).quiet(),
-        Knob::size("width").multiple_of(width_unit),
-        Knob::size("tokens").typically(4_i64),
-        Knob::int("heads", 1..=2).quiet(),
-        Knob::int("group", 1..=3).quiet(),
-        Knob::one_of("head_size", &[64_i64, 64, 32, 128]).quiet(),
-        Knob::one_of("cache", &[Type::F16, Type::F16, Type::Q8_0, Type::F32]).quiet(),
-        Knob::one_of("pipelined", &[false, false, false, true]).quiet(),
-        Knob::one_of("interrupt", &[0_i64, 0, 0, 0, 0, 1, 2, 5, 13]).typically(2_i64).quiet(),
+    let keys = [
+        Key::cell("model", &MODELS),
+        Key::cell("type", &WEIGHTS),
+        Key::cell("route", &["allocator", "host", "split", "device"]),
+        Key::one_of("drive", &["once", "decode", "batch", "resize", "rewire"]).typically("decode"),
+        Key::subset("nodes", MOST_NODES).quiet(),
+        Key::int("layers", 1..=2).quiet(),
+        Key::size("width").multiple_of(width_unit),
+        Key::size("tokens").typically(4_i64),
+        Key::int("heads", 1..=2).quiet(),
+        Key::int("group", 1..=3).quiet(),
+        Key::one_of("head_size", &[64_i64, 64, 32, 128]).quiet(),
+        Key::one_of("cache", &[Type::F16, Type::F16, Type::Q8_0, Type::F32]).quiet(),
+        Key::one_of("pipelined", &[false, false, false, true]).quiet(),
+        Key::one_of("interrupt", &[0_i64, 0, 0, 0, 0, 1, 2, 5, 13]).typically(2_i64).quiet(),
     ];
-    let op = Op::new(super::NAME, knobs)
+    let op = Op::new(super::NAME, keys)
         // A block's cells differ in their wiring, which two types show as well as ten.
         .cells_where(|c| {
             let ty = c.ty("type");

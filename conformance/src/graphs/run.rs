@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ggml_harness_backends::worker::{Output, Trace, Worker};
+use ggml_harness_backends::worker::Worker;
+use ggml_harness_vocabulary::answer::{Note, Output};
+use ggml_harness_vocabulary::verdict::Verdict;
 
 use super::lowering::{Manner, lower};
 use super::script::{Id, Script};
-use crate::events::Verdict;
 use crate::judge::Judgement;
 
 #[derive(Clone, Default)]
@@ -40,33 +41,35 @@ impl Run {
     /// Nothing if the whole run is cancelled.
     pub fn of(script: &Script, manner: &Manner, worker: &mut Worker) -> anyhow::Result<Option<Self>> {
         let lowered = lower(script, manner);
-        let (outcome, trace) = worker.run_traced(&lowered.program)?;
-        let Some(result) = Judgement::of_outcome(outcome) else { return Ok(None) };
+        let Some(answer) = crate::judge::unless_stopped(worker.run(&lowered.program))? else {
+            return Ok(None);
+        };
+        let result = Judgement::of_outcome(answer.outcome);
         let mut run = Self { failure: result.err(), ..Self::default() };
         let mut is_estimated = false;
-        for trace in trace {
+        for note in answer.notes {
             let pass = run.passes.iter().take_while(|pass| pass.is_complete).count();
             let id_of = |slot| lowered.nodes.get(pass).and_then(|nodes| nodes.get(&slot)).copied();
-            match trace {
-                Trace::Estimated { device, bytes } => {
+            match note {
+                Note::Estimated { device, bytes } => {
                     is_estimated = true;
                     run.plan(device, bytes);
                 }
-                Trace::Reserved { device, bytes } if !is_estimated => run.plan(device, bytes),
-                Trace::Reserved { device, bytes } => run.hold_to_plan("reserving", &device, bytes),
-                Trace::Allocated { device, bytes } => {
+                Note::Reserved { device, bytes } if !is_estimated => run.plan(device, bytes),
+                Note::Reserved { device, bytes } => run.hold_to_plan("reserving", &device, bytes),
+                Note::Allocated { device, bytes } => {
                     run.hold_to_plan(&format!("pass {}", pass + 1), &device, bytes)
                 }
-                Trace::Interrupted { status, further_calls } => run.hold_to_stop(pass, status, further_calls),
-                Trace::Placed { slot, device } => {
+                Note::Interrupted { status, further_calls } => run.hold_to_stop(pass, status, further_calls),
+                Note::Placed { slot, device } => {
                     run.started(pass).devices.extend(id_of(slot).zip(Some(device)))
                 }
-                Trace::Reading(output) => {
+                Note::Reading(output) => {
                     run.started(pass).readings.extend(id_of(output.slot).zip(Some(output)))
                 }
-                Trace::Passed(slot) => run.started(pass).passed.extend(id_of(slot)),
-                Trace::Computed => run.started(pass).is_complete = true,
-                Trace::Timed { .. } => {}
+                Note::Passed(slot) => run.started(pass).passed.extend(id_of(slot)),
+                Note::Computed => run.started(pass).is_complete = true,
+                Note::Timed { .. } => {}
             }
         }
         run.passes.truncate(script.passes.len());

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use ggml_harness_backends::worker::{Output, Slot};
+use ggml_harness_vocabulary::answer::Output;
+use ggml_harness_vocabulary::program::Slot;
 
 use super::agreement::disagreement;
 use super::audit::{Audit, Auditor, Standard};

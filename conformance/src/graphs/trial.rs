@@ -3,7 +3,9 @@
 //! The real run shows only its results. What is judged is a run that pauses to read as many nodes as
 //! it can while its results keep the real run's bits, so the verdict is about the real run.
 
-use ggml_harness_backends::worker::{Route, Side, Worker};
+use ggml_harness_backends::worker::Worker;
+use ggml_harness_vocabulary::program::{Route, Side};
+use ggml_harness_vocabulary::verdict::Verdict;
 
 use super::account::Narrator;
 use super::agreement::disagreement;
@@ -11,7 +13,6 @@ use super::audit::{Audit, Auditor, Standard, Wrong};
 use super::lowering::Manner;
 use super::run::Run;
 use super::script::{Id, Joint, Script};
-use crate::events::Verdict;
 use crate::formats::Codebooks;
 use crate::judge::Judgement;
 

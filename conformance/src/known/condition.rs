@@ -38,28 +38,28 @@ impl Comparison {
         let [subject, operator, operand] = text.split_whitespace().collect::<Vec<_>>()[..] else {
             return Err(malformed());
         };
-        let (key, component) = match subject.strip_suffix(']').and_then(|subject| subject.split_once('[')) {
-            Some((key, component)) => (key, Some(component.parse().map_err(|_| malformed())?)),
+        let (name, component) = match subject.strip_suffix(']').and_then(|subject| subject.split_once('[')) {
+            Some((name, component)) => (name, Some(component.parse().map_err(|_| malformed())?)),
             None => (subject, None),
         };
-        let position = op.known_position(key)?;
-        let knob = &op.knobs[position];
-        let count = knob.simplest.ints().len();
+        let position = op.known_position(name)?;
+        let key = &op.keys[position];
+        let count = key.simplest.ints().len();
         if component.map_or(count > 1, |component| component >= count) {
-            return Err(format!("`{key}` has {count} numbers, and `{subject}` is not one of them"));
+            return Err(format!("`{name}` has {count} numbers, and `{subject}` is not one of them"));
         }
-        let is_number = count > 0 || matches!(knob.domain, Domain::Real { .. });
+        let is_number = count > 0 || matches!(key.domain, Domain::Real { .. });
         let number = |text: &str| text.parse::<f64>().ok().filter(|_| is_number).ok_or_else(malformed);
-        let name = |text: &str| match knob.domain {
+        let name = |text: &str| match key.domain {
             Domain::Layout { .. }
                 if text == "dense" || LayoutClass::ALL.iter().any(|class| class.name() == text) =>
             {
                 Ok(text.to_owned())
             }
             Domain::Layout { .. } => Err(format!("there is no layout class `{text}`")),
-            _ if text == "quantised" && matches!(knob.simplest, Value::Type(_)) => Ok(text.to_owned()),
+            _ if text == "quantised" && matches!(key.simplest, Value::Type(_)) => Ok(text.to_owned()),
             _ if count > 0 => number(text).map(|number| number.to_string()),
-            _ => knob.parse(text).map(|value| value.to_string()),
+            _ => key.parse(text).map(|value| value.to_string()),
         };
         let test = match operator {
             "=" | "!=" => Test::Among {

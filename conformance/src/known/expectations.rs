@@ -1,13 +1,13 @@
 //! Known defects, each narrow and with a witness.
 
-use ggml_harness_matrices::yaml;
+use ggml_harness_vocabulary::verdict::Verdict;
+use ggml_harness_vocabulary::yaml;
 use semver::VersionReq;
 use serde::Deserialize;
 
 use super::condition::Condition;
 use crate::Subject;
 use crate::case::Case;
-use crate::events::Verdict;
 use crate::judge::Judgement;
 use crate::op::Op;
 

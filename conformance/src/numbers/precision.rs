@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use ggml_harness_matrices::{suggest, yaml};
+use ggml_harness_vocabulary::{suggest, yaml};
 use serde::Deserialize;
 
 static PROFILES: LazyLock<BTreeMap<String, Precision>> = LazyLock::new(|| {

@@ -6,17 +6,17 @@
 mod expected;
 mod graph;
 mod inputs;
-mod knob;
+mod key;
 
-use ggml_harness_backends::worker::Slot;
-use ggml_harness_matrices::suggest;
+use ggml_harness_vocabulary::program::Slot;
+use ggml_harness_vocabulary::suggest;
 use semver::Version;
 
 pub use expected::{Expected, Violation};
 pub use graph::Graph;
 pub use inputs::{ALL_FAMILIES, Draw, Inputs, MODERATE_FAMILIES};
-pub(crate) use knob::Domain;
-pub use knob::Knob;
+pub(crate) use key::Domain;
+pub use key::Key;
 
 use crate::case::Case;
 use crate::numbers::Precision;
@@ -41,7 +41,7 @@ pub(crate) struct Rule {
 pub struct Op {
     /// As `ggml_op_desc` gives it. A composite has its function's name, and a chain joins its ops with `+`.
     pub name: &'static str,
-    pub(crate) knobs: Vec<Knob>,
+    pub(crate) keys: Vec<Key>,
     pub(crate) operands: Vec<&'static str>,
     pub(crate) written: Vec<&'static str>,
     pub(crate) weights: Option<&'static str>,
@@ -60,10 +60,10 @@ pub struct Op {
 }
 
 impl Op {
-    pub fn new(name: &'static str, knobs: impl IntoIterator<Item = Knob>) -> Self {
+    pub fn new(name: &'static str, keys: impl IntoIterator<Item = Key>) -> Self {
         Self {
             name,
-            knobs: knobs.into_iter().collect(),
+            keys: keys.into_iter().collect(),
             operands: Vec::new(),
             written: Vec::new(),
             weights: None,
@@ -82,8 +82,8 @@ impl Op {
         }
     }
 
-    pub fn knob(mut self, knob: Knob) -> Self {
-        self.knobs.push(knob);
+    pub fn key(mut self, key: Key) -> Self {
+        self.keys.push(key);
         self
     }
 
@@ -164,7 +164,7 @@ impl Op {
 
     /// The function given to [`Graph::op`] has an `_inplace` form, which writes into the first operand.
     pub fn has_inplace_form(self) -> Self {
-        self.knob(Knob::cell("inplace", &[false, true]).quiet())
+        self.key(Key::cell("inplace", &[false, true]).quiet())
     }
 
     /// ggml's graph allocator may put the output in this operand's memory.
@@ -184,32 +184,32 @@ impl Op {
 
     /// This operand is also tried in each extra buffer type, which the key `buffer` names.
     pub fn weights(self, operand: &'static str) -> Self {
-        Self { weights: Some(operand), ..self }.knob(Knob::cell("buffer", &BUFFERS).quiet())
+        Self { weights: Some(operand), ..self }.key(Key::cell("buffer", &BUFFERS).quiet())
     }
 
     /// Adds the keys that every op has.
-    pub(crate) fn with_shared_knobs(mut self) -> Self {
-        self.knobs.extend(self.operands.iter().map(|operand| Knob::layout(operand)));
+    pub(crate) fn with_shared_keys(mut self) -> Self {
+        self.keys.extend(self.operands.iter().map(|operand| Key::layout(operand)));
         if !self.aliases.is_empty() {
             let choices: Vec<&str> =
                 ["none", "none"].into_iter().chain(self.aliases.iter().map(|rule| rule.text)).collect();
-            self.knobs.push(Knob::one_of("alias", &choices).quiet());
+            self.keys.push(Key::one_of("alias", &choices).quiet());
         }
-        self.knob(Knob::int("threads", 1..=7).typically(1_i64))
-            .knob(Knob::one_of("runs", &[1_i64, 1, 1, 1, 1, 2]).quiet())
-            .knob(Knob::int("seed", 0..=u32::MAX.into()))
+        self.key(Key::int("threads", 1..=7).typically(1_i64))
+            .key(Key::one_of("runs", &[1_i64, 1, 1, 1, 1, 2]).quiet())
+            .key(Key::int("seed", 0..=u32::MAX.into()))
             .require("`threads` is at most 512", |case| case.int("threads") <= MOST_THREADS)
     }
 
-    pub(crate) fn position(&self, key: &str) -> Option<usize> {
-        self.knobs.iter().position(|knob| knob.key == key)
+    pub(crate) fn position(&self, name: &str) -> Option<usize> {
+        self.keys.iter().position(|key| key.name == name)
     }
 
     /// The position of a key that a person wrote.
-    pub(crate) fn known_position(&self, key: &str) -> Result<usize, String> {
-        self.position(key).ok_or_else(|| {
-            let hint = suggest::hint(key, self.knobs.iter().map(|knob| knob.key.as_str()));
-            format!("{} has no key `{key}`{hint}", self.name)
+    pub(crate) fn known_position(&self, name: &str) -> Result<usize, String> {
+        self.position(name).ok_or_else(|| {
+            let hint = suggest::hint(name, self.keys.iter().map(|key| key.name.as_str()));
+            format!("{} has no key `{name}`{hint}", self.name)
         })
     }
 

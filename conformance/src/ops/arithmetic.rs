@@ -5,7 +5,7 @@ use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Approx, Precision, U, tabulate, times};
-use crate::op::{ALL_FAMILIES, Expected, Inputs, Knob, Op};
+use crate::op::{ALL_FAMILIES, Expected, Inputs, Key, Op};
 
 pub fn ops() -> Vec<Op> {
     // One IEEE operation is correctly rounded, which is what an error of zero asks for.
@@ -29,15 +29,15 @@ fn binary(
     operation: impl Fn(&Precision, Approx, f64) -> Approx + Send + Sync + 'static,
 ) -> Op {
     let constructor = format!("ggml_{}", name.to_lowercase());
-    let knobs = [
-        Knob::cell("type", types),
-        Knob::cell("type_b", &FLOATS),
-        Knob::cell("broadcast", &[false, true]),
-        Knob::shape("ne").blocks_of(&["type"]),
-        Knob::repeats("nr", 4),
-        Knob::one_of("data", &ALL_FAMILIES),
+    let keys = [
+        Key::cell("type", types),
+        Key::cell("type_b", &FLOATS),
+        Key::cell("broadcast", &[false, true]),
+        Key::shape("ne").blocks_of(&["type"]),
+        Key::repeats("nr", 4),
+        Key::one_of("data", &ALL_FAMILIES),
     ];
-    Op::new(name, knobs)
+    Op::new(name, keys)
         .has_inplace_form()
         .cells_where(|c| {
             FLOATS.contains(&c.ty("type")) || (c.ty("type_b") == Type::F32 && !c.flag("inplace"))

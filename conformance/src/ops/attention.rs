@@ -8,7 +8,7 @@ use crate::args;
 use crate::case::Case;
 use crate::formats::{Type, round_to};
 use crate::numbers::{Approx, F16Accumulator, Precision, TINY, Tensor, U, gamma, tabulate};
-use crate::op::{Draw, Expected, Inputs, Knob, Op};
+use crate::op::{Draw, Expected, Inputs, Key, Op};
 
 /// The types that llama.cpp offers for its cache, which are also tried in every pairing.
 const CACHE_TYPES: [Type; 4] = [Type::F32, Type::F16, Type::Q8_0, Type::Q4_0];
@@ -21,28 +21,28 @@ const MODEL_HEADS: [(usize, usize); 8] =
 const MOST_ADJUSTED_COST: usize = 80_000;
 
 pub fn ops() -> Vec<Op> {
-    let knobs = [
-        Knob::cell("type_k", &floats_and_quantised()),
-        Knob::cell("type_v", &floats_and_quantised()),
-        Knob::size("keys").typically(7_i64),
-        Knob::size("queries").typically(3_i64),
-        Knob::size("dk").blocks_of(&["type_k"]).at_most(576).typically(64_i64),
-        Knob::size("dv").blocks_of(&["type_v"]).at_most(512).typically(64_i64),
-        Knob::size("kv_heads").typically(2_i64),
-        Knob::size("batches").typically(2_i64),
-        Knob::repeats("group", 1),
-        Knob::one_of("prec", &["f32", "default"]),
-        Knob::real("scale", &[1.0, 0.125]).or_within(0.02..=0.5),
-        Knob::one_of("mask", &["none", "shared", "shared", "per_batch", "per_head"]).typically("per_batch"),
+    let keys = [
+        Key::cell("type_k", &floats_and_quantised()),
+        Key::cell("type_v", &floats_and_quantised()),
+        Key::size("keys").typically(7_i64),
+        Key::size("queries").typically(3_i64),
+        Key::size("dk").blocks_of(&["type_k"]).at_most(576).typically(64_i64),
+        Key::size("dv").blocks_of(&["type_v"]).at_most(512).typically(64_i64),
+        Key::size("kv_heads").typically(2_i64),
+        Key::size("batches").typically(2_i64),
+        Key::repeats("group", 1),
+        Key::one_of("prec", &["f32", "default"]),
+        Key::real("scale", &[1.0, 0.125]).or_within(0.02..=0.5),
+        Key::one_of("mask", &["none", "shared", "shared", "per_batch", "per_head"]).typically("per_batch"),
         mask_pattern(),
         max_bias().typically(0.0),
-        Knob::real("softcap", &[0.0, 0.0, 0.0, 1.5, 30.0]).typically(0.0),
-        Knob::flag("sinks"),
+        Key::real("softcap", &[0.0, 0.0, 0.0, 1.5, 30.0]).typically(0.0),
+        Key::flag("sinks"),
         // The backend is told the most keys that any row of the mask leaves.
-        Knob::one_of("sparse", &[false, false, true]).quiet(),
-        Knob::one_of("data", &["uniform", "uniform", "pilot", "pilot", "flat", "peaked"]).typically("pilot"),
+        Key::one_of("sparse", &[false, false, true]).quiet(),
+        Key::one_of("data", &["uniform", "uniform", "pilot", "pilot", "flat", "peaked"]).typically("pilot"),
     ];
-    let op = Op::new("FLASH_ATTN_EXT", knobs)
+    let op = Op::new("FLASH_ATTN_EXT", keys)
         .cells_where(|c| {
             let (k, v) = (c.ty("type_k"), c.ty("type_v"));
             k == v || (CACHE_TYPES.contains(&k) && CACHE_TYPES.contains(&v))

@@ -5,22 +5,22 @@ use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::Shape;
-use crate::op::{ALL_FAMILIES, Draw, Expected, Inputs, Knob, Op};
+use crate::op::{ALL_FAMILIES, Draw, Expected, Inputs, Key, Op};
 
 pub fn ops() -> Vec<Op> {
     vec![cpy(), cont(), dup()]
 }
 
 fn copy(name: &'static str) -> Op {
-    Op::new(name, [Knob::cell("type", &every_type()), Knob::shape("ne").blocks_of(&["type"])])
+    Op::new(name, [Key::cell("type", &every_type()), Key::shape("ne").blocks_of(&["type"])])
 }
 
 fn source(case: &Case, draw: &mut Draw) -> Inputs {
     Inputs::new("a", draw.tensor(case.ty("type"), case.shape("ne"), "uniform"))
 }
 
-fn reshape() -> Knob {
-    Knob::one_of("reshape", &["none", "none", "rotate", "merge", "flat"])
+fn reshape() -> Key {
+    Key::one_of("reshape", &["none", "none", "rotate", "merge", "flat"])
 }
 
 fn has_typed_shape(case: &Case) -> bool {
@@ -40,16 +40,16 @@ fn reshaped(case: &Case) -> Shape {
 }
 
 fn cpy() -> Op {
-    let knobs = [
-        Knob::cell("type", &every_type()),
-        Knob::cell("type_dst", &every_type()),
-        Knob::shape("ne").blocks_of(&["type", "type_dst"]),
+    let keys = [
+        Key::cell("type", &every_type()),
+        Key::cell("type_dst", &every_type()),
+        Key::shape("ne").blocks_of(&["type", "type_dst"]),
         reshape(),
         // Never drawn: a typed name may give any shape in place of `reshape`.
-        Knob::ints("ne_dst", 4, 0..=0).quiet(),
-        Knob::one_of("data", &ALL_FAMILIES),
+        Key::ints("ne_dst", 4, 0..=0).quiet(),
+        Key::one_of("data", &ALL_FAMILIES),
     ];
-    Op::new("CPY", knobs)
+    Op::new("CPY", keys)
         // No backend converts between two types of which neither is a float.
         .cells_where(|c| {
             let (from, to) = (c.ty("type"), c.ty("type_dst"));
@@ -75,7 +75,7 @@ fn cpy() -> Op {
 
 fn cont() -> Op {
     copy("CONT")
-        .knob(reshape())
+        .key(reshape())
         .inputs(&["a"], source)
         .call(|c, g| match (c.word("reshape"), reshaped(c)) {
             ("none", _) => g.op("ggml_cont", args![g.input("a")]),

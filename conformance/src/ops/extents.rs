@@ -2,7 +2,7 @@
 
 use crate::case::{Case, MOST_COST};
 use crate::numbers::Shape;
-use crate::op::{Knob, Op};
+use crate::op::{Key, Op};
 
 /// Margins may take a drawn case to this size, or to twice its volume.
 const ROOM_FOR_MARGINS: usize = 8000;
@@ -52,7 +52,7 @@ pub fn with_margins(
 /// Adds the cell `batched`, without which `ne` has only its first `dimensions`. A kernel that is
 /// wrong on the others then fails one cell, and is still judged on the rest.
 pub fn with_batched_cell(op: Op, dimensions: usize) -> Op {
-    op.knob(Knob::cell("batched", &[false, true]))
+    op.key(Key::cell("batched", &[false, true]))
         .adjust(move |c| {
             let kept = if c.flag("batched") { 4 } else { dimensions };
             change(c, "ne", |d, extent| if d < kept { extent } else { 1 });

@@ -6,7 +6,7 @@ use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Approx, Precision, Tensor, times};
-use crate::op::{ALL_FAMILIES, Expected, Inputs, Knob, Op};
+use crate::op::{ALL_FAMILIES, Expected, Inputs, Key, Op};
 
 type Gate = Box<dyn Fn(Approx, Approx) -> Approx>;
 
@@ -25,12 +25,12 @@ pub fn ops() -> Vec<Op> {
 /// With `b` left out, `a` holds both halves side by side.
 fn gated(
     name: &'static str,
-    parameters: impl IntoIterator<Item = Knob>,
+    parameters: impl IntoIterator<Item = Key>,
     gate: impl Fn(&Case, &Precision) -> Gate + Send + Sync + 'static,
 ) -> Op {
-    let knobs = [Knob::cell("type", &FLOATS), Knob::shape("ne")].into_iter().chain(parameters);
-    Op::new(name, knobs)
-        .knob(Knob::one_of("data", &ALL_FAMILIES))
+    let keys = [Key::cell("type", &FLOATS), Key::shape("ne")].into_iter().chain(parameters);
+    Op::new(name, keys)
+        .key(Key::one_of("data", &ALL_FAMILIES))
         .inputs(&["a", "b"], |c, draw| {
             let (ty, shape) = (c.ty("type"), c.shape("ne"));
             let (activated, linear) =
@@ -71,7 +71,7 @@ fn standard(name: &'static str, constant: &'static str, activation: fn(&Precisio
         // Unfused, the activation would be a tensor of the operands' type.
         Box::new(move |x, y| if is_f16 { activation(&p, x).rounded_to_f16() } else { activation(&p, x) } * y)
     };
-    gated(name, [Knob::cell("b", &[false, true]), Knob::flag("swapped")], gate)
+    gated(name, [Key::cell("b", &[false, true]), Key::flag("swapped")], gate)
         .call(move |c, g| match g.optional("b") {
             Some(b) => g.op("ggml_glu_split", args![g.input("a"), b, constant]),
             None => g.op("ggml_glu", args![g.input("a"), constant, c.flag("swapped")]),
@@ -79,8 +79,8 @@ fn standard(name: &'static str, constant: &'static str, activation: fn(&Precisio
         .adjust(|c| c.set("swapped", c.flag("swapped") && !c.has("b")))
 }
 
-fn limit() -> Knob {
-    Knob::real("limit", &[7.0, 100.0, 1.5]).or_within(0.25..=4.0)
+fn limit() -> Key {
+    Key::real("limit", &[7.0, 100.0, 1.5]).or_within(0.25..=4.0)
 }
 
 /// `x * sigmoid(alpha x) * (y + 1)`, with x held under the limit and y within it.
@@ -92,7 +92,7 @@ fn swiglu_oai() -> Op {
             x * p.sigmoid(x * alpha) * (y.clamp(-limit, limit) + 1.0)
         })
     };
-    gated("SWIGLU_OAI", [Knob::real("alpha", &[1.0, 1.702]).or_within(0.25..=3.0), limit()], gate).call(
+    gated("SWIGLU_OAI", [Key::real("alpha", &[1.0, 1.702]).or_within(0.25..=3.0), limit()], gate).call(
         |c, g| g.op("ggml_swiglu_oai", args![g.input("a"), g.input("b"), c.real("alpha"), c.real("limit")]),
     )
 }

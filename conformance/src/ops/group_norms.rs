@@ -4,7 +4,7 @@ use super::norms::{eps, of_rows, standardised};
 use super::types::{FLOATS, exactly};
 use crate::args;
 use crate::numbers::{Approx, Precision};
-use crate::op::{Expected, Inputs, Knob, MODERATE_FAMILIES, Op};
+use crate::op::{Expected, Inputs, Key, MODERATE_FAMILIES, Op};
 
 pub fn ops() -> Vec<Op> {
     vec![group_norm(), of_rows("L2_NORM", unit_length)]
@@ -19,14 +19,14 @@ fn unit_length(p: &Precision, row: &[Approx], eps: f32) -> Vec<Approx> {
 
 /// Dimension 2 holds the channels. Groups are filled in turn, so the last may be short or empty.
 fn group_norm() -> Op {
-    let knobs = [
-        Knob::cell("type", &FLOATS),
-        Knob::shape("ne").typically([5, 3, 7, 2]),
-        Knob::count("groups", &[1, 2, 2, 2, 3, 3, 4, 5, 8, 32]).typically(3_i64),
+    let keys = [
+        Key::cell("type", &FLOATS),
+        Key::shape("ne").typically([5, 3, 7, 2]),
+        Key::count("groups", &[1, 2, 2, 2, 3, 3, 4, 5, 8, 32]).typically(3_i64),
         eps(),
-        Knob::one_of("data", &MODERATE_FAMILIES),
+        Key::one_of("data", &MODERATE_FAMILIES),
     ];
-    Op::new("GROUP_NORM", knobs)
+    Op::new("GROUP_NORM", keys)
         .require("`groups` is at least 1", |c| c.int("groups") > 0)
         .has_inplace_form()
         .inputs(&["a"], |c, draw| Inputs::new("a", draw.tensor(c.ty("type"), c.shape("ne"), c.word("data"))))

@@ -4,7 +4,7 @@ use super::logits::softmax;
 use crate::args;
 use crate::formats::Type::F32;
 use crate::numbers::{Approx, Precision, U, gamma};
-use crate::op::{Expected, Inputs, Knob, MODERATE_FAMILIES, Op};
+use crate::op::{Expected, Inputs, Key, MODERATE_FAMILIES, Op};
 
 /// The only number of streams that DSV4_HC_COMB takes.
 const STREAMS: usize = 4;
@@ -17,14 +17,14 @@ pub fn ops() -> Vec<Op> {
 }
 
 fn comb() -> Op {
-    let knobs = [
-        Knob::size("tokens"),
-        Knob::int("iterations", 1..=20),
-        Knob::real("eps", &[1e-6, 1e-3, 0.1]),
-        Knob::real("most_logit", &[3.0, 80.0, 1.0]),
-        Knob::int("spare_scales", 0..=2).quiet(),
+    let keys = [
+        Key::size("tokens"),
+        Key::int("iterations", 1..=20),
+        Key::real("eps", &[1e-6, 1e-3, 0.1]),
+        Key::real("most_logit", &[3.0, 80.0, 1.0]),
+        Key::int("spare_scales", 0..=2).quiet(),
     ];
-    Op::new("DSV4_HC_COMB", knobs)
+    Op::new("DSV4_HC_COMB", keys)
         .cost(|c| c.volume() * (MIXES + 2 * c.size("iterations")))
         .inputs(&["mixes", "scale", "base"], |c, draw| {
             let most = f64::from(c.real("most_logit"));
@@ -75,24 +75,24 @@ fn sinkhorn(p: &Precision, matrix: &[Approx], eps: f64, passes: usize) -> Vec<Ap
     values.into_iter().map(|value| Approx::exact(value).rounded(relative)).collect()
 }
 
-fn of_streams(name: &'static str, mode: Knob) -> Op {
-    let knobs = [
+fn of_streams(name: &'static str, mode: Key) -> Op {
+    let keys = [
         mode,
-        Knob::size("width"),
+        Key::size("width"),
         // Models have four streams, and some backends take no other number.
-        Knob::count("streams", &[1, 2, 3, 4, 4, 4, 4, 5, 8, 9]).typically(4_i64),
-        Knob::size("tokens").typically(3_i64),
-        Knob::one_of("data", &MODERATE_FAMILIES),
+        Key::count("streams", &[1, 2, 3, 4, 4, 4, 4, 5, 8, 9]).typically(4_i64),
+        Key::size("tokens").typically(3_i64),
+        Key::one_of("data", &MODERATE_FAMILIES),
     ];
-    Op::new(name, knobs)
+    Op::new(name, keys)
         .require("`streams` is at least 1", |c| c.int("streams") > 0)
         .cost(|c| c.volume() * c.size("streams"))
 }
 
 /// A weighted sum of the streams. When `gated`, each element has its own weight, through a sigmoid.
 fn pre() -> Op {
-    of_streams("DSV4_HC_PRE", Knob::cell("gated", &[false, true]))
-        .knob(Knob::real("scale", &[1.0, 0.25]).or_within(-2.0..=2.0))
+    of_streams("DSV4_HC_PRE", Key::cell("gated", &[false, true]))
+        .key(Key::real("scale", &[1.0, 0.25]).or_within(-2.0..=2.0))
         .adjust(|c| {
             if !c.flag("gated") {
                 c.set("scale", 1.0);
@@ -129,7 +129,7 @@ fn pre() -> Op {
 
 /// Each stream gets a share of `x`, and a mix of the residual streams or, without `comb`, its own.
 fn post() -> Op {
-    of_streams("DSV4_HC_POST", Knob::cell("comb", &[false, true]))
+    of_streams("DSV4_HC_POST", Key::cell("comb", &[false, true]))
         .inputs(&["x", "residual", "post", "comb"], |c, draw| {
             let [width, streams, tokens] = ["width", "streams", "tokens"].map(|key| c.size(key));
             Inputs::new("x", draw.tensor(F32, [width, tokens, 1, 1], c.word("data")))

@@ -5,17 +5,17 @@ use super::types::{decoded, floats_and_quantised};
 use crate::args;
 use crate::formats::Type;
 use crate::numbers::Approx;
-use crate::op::{Expected, Inputs, Knob, Op};
+use crate::op::{Expected, Inputs, Key, Op};
 
 pub fn ops() -> Vec<Op> {
-    let knobs = [
-        Knob::cell("type", &floats_and_quantised()),
-        Knob::size("width").blocks_of(&["type"]),
-        Knob::sizes("heads_keys_tokens_masks", 4).typically([3, 4, 2, 2]),
-        Knob::repeats("nr", 1),
+    let keys = [
+        Key::cell("type", &floats_and_quantised()),
+        Key::size("width").blocks_of(&["type"]),
+        Key::sizes("heads_keys_tokens_masks", 4).typically([3, 4, 2, 2]),
+        Key::repeats("nr", 1),
         mask_pattern(),
     ];
-    let op = Op::new("LIGHTNING_INDEXER", knobs)
+    let op = Op::new("LIGHTNING_INDEXER", keys)
         // Most of the volume is products, which cost less than elements.
         .cost(|c| {
             let [heads, keys, tokens, masks] = c.shape("heads_keys_tokens_masks");

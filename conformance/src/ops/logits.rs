@@ -2,18 +2,18 @@
 
 use crate::formats::Type;
 use crate::numbers::{Approx, Precision, Shape, TINY, Tensor, U, gamma};
-use crate::op::{Draw, Knob};
+use crate::op::{Draw, Key};
 
 /// The most keys that the pattern `few` leaves in a row.
 pub const FEW_KEYS: usize = 5;
 
 /// How a mask is filled. `rows` masks whole rows, and `one` leaves a single key in each.
-pub fn mask_pattern() -> Knob {
-    Knob::one_of("masking", &["values", "causal", "scattered", "blocks", "one", "few", "rows"])
+pub fn mask_pattern() -> Key {
+    Key::one_of("masking", &["values", "causal", "scattered", "blocks", "one", "few", "rows"])
 }
 
-pub fn max_bias() -> Knob {
-    Knob::real("max_bias", &[0.0, 0.0, 0.0, 1.5, 8.0])
+pub fn max_bias() -> Key {
+    Key::real("max_bias", &[0.0, 0.0, 0.0, 1.5, 8.0])
 }
 
 pub fn draw_mask(draw: &mut Draw, ty: Type, shape: Shape, pattern: &str) -> Tensor {

@@ -7,7 +7,7 @@ use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Approx, Precision, Tensor};
-use crate::op::{Draw, Expected, Inputs, Knob, MODERATE_FAMILIES, Op};
+use crate::op::{Draw, Expected, Inputs, Key, MODERATE_FAMILIES, Op};
 
 pub fn ops() -> Vec<Op> {
     vec![rms_norm_back(), soft_max_back(), cross_entropy(), cross_entropy_back()]
@@ -15,13 +15,13 @@ pub fn ops() -> Vec<Op> {
 
 /// An op on two tensors of one shape. `second_type` is the key of the second one's type.
 fn of_pairs(name: &'static str, second_type: &str) -> Op {
-    let knobs = [
-        Knob::cell("type", &FLOATS),
-        Knob::cell(second_type, &[Type::F32, Type::F16]),
-        Knob::shape("ne"),
-        Knob::one_of("data", &MODERATE_FAMILIES),
+    let keys = [
+        Key::cell("type", &FLOATS),
+        Key::cell(second_type, &[Type::F32, Type::F16]),
+        Key::shape("ne"),
+        Key::one_of("data", &MODERATE_FAMILIES),
     ];
-    Op::new(name, knobs)
+    Op::new(name, keys)
 }
 
 fn row_by_row(first: &Tensor, second: &Tensor, row: impl Fn(&[f64], &[f64]) -> Vec<Approx>) -> Vec<Approx> {
@@ -35,7 +35,7 @@ fn products<'a>(left: &'a [f64], right: &'a [f64]) -> impl ExactSizeIterator<Ite
 /// With `r` the inverse root mean square of x: `r (dy - x r^2 mean(x dy))`.
 fn rms_norm_back() -> Op {
     of_pairs("RMS_NORM_BACK", "type_x")
-        .knob(eps())
+        .key(eps())
         .inputs(&["dy", "x"], |c, draw| {
             Inputs::new("dy", draw.tensor(c.ty("type"), c.shape("ne"), "uniform"))
                 .with("x", draw.tensor(c.ty("type_x"), c.shape("ne"), c.word("data")))
@@ -57,8 +57,8 @@ fn rms_norm_back() -> Op {
 /// `scale y (dy - y . dy)`. A mask is added to the logits, so its slope has no part in the gradient.
 fn soft_max_back() -> Op {
     of_pairs("SOFT_MAX_BACK", "type_y")
-        .knob(Knob::cell("max_bias", &[0.0_f32, 8.0]))
-        .knob(Knob::real("scale", &[1.0, 0.125]).or_within(-2.0..=2.0))
+        .key(Key::cell("max_bias", &[0.0_f32, 8.0]))
+        .key(Key::real("scale", &[1.0, 0.125]).or_within(-2.0..=2.0))
         .has_inplace_form()
         .inputs(&["dy", "y"], |c, draw| {
             // Rows add up to 1 on average, and a masked key has no weight.
@@ -104,7 +104,7 @@ fn logits_and_labels(case: &Case, draw: &mut Draw) -> Inputs {
 
 fn of_labels(name: &'static str) -> Op {
     of_pairs(name, "type_labels")
-        .knob(Knob::one_of("one_hot", &[false, false, true]))
+        .key(Key::one_of("one_hot", &[false, false, true]))
         .require("there are at least two classes", |c| c.shape("ne")[0] > 1)
 }
 

@@ -32,7 +32,7 @@ mod worked;
 
 use std::sync::LazyLock;
 
-use ggml_harness_matrices::suggest;
+use ggml_harness_vocabulary::suggest;
 
 use crate::op::Op;
 
@@ -62,7 +62,7 @@ static ALL: LazyLock<Vec<Op>> = LazyLock::new(|| {
         unary::ops(),
         vec![crate::graphs::op()],
     ];
-    families.into_iter().flatten().map(Op::with_shared_knobs).collect()
+    families.into_iter().flatten().map(Op::with_shared_keys).collect()
 });
 
 pub fn all() -> &'static [Op] {

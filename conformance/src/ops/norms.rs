@@ -3,22 +3,22 @@
 use super::types::{FLOATS, exactly};
 use crate::args;
 use crate::numbers::{Approx, Precision};
-use crate::op::{Expected, Inputs, Knob, MODERATE_FAMILIES, Op};
+use crate::op::{Expected, Inputs, Key, MODERATE_FAMILIES, Op};
 
 pub fn ops() -> Vec<Op> {
     vec![of_rows("NORM", normalised).share(3), of_rows("RMS_NORM", rms_normalised).may_alias("a").share(3)]
 }
 
 /// Large enough to matter as well as too small to.
-pub(super) fn eps() -> Knob {
-    Knob::real("eps", &[1e-5, 0.0, 1e-6, 1e-3, 10.0, 0.1])
+pub(super) fn eps() -> Key {
+    Key::real("eps", &[1e-5, 0.0, 1e-6, 1e-3, 10.0, 0.1])
 }
 
 pub(super) fn of_rows(name: &'static str, normalise: fn(&Precision, &[Approx], f32) -> Vec<Approx>) -> Op {
     let constructor = format!("ggml_{}", name.to_lowercase());
     Op::new(
         name,
-        [Knob::cell("type", &FLOATS), Knob::shape("ne"), eps(), Knob::one_of("data", &MODERATE_FAMILIES)],
+        [Key::cell("type", &FLOATS), Key::shape("ne"), eps(), Key::one_of("data", &MODERATE_FAMILIES)],
     )
     .has_inplace_form()
     .inputs(&["a"], |c, draw| Inputs::new("a", draw.tensor(c.ty("type"), c.shape("ne"), c.word("data"))))

@@ -1,13 +1,13 @@
 //! One step of an optimiser, which changes the weights and its own state in place.
 
-use ggml_harness_backends::worker::Slot;
+use ggml_harness_vocabulary::program::Slot;
 
 use super::types::FLOATS;
 use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Approx, Tensor};
-use crate::op::{Draw, Expected, Graph, Inputs, Knob, MODERATE_FAMILIES, Op};
+use crate::op::{Draw, Expected, Graph, Inputs, Key, MODERATE_FAMILIES, Op};
 
 /// In the order of ggml's parameter tensors. A correction is `1 / (1 - beta^t)` at step `t`.
 const SGD: [&str; 2] = ["rate", "decay"];
@@ -18,15 +18,15 @@ pub fn ops() -> Vec<Op> {
 }
 
 fn optimiser(name: &'static str) -> Op {
-    let knobs = [
-        Knob::cell("type", &FLOATS),
-        Knob::cell("type_grad", &FLOATS),
-        Knob::shape("ne"),
-        Knob::one_of("data", &MODERATE_FAMILIES),
-        Knob::real("rate", &[1.0, 1e-3, 0.3]).or_within(0.01..=1.0),
-        Knob::real("decay", &[0.0, 0.01, 0.4]).or_within(0.0..=1.0),
+    let keys = [
+        Key::cell("type", &FLOATS),
+        Key::cell("type_grad", &FLOATS),
+        Key::shape("ne"),
+        Key::one_of("data", &MODERATE_FAMILIES),
+        Key::real("rate", &[1.0, 1e-3, 0.3]).or_within(0.01..=1.0),
+        Key::real("decay", &[0.0, 0.01, 0.4]).or_within(0.0..=1.0),
     ];
-    Op::new(name, knobs).writes("a")
+    Op::new(name, keys).writes("a")
 }
 
 fn operands(case: &Case, draw: &mut Draw, parameters: &[&str]) -> Inputs {
@@ -63,11 +63,11 @@ fn sgd() -> Op {
 /// `m` and `v` are running means of the gradient and of its square. They are the second and third outputs.
 fn adamw() -> Op {
     optimiser("OPT_STEP_ADAMW")
-        .knob(Knob::real("beta1", &[0.5, 0.0, 0.9]).or_within(0.0..=0.99))
-        .knob(Knob::real("beta2", &[0.5, 0.0, 0.999, 0.8]).or_within(0.0..=0.99))
-        .knob(Knob::real("eps", &[1.0, 1e-8, 1e-3, 0.2]))
-        .knob(Knob::real("correction1", &[1.0, 10.0, 1.7]).or_within(1.0..=5.0))
-        .knob(Knob::real("correction2", &[1.0, 1000.0, 2.9]).or_within(1.0..=5.0))
+        .key(Key::real("beta1", &[0.5, 0.0, 0.9]).or_within(0.0..=0.99))
+        .key(Key::real("beta2", &[0.5, 0.0, 0.999, 0.8]).or_within(0.0..=0.99))
+        .key(Key::real("eps", &[1.0, 1e-8, 1e-3, 0.2]))
+        .key(Key::real("correction1", &[1.0, 10.0, 1.7]).or_within(1.0..=5.0))
+        .key(Key::real("correction2", &[1.0, 1000.0, 2.9]).or_within(1.0..=5.0))
         .inputs(&["a", "grad", "m", "v"], |c, draw| {
             let [m, root] = [(); 2].map(|()| draw.tensor(c.ty("type"), c.shape("ne"), c.word("data")));
             let squares: Vec<f64> = root.values.iter().map(|root| root * root).collect();

@@ -9,7 +9,7 @@ use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Approx, Precision, Tensor, U};
-use crate::op::{ALL_FAMILIES, Expected, Inputs, Knob, Op};
+use crate::op::{ALL_FAMILIES, Expected, Inputs, Key, Op};
 
 pub fn ops() -> Vec<Op> {
     vec![
@@ -42,7 +42,7 @@ fn of_magnitudes(op: Op) -> Op {
 }
 
 fn leaky_relu() -> Op {
-    let slope = Knob::real("slope", &[0.5, 0.0, 1.0, 0.1]).or_within(-2.0..=3.0);
+    let slope = Key::real("slope", &[0.5, 0.0, 1.0, 0.1]).or_within(-2.0..=3.0);
     let map = |c: &Case, _: &Precision, values: &[f64]| {
         let slope = f64::from(c.real("slope"));
         values.iter().map(|&x| Approx::exact(if x > 0.0 { x } else { x * slope })).collect()
@@ -53,7 +53,7 @@ fn leaky_relu() -> Op {
 }
 
 fn fill() -> Op {
-    let value = Knob::real("value", &[1.0, 0.0, f32::NEG_INFINITY, 6e4, 1e-6, 0.3]).or_within(-9.0..=9.0);
+    let value = Key::real("value", &[1.0, 0.0, f32::NEG_INFINITY, 6e4, 1e-6, 0.3]).or_within(-9.0..=9.0);
     mapping_with("FILL", [value], |c, _, values| vec![c.real("value").into(); values.len()])
         .call(|c, g| g.op("ggml_fill", args![g.input("a"), c.real("value")]))
         .has_inplace_form()
@@ -61,14 +61,14 @@ fn fill() -> Op {
 
 /// The range stops `short` of a step before the first value that it leaves out.
 fn arange() -> Op {
-    let knobs = [
-        Knob::size("count"),
-        Knob::real("start", &[0.0, -7.0, 1000.0, 2.5]).or_within(-50.0..=50.0),
-        Knob::real("step", &[1.0, 2.0, 0.25, 0.3]).or_within(0.01..=5.0),
-        Knob::real("short", &[0.0, 0.1, 0.9, 0.5]),
+    let keys = [
+        Key::size("count"),
+        Key::real("start", &[0.0, -7.0, 1000.0, 2.5]).or_within(-50.0..=50.0),
+        Key::real("step", &[1.0, 2.0, 0.25, 0.3]).or_within(0.01..=5.0),
+        Key::real("short", &[0.0, 0.1, 0.9, 0.5]),
     ];
     let stop = |c: &Case| c.real("start") + c.real("step") * (c.size("count") as f32 - c.real("short"));
-    Op::new("ARANGE", knobs)
+    Op::new("ARANGE", keys)
         .require("the range holds `count` values, both exactly and in f32", move |c| {
             let (start, stop, step) = (c.real("start"), stop(c), c.real("step"));
             let counts =
@@ -85,13 +85,13 @@ fn arange() -> Op {
 
 /// Adds the scalar `b`.
 fn add1() -> Op {
-    let knobs = [
-        Knob::cell("type", &floats_and_quantised()),
-        Knob::cell("type_b", &FLOATS),
-        Knob::shape("ne").blocks_of(&["type"]),
-        Knob::one_of("data", &ALL_FAMILIES),
+    let keys = [
+        Key::cell("type", &floats_and_quantised()),
+        Key::cell("type_b", &FLOATS),
+        Key::shape("ne").blocks_of(&["type"]),
+        Key::one_of("data", &ALL_FAMILIES),
     ];
-    with_batched_cell(Op::new("ADD1", knobs), 3)
+    with_batched_cell(Op::new("ADD1", keys), 3)
         .has_inplace_form()
         .cells_where(|c| match c.ty("type") {
             ty if FLOATS.contains(&ty) => c.flag("batched"),
@@ -135,12 +135,12 @@ fn has_flat_group(ty: Type, block: &[Approx]) -> bool {
 
 /// A sum that is stored in another type than `a` has.
 fn add_cast() -> Op {
-    let knobs = [
-        Knob::cell("type", &[Type::F16, Type::BF16, Type::Q4_0, Type::Q8_0, Type::Q4K]),
-        Knob::cell("type_dst", &[Type::F32, Type::F16]),
-        Knob::shape("ne").blocks_of(&["type"]),
+    let keys = [
+        Key::cell("type", &[Type::F16, Type::BF16, Type::Q4_0, Type::Q8_0, Type::Q4K]),
+        Key::cell("type_dst", &[Type::F32, Type::F16]),
+        Key::shape("ne").blocks_of(&["type"]),
     ];
-    Op::new("ggml_add_cast", knobs)
+    Op::new("ggml_add_cast", keys)
         .inputs(&["a", "b"], |c, draw| {
             let [a, b] = [c.ty("type"), Type::F32].map(|ty| draw.tensor(ty, c.shape("ne"), "uniform"));
             Inputs::new("a", a).with("b", b)
@@ -155,16 +155,16 @@ fn add_cast() -> Op {
 
 /// Adds to each row of `a` the row of `b` that `ids` names. With `skips`, some ids are -1, which adds nothing.
 fn add_id() -> Op {
-    let knobs = [
-        Knob::cell("type", &FLOATS),
-        Knob::cell("type_b", &FLOATS),
-        Knob::cell("skips", &[false, true]).quiet(),
-        Knob::shape("ne"),
-        Knob::size("experts"),
-        Knob::one_of("data", &ALL_FAMILIES),
+    let keys = [
+        Key::cell("type", &FLOATS),
+        Key::cell("type_b", &FLOATS),
+        Key::cell("skips", &[false, true]).quiet(),
+        Key::shape("ne"),
+        Key::size("experts"),
+        Key::one_of("data", &ALL_FAMILIES),
     ];
     let biases = |c: &Case| [c.shape("ne")[0], c.size("experts"), 1, 1];
-    Op::new("ADD_ID", knobs)
+    Op::new("ADD_ID", keys)
         .cells_where(|c| !c.flag("skips") || c.ty("type") == c.ty("type_b"))
         .since(|c| c.flag("skips").then_some(Version::new(1, 0, 0)))
         .cost(move |c| elements(c.shape("ne")).max(elements(biases(c))))
@@ -192,13 +192,13 @@ fn add_id() -> Op {
 /// `grad` times an activation's slope at `x`, which is the sigmoid of `x` times a `factor` of both.
 fn gradient(name: &'static str, factor: fn(Approx, Approx) -> Approx) -> Op {
     let constructor = format!("ggml_{}", name.to_lowercase());
-    let knobs = [
-        Knob::cell("type", &FLOATS),
-        Knob::cell("type_x", &FLOATS),
-        Knob::shape("ne"),
-        Knob::one_of("data", &["uniform", "uniform", "ties", "positive", "negative", "small", "large"]),
+    let keys = [
+        Key::cell("type", &FLOATS),
+        Key::cell("type_x", &FLOATS),
+        Key::shape("ne"),
+        Key::one_of("data", &["uniform", "uniform", "ties", "positive", "negative", "small", "large"]),
     ];
-    Op::new(name, knobs)
+    Op::new(name, keys)
         .inputs(&["grad", "x"], |c, draw| {
             let grad = draw.tensor(c.ty("type"), c.shape("ne"), "uniform");
             Inputs::new("grad", grad).with("x", draw.tensor(c.ty("type_x"), c.shape("ne"), c.word("data")))

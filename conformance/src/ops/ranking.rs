@@ -6,7 +6,7 @@ use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Approx, Shape, Tensor, tabulate, times};
-use crate::op::{Draw, Expected, Inputs, Knob, Op, Violation};
+use crate::op::{Draw, Expected, Inputs, Key, Op, Violation};
 
 pub fn ops() -> Vec<Op> {
     vec![
@@ -26,11 +26,11 @@ enum Order {
     LargestUnsorted,
 }
 
-fn ranking(name: &'static str, ne: Knob, shape: fn(&Case) -> Shape) -> Op {
+fn ranking(name: &'static str, ne: Key, shape: fn(&Case) -> Shape) -> Op {
     let families = [
         "uniform", "ties", "negative", "positive", "constant", "wide", "close", "masked", "rising", "falling",
     ];
-    Op::new(name, [Knob::cell("type", &FLOATS), ne, Knob::one_of("data", &families)])
+    Op::new(name, [Key::cell("type", &FLOATS), ne, Key::one_of("data", &families)])
         .inputs(&["a"], move |c, draw| Inputs::new("a", scores(draw, c.ty("type"), shape(c), c.word("data"))))
 }
 
@@ -91,7 +91,7 @@ fn argmax() -> Op {
         let [n0, n1] = c.sizes("ne");
         [n0, n1, 1, 1]
     };
-    ranking("ARGMAX", Knob::sizes("ne", 2), matrix)
+    ranking("ARGMAX", Key::sizes("ne", 2), matrix)
         .call(|_, g| g.op("ggml_argmax", args![g.input("a")]))
         .reference(|_, x, _| ranked(&x["a"], [x["a"].shape[1], 1, 1, 1], 1, Order::Descending))
         .always("ne=[66001,2],data=rising")
@@ -102,16 +102,16 @@ fn argsort() -> Op {
         "asc" => ("GGML_SORT_ORDER_ASC", Order::Ascending),
         _ => ("GGML_SORT_ORDER_DESC", Order::Descending),
     };
-    ranking("ARGSORT", Knob::shape("ne"), |c| c.shape("ne"))
-        .knob(Knob::one_of("order", &["asc", "desc"]))
+    ranking("ARGSORT", Key::shape("ne"), |c| c.shape("ne"))
+        .key(Key::one_of("order", &["asc", "desc"]))
         .call(move |c, g| g.op("ggml_argsort", args![g.input("a"), order(c).0]))
         .reference(move |c, x, _| ranked(&x["a"], x["a"].shape, x["a"].shape[0], order(c).1))
         .always("ne=[66001,1,1,1],data=rising,order=desc")
 }
 
 fn largest(name: &'static str, constructor: &'static str, order: Order) -> Op {
-    ranking(name, Knob::shape("ne"), |c| c.shape("ne"))
-        .knob(Knob::size("k").typically(3_i64))
+    ranking(name, Key::shape("ne"), |c| c.shape("ne"))
+        .key(Key::size("k").typically(3_i64))
         .cost(|c| elements(c.shape("ne")))
         .adjust(|c| c.set("k", (c.size("k") - 1) % c.shape("ne")[0] + 1))
         .require("`k` is at most the length of a row", |c| c.size("k") <= c.shape("ne")[0])
@@ -125,12 +125,12 @@ fn largest(name: &'static str, constructor: &'static str, order: Order) -> Op {
 }
 
 fn count_equal() -> Op {
-    let knobs = [
-        Knob::cell("type", &[Type::I32, Type::I16, Type::F32]),
-        Knob::shape("ne").typically([17, 5, 2, 3]),
-        Knob::one_of("equal", &["some", "some", "all"]),
+    let keys = [
+        Key::cell("type", &[Type::I32, Type::I16, Type::F32]),
+        Key::shape("ne").typically([17, 5, 2, 3]),
+        Key::one_of("equal", &["some", "some", "all"]),
     ];
-    with_batched_cell(Op::new("COUNT_EQUAL", knobs), 2)
+    with_batched_cell(Op::new("COUNT_EQUAL", keys), 2)
         .inputs(&["a", "b"], |c, draw| {
             let (a, all) = (draw.tensor(c.ty("type"), c.shape("ne"), "uniform"), c.word("equal") == "all");
             // The others differ in one bit, so that a comparison of part of the bits counts them.
@@ -155,22 +155,22 @@ fn count_equal() -> Op {
 /// as many rows as the mask has. A pick is a cell, or one of `n_blocks` lists of cells. It is dead if its
 /// score is minus infinity. The `extra` cells are kept without a pick. What is out of range is skipped.
 fn top_k_mask() -> Op {
-    let knobs = [
-        Knob::cell("type", &FLOATS),
-        Knob::shape("ne"),
-        Knob::repeats("nr", 3),
-        Knob::size("k").typically(3_i64),
-        Knob::flag("score"),
-        Knob::int("blocks", 0..=4).typically(2_i64),
-        Knob::int("n_blocks", 1..=40).typically(4_i64),
-        Knob::int("extra", 0..=3),
+    let keys = [
+        Key::cell("type", &FLOATS),
+        Key::shape("ne"),
+        Key::repeats("nr", 3),
+        Key::size("k").typically(3_i64),
+        Key::flag("score"),
+        Key::int("blocks", 0..=4).typically(2_i64),
+        Key::int("n_blocks", 1..=40).typically(4_i64),
+        Key::int("extra", 0..=3),
     ];
     let rows_of = |c: &Case, length: usize| -> Shape {
         let ([r1, r2, r3], [_, n1, n2, n3]) = (c.sizes("nr"), c.shape("ne"));
         times([length, n1, n2, n3], [1, r1, r2, r3])
     };
     let choices = |c: &Case| if c.has("blocks") { c.size("n_blocks") } else { c.shape("ne")[0] };
-    Op::new("TOP_K_MASK", knobs)
+    Op::new("TOP_K_MASK", keys)
         .cost(move |c| {
             let lengths = [c.shape("ne")[0], c.size("k"), choices(c), c.size("extra")];
             let picked = elements(rows_of(c, c.size("k"))).saturating_mul(c.size("blocks"));

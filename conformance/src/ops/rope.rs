@@ -2,13 +2,14 @@
 
 use std::f64::consts::TAU;
 
+use ggml_harness_vocabulary::program::{Arg, Slot};
+
 use super::types::{FLOATS, exactly};
 use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Approx, Precision, U, gamma};
-use crate::op::{Expected, Graph, Inputs, Knob, Op, Violation};
-use ggml_harness_backends::worker::{Arg, Slot};
+use crate::op::{Expected, Graph, Inputs, Key, Op, Violation};
 
 const MODES: [(&str, &str); 5] = [
     ("norm", "GGML_ROPE_TYPE_NORMAL"),
@@ -38,29 +39,26 @@ pub(super) fn width(case: &Case) -> usize {
 }
 
 fn rotation(name: &'static str, suffix: &'static str, direction: f64) -> Op {
-    let even = |key| Knob::count(key, &[0, 0, 0, 2, 4, 6, 16, 32]);
-    let knobs = [
-        Knob::cell("type", &FLOATS),
-        Knob::cell("mode", &MODES.map(|(word, _)| word)),
-        Knob::size("n_dims")
-            .multiple_of(|c| if is_vision(c) { 4 } else { 2 })
-            .at_most(2048)
-            .typically(12_i64),
-        Knob::sizes("heads_tokens_batches", 3),
+    let even = |key| Key::count(key, &[0, 0, 0, 2, 4, 6, 16, 32]);
+    let keys = [
+        Key::cell("type", &FLOATS),
+        Key::cell("mode", &MODES.map(|(word, _)| word)),
+        Key::size("n_dims").multiple_of(|c| if is_vision(c) { 4 } else { 2 }).at_most(2048).typically(12_i64),
+        Key::sizes("heads_tokens_batches", 3),
         even("n_offs"),
         even("n_rest").typically(2_i64),
-        Knob::ints("sections", 4, 0..=24),
-        Knob::count("max_pos", &[8, 512, 4096, 131_072]),
-        Knob::flag("factors"),
-        Knob::real("freq_base", &[10_000.0, 100.0, 1e6]),
-        Knob::real("freq_scale", &[1.0, 1.0, 0.25]).or_within(0.1..=1.5),
-        Knob::real("ext_factor", &[0.0, 0.0, 1.0, 0.75]),
-        Knob::real("attn_factor", &[1.0, 1.0, 1.4]),
-        Knob::count("n_ctx_orig", &[4096, 64, 512]),
-        Knob::real("beta_fast", &[32.0, 8.0]),
-        Knob::real("beta_slow", &[1.0, 2.0]),
+        Key::ints("sections", 4, 0..=24),
+        Key::count("max_pos", &[8, 512, 4096, 131_072]),
+        Key::flag("factors"),
+        Key::real("freq_base", &[10_000.0, 100.0, 1e6]),
+        Key::real("freq_scale", &[1.0, 1.0, 0.25]).or_within(0.1..=1.5),
+        Key::real("ext_factor", &[0.0, 0.0, 1.0, 0.75]),
+        Key::real("attn_factor", &[1.0, 1.0, 1.4]),
+        Key::count("n_ctx_orig", &[4096, 64, 512]),
+        Key::real("beta_fast", &[32.0, 8.0]),
+        Key::real("beta_slow", &[1.0, 2.0]),
     ];
-    Op::new(name, knobs)
+    Op::new(name, keys)
         .adjust(fit_sections)
         .require("`n_offs` and `n_rest` are even", |c| (c.int("n_offs") | c.int("n_rest")) % 2 == 0)
         .require("vision mode rotates the whole row", |c| !is_vision(c) || width(c) == c.size("n_dims"))

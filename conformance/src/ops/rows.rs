@@ -4,7 +4,7 @@ use super::types::{converted, decoded, every_type, exactly, floats_and_quantised
 use crate::args;
 use crate::formats::Type;
 use crate::numbers::{Tensor, tabulate};
-use crate::op::{ALL_FAMILIES, Expected, Inputs, Knob, Op};
+use crate::op::{ALL_FAMILIES, Expected, Inputs, Key, Op};
 
 pub fn ops() -> Vec<Op> {
     vec![get_rows(), set_rows()]
@@ -14,7 +14,7 @@ pub fn ops() -> Vec<Op> {
 fn get_rows() -> Op {
     Op::new(
         "GET_ROWS",
-        [Knob::cell("type", &every_type()), Knob::shape("ne").blocks_of(&["type"]), Knob::size("rows")],
+        [Key::cell("type", &every_type()), Key::shape("ne").blocks_of(&["type"]), Key::size("rows")],
     )
     .cost(|c| c.volume() / c.size("rows").min(c.shape("ne")[1]))
     .inputs(&["a", "ids"], |c, draw| {
@@ -39,16 +39,16 @@ fn get_rows() -> Op {
 
 /// Writes the rows of `src` into `dst`, which has `spare` more. The indices are shared by `nr` matrices.
 fn set_rows() -> Op {
-    let knobs = [
-        Knob::cell("type", &floats_and_quantised()),
-        Knob::cell("type_src", &[Type::F32, Type::F16]),
-        Knob::cell("type_ids", &[Type::I64, Type::I32]),
-        Knob::shape("ne").blocks_of(&["type"]),
-        Knob::repeats("nr", 2),
-        Knob::int("spare", 0..=5),
-        Knob::one_of("data", &ALL_FAMILIES),
+    let keys = [
+        Key::cell("type", &floats_and_quantised()),
+        Key::cell("type_src", &[Type::F32, Type::F16]),
+        Key::cell("type_ids", &[Type::I64, Type::I32]),
+        Key::shape("ne").blocks_of(&["type"]),
+        Key::repeats("nr", 2),
+        Key::int("spare", 0..=5),
+        Key::one_of("data", &ALL_FAMILIES),
     ];
-    Op::new("SET_ROWS", knobs)
+    Op::new("SET_ROWS", keys)
         .cost(|c| c.volume() / c.shape("ne")[1] * (c.shape("ne")[1] + c.size("spare")))
         .inputs(&["dst", "src", "ids"], |c, draw| {
             let ([n0, n1, n2, n3], [r2, r3]) = (c.shape("ne"), c.sizes("nr"));

@@ -6,7 +6,7 @@ use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Approx, Precision, tabulate, times};
-use crate::op::{Expected, Inputs, Knob, MODERATE_FAMILIES, Op};
+use crate::op::{Expected, Inputs, Key, MODERATE_FAMILIES, Op};
 
 pub fn ops() -> Vec<Op> {
     vec![soft_max()]
@@ -14,19 +14,19 @@ pub fn ops() -> Vec<Op> {
 
 /// The mask has the shape `ne` with `spare` more rows, and `a` has `nr` times its heads and batches.
 fn soft_max() -> Op {
-    let knobs = [
-        Knob::cell("type", &FLOATS),
-        Knob::cell("mask", &["none", "f32", "f16"]),
-        Knob::shape("ne"),
-        Knob::repeats("nr", 2),
-        Knob::int("spare", 0..=3),
-        Knob::real("scale", &[1.0, 0.125]).or_within(-2.0..=2.0),
+    let keys = [
+        Key::cell("type", &FLOATS),
+        Key::cell("mask", &["none", "f32", "f16"]),
+        Key::shape("ne"),
+        Key::repeats("nr", 2),
+        Key::int("spare", 0..=3),
+        Key::real("scale", &[1.0, 0.125]).or_within(-2.0..=2.0),
         max_bias(),
         mask_pattern(),
-        Knob::flag("sinks"),
-        Knob::one_of("data", &MODERATE_FAMILIES),
+        Key::flag("sinks"),
+        Key::one_of("data", &MODERATE_FAMILIES),
     ];
-    Op::new("SOFT_MAX", knobs)
+    Op::new("SOFT_MAX", keys)
         .has_inplace_form()
         .adjust(|c| {
             if !c.has("mask") {

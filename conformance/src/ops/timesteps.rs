@@ -3,17 +3,17 @@
 use crate::args;
 use crate::formats::Type;
 use crate::numbers::Approx;
-use crate::op::{Expected, Inputs, Knob, Op};
+use crate::op::{Expected, Inputs, Key, Op};
 
 pub fn ops() -> Vec<Op> {
-    let knobs = [
-        Knob::cell("type", &[Type::F32, Type::F16, Type::I32]),
-        Knob::size("dim").typically(7_i64),
-        Knob::size("steps").typically(3_i64),
-        Knob::count("max_period", &[10_000, 10_000, 2, 137, 1_000_000]),
-        Knob::real("max_time", &[4.0, 1000.0]),
+    let keys = [
+        Key::cell("type", &[Type::F32, Type::F16, Type::I32]),
+        Key::size("dim").typically(7_i64),
+        Key::size("steps").typically(3_i64),
+        Key::count("max_period", &[10_000, 10_000, 2, 137, 1_000_000]),
+        Key::real("max_time", &[4.0, 1000.0]),
     ];
-    let op = Op::new("TIMESTEP_EMBEDDING", knobs)
+    let op = Op::new("TIMESTEP_EMBEDDING", keys)
         .require("`max_period` is at least 1", |c| c.int("max_period") > 0)
         .inputs(&["times"], |c, draw| {
             let (shape, most) = ([c.size("steps"), 1, 1, 1], f64::from(c.real("max_time")));

@@ -5,7 +5,7 @@ use super::types::FLOATS;
 use crate::args;
 use crate::case::Case;
 use crate::numbers::{Approx, Precision};
-use crate::op::{ALL_FAMILIES, Expected, Inputs, Knob, Op};
+use crate::op::{ALL_FAMILIES, Expected, Inputs, Key, Op};
 
 pub fn ops() -> Vec<Op> {
     let exact = |name, function: fn(f64) -> f64| plain(name, move |_, x| Approx::exact(function(x.value)));
@@ -49,7 +49,7 @@ pub fn ops() -> Vec<Op> {
 /// An op whose element is `function` of the same element of `a`.
 pub(super) fn mapping(
     name: &'static str,
-    parameters: impl IntoIterator<Item = Knob>,
+    parameters: impl IntoIterator<Item = Key>,
     function: impl Fn(&Case, &Precision, Approx) -> Approx + Send + Sync + 'static,
 ) -> Op {
     mapping_with(name, parameters, move |case, p, values| {
@@ -60,12 +60,12 @@ pub(super) fn mapping(
 /// The same, for a function that first reads its parameters from the case.
 pub(super) fn mapping_with(
     name: &'static str,
-    parameters: impl IntoIterator<Item = Knob>,
+    parameters: impl IntoIterator<Item = Key>,
     map: impl Fn(&Case, &Precision, &[f64]) -> Vec<Approx> + Send + Sync + 'static,
 ) -> Op {
-    let knobs = [Knob::cell("type", &FLOATS), Knob::shape("ne")].into_iter().chain(parameters);
-    Op::new(name, knobs)
-        .knob(Knob::one_of("data", &ALL_FAMILIES))
+    let keys = [Key::cell("type", &FLOATS), Key::shape("ne")].into_iter().chain(parameters);
+    Op::new(name, keys)
+        .key(Key::one_of("data", &ALL_FAMILIES))
         .inputs(&["a"], |c, draw| Inputs::new("a", draw.tensor(c.ty("type"), c.shape("ne"), c.word("data"))))
         .reference(move |c, x, p| Expected::within(x["a"].ty, x["a"].shape, map(c, p, &x["a"].values)))
         .may_alias("a")
@@ -97,10 +97,10 @@ fn hard_sigmoid(p: &Precision, x: Approx) -> Approx {
 /// Quadratic above zero and exponential below it, with both alphas through softplus.
 fn xielu() -> Op {
     let parameters = [
-        Knob::real("alpha_n", &[0.0, 0.8]).or_within(-3.0..=4.0),
-        Knob::real("alpha_p", &[0.0, 1.3]).or_within(-3.0..=4.0),
-        Knob::real("beta", &[0.0, 0.5]).or_within(0.0..=2.0),
-        Knob::real("eps", &[0.0, -0.25, -1e-6]),
+        Key::real("alpha_n", &[0.0, 0.8]).or_within(-3.0..=4.0),
+        Key::real("alpha_p", &[0.0, 1.3]).or_within(-3.0..=4.0),
+        Key::real("beta", &[0.0, 0.5]).or_within(0.0..=2.0),
+        Key::real("eps", &[0.0, -0.25, -1e-6]),
     ];
     let map = |c: &Case, p: &Precision, values: &[f64]| {
         // The constructor forms these on the host, as the logarithm of a sum.
@@ -127,8 +127,8 @@ fn xielu() -> Op {
 
 fn clamp() -> Op {
     let limits = [
-        Knob::real("min", &[0.0, f32::NEG_INFINITY, -1.5]).or_within(-3.0..=1.0),
-        Knob::real("max", &[1.0, 100.0, f32::INFINITY, 2.0]).or_within(-1.0..=3.0),
+        Key::real("min", &[0.0, f32::NEG_INFINITY, -1.5]).or_within(-3.0..=1.0),
+        Key::real("max", &[1.0, 100.0, f32::INFINITY, 2.0]).or_within(-1.0..=3.0),
     ];
     let map = |c: &Case, _: &Precision, values: &[f64]| {
         let (min, max) = (c.real("min").into(), c.real("max").into());
@@ -142,8 +142,8 @@ fn clamp() -> Op {
 
 fn scale() -> Op {
     let parameters = [
-        Knob::real("scale", &[2.0, 1.0, 0.0, 0.3]).or_within(-4.0..=4.0),
-        Knob::real("bias", &[0.0, 0.0, 0.7]).or_within(-4.0..=4.0),
+        Key::real("scale", &[2.0, 1.0, 0.0, 0.3]).or_within(-4.0..=4.0),
+        Key::real("bias", &[0.0, 0.0, 0.7]).or_within(-4.0..=4.0),
     ];
     let map = |c: &Case, _: &Precision, values: &[f64]| {
         let (scale, bias) = (c.real("scale"), c.real("bias"));

@@ -1,7 +1,8 @@
 //! For tests: what a record's reference gives for chosen inputs.
 
+use ggml_harness_vocabulary::verdict::Verdict;
+
 use crate::case::Case;
-use crate::events::Verdict;
 use crate::formats::Codebooks;
 use crate::judge::compare;
 use crate::numbers::{Precision, Tensor};

@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use ggml_harness_vocabulary::events::{CaseVerdict, Event};
+use ggml_harness_vocabulary::finding::{Finding, KnownAs, Topic};
+use ggml_harness_vocabulary::verdict::Verdict;
+
 use super::Context;
 use super::lane::{Cover, Trial};
 use crate::case::{Case, Value};
-use crate::events::{Event, Finding, Judged, Verdict};
 
 const BASELINE_REASON: &str = "supports_op accepts it, and the kernel asserts";
 
@@ -88,7 +91,7 @@ fn types(case: &Case) -> String {
 
 impl Context<'_> {
     pub(super) fn emit_judged(&self, subject: usize, case: &Case, trial: &Trial) {
-        self.emit(Event::Judged(Judged {
+        self.emit(Event::Judged(CaseVerdict {
             variant: self.subjects[subject].subject.variant.clone(),
             op: case.op.name,
             tensor_type: case.main_type().name(),
@@ -115,24 +118,25 @@ impl Context<'_> {
         let (expectation, reason) = trial
             .cover
             .map(|cover| match cover {
-                Cover::Expectation(position) => {
-                    (judged.expectations[position].id(), judged.expectations[position].reason())
-                }
-                Cover::Baseline => ("baseline", BASELINE_REASON),
+                Cover::Expectation(position) => (
+                    KnownAs::Expectation(judged.expectations[position].id().to_owned()),
+                    judged.expectations[position].reason(),
+                ),
+                Cover::Baseline => (KnownAs::Baseline, BASELINE_REASON),
             })
             .unzip();
         Finding {
             variant: judged.subject.variant.clone(),
-            op: case.op.name.to_owned(),
+            op: Topic::Op(case.op.name.to_owned()),
             case: case.to_string(),
             verdict: trial.judgement.verdict,
             known: trial.cover.is_some(),
             original: None,
             count: 1,
-            phase: trial.judgement.phase.clone(),
+            phase: trial.judgement.phase,
             message: trial.judgement.message.clone(),
             mismatch: trial.judgement.mismatch.clone(),
-            expectation: expectation.map(str::to_owned),
+            known_as: expectation,
             reason: reason.map(|reason| reason.trim().to_owned()),
             after: Vec::new(),
         }

@@ -4,11 +4,12 @@ use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use anyhow::anyhow;
-use ggml_harness_backends::worker::{Output, Worker};
+use ggml_harness_backends::worker::Worker;
+use ggml_harness_vocabulary::answer::Output;
+use ggml_harness_vocabulary::verdict::Verdict;
 
 use super::{Context, Excuses};
 use crate::case::Case;
-use crate::events::Verdict;
 use crate::formats::{self, Codebooks, Type};
 use crate::generate::CellState;
 use crate::judge::{Judgement, judge};
@@ -131,7 +132,8 @@ impl<'c, 'a> Lane<'c, 'a> {
             return Ok(Some(Err(Judgement::new(Verdict::Absent, format!("ggml allows it from {since}")))));
         }
         let worker = &mut self.workers[subject].0;
-        let first = Judgement::of_outcome(worker.run(&prepared.program)?);
+        let first = crate::judge::unless_stopped(worker.run(&prepared.program))?
+            .map(|it| Judgement::of_outcome(it.outcome));
         if prepared.case.int("runs") == 1 || !matches!(first, Some(Ok(_))) {
             return Ok(first);
         }
@@ -140,13 +142,17 @@ impl<'c, 'a> Lane<'c, 'a> {
             let first = first.iter().flatten().flatten();
             first.zip(second).all(|(first, second)| is_same_answer(first, second, codebooks))
         };
-        Ok(match Judgement::of_outcome(worker.run(&prepared.program)?) {
-            Some(Ok(second)) if !repeats(&second) => Some(Err(Judgement::new(
-                Verdict::Nondeterministic,
-                "two runs on the same inputs gave different bits",
-            ))),
-            second => second,
-        })
+        Ok(
+            match crate::judge::unless_stopped(worker.run(&prepared.program))?
+                .map(|it| Judgement::of_outcome(it.outcome))
+            {
+                Some(Ok(second)) if !repeats(&second) => Some(Err(Judgement::new(
+                    Verdict::Nondeterministic,
+                    "two runs on the same inputs gave different bits",
+                ))),
+                second => second,
+            },
+        )
     }
 
     fn explain(

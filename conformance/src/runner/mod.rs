@@ -12,13 +12,14 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use ggml_harness_backends::cancel::Cancel;
-use ggml_harness_backends::failure::Failure;
+use ggml_harness_vocabulary::failure::Failure;
 
 pub use selection::{Selection, Shard};
 
+use ggml_harness_vocabulary::events::Event;
+
 use crate::Subject;
 use crate::case::Case;
-use crate::events::Event;
 use crate::formats::Codebooks;
 use crate::generate::Support;
 use crate::known::{Baseline, Expectation, Expectations};

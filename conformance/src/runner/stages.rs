@@ -7,12 +7,14 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Instant;
 
 use anyhow::Context as _;
+use ggml_harness_vocabulary::events::Event;
+use ggml_harness_vocabulary::finding::Finding;
+use ggml_harness_vocabulary::verdict::Verdict;
 
 use super::findings::{Groups, Origin};
 use super::lane::{Cover, Lane, Trial};
 use super::{Context, Excuses, Suite, locked};
 use crate::case::{Case, LayoutClass};
-use crate::events::{Event, Finding, Verdict};
 use crate::generate::{CellState, CellStates, Stream, Support, layout_witnesses, witnesses};
 use crate::judge::Judgement;
 use crate::op::Op;
@@ -365,8 +367,8 @@ impl<'c, 'a> Run<'c, 'a> {
             lane.triage(subject, group, may_shrink)
         })? {
             let is_same = |old: &&mut Finding| {
-                (&old.variant, &old.case, old.verdict, &old.expectation)
-                    == (&new.variant, &new.case, new.verdict, &new.expectation)
+                (&old.variant, &old.case, old.verdict, &old.known_as)
+                    == (&new.variant, &new.case, new.verdict, &new.known_as)
             };
             match findings.iter_mut().find(is_same) {
                 Some(old) => old.count += new.count,

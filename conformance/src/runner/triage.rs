@@ -2,10 +2,12 @@
 
 use std::time::{Duration, Instant};
 
+use ggml_harness_vocabulary::finding::Finding;
+use ggml_harness_vocabulary::verdict::Verdict;
+
 use super::findings::Group;
 use super::lane::{Lane, Trial};
 use crate::case::Case;
-use crate::events::{Finding, Verdict};
 use crate::shrink::shrink;
 
 /// A race does not show in every run.

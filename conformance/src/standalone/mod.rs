@@ -5,12 +5,13 @@ mod literals;
 use std::fmt::Write;
 
 use anyhow::{Context, anyhow, bail, ensure};
-use ggml_harness_backends::worker::{Arg, Slot, Step};
+use ggml_harness_vocabulary::finding::Finding;
+use ggml_harness_vocabulary::program::{Arg, Slot, Step};
+use ggml_harness_vocabulary::verdict::Verdict;
 use regex::Regex;
 
 use crate::Subject;
 use crate::case::Case;
-use crate::events::{Finding, Verdict};
 use crate::formats::Codebooks;
 use crate::lowering::Prepared;
 use crate::numbers::Precision;

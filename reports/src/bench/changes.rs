@@ -1,6 +1,6 @@
 //! Finds where a series of ratios moves to a new level and stays there.
 
-use ggml_harness_conformance::bench::statistics::median;
+use ggml_harness_vocabulary::timing::median;
 use serde::Serialize;
 
 /// A level lasts at least this many runs. Anything shorter is a bad night.

@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use ggml_harness_conformance::bench::Standing;
+use ggml_harness_vocabulary::timing::Standing;
 use sha2::{Digest, Sha256};
 
 use super::BenchRecord;

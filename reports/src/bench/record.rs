@@ -4,8 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use chrono::{DateTime, Utc};
-use ggml_harness_conformance::bench::statistics::Change;
-use ggml_harness_conformance::bench::{Comparison, Measured};
+use ggml_harness_vocabulary::timing::{Change, Comparison, Measured};
 use serde::{Deserialize, Serialize};
 
 use crate::file::parse_record;

@@ -1,7 +1,6 @@
 //! The words and figures of a comparison, for the terminal, Markdown and the page. Nothing is escaped yet.
 
-use ggml_harness_conformance::bench::statistics::{Change, Estimate, median};
-use ggml_harness_conformance::bench::{ALIGNMENT_FLAG, Measured, Standing, Timing};
+use ggml_harness_vocabulary::timing::{ALIGNMENT_FLAG, Change, Estimate, Measured, Standing, Timing, median};
 
 use super::{BenchRecord, Compared};
 use crate::escape::shell_word;

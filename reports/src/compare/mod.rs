@@ -3,7 +3,7 @@
 
 mod page;
 
-use ggml_harness_conformance::events::Verdict;
+use ggml_harness_vocabulary::verdict::Verdict;
 use serde::{Deserialize, Serialize};
 
 use crate::bench::BenchRecord;

@@ -6,7 +6,8 @@ use std::iter::Sum;
 use std::num::ParseIntError;
 use std::ops::AddAssign;
 
-use ggml_harness_conformance::events::{Judged, Verdict};
+use ggml_harness_vocabulary::events::CaseVerdict;
+use ggml_harness_vocabulary::verdict::Verdict;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
@@ -25,7 +26,7 @@ pub struct Counts {
 }
 
 impl Counts {
-    pub(super) fn add_case(&mut self, judged: &Judged) {
+    pub(super) fn add_case(&mut self, judged: &CaseVerdict) {
         let side = if judged.known { &mut self.known } else { &mut self.verdicts };
         *side.entry(judged.verdict).or_default() += 1;
         let share = judged.bound_used as f32;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use ggml_harness_conformance::events::{Finding, Verdict};
+use ggml_harness_vocabulary::finding::{Finding, Topic};
 
 use super::overview::{counted, listed};
 use super::{Header, RunRecord};
@@ -15,11 +15,6 @@ const MESSAGE_LIMIT: usize = 2000;
 pub fn finding_text(header: &Header, finding: &Finding) -> String {
     Group { header, finding, variants: vec![&finding.variant], cases: finding.count, fails: !finding.known }
         .text()
-}
-
-/// The id of the expectation that covers `finding`, unless that is the baseline.
-pub(super) fn written_expectation(finding: &Finding) -> Option<&str> {
-    finding.expectation.as_deref().filter(|id| *id != "baseline")
 }
 
 /// A finding, and all the variants on which it is the same.
@@ -46,7 +41,7 @@ impl<'a> Group<'a> {
     /// Those that fail the run, then the other new ones, then the known.
     pub fn all(record: &'a RunRecord) -> Vec<Self> {
         let mut findings: Vec<&Finding> = record.findings.iter().collect();
-        findings.sort_by_cached_key(|f| (!record.fails_on(f), f.known, &f.op));
+        findings.sort_by_cached_key(|f| (!record.fails_on(f), f.known, f.op.name()));
         let mut groups: Vec<Self> = Vec::new();
         let mut by_case: HashMap<&str, Vec<usize>> = HashMap::new();
         for finding in findings {
@@ -69,7 +64,12 @@ impl<'a> Group<'a> {
             (false, false) => ", not gating",
             (false, true) => "",
         };
-        format!("{op} {verdict} on {} ({}{standing})", self.variants.join(", "), counted(self.cases, "case"))
+        format!(
+            "{} {verdict} on {} ({}{standing})",
+            op.name(),
+            self.variants.join(", "),
+            counted(self.cases, "case")
+        )
     }
 
     /// Labels and values, without the replay command.
@@ -86,9 +86,10 @@ impl<'a> Group<'a> {
                 ("bound", worst.bound.clone()),
             ]);
         }
-        let known_as: Vec<_> = finding.expectation.iter().chain(&finding.reason).cloned().collect();
+        let known_as: Vec<_> =
+            finding.known_as.iter().map(ToString::to_string).chain(finding.reason.clone()).collect();
         details.extend([
-            ("phase", finding.phase.clone().unwrap_or_default()),
+            ("phase", finding.phase.map_or_else(String::new, |phase| phase.to_string())),
             ("message", clip(finding.message.trim_end(), MESSAGE_LIMIT)),
             ("listed", known_as.join(": ")),
         ]);
@@ -111,7 +112,7 @@ impl<'a> Group<'a> {
 pub(super) fn replay_command(header: &Header, finding: &Finding, variant: &str) -> String {
     let mut words = vec![line(&header.program)];
     // A guard is tried by building, so there is no case to replay.
-    if finding.verdict == Verdict::Unguarded {
+    if finding.op == Topic::Build {
         words.push("ci".to_owned());
     } else {
         words.push("replay".to_owned());
@@ -139,12 +140,10 @@ fn reads_the_same(a: &Finding, b: &Finding) -> bool {
 /// A line for the written expectations and one for the baseline, whatever their size.
 pub(super) fn known_lines(record: &RunRecord) -> Vec<String> {
     let known = record.findings.iter().filter(|finding| finding.known);
-    let (written, baseline): (Vec<_>, Vec<_>) =
-        known.partition(|finding| written_expectation(finding).is_some());
+    let (written, baseline): (Vec<_>, Vec<_>) = known.partition(|finding| finding.expectation().is_some());
     let describe = |findings: &[&Finding], noun| {
-        let distinct: BTreeSet<_> =
-            findings.iter().map(|f| written_expectation(f).unwrap_or(&f.case)).collect();
-        let ops: BTreeSet<_> = findings.iter().map(|f| &f.op).collect();
+        let distinct: BTreeSet<_> = findings.iter().map(|f| f.expectation().unwrap_or(&f.case)).collect();
+        let ops: BTreeSet<_> = findings.iter().map(|f| f.op.name()).collect();
         let cases = counted(findings.iter().map(|f| f.count).sum(), "case");
         format!("{} ({cases}) in {}", counted(distinct.len() as u64, noun), listed(&ops, 6))
     };

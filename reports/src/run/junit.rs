@@ -41,7 +41,7 @@ fn suite(record: &RunRecord, variant: &Variant, problems: &[Problem]) -> TestSui
         ops.entry(op).or_default().0 = types.values().sum();
     }
     for finding in record.findings.iter().filter(|finding| finding.variant == variant.name) {
-        ops.entry(&finding.op).or_default().1.push(Group::of_one(record, finding));
+        ops.entry(finding.op.name()).or_default().1.push(Group::of_one(record, finding));
     }
     for (op, (counts, findings)) in ops {
         suite.add_test_case(test_case(&variant.name, op, op_status(variant, &counts, findings)));

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ggml_harness_conformance::events::Finding;
+use ggml_harness_vocabulary::finding::Finding;
 
 use super::RunRecord;
 use super::finding::{Group, known_lines};
@@ -49,14 +49,14 @@ pub fn render(record: &RunRecord) -> String {
 fn known_table(record: &RunRecord) -> String {
     let mut rows: BTreeMap<_, Vec<&Finding>> = BTreeMap::new();
     for finding in record.findings.iter().filter(|finding| finding.known) {
-        rows.entry((&finding.op, &finding.expectation, finding.verdict)).or_default().push(finding);
+        rows.entry((finding.op.name(), &finding.known_as, finding.verdict)).or_default().push(finding);
     }
     let rows = rows.into_iter().map(|((op, expectation, verdict), findings)| {
         let variants: BTreeSet<_> = findings.iter().map(|finding| &finding.variant).collect();
         [
-            op.clone(),
+            op.to_owned(),
             verdict.to_string(),
-            expectation.clone().unwrap_or_default(),
+            expectation.as_ref().map_or_else(String::new, ToString::to_string),
             listed(&variants, 4),
             findings.iter().map(|finding| finding.count).sum::<u64>().to_string(),
             findings[0].reason.clone().unwrap_or_default(),

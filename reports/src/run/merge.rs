@@ -1,9 +1,8 @@
 //! Joins the records of a job matrix: variants side by side, and shards added up.
 
 use anyhow::{Context, Result, bail, ensure};
-use ggml_harness_conformance::events::Finding;
+use ggml_harness_vocabulary::finding::Finding;
 
-use super::finding::written_expectation;
 use super::{Header, RunRecord, Shard, State, Variant};
 
 /// One variant as one record has it.
@@ -172,8 +171,8 @@ fn same_signature(a: &Finding, b: &Finding) -> bool {
     // The message of a wrong value holds the values, which differ from case to case.
     let same_message = a.message == b.message || (a.mismatch.is_some() && b.mismatch.is_some());
     let same_fault = || a.phase == b.phase && same_message && types(a).eq(types(b));
-    (&a.op, a.verdict, a.known, &a.expectation) == (&b.op, b.verdict, b.known, &b.expectation)
-        && (written_expectation(a).is_some() || same_fault())
+    (&a.op, a.verdict, a.known, &a.known_as) == (&b.op, b.verdict, b.known, &b.known_as)
+        && (a.expectation().is_some() || same_fault())
 }
 
 /// The case's `type*=` parameters: kernels differ by type, and so do their faults.

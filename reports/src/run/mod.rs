@@ -1,6 +1,7 @@
 //! The record of a conformance run, and the reports made from it.
 
 mod annotations;
+mod builder;
 mod counts;
 mod finding;
 mod html;
@@ -10,17 +11,16 @@ mod merge;
 mod outcome;
 mod overview;
 mod record;
-mod recorder;
 mod store;
 mod terminal;
 
 pub use annotations::annotations;
+pub use builder::{Finished, RecordBuilder};
 pub use counts::{Counts, Digest};
 pub use finding::finding_text;
 pub use html::Page;
 pub use merge::merge;
 pub use outcome::{Outcome, Problem};
 pub use record::{FORMAT, Filters, Header, RunRecord, Shard, Source, State, Variant};
-pub use recorder::{Finished, Recorder};
 pub use store::{load, write_reports};
 pub use terminal::terminal_summary;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use ggml_harness_conformance::events::Finding;
+use ggml_harness_vocabulary::finding::Finding;
 use serde::Serialize;
 
 use super::{RunRecord, State, Variant};

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use chrono::{DateTime, Utc};
-use ggml_harness_conformance::events::{Finding, GraphRecord, Verdict};
+use ggml_harness_vocabulary::events::GraphRecord;
+use ggml_harness_vocabulary::finding::Finding;
+use ggml_harness_vocabulary::verdict::Verdict;
 use serde::{Deserialize, Serialize};
 
 use super::{Counts, Digest, Outcome};

@@ -1,6 +1,6 @@
-use ggml_harness_conformance::bench::statistics::Change;
 use ggml_harness_reports::bench::{BenchRecord, csv};
 use ggml_harness_reports::run::Outcome;
+use ggml_harness_vocabulary::timing::Change;
 
 use crate::samples::{filled_with, fixture};
 

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use chrono::TimeDelta;
-use ggml_harness_conformance::bench::Standing;
 use ggml_harness_reports::bench::BenchRecord;
+use ggml_harness_vocabulary::timing::Standing;
 
 pub fn fixture() -> BenchRecord {
     BenchRecord::load(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/bench/fixtures/format-1.json"))

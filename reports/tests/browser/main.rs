@@ -5,11 +5,13 @@ mod comparisons;
 
 use std::process::Command;
 
-use ggml_harness_conformance::events::{Event, Finding, Judged, Mismatch, Verdict};
 use ggml_harness_conformance::formats::{Codebooks, Type};
 use ggml_harness_conformance::op::Draw;
 use ggml_harness_reports::bench::{BenchRecord, Trends};
-use ggml_harness_reports::run::{Header, Page, Recorder, RunRecord, Variant};
+use ggml_harness_reports::run::{Header, Page, RecordBuilder, RunRecord, Variant};
+use ggml_harness_vocabulary::events::{CaseVerdict, Event};
+use ggml_harness_vocabulary::finding::{Finding, Mismatch};
+use ggml_harness_vocabulary::verdict::Verdict;
 use serde_json::{Value, json};
 
 use comparisons::{filled_with, fixture, night};
@@ -45,7 +47,8 @@ fn open(run: &RunRecord, benchmarks: &[BenchRecord], history: &[BenchRecord]) ->
 fn run(variants: usize, ops: &[&'static str], cases: usize, findings: usize, message: &str) -> RunRecord {
     let names: Vec<String> = (0..variants).map(|number| format!("variant-{number}")).collect();
     let header = Header { program: "ggml-harness".into(), profile: message.into(), ..Header::default() };
-    let mut recorder = Recorder::new(header, names.iter().map(|name| Variant::new(name, "cpu")).collect());
+    let mut builder =
+        RecordBuilder::new(header, names.iter().map(|name| Variant::new(name, "cpu")).collect());
     for (position, variant) in names.iter().enumerate() {
         for number in 0..cases {
             let (op, ty) = (ops[number % ops.len()], Type::ALL[number / ops.len() % Type::ALL.len()]);
@@ -75,14 +78,22 @@ fn run(variants: usize, ops: &[&'static str], cases: usize, findings: usize, mes
                     "variant": variant, "op": op, "case": case, "verdict": verdict, "known": known,
                     "count": 1, "message": message, "mismatch": mismatch,
                 });
-                recorder.record(&Event::Finding(serde_json::from_value::<Finding>(finding).unwrap().into()));
+                builder.record(&Event::Finding(serde_json::from_value::<Finding>(finding).unwrap().into()));
             }
-            let judged =
-                Judged { variant, op, tensor_type: ty.name(), case, verdict, known, message, bound_used };
-            recorder.record(&Event::Judged(judged));
+            let judged = CaseVerdict {
+                variant,
+                op,
+                tensor_type: ty.name(),
+                case,
+                verdict,
+                known,
+                message,
+                bound_used,
+            };
+            builder.record(&Event::Judged(judged));
         }
     }
-    recorder.finish(false).record
+    builder.finish(false).record
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! Run records, through the crate's public interface.
 
+mod building;
 mod merging;
 mod outcomes;
-mod recording;
 mod rendering;
 mod samples;
 mod storing;

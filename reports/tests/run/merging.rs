@@ -1,10 +1,12 @@
-use ggml_harness_conformance::events::{Finding, Judged, Verdict};
 use ggml_harness_reports::run::{Header, Outcome, RunRecord, Shard, State, Variant, merge, terminal_summary};
+use ggml_harness_vocabulary::events::CaseVerdict;
+use ggml_harness_vocabulary::finding::Finding;
+use ggml_harness_vocabulary::verdict::Verdict;
 
 use crate::samples::{cpu, fixture, header, judged, run, run_with, wrong};
 
 fn shard(index: u32, count: u32) -> RunRecord {
-    let case = |seed| Judged {
+    let case = |seed| CaseVerdict {
         bound_used: f64::from(seed) / 100.0,
         ..judged("cpu", seed, if seed % 7 == 0 { Verdict::Declined } else { Verdict::Pass })
     };

@@ -1,5 +1,6 @@
-use ggml_harness_conformance::events::{Finding, Verdict};
 use ggml_harness_reports::run::{Outcome, RunRecord, State, Variant};
+use ggml_harness_vocabulary::finding::Finding;
+use ggml_harness_vocabulary::verdict::Verdict;
 
 use crate::samples::{cpu, header, judged, report, run, run_with, wrong};
 

@@ -1,5 +1,6 @@
-use ggml_harness_conformance::events::{Finding, Verdict};
 use ggml_harness_reports::run::{RunRecord, State, Variant, finding_text, terminal_summary};
+use ggml_harness_vocabulary::finding::{Finding, KnownAs, Topic};
+use ggml_harness_vocabulary::verdict::Verdict;
 
 use crate::samples::{cpu, fixture, header, judged, report, run, run_with, wrong};
 
@@ -15,7 +16,7 @@ fn markdown() {
 
 #[test]
 fn junit() {
-    let known = Finding { op: "SCALE".into(), known: true, mismatch: None, ..wrong("cpu", 1) };
+    let known = Finding { op: Topic::Op("SCALE".into()), known: true, mismatch: None, ..wrong("cpu", 1) };
     let mut record = run_with(vec![wrong("cpu", 2), known]);
     record.variants[0].ops.insert("ADD".into(), run_with(vec![]).variants[0].ops["CLAMP"].clone());
     record.variants.push(fixture().variant("vulkan").unwrap().clone());
@@ -78,11 +79,11 @@ fn filled_with(text: &str, copies: usize) -> RunRecord {
         });
         cases.push(judged(&name, 0, Verdict::Pass));
         findings.extend([false, true].map(|known| Finding {
-            op: owned(),
+            op: Topic::Op(owned()),
             case: name.clone(),
             message: owned(),
             known,
-            expectation: Some(name.clone()),
+            known_as: Some(KnownAs::Expectation(name.clone())),
             reason: Some(owned()),
             ..wrong(&name, 1)
         }));
@@ -121,7 +122,7 @@ fn the_terminal_stays_short_and_shows_what_fails_the_run_first() {
     let mut findings: Vec<_> = (1..=30).map(|length| wrong("loose", length)).collect();
     for variant in ["cpu", "loose"] {
         let baseline =
-            |length| Finding { known: true, expectation: Some("baseline".into()), ..wrong(variant, length) };
+            |length| Finding { known: true, known_as: Some(KnownAs::Baseline), ..wrong(variant, length) };
         findings.extend((1..=200).map(baseline));
     }
     findings.push(wrong("cpu", 99));

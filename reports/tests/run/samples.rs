@@ -2,8 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use ggml_harness_conformance::events::{Event, Finding, Judged, Mismatch, Verdict};
-use ggml_harness_reports::run::{Header, Recorder, RunRecord, Source, Variant, load};
+use ggml_harness_reports::run::{Header, RecordBuilder, RunRecord, Source, Variant, load};
+use ggml_harness_vocabulary::events::{CaseVerdict, Event};
+use ggml_harness_vocabulary::finding::{Finding, Mismatch, Topic};
+use ggml_harness_vocabulary::verdict::Verdict;
 
 pub fn fixture_path() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/run/fixtures/format-1.json")
@@ -28,8 +30,8 @@ pub fn cpu() -> Variant {
     Variant::new("cpu", "cpu")
 }
 
-pub fn judged(variant: &str, seed: u32, verdict: Verdict) -> Judged {
-    Judged {
+pub fn judged(variant: &str, seed: u32, verdict: Verdict) -> CaseVerdict {
+    CaseVerdict {
         variant: variant.into(),
         op: "CLAMP",
         tensor_type: "f32",
@@ -44,7 +46,7 @@ pub fn judged(variant: &str, seed: u32, verdict: Verdict) -> Judged {
 pub fn wrong(variant: &str, length: usize) -> Finding {
     Finding {
         variant: variant.into(),
-        op: "CLAMP".into(),
+        op: Topic::Op("CLAMP".into()),
         case: format!("CLAMP(type=f32,ne=[{length},1,1,1])"),
         verdict: Verdict::Wrong,
         known: false,
@@ -61,19 +63,24 @@ pub fn wrong(variant: &str, length: usize) -> Finding {
             wrong_elements: length,
             map: Vec::new(),
         }),
-        expectation: None,
+        known_as: None,
         reason: None,
         after: Vec::new(),
     }
 }
 
-pub fn run(header: Header, variants: Vec<Variant>, cases: Vec<Judged>, findings: Vec<Finding>) -> RunRecord {
-    let mut recorder = Recorder::new(header, variants);
+pub fn run(
+    header: Header,
+    variants: Vec<Variant>,
+    cases: Vec<CaseVerdict>,
+    findings: Vec<Finding>,
+) -> RunRecord {
+    let mut builder = RecordBuilder::new(header, variants);
     let findings = findings.into_iter().map(|finding| Event::Finding(finding.into()));
     for event in cases.into_iter().map(Event::Judged).chain(findings) {
-        recorder.record(&event);
+        builder.record(&event);
     }
-    recorder.finish(false).record
+    builder.finish(false).record
 }
 
 /// One passing case on `cpu`, and these findings.

@@ -9,7 +9,6 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use ggml_harness_backends::failure::Failure;
 use ggml_harness_backends::source::{self, Origin, Source};
 use ggml_harness_conformance::Subject;
 use ggml_harness_conformance::bench::statistics;
@@ -17,6 +16,7 @@ use ggml_harness_conformance::case::Case;
 use ggml_harness_matrices::DEFAULT_PROFILE;
 use ggml_harness_reports::escape::line;
 use ggml_harness_reports::sheet::counted;
+use ggml_harness_vocabulary::failure::Failure;
 
 use self::search::{Mark, first_bad};
 use self::symptom::{Symptom, Target, Tester, described};

@@ -2,14 +2,14 @@
 
 use anyhow::Result;
 use ggml_harness_backends::context::Context;
-use ggml_harness_backends::failure::Failure;
 use ggml_harness_conformance::Subject;
-use ggml_harness_conformance::bench::statistics::{self, Change, Estimate};
-use ggml_harness_conformance::bench::{self, Benchmark, Standing};
+use ggml_harness_conformance::bench::{self, Benchmark, statistics};
 use ggml_harness_conformance::case::Case;
-use ggml_harness_conformance::events::Verdict;
 use ggml_harness_conformance::runner::Judging;
 use ggml_harness_reports::bench::{interval, percent};
+use ggml_harness_vocabulary::failure::Failure;
+use ggml_harness_vocabulary::timing::{Change, Estimate, Standing};
+use ggml_harness_vocabulary::verdict::Verdict;
 
 use super::search::Mark;
 
@@ -77,7 +77,8 @@ impl Tester<'_> {
             Symptom::Slowdown { benchmark, good, whole } => {
                 let needs_more = |ratios: &[f64]| {
                     let is_undecided = || {
-                        ratios.len() < MOST_PAIRS && nearer_end(&Estimate::of(ratios), &whole) == Mark::Skip
+                        ratios.len() < MOST_PAIRS
+                            && nearer_end(&statistics::estimate(ratios), &whole) == Mark::Skip
                     };
                     ratios.is_empty() || !ratios.len().is_multiple_of(BATCH) || is_undecided()
                 };

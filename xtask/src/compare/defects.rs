@@ -7,16 +7,16 @@ use anyhow::{Result, ensure};
 use ggml_harness_backends::context::Context;
 use ggml_harness_conformance::Subject;
 use ggml_harness_conformance::case::Case;
-use ggml_harness_conformance::events::{Event, Finding, Verdict};
 use ggml_harness_conformance::generate::Support;
 use ggml_harness_conformance::runner::{self, Judging, Suite};
 use ggml_harness_reports::compare::{Defect, Fate, Memory};
+use ggml_harness_vocabulary::events::Event;
+use ggml_harness_vocabulary::finding::Finding;
+use ggml_harness_vocabulary::verdict::Verdict;
 
 /// A case whose verdicts differ runs this many more times, since a race does not always show.
 const REPEATS: usize = 4;
 const SIDES: [&str; 2] = ["base", "update"];
-/// What the baseline, and not a written expectation, calls its findings.
-const BASELINE: &str = "baseline";
 
 pub struct Trial<'a> {
     subjects: [Subject; 2],
@@ -233,7 +233,7 @@ fn judge<'a>(cases: &[Case], runs: &'a [[Attempt; 2]], seen: &Seen) -> Option<(D
         }
         fate => fate,
     };
-    let known_as = finding.expectation.clone().filter(|id| id != BASELINE);
+    let known_as = finding.expectation().map(str::to_owned);
     let description =
         known_as.as_ref().and(finding.reason.as_ref()).unwrap_or(&finding.message).trim().to_owned();
     let case = cases.iter().map(Case::to_string).collect::<Vec<_>>().join(" ");

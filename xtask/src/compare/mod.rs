@@ -8,13 +8,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use ggml_harness_backends::cpu;
-use ggml_harness_backends::failure::Failure;
 use ggml_harness_backends::source::{Origin, Source};
 use ggml_harness_conformance::Subject;
 use ggml_harness_conformance::runner::{self, Judging, Suite};
 use ggml_harness_matrices::Seed;
 use ggml_harness_reports::bench::BenchRecord;
 use ggml_harness_reports::compare::{CompareRecord, FORMAT, Fate, VariantChanges};
+use ggml_harness_vocabulary::failure::Failure;
 
 use self::api::Api;
 use self::defects::Trial;
@@ -127,8 +127,15 @@ impl Args {
     }
 
     fn load(&self, app: &App, plan: &Plan, sources: &[Source; 2]) -> Result<[Side; 2]> {
-        let load =
-            |source| Side::load(&app.aside(), &self.selection, plan, source, self.judging.backend.as_deref());
+        let load = |source| {
+            Side::load(
+                &App { context: app.aside(), progress: app.progress.clone() },
+                &self.selection,
+                plan,
+                source,
+                self.judging.backend.as_deref(),
+            )
+        };
         Ok([load(&sources[0])?, load(&sources[1])?])
     }
 

@@ -6,13 +6,15 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use ggml_harness_backends::failure::Failure;
 use ggml_harness_backends::source;
 use ggml_harness_conformance::Subject;
-use ggml_harness_conformance::events::{Event, Finding};
 use ggml_harness_conformance::faults::{self, Fault, SWITCH};
 use ggml_harness_conformance::runner::{self, Judging, Suite};
-use ggml_harness_matrices::{Edit, Seed, suggest};
+use ggml_harness_matrices::{Edit, Seed};
+use ggml_harness_vocabulary::events::Event;
+use ggml_harness_vocabulary::failure::Failure;
+use ggml_harness_vocabulary::finding::Finding;
+use ggml_harness_vocabulary::suggest;
 
 use crate::app::{App, table};
 use crate::exit::Exit;

@@ -2,8 +2,8 @@
 
 use std::net::IpAddr;
 
-use ggml_harness_backends::failure::Failure;
 use ggml_harness_reports::escape;
+use ggml_harness_vocabulary::failure::Failure;
 use http::{HeaderMap, Uri};
 
 const GITHUB: &str = "https://api.github.com";

@@ -1,7 +1,7 @@
 //! One issue that is rewritten in place, so that a nightly job does not open a new one each night.
 
 use anyhow::Result;
-use ggml_harness_backends::failure::Failure;
+use ggml_harness_vocabulary::failure::Failure;
 use http::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};

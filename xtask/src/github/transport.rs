@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use bytes::Bytes;
 use ggml_harness_backends::cancel::Cancel;
-use ggml_harness_backends::failure::Failure;
+use ggml_harness_vocabulary::failure::Failure;
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderMap, Method, Request, StatusCode};
 use http_body::{Body, Frame, SizeHint};

@@ -6,21 +6,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
-use ggml_harness_backends::backend;
 use ggml_harness_backends::build::release::{self, Output};
-use ggml_harness_backends::build::{Ggml, Outcome};
-use ggml_harness_backends::failure::Failure;
+use ggml_harness_backends::build::{Ggml, Outcome, WorkerStep, build_variant};
 use ggml_harness_backends::source::{self, Source};
+use ggml_harness_backends::{backend, binary};
 use ggml_harness_matrices::Variant;
 use ggml_harness_reports::release::{Asset, Build, Claims, Provider, to_json};
+use ggml_harness_vocabulary::failure::Failure;
 
 use super::checks::outside;
 use super::contents::{Contents, Entry};
 use super::licences::{self, Package};
 use super::plan::{Part, Planned};
-use super::{binary, portability};
+use super::portability;
 use crate::app::App;
-use crate::build::{WorkerStep, build_variant};
 
 const CMAKE_FOLDER: &str = "lib/cmake/ggml";
 
@@ -38,7 +37,7 @@ fn name_of(path: &Path) -> String {
 }
 
 fn build(app: &App, source: &Source, variant: &Variant) -> Result<(Box<Ggml>, String)> {
-    let (build, _) = build_variant(app, source, variant, WorkerStep::Skip)?;
+    let (build, _) = build_variant(&app.context, source, variant, WorkerStep::Skip)?;
     let Outcome::Built(ggml) = build.outcome else { bail!("`{}` made no libraries", variant.name) };
     Ok((ggml, build.compiler))
 }

@@ -7,8 +7,8 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use ggml_harness_backends::context::Context;
-use ggml_harness_backends::failure::Failure;
 use ggml_harness_reports::escape::line;
+use ggml_harness_vocabulary::failure::Failure;
 use serde_json::{Value, json};
 
 use super::checks::list;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
+use ggml_harness_backends::binary::{Binary, levels};
 use ggml_harness_backends::build::release;
 use ggml_harness_backends::context::Observer;
 use ggml_harness_backends::launch::{self, Files};
@@ -12,13 +13,13 @@ use ggml_harness_backends::source::Source;
 use ggml_harness_backends::worker::{self, Hello, Launch};
 use ggml_harness_backends::{backend, platform};
 use ggml_harness_conformance::Subject as Judged;
-use ggml_harness_conformance::events::{Event, Verdict};
 use ggml_harness_conformance::known::Expectations;
 use ggml_harness_conformance::runner::{self, Excuses, Judging};
 use ggml_harness_matrices::{Backend, Matrix, Platform, Variant};
 use ggml_harness_reports::release::{Audit, Check, Checked, Facts, Provider, State};
+use ggml_harness_vocabulary::events::Event;
+use ggml_harness_vocabulary::verdict::Verdict;
 
-use super::binary::{Binary, levels};
 use super::checks::{Subject, list};
 use super::contents::{file_name, folder_of};
 use super::smoke::cases;

@@ -1,7 +1,6 @@
 //! What `package`, `audit` and `publish` are made of.
 
 pub mod assemble;
-pub mod binary;
 pub mod checks;
 pub mod contents;
 pub mod draft;
@@ -17,7 +16,7 @@ pub mod shipment;
 mod smoke;
 pub mod unpack;
 
-use ggml_harness_backends::failure::Failure;
+use ggml_harness_vocabulary::failure::Failure;
 
 pub const DEFAULT_FOLDER: &str = "target/dist";
 

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, anyhow, bail, ensure};
+use ggml_harness_backends::binary::code_for;
 use ggml_harness_backends::platform;
 use ggml_harness_matrices::{Archive, Backend, Isa, Matrix, Variant};
 use ggml_harness_reports::release::{Asset, Claims, FORMAT, Provider};
 
-use super::checks::{check_floor, code_for, list};
+use super::checks::{check_floor, list};
 use super::portability;
 
 /// One build: the CPU backend with ggml's libraries, or a plug-in alone.

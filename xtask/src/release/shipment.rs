@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, ensure};
 use ggml_harness_backends::context::Context;
-use ggml_harness_backends::failure::Failure;
 use ggml_harness_reports::release::{Archive, Asset, Manifest};
+use ggml_harness_vocabulary::failure::Failure;
 use tempfile::TempDir;
 
 use super::checks::{gone, list};

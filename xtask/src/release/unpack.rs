@@ -8,8 +8,8 @@ use std::rc::Rc;
 use anyhow::{Context as _, Result, bail, ensure};
 use flate2::read::MultiGzDecoder;
 use ggml_harness_backends::context::Context;
-use ggml_harness_backends::failure::Failure;
 use ggml_harness_reports::escape;
+use ggml_harness_vocabulary::failure::Failure;
 use tar::EntryType;
 use walkdir::WalkDir;
 

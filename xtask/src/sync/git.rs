@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
 use anyhow::{Context, Result, bail};
-use ggml_harness_backends::failure::Failure;
+use ggml_harness_vocabulary::failure::Failure;
 
 /// A git hook sets the first of these, which would point every command at the hook's repository.
 const MISLEADING_VARIABLES: [&str; 10] = [

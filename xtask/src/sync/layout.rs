@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
-use ggml_harness_matrices::yaml;
+use ggml_harness_vocabulary::yaml;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 

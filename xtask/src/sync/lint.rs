@@ -12,7 +12,7 @@ use super::git::{Repository, usage};
 use super::route::{library_folders, library_paths};
 use super::scratch::{Logged, Scratch};
 use super::subject::tag;
-use super::title::{Judged, Number, judge};
+use super::title::{Number, Review, judge};
 use crate::app::App;
 use crate::exit::Exit;
 use crate::github::Remote;
@@ -48,7 +48,7 @@ pub struct Args {
 struct Linted {
     commit: Option<String>,
     title: String,
-    judged: Judged,
+    judged: Review,
 }
 
 pub fn run(app: &App, args: &Args) -> Result<Exit> {

@@ -13,12 +13,12 @@ pub enum Number {
     Repeated,
 }
 
-pub struct Judged {
+pub struct Review {
     pub problems: Vec<String>,
     pub corrected: String,
 }
 
-pub fn judge(title: &str, number: Number) -> Judged {
+pub fn judge(title: &str, number: Number) -> Review {
     let title = title.trim();
     let mut problems = Vec::new();
     let mut all = references(title);
@@ -75,7 +75,7 @@ pub fn judge(title: &str, number: Number) -> Judged {
             format!(" (#{})", if let Number::Known(number) = number { number } else { 0 })
         }
     };
-    Judged { problems, corrected: text + &ending }
+    Review { problems, corrected: text + &ending }
 }
 
 fn for_the_scripts(mut text: String, problems: &mut Vec<String>) -> String {

@@ -5,7 +5,7 @@ mod moe;
 mod rwkv;
 mod whisper;
 
-use ggml_harness_backends::worker::Side;
+use ggml_harness_vocabulary::program::Side;
 
 use super::builder::Builder;
 use super::schedule::{Batch, Form};

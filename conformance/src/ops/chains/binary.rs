@@ -6,7 +6,7 @@ use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Approx, Shape, tabulate, times};
-use crate::op::{Expected, Knob};
+use crate::op::{Expected, Key};
 
 /// How the operand is broadcast, then two forms that leave it out of the product: `itself` uses the
 /// intermediate result twice, and `apart` puts the op right after it without reading it.
@@ -91,13 +91,13 @@ impl Binary {
         }
     }
 
-    fn knobs(self) -> Vec<Knob> {
+    fn keys(self) -> Vec<Key> {
         let forms = [&FORMS[..], &[self.usual_form; 8]].concat();
-        let form = Knob::one_of(&self.key("form"), &forms).typically(self.usual_form);
+        let form = Key::one_of(&self.key("form"), &forms).typically(self.usual_form);
         if self.is_typed {
-            vec![Knob::cell(&self.key("type"), &FLOATS), form, Knob::cell(&self.key("swap"), &[false, true])]
+            vec![Key::cell(&self.key("type"), &FLOATS), form, Key::cell(&self.key("swap"), &[false, true])]
         } else {
-            vec![form, Knob::one_of(&self.key("swap"), &[false, false, false, false, true]).quiet()]
+            vec![form, Key::one_of(&self.key("swap"), &[false, false, false, false, true]).quiet()]
         }
     }
 
@@ -135,7 +135,7 @@ impl Chain {
         let own = move |c: &Case| (stage.ty(c, flow(c).0), stage.shape(c, flow(c).1));
         let output = move |c: &Case| if stage.is_swapped(c) { own(c) } else { flow(c) };
         self.with(|mut op| {
-            op = stage.knobs().into_iter().fold(op, |op, knob| op.knob(knob));
+            op = stage.keys().into_iter().fold(op, |op, key| op.key(key));
             op = op.require("an operand on the left has whole rows", move |c| stage.has_probed_layout(c));
             if !stage.is_last {
                 return op;

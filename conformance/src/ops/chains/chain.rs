@@ -1,13 +1,13 @@
 //! Joins ops into one record, and adds the near misses that any chain has.
 
-use ggml_harness_backends::worker::Slot;
+use ggml_harness_vocabulary::program::Slot;
 
 use super::super::types::exactly;
 use crate::args;
 use crate::case::{Case, Value};
 use crate::formats::Type;
 use crate::numbers::{Approx, Precision, Shape, Tensor};
-use crate::op::{Draw, Expected, Graph, Inputs, Knob, Op};
+use crate::op::{Draw, Expected, Graph, Inputs, Key, Op};
 
 /// The type and shape of the tensor that flows along a chain.
 pub type Flow = fn(&Case) -> (Type, Shape);
@@ -28,7 +28,7 @@ impl Joint {
         self,
         graph: &mut Graph,
         function: &str,
-        rest: Vec<ggml_harness_backends::worker::Arg>,
+        rest: Vec<ggml_harness_vocabulary::program::Arg>,
     ) -> Slot {
         let suffix = if self.in_place { "_inplace" } else { "" };
         graph.call(&format!("{function}{suffix}"), [args![self.slot], rest].concat())
@@ -96,13 +96,13 @@ impl Chain {
 
     /// Keeps some values of an enumerated key. The op's own record tries the rest.
     pub fn only<V: Into<Value> + Copy>(self, key: &str, values: &[V]) -> Self {
-        self.instead(Knob::cell(key, values))
+        self.instead(Key::cell(key, values))
     }
 
     /// Replaces the key of the same name.
-    pub fn instead(mut self, knob: Knob) -> Self {
-        let position = self.op.known_position(&knob.key).unwrap_or_else(|cause| panic!("{cause}"));
-        self.op.knobs[position] = Knob { quiet: self.op.knobs[position].quiet, ..knob };
+    pub fn instead(mut self, key: Key) -> Self {
+        let position = self.op.known_position(&key.name).unwrap_or_else(|cause| panic!("{cause}"));
+        self.op.keys[position] = Key { quiet: self.op.keys[position].quiet, ..key };
         self
     }
 
@@ -189,8 +189,8 @@ impl Chain {
             let matches = std::mem::replace(&mut rule.holds, Box::new(|_| false));
             rule.holds = Box::new(move |case| case.word("miss") != "overwritten" && matches(case));
         }
-        op.knob(Knob::one_of("miss", &MISSES).quiet())
-            .knob(Knob::one_of("at", &(0..joints).collect::<Vec<_>>()).quiet())
+        op.key(Key::one_of("miss", &MISSES).quiet())
+            .key(Key::one_of("at", &(0..joints).collect::<Vec<_>>()).quiet())
             .require("an input is overwritten at most once", |c| {
                 !c.in_place() || c.word("miss") != "overwritten"
             })

@@ -19,7 +19,7 @@ use super::{group_norms, norms, recurrences, rope};
 use crate::case::Case;
 use crate::formats::Type::{self, F16, F32};
 use crate::numbers::{Approx, Precision, Shape};
-use crate::op::{Inputs, Knob, MODERATE_FAMILIES, Op};
+use crate::op::{Inputs, Key, MODERATE_FAMILIES, Op};
 
 pub fn ops() -> Vec<Op> {
     let chains = [after_norms(), elementwise(), into_caches(), products::chains()].into_iter().flatten();
@@ -81,8 +81,8 @@ fn after_norms() -> Vec<Chain> {
 
 /// A chain over one operand `a`.
 fn over(name: &'static str, types: &[Type]) -> Chain {
-    let knobs = [Knob::cell("type", types), Knob::shape("ne"), Knob::one_of("data", &MODERATE_FAMILIES)];
-    let source = Op::new(name, knobs)
+    let keys = [Key::cell("type", types), Key::shape("ne"), Key::one_of("data", &MODERATE_FAMILIES)];
+    let source = Op::new(name, keys)
         .inputs(&["a"], |c, draw| Inputs::new("a", draw.tensor(c.ty("type"), c.shape("ne"), c.word("data"))))
         .may_alias("a");
     Chain::over(name, source, as_keyed)

@@ -1,6 +1,6 @@
 //! Chains that start with a product: its bias, its scale, its activation, and the halves of a gated unit.
 
-use ggml_harness_backends::worker::Slot;
+use ggml_harness_vocabulary::program::Slot;
 
 use super::super::activations::{gelu, silu};
 use super::super::products;
@@ -10,7 +10,7 @@ use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Approx, Precision, Tensor};
-use crate::op::{Draw, Expected, Graph, Inputs, Knob};
+use crate::op::{Draw, Expected, Graph, Inputs, Key};
 
 const WEIGHTS: [Type; 4] = [Type::F32, Type::F16, Type::Q4_0, Type::Q4K];
 
@@ -45,7 +45,7 @@ fn after_convolution(name: &'static str) -> Chain {
     Chain::after(name, record(products::ops, "SSM_CONV"), flow)
         .only("type_a", &[Type::F32])
         .only("type_b", &[Type::F32])
-        .instead(Knob::one_of("data", &["uniform"]))
+        .instead(Key::one_of("data", &["uniform"]))
         .dense(&["a", "b"])
 }
 
@@ -64,9 +64,9 @@ fn after(name: &'static str) -> Chain {
         .only("type_a", &WEIGHTS)
         .only("type_b", &[Type::F32])
         .only("buffer", &["none"])
-        .instead(Knob::one_of("acc", &["default"]))
-        .instead(Knob::one_of("src", &["default"]))
-        .instead(Knob::one_of("data", &["lattice", "pilot", "uniform"]))
+        .instead(Key::one_of("acc", &["default"]))
+        .instead(Key::one_of("src", &["default"]))
+        .instead(Key::one_of("data", &["lattice", "pilot", "uniform"]))
         .dense(&["a", "b"])
         // Backends fuse after the product with one token.
         .adjust(|c| c.set("n", if c.int("seed") % 2 == 0 { 1 } else { c.size("n").min(TOO_MANY_ROWS - 1) }))
@@ -115,8 +115,8 @@ impl Chain {
         let (flow, product) = (self.flow, record(products::ops, product));
         let (call, reference) = (product.call, product.reference);
         self.with(|op| {
-            op.knob(Knob::one_of("unit", &UNITS.map(|(word, ..)| word)))
-                .knob(Knob::one_of("gate", &["first", "second"]))
+            op.key(Key::one_of("unit", &UNITS.map(|(word, ..)| word)))
+                .key(Key::one_of("gate", &["first", "second"]))
         })
         .draws(&[], move |c, draw, inputs| {
             // The same rows in reverse keep what makes a family of data exact.

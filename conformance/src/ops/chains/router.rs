@@ -1,6 +1,6 @@
 //! The router of a mixture of experts: score the experts, take the best, and weigh them.
 
-use ggml_harness_backends::worker::Slot;
+use ggml_harness_vocabulary::program::Slot;
 
 use super::super::logits::softmax;
 use super::super::types::exactly;
@@ -8,7 +8,7 @@ use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Approx, Precision, Tensor, U};
-use crate::op::{Draw, Expected, Graph, Inputs, Knob, Op};
+use crate::op::{Draw, Expected, Graph, Inputs, Key, Op};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Gating {
@@ -31,17 +31,17 @@ pub fn ops() -> Vec<Op> {
 /// `bias` moves the choice and not the weights. With `normalise` they are divided by their sum, or by
 /// `least_sum` if that is more. With `read_scores` the scores are an output too.
 fn router(name: &'static str, gating: Gating) -> Op {
-    let knobs = [
-        Knob::size("experts").at_most(1024).typically(8_i64),
-        Knob::size("tokens").typically(3_i64),
-        Knob::int("used", 1..=10),
-        Knob::flag("bias"),
-        Knob::flag("normalise"),
-        Knob::real("least_sum", &[1.0 / 16384.0, 0.75, 1.0 / 16384.0]),
-        Knob::real("scale", &[1.0, 2.5]),
-        Knob::one_of("read_scores", &[false, false, false, true]).quiet(),
+    let keys = [
+        Key::size("experts").at_most(1024).typically(8_i64),
+        Key::size("tokens").typically(3_i64),
+        Key::int("used", 1..=10),
+        Key::flag("bias"),
+        Key::flag("normalise"),
+        Key::real("least_sum", &[1.0 / 16384.0, 0.75, 1.0 / 16384.0]),
+        Key::real("scale", &[1.0, 2.5]),
+        Key::one_of("read_scores", &[false, false, false, true]).quiet(),
     ];
-    Op::new(name, knobs)
+    Op::new(name, keys)
         .adjust(|c| c.set("used", c.size("used").min(c.size("experts"))))
         .require("`used` is at most `experts`", |c| c.size("used") <= c.size("experts"))
         .cost(|c| 2 * c.volume())

@@ -7,7 +7,7 @@ use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Approx, Precision, Tensor, U};
-use crate::op::{Expected, Knob, Op};
+use crate::op::{Expected, Key, Op};
 
 /// Enough for a chain to be longer than any that a backend fuses.
 const TERMS: [&str; 10] = ["t0", "t1", "t2", "t3", "t4", "t5", "t6", "t7", "t8", "t9"];
@@ -28,8 +28,8 @@ impl Chain {
     /// Backends fuse a SCALE only if it has no bias.
     pub fn scale(self, scale: &'static str, bias: &'static str) -> Self {
         self.with(|op| {
-            op.knob(Knob::real(scale, &[2.0, 30.0, 0.02]).or_within(-4.0..=4.0))
-                .knob(Knob::real(bias, &[0.0, 0.7, 0.0]).quiet())
+            op.key(Key::real(scale, &[2.0, 30.0, 0.02]).or_within(-4.0..=4.0))
+                .key(Key::real(bias, &[0.0, 0.7, 0.0]).quiet())
         })
         .stage(
             move |c, g, joint| joint.call(g, "ggml_scale_bias", args![c.real(scale), c.real(bias)]),
@@ -41,7 +41,7 @@ impl Chain {
     }
 
     pub fn rms_norm(self) -> Self {
-        self.with(|op| op.knob(eps())).stage(
+        self.with(|op| op.key(eps())).stage(
             |c, g, joint| joint.call(g, "ggml_rms_norm", args![c.real("eps")]),
             |c, _, p, flow| {
                 let eps = c.real("eps");
@@ -56,7 +56,7 @@ impl Chain {
         let flow = self.flow;
         let names = |case: &Case| TERMS.into_iter().take(case.size("terms"));
         self.with(|op| {
-            op.knob(Knob::int("terms", 0..=TERMS.len() as i64))
+            op.key(Key::int("terms", 0..=TERMS.len() as i64))
                 .require("`terms` is at most 10", |c| c.size("terms") <= TERMS.len())
                 .cost(|c| c.volume() * (2 + c.size("terms")) / 2)
         })
@@ -104,9 +104,9 @@ impl Chain {
     pub fn into_cache(self) -> Self {
         let flow = self.flow;
         self.with(|op| {
-            op.knob(Knob::cell("type_cache", &[Type::F32, Type::F16]))
-                .knob(Knob::one_of("type_ids", &[Type::I64, Type::I64, Type::I32]))
-                .knob(Knob::int("spare", 0..=3))
+            op.key(Key::cell("type_cache", &[Type::F32, Type::F16]))
+                .key(Key::one_of("type_ids", &[Type::I64, Type::I64, Type::I32]))
+                .key(Key::int("spare", 0..=3))
                 .writes("cache")
         })
         .unaliased()

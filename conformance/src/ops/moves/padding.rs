@@ -6,7 +6,7 @@ use super::{MOVABLE, gathered, source};
 use crate::args;
 use crate::case::Case;
 use crate::numbers::Shape;
-use crate::op::{Knob, Op};
+use crate::op::{Key, Op};
 use crate::ops::extents::{change, elements, with_margins};
 
 pub fn ops() -> Vec<Op> {
@@ -24,12 +24,12 @@ fn laps(case: &Case) -> bool {
 
 /// The border is `zeros` or `circular`. With `laps`, a circular one is wider on the left than `a` is.
 fn pad() -> Op {
-    let knobs = [
-        Knob::cell("type", &MOVABLE),
-        Knob::cell("border", &["zeros", "circular", "laps"]),
-        Knob::shape("ne"),
-        Knob::ints("left", 4, 0..=4),
-        Knob::ints("right", 4, 0..=5).typically([3, 2, 1, 2]),
+    let keys = [
+        Key::cell("type", &MOVABLE),
+        Key::cell("border", &["zeros", "circular", "laps"]),
+        Key::shape("ne"),
+        Key::ints("left", 4, 0..=4),
+        Key::ints("right", 4, 0..=5).typically([3, 2, 1, 2]),
     ];
     let fit_border = |c: &mut Case| {
         let ne = c.ints::<4>("ne");
@@ -39,7 +39,7 @@ fn pad() -> Op {
             _ => {}
         }
     };
-    with_margins(Op::new("PAD", knobs), &[("left", 0), ("right", 0)], padded, fit_border)
+    with_margins(Op::new("PAD", keys), &[("left", 0), ("right", 0)], padded, fit_border)
         .require(
             "a circular border with a `left` above `ne` is written `border=laps`, and no other is",
             |c| c.word("border") == "zeros" || laps(c) == (c.word("border") == "laps"),
@@ -71,8 +71,8 @@ fn pad() -> Op {
 
 /// `pad` is the width on the left, then on the right. The first and last elements are not repeated.
 fn pad_reflect() -> Op {
-    let knobs = [Knob::cell("type", &MOVABLE), Knob::shape("ne"), Knob::ints("pad", 2, 0..=70_000)];
-    Op::new("PAD_REFLECT_1D", knobs)
+    let keys = [Key::cell("type", &MOVABLE), Key::shape("ne"), Key::ints("pad", 2, 0..=70_000)];
+    Op::new("PAD_REFLECT_1D", keys)
         .cost(|c| 2 * elements(c.shape("ne")))
         .adjust(|c| {
             let [width, ..] = c.ints::<4>("ne");

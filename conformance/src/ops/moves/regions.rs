@@ -2,14 +2,14 @@
 
 use std::array::from_fn;
 
-use ggml_harness_backends::worker::Slot;
+use ggml_harness_vocabulary::program::Slot;
 
 use super::MOVABLE;
 use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Approx, Shape, tabulate};
-use crate::op::{Expected, Graph, Inputs, Knob, Op};
+use crate::op::{Expected, Graph, Inputs, Key, Op};
 use crate::ops::extents::{change, elements, with_margins};
 use crate::ops::types::{FLOATS, exactly};
 
@@ -57,17 +57,17 @@ impl Region {
 
 /// `b` has the shape `ne`.
 fn into_region(name: &'static str, types: &[Type], combine: fn(f64, f64) -> f64) -> Op {
-    let knobs = [
-        Knob::cell("type", types),
-        Knob::shape("ne"),
-        Knob::ints("before", 4, 0..=3),
-        Knob::ints("step", 4, 1..=2).typically([1, 2, 1, 1]),
-        Knob::ints("after", 4, 0..=2),
-        Knob::one_of("parent", &["box", "box", "swapped", "flat"]),
+    let keys = [
+        Key::cell("type", types),
+        Key::shape("ne"),
+        Key::ints("before", 4, 0..=3),
+        Key::ints("step", 4, 1..=2).typically([1, 2, 1, 1]),
+        Key::ints("after", 4, 0..=2),
+        Key::one_of("parent", &["box", "box", "swapped", "flat"]),
     ];
     let margins = &[("step", 1), ("after", 0), ("before", 0)];
     let whole_rows = |c: &mut Case| change(c, "step", |d, step| if d == 0 { 1 } else { step });
-    with_margins(Op::new(name, knobs), margins, surround, whole_rows)
+    with_margins(Op::new(name, keys), margins, surround, whole_rows)
         .has_inplace_form()
         .require("`step` starts with 1", |c| c.shape("step")[0] == 1)
         .require("`a` is under 1 GB", |c| elements(surround(c)) < 1 << 28)

@@ -7,7 +7,7 @@ use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Approx, Shape, times};
-use crate::op::{Expected, Inputs, Knob, Op};
+use crate::op::{Expected, Inputs, Key, Op};
 use crate::ops::extents::{change, elements};
 use crate::ops::types::every_type;
 
@@ -17,14 +17,14 @@ pub fn ops() -> Vec<Op> {
 
 /// With `template`, the output's shape is given as a tensor.
 fn repeat() -> Op {
-    let knobs = [
-        Knob::cell("type", &every_type()),
-        Knob::shape("ne").blocks_of(&["type"]),
-        Knob::shape("nr").typically([2, 3, 2, 2]),
-        Knob::flag("template").quiet(),
+    let keys = [
+        Key::cell("type", &every_type()),
+        Key::shape("ne").blocks_of(&["type"]),
+        Key::shape("nr").typically([2, 3, 2, 2]),
+        Key::flag("template").quiet(),
     ];
     let repeated = |c: &Case| times(c.shape("ne"), c.shape("nr"));
-    Op::new("REPEAT", knobs)
+    Op::new("REPEAT", keys)
         .inputs(&["a"], |c, draw| source(c, draw, c.shape("ne")))
         .call(move |c, g| {
             let [n0, n1, n2, n3] = repeated(c);
@@ -43,18 +43,18 @@ fn repeat() -> Op {
 
 /// `b` differs from `a` only along `dim`, where it has `more` blocks, rows, planes or volumes.
 fn concat() -> Op {
-    let knobs = [
-        Knob::cell("type", &every_type()),
-        Knob::cell("dim", &[0_i64, 1, 2, 3]),
-        Knob::shape("ne").blocks_of(&["type"]),
-        Knob::size("more").typically(7_i64),
+    let keys = [
+        Key::cell("type", &every_type()),
+        Key::cell("dim", &[0_i64, 1, 2, 3]),
+        Key::shape("ne").blocks_of(&["type"]),
+        Key::size("more").typically(7_i64),
     ];
     let appended = |c: &Case| -> Shape {
         let (mut shape, dim) = (c.shape("ne"), c.size("dim"));
         shape[dim] = c.size("more") * if dim == 0 { c.ty("type").block_len() } else { 1 };
         shape
     };
-    Op::new("CONCAT", knobs)
+    Op::new("CONCAT", keys)
         // Blocks of any type are moved as bytes, so the quantised types share out the dimensions.
         .cells_where(|c| !c.ty("type").is_quantized() || c.ty("type") as usize % 4 == c.size("dim"))
         .favours(|c| c.ty("type") == Type::F32)
@@ -77,8 +77,8 @@ fn concat() -> Op {
 }
 
 fn roll() -> Op {
-    let knobs = [Knob::cell("type", &MOVABLE), Knob::shape("ne"), Knob::ints("shift", 4, -70_000..=70_000)];
-    Op::new("ROLL", knobs)
+    let keys = [Key::cell("type", &MOVABLE), Key::shape("ne"), Key::ints("shift", 4, -70_000..=70_000)];
+    Op::new("ROLL", keys)
         .adjust(|c| {
             let ne = c.ints::<4>("ne");
             change(c, "shift", |d, shift| shift % ne[d]);

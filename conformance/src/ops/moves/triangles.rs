@@ -4,7 +4,7 @@ use super::{MOVABLE, gathered, source};
 use crate::args;
 use crate::case::Case;
 use crate::numbers::{Approx, Shape};
-use crate::op::{Expected, Knob, Op};
+use crate::op::{Expected, Key, Op};
 use crate::ops::extents::elements;
 use crate::ops::types::FLOATS;
 
@@ -14,7 +14,7 @@ pub fn ops() -> Vec<Op> {
 
 /// `ne` is the side of each matrix, then two batch extents.
 fn of_squares(name: &'static str) -> Op {
-    Op::new(name, [Knob::cell("type", &MOVABLE), Knob::sizes("ne", 3)]).cost(|c| elements(squares(c)) / 4)
+    Op::new(name, [Key::cell("type", &MOVABLE), Key::sizes("ne", 3)]).cost(|c| elements(squares(c)) / 4)
 }
 
 fn squares(case: &Case) -> Shape {
@@ -45,7 +45,7 @@ fn tri() -> Op {
         }
     };
     of_squares("TRI")
-        .knob(Knob::one_of("keep", &["lower", "lower_diag", "upper", "upper_diag"]))
+        .key(Key::one_of("keep", &["lower", "lower_diag", "upper", "upper_diag"]))
         .inputs(&["a"], |c, draw| source(c, draw, squares(c)))
         .call(move |c, g| g.op("ggml_tri", args![g.input("a"), kind(c).0]))
         .reference(move |c, x, _| {
@@ -57,7 +57,7 @@ fn tri() -> Op {
 /// Row `i` keeps its first `n_past + i + 1` elements.
 fn diag_mask(name: &'static str, masked: f64) -> Op {
     let constructor = format!("ggml_{}", name.to_lowercase());
-    Op::new(name, [Knob::cell("type", &FLOATS), Knob::shape("ne"), Knob::int("n_past", 0..=70_000)])
+    Op::new(name, [Key::cell("type", &FLOATS), Key::shape("ne"), Key::int("n_past", 0..=70_000)])
         .has_inplace_form()
         .adjust(|c| c.set("n_past", c.size("n_past") % (c.shape("ne")[0] + 1)))
         .inputs(&["a"], |c, draw| source(c, draw, c.shape("ne")))

@@ -5,7 +5,7 @@ use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Approx, Shape};
-use crate::op::{Expected, Inputs, Knob, Op};
+use crate::op::{Expected, Inputs, Key, Op};
 use crate::ops::extents::elements;
 use crate::ops::types::FLOATS;
 
@@ -15,8 +15,8 @@ pub fn ops() -> Vec<Op> {
 
 /// `ne` is the image's channels, width and height.
 fn of_windows(name: &'static str) -> Op {
-    let window = Knob::size("window").at_most(33).typically(2_i64);
-    Op::new(name, [Knob::cell("type", &FLOATS), Knob::sizes("ne", 3).typically([4, 5, 3]), window])
+    let window = Key::size("window").at_most(33).typically(2_i64);
+    Op::new(name, [Key::cell("type", &FLOATS), Key::sizes("ne", 3).typically([4, 5, 3]), window])
         .cost(|c| elements(windows(c)))
         .share(1)
 }
@@ -63,8 +63,8 @@ fn win_unpart() -> Op {
 
 /// For each query and key along one `side`, the row of `a` for the distance between them.
 fn get_rel_pos() -> Op {
-    let knobs = [Knob::cell("type", &FLOATS), Knob::size("channels"), Knob::size("side").typically(3_i64)];
-    Op::new("GET_REL_POS", knobs)
+    let keys = [Key::cell("type", &FLOATS), Key::size("channels"), Key::size("side").typically(3_i64)];
+    Op::new("GET_REL_POS", keys)
         .cost(|c| c.volume().saturating_mul(c.size("side")))
         .inputs(&["a"], |c, draw| source(c, draw, [c.size("channels"), 2 * c.size("side") - 1, 1, 1]))
         .call(|c, g| g.op("ggml_get_rel_pos", args![g.input("a"), c.int("side"), c.int("side")]))
@@ -80,7 +80,7 @@ fn get_rel_pos() -> Op {
 /// Adds a bias by the key's column and one by its row to each logit. `ne` is the biases' shape: the
 /// side of the square of keys, the queries' width and height, and the heads.
 fn add_rel_pos() -> Op {
-    Op::new("ADD_REL_POS", [Knob::cell("type", &FLOATS), Knob::shape("ne")])
+    Op::new("ADD_REL_POS", [Key::cell("type", &FLOATS), Key::shape("ne")])
         .has_inplace_form()
         .cost(|c| c.volume().saturating_mul(c.shape("ne")[0]))
         .inputs(&["a", "by_column", "by_row"], |c, draw| {

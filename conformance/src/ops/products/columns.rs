@@ -1,13 +1,13 @@
 //! Gathering a signal's windows into rows, and adding such rows back into a signal.
 
-use ggml_harness_backends::worker::Arg;
+use ggml_harness_vocabulary::program::Arg;
 
 use super::window::{Form, Window, count, patches};
 use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Approx, Shape, Tensor};
-use crate::op::{Draw, Expected, Inputs, Knob, MODERATE_FAMILIES, Op};
+use crate::op::{Draw, Expected, Inputs, Key, MODERATE_FAMILIES, Op};
 use crate::ops::types::{FLOATS, exactly};
 
 const PLANAR: Form = Form { mixes_channels: false, ..Form::general(2) };
@@ -18,11 +18,11 @@ pub(super) fn ops() -> Vec<Op> {
 }
 
 /// IM2COL and its gradient have a form for one dimension, which orders its tensors differently.
-fn planar_or_linear(name: &'static str, types: impl IntoIterator<Item = Knob>) -> Op {
+fn planar_or_linear(name: &'static str, types: impl IntoIterator<Item = Key>) -> Op {
     const SECOND_DIMENSION: [(&str, usize); 3] = [("in", 1), ("kernel", 1), ("pad", 0)];
     PLANAR
-        .op(name, types.into_iter().chain([Knob::cell("is_2d", &[true, false])]))
-        .knob(Knob::one_of("data", &MODERATE_FAMILIES))
+        .op(name, types.into_iter().chain([Key::cell("is_2d", &[true, false])]))
+        .key(Key::one_of("data", &MODERATE_FAMILIES))
         .require("without `is_2d`, `in` and `kernel` end in 1 and `pad` ends in 0", |c| {
             c.flag("is_2d") || SECOND_DIMENSION.iter().all(|&(key, flat)| c.sizes::<2>(key)[1] == flat)
         })
@@ -45,9 +45,9 @@ fn planar_shapes(case: &Case) -> [Shape; 3] {
     [shape(w.kernel, 1), shape(w.signal, w.batch), rows]
 }
 
-fn gathering_types() -> [Knob; 3] {
+fn gathering_types() -> [Key; 3] {
     let halves = [Type::F32, Type::F16];
-    [Knob::cell("type", &FLOATS), Knob::cell("type_b", &halves), Knob::cell("type_kernel", &halves)]
+    [Key::cell("type", &FLOATS), Key::cell("type_b", &halves), Key::cell("type_kernel", &halves)]
 }
 
 /// The kernel's type decides nothing, so it is varied only where ggml's own callers vary it.
@@ -88,7 +88,7 @@ fn im2col_3d() -> Op {
     SOLID
         .op("IM2COL_3D", gathering_types())
         .cells_where(is_gathering_cell)
-        .knob(Knob::one_of("data", &MODERATE_FAMILIES))
+        .key(Key::one_of("data", &MODERATE_FAMILIES))
         .inputs(&["b"], |c, draw| {
             let w = SOLID.window(c);
             with_kernel(
@@ -132,7 +132,7 @@ fn scattered(w: &Window, rows: &Tensor, shape: Shape) -> Expected {
 }
 
 fn im2col_back() -> Op {
-    let types = [Knob::cell("type_a", &[Type::F32]), Knob::cell("type_kernel", &[Type::F32, Type::F16])];
+    let types = [Key::cell("type_a", &[Type::F32]), Key::cell("type_kernel", &[Type::F32, Type::F16])];
     planar_or_linear("IM2COL_BACK", types)
         .inputs(&["a"], |c, draw| {
             let [kernel, _, rows] = planar_shapes(c);
@@ -151,8 +151,8 @@ fn im2col_back() -> Op {
 
 fn col2im_1d() -> Op {
     let form = Form { dims: 1, has_dilation: false, has_batch: false, is_transposed: true, ..PLANAR };
-    form.op("COL2IM_1D", [Knob::cell("type", &FLOATS)])
-        .knob(Knob::one_of("data", &MODERATE_FAMILIES))
+    form.op("COL2IM_1D", [Key::cell("type", &FLOATS)])
+        .key(Key::one_of("data", &MODERATE_FAMILIES))
         .inputs(&["a"], |c, draw| {
             let shape = [c.size("kernel") * c.size("ic"), c.size("in"), 1, 1];
             Inputs::new("a", draw.tensor(c.ty("type"), shape, c.word("data")))

@@ -1,6 +1,6 @@
 //! Convolutions, whether one op or a composite constructor. Each is modelled as its function.
 
-use ggml_harness_backends::worker::Arg;
+use ggml_harness_vocabulary::program::Arg;
 
 use super::arithmetic::Arithmetic;
 use super::data;
@@ -11,7 +11,7 @@ use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Approx, Shape, Tensor};
-use crate::op::{Draw, Expected, Inputs, Knob, Op};
+use crate::op::{Draw, Expected, Inputs, Key, Op};
 use crate::ops::types::FLOATS;
 
 const DEPTHWISE_1D: Form = Form { mixes_channels: false, has_batch: false, ..Form::general(1) };
@@ -65,9 +65,9 @@ pub(super) fn ops() -> Vec<Op> {
 type Arguments = fn(&Window) -> Vec<Arg>;
 
 fn record(name: &'static str, form: Form) -> Op {
-    let types = [Knob::cell("type_a", &FLOATS), Knob::cell("type_b", &[Type::F32, Type::F16])];
+    let types = [Key::cell("type_a", &FLOATS), Key::cell("type_b", &[Type::F32, Type::F16])];
     let is_cell = |c: &Case| c.ty("type_b") == Type::F32 || c.ty("type_a") == Type::F16;
-    form.op(name, types).knob(data::knob()).cells_where(is_cell)
+    form.op(name, types).key(data::key()).cells_where(is_cell)
 }
 
 fn operands(case: &Case, draw: &mut Draw, a: Shape, b: Shape) -> Inputs {
@@ -139,7 +139,7 @@ fn convolve(case: &Case, form: Form, arithmetic: &Arithmetic, kernel: &[f64], in
 fn depthwise_direct() -> Op {
     let is_cwhn = |c: &Case| c.word("order") == "cwhn";
     record("CONV_2D_DW", DEPTHWISE_2D)
-        .knob(Knob::cell("order", &["whcn", "cwhn"]))
+        .key(Key::cell("order", &["whcn", "cwhn"]))
         .inputs(&["a", "b"], move |c, draw| {
             let [a @ [kw, kh, _, channels], b @ [w, h, _, n], _] =
                 shapes(DEPTHWISE_2D, &DEPTHWISE_2D.window(c));

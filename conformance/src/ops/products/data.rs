@@ -8,7 +8,7 @@ use super::dots::Signs;
 use crate::case::Case;
 use crate::formats::{Style, Type, integer_blocks, integer_range, random_blocks};
 use crate::numbers::{Shape, Tensor, tabulate};
-use crate::op::{Draw, Knob};
+use crate::op::{Draw, Key};
 
 /// The largest 8-bit code. One in a block makes the block's scale a power of two.
 const PILOT: f64 = 127.0;
@@ -33,8 +33,8 @@ const FAMILIES: [&str; 14] = [
     "one_signed",
 ];
 
-pub(super) fn knob() -> Knob {
-    Knob::one_of("data", &FAMILIES).typically("lattice")
+pub(super) fn key() -> Key {
+    Key::one_of("data", &FAMILIES).typically("lattice")
 }
 
 pub(super) fn signs(case: &Case) -> Signs {

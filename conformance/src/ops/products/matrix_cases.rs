@@ -1,34 +1,34 @@
 //! The keys, cells and sizes that MUL_MAT and MUL_MAT_ID share.
 
-use ggml_harness_backends::worker::Slot;
+use ggml_harness_vocabulary::program::Slot;
 
 use super::arithmetic::Hints;
 use super::steering::Dice;
 use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
-use crate::op::{Graph, Knob};
+use crate::op::{Graph, Key};
 use crate::ops::types::every_type;
 
 /// Weights that stand for the rest beside an unusual type of activations, which shared code handles.
 const SAMPLED: [Type; 7] =
     [Type::Q4_0, Type::Q4_1, Type::Q8_0, Type::Q4K, Type::Q6K, Type::IQ4NL, Type::IQ2XXS];
 
-pub(super) fn leading_knobs() -> [Knob; 4] {
+pub(super) fn leading_keys() -> [Key; 4] {
     [
-        Knob::cell("type_a", &every_type()),
-        Knob::cell("type_b", &[Type::F32, Type::F16, Type::BF16, Type::Q8_0, Type::Q8_1, Type::Q8K]),
-        Knob::size("k").blocks_of(&["type_a", "type_b"]).typically(48_i64),
-        Knob::size("m").typically(12_i64),
+        Key::cell("type_a", &every_type()),
+        Key::cell("type_b", &[Type::F32, Type::F16, Type::BF16, Type::Q8_0, Type::Q8_1, Type::Q8K]),
+        Key::size("k").blocks_of(&["type_a", "type_b"]).typically(48_i64),
+        Key::size("m").typically(12_i64),
     ]
 }
 
 /// Most cases have no hint. `set_prec` asks for f32 through `ggml_mul_mat_set_prec`.
-pub(super) fn hint_knobs(has_set_prec: bool) -> [Knob; 2] {
+pub(super) fn hint_keys(has_set_prec: bool) -> [Key; 2] {
     let mut acc = [&["default"; 8][..], &["f32", "f32", "bf16", "f16"]].concat();
     acc.extend(has_set_prec.then_some("set_prec"));
     let src = [&["default"; 45][..], &["f32", "bf16", "f16", "q8", "q4"]].concat();
-    [Knob::one_of("acc", &acc).quiet(), Knob::one_of("src", &src).quiet()]
+    [Key::one_of("acc", &acc).quiet(), Key::one_of("src", &src).quiet()]
 }
 
 pub(super) fn hints(case: &Case) -> Hints {

@@ -11,20 +11,20 @@ use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Approx, Precision, Shape, Tensor};
-use crate::op::{Draw, Expected, Inputs, Knob, Op, Violation};
+use crate::op::{Draw, Expected, Inputs, Key, Op, Violation};
 
 /// Freivalds' check pays once both sides of a product have this many rows.
 const LEAST_FOR_FREIVALDS: usize = 64;
 
 pub(super) fn op() -> Op {
-    let knobs = [
-        Knob::size("n").typically(9_i64),
-        Knob::sizes("bs", 2).typically([2, 2]),
-        Knob::repeats("nr", 2).typically([2, 1]),
-        Knob::cell("hint", &["none", "hadamard"]).quiet(),
-        data::knob(),
+    let keys = [
+        Key::size("n").typically(9_i64),
+        Key::sizes("bs", 2).typically([2, 2]),
+        Key::repeats("nr", 2).typically([2, 1]),
+        Key::cell("hint", &["none", "hadamard"]).quiet(),
+        data::key(),
     ];
-    Op::new("MUL_MAT", cases::leading_knobs().into_iter().chain(knobs).chain(cases::hint_knobs(true)))
+    Op::new("MUL_MAT", cases::leading_keys().into_iter().chain(keys).chain(cases::hint_keys(true)))
         .weights("a")
         .cells_where(|c| {
             let takes_hint = c.ty("type_a") == Type::F32 && c.ty("type_b") != Type::BF16 && !c.has("buffer");

@@ -13,21 +13,21 @@ use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Approx, Precision, Tensor};
-use crate::op::{Draw, Expected, Inputs, Knob, Op};
+use crate::op::{Draw, Expected, Inputs, Key, Op};
 
 pub(super) fn op() -> Op {
-    let knobs = [
-        Knob::size("n").typically(9_i64),
-        Knob::size("experts").typically(3_i64),
-        Knob::int("used", 1..=8).typically(2_i64),
+    let keys = [
+        Key::size("n").typically(9_i64),
+        Key::size("experts").typically(3_i64),
+        Key::int("used", 1..=8).typically(2_i64),
         // Rows of `b` for each token, which its experts take in turn.
-        Knob::int("b_rows", 1..=8).typically(2_i64),
-        Knob::one_of("routing", &["even", "even", "skewed"]).typically("skewed"),
+        Key::int("b_rows", 1..=8).typically(2_i64),
+        Key::one_of("routing", &["even", "even", "skewed"]).typically("skewed"),
         // Some ids are -1, which chooses no expert and gives zeros.
-        Knob::cell("skips", &[false, true]).quiet(),
-        data::knob(),
+        Key::cell("skips", &[false, true]).quiet(),
+        data::key(),
     ];
-    Op::new("MUL_MAT_ID", cases::leading_knobs().into_iter().chain(knobs).chain(cases::hint_knobs(false)))
+    Op::new("MUL_MAT_ID", cases::leading_keys().into_iter().chain(keys).chain(cases::hint_keys(false)))
         .weights("a")
         .cells_where(|c| {
             let may_skip = [Type::F32, Type::F16, Type::Q4_0, Type::Q4K].contains(&c.ty("type_a"));

@@ -10,21 +10,21 @@ use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Precision, Shape};
-use crate::op::{Expected, Inputs, Knob, Op};
+use crate::op::{Expected, Inputs, Key, Op};
 use crate::ops::types::floats_and_quantised;
 
 pub(super) fn op() -> Op {
-    let knobs = [
-        Knob::cell("type_a", &floats_and_quantised()),
-        Knob::cell("type_b", &[Type::F32, Type::F16]),
-        Knob::size("m").blocks_of(&["type_a"]),
-        Knob::size("n").typically(4_i64),
-        Knob::size("k").typically(3_i64),
-        Knob::sizes("bs", 2).typically([2, 2]),
-        Knob::repeats("nr", 2).typically([1, 1]),
-        data::knob(),
+    let keys = [
+        Key::cell("type_a", &floats_and_quantised()),
+        Key::cell("type_b", &[Type::F32, Type::F16]),
+        Key::size("m").blocks_of(&["type_a"]),
+        Key::size("n").typically(4_i64),
+        Key::size("k").typically(3_i64),
+        Key::sizes("bs", 2).typically([2, 2]),
+        Key::repeats("nr", 2).typically([1, 1]),
+        data::key(),
     ];
-    Op::new("OUT_PROD", knobs)
+    Op::new("OUT_PROD", keys)
         .cells_where(|c| c.ty("type_b") == Type::F32 || !c.ty("type_a").is_quantized())
         .favours(|c| c.ty("type_a") == Type::F32)
         .adjust(|c| {

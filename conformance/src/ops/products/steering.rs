@@ -44,7 +44,7 @@ pub(super) fn cut_back(case: &mut Case, groups: &[&[&str]]) {
         while case.cost() > MOST_ADJUSTED_COST {
             let positions = keys.iter().filter_map(|key| case.op.position(key));
             let extents = positions.flat_map(|position| {
-                let unit = case.op.knobs[position].unit(case) as i64;
+                let unit = case.op.keys[position].unit(case) as i64;
                 let numbers = case.values[position].ints().iter().enumerate();
                 numbers.map(move |(component, number)| (number / unit, unit, position, component))
             });

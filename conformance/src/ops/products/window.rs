@@ -1,11 +1,11 @@
 //! A kernel sliding over a signal of up to three dimensions, which every convolution is made of.
 
-use ggml_harness_backends::worker::Arg;
+use ggml_harness_vocabulary::program::Arg;
 
 use super::steering::{Dice, cut_back};
 use crate::case::{Case, Value};
 use crate::numbers::{Shape, tabulate};
-use crate::op::{Knob, Op};
+use crate::op::{Key, Op};
 
 /// How an op's keys describe its window.
 #[derive(Clone, Copy)]
@@ -76,21 +76,21 @@ impl Form {
     }
 
     /// A record with this form's keys after `cells`, and its sizes in hand.
-    pub fn op(self, name: &'static str, cells: impl IntoIterator<Item = Knob>) -> Op {
+    pub fn op(self, name: &'static str, cells: impl IntoIterator<Item = Key>) -> Op {
         let dims = self.dims;
         let typical = |values: [usize; 3]| numbers(&values[..dims]);
-        let knobs = [
-            Some(Knob::sizes("in", dims).typically(typical([8, 6, 5]))),
-            Some(Knob::size("ic").typically(3_i64)),
-            self.mixes_channels.then(|| Knob::size("oc").typically(4_i64)),
-            Some(Knob::sizes("kernel", dims).at_most([300, 33, 9][dims - 1]).typically(typical([3, 2, 2]))),
-            self.has_batch.then(|| Knob::size("batch").typically(2_i64)),
-            (self.stride == Stride::Each).then(|| Knob::ints("stride", dims, 1..=4)),
-            (self.stride == Stride::Shared).then(|| Knob::int("stride", 1..=4)),
-            (self.padding == Padding::Each).then(|| Knob::ints("pad", dims, 0..=4)),
-            self.has_dilation.then(|| Knob::ints("dilation", dims, 1..=3)),
+        let keys = [
+            Some(Key::sizes("in", dims).typically(typical([8, 6, 5]))),
+            Some(Key::size("ic").typically(3_i64)),
+            self.mixes_channels.then(|| Key::size("oc").typically(4_i64)),
+            Some(Key::sizes("kernel", dims).at_most([300, 33, 9][dims - 1]).typically(typical([3, 2, 2]))),
+            self.has_batch.then(|| Key::size("batch").typically(2_i64)),
+            (self.stride == Stride::Each).then(|| Key::ints("stride", dims, 1..=4)),
+            (self.stride == Stride::Shared).then(|| Key::int("stride", 1..=4)),
+            (self.padding == Padding::Each).then(|| Key::ints("pad", dims, 0..=4)),
+            self.has_dilation.then(|| Key::ints("dilation", dims, 1..=3)),
         ];
-        Op::new(name, cells.into_iter().chain(knobs.into_iter().flatten()))
+        Op::new(name, cells.into_iter().chain(keys.into_iter().flatten()))
             .require("the padded signal holds the dilated kernel", move |c| self.window(c).fits())
             .adjust(move |c| self.adjust(c))
             .cost(move |c| self.window(c).cost(self))

@@ -5,7 +5,7 @@ use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Approx, Precision, Shape, TINY, Tensor};
-use crate::op::{Draw, Expected, Inputs, Knob, Op, Violation};
+use crate::op::{Draw, Expected, Inputs, Key, Op, Violation};
 
 const OPERANDS: [&str; 6] = ["q", "k", "v", "gate", "beta", "state"];
 const PENDING: [&str; 4] = ["pending_k", "pending_v", "pending_gates", "replays"];
@@ -15,18 +15,18 @@ pub fn ops() -> Vec<Op> {
 }
 
 /// `v` has `nr` times the heads and the sequences of `q` and `k`. The key `extra` adds to the steps.
-fn record(name: &'static str, extra: Knob) -> Op {
-    let key = extra.key.clone();
-    let knobs = [
+fn record(name: &'static str, extra: Key) -> Op {
+    let key = extra.name.clone();
+    let keys = [
         sizes(),
-        Knob::cell("gates", &["per_head", "per_element"]),
+        Key::cell("gates", &["per_head", "per_element"]),
         head_size(32),
-        Knob::sizes("heads_tokens_sequences", 3).typically([2, 3, 2]),
-        Knob::repeats("nr", 2).typically([2, 1]),
+        Key::sizes("heads_tokens_sequences", 3).typically([2, 3, 2]),
+        Key::repeats("nr", 2).typically([2, 1]),
         extra,
         memory(),
     ];
-    Op::new(name, knobs).cost(move |c| {
+    Op::new(name, keys).cost(move |c| {
         let [size, heads, tokens, sequences] = value_shape(c);
         cost(c, size * size * heads * sequences, tokens + c.size(&key) - 1)
     })
@@ -47,8 +47,8 @@ fn with_snapshots() -> Op {
 /// Each sequence first replays some of its `pending` tokens. With `keep`, the state after those is the result.
 fn with_replay() -> Op {
     let operands = [&OPERANDS[..], &PENDING].concat();
-    record("ggml_gated_delta_net_ext", Knob::int("pending", 1..=5).typically(3_i64))
-        .knob(Knob::flag("keep"))
+    record("ggml_gated_delta_net_ext", Key::int("pending", 1..=5).typically(3_i64))
+        .key(Key::flag("keep"))
         .inputs(&operands, |c, draw| {
             let inputs = inputs(c, draw);
             let ([size, heads, _, sequences], pending) = (value_shape(c), c.size("pending"));

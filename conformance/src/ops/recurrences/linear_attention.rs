@@ -6,21 +6,21 @@ use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Approx, Shape, Tensor};
-use crate::op::{Draw, Expected, Inputs, Knob, Op};
+use crate::op::{Draw, Expected, Inputs, Key, Op};
 
 pub fn ops() -> Vec<Op> {
     vec![wkv6(), gated(), wkv7()]
 }
 
 fn record(name: &'static str) -> Op {
-    let knobs = [
-        Knob::cell("type", &FLOATS),
+    let keys = [
+        Key::cell("type", &FLOATS),
         sizes(),
         head_size(64),
-        Knob::sizes("heads_tokens_sequences", 3).typically([3, 2, 2]),
+        Key::sizes("heads_tokens_sequences", 3).typically([3, 2, 2]),
         memory(),
     ];
-    Op::new(name, knobs).cost(|c| {
+    Op::new(name, keys).cost(|c| {
         let [heads, tokens, sequences] = c.sizes("heads_tokens_sequences");
         cost(c, c.size("head_size").pow(2) * heads * sequences, tokens)
     })
@@ -94,7 +94,7 @@ fn wkv6() -> Op {
 /// As RWKV_WKV6, but `q` is scaled and reads the state after the token.
 fn gated() -> Op {
     record("GATED_LINEAR_ATTN")
-        .knob(Knob::real("scale", &[1.0, 0.125]).or_within(-2.0..=2.0))
+        .key(Key::real("scale", &[1.0, 0.125]).or_within(-2.0..=2.0))
         .inputs(&["k", "v", "q", "decay", "state"], shared_inputs)
         .call(|c, g| {
             let [k, v, q, decay, state] = ["k", "v", "q", "decay", "state"].map(|name| g.input(name));

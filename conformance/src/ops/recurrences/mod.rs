@@ -15,7 +15,7 @@ pub use delta_net::value_shape;
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Approx, Shape, Tensor};
-use crate::op::{Draw, Knob, Op};
+use crate::op::{Draw, Key, Op};
 
 pub fn ops() -> Vec<Op> {
     let mut ops = linear_attention::ops();
@@ -25,8 +25,8 @@ pub fn ops() -> Vec<Op> {
 }
 
 /// Many kernels are written for the sizes that models have, so those are a cell of their own.
-fn sizes() -> Knob {
-    Knob::cell("sizes", &["any", "model"])
+fn sizes() -> Key {
+    Key::cell("sizes", &["any", "model"])
 }
 
 fn has_model_sizes(case: &Case) -> bool {
@@ -34,21 +34,21 @@ fn has_model_sizes(case: &Case) -> bool {
 }
 
 /// The side of a head's square state.
-fn head_size(model_unit: usize) -> Knob {
-    Knob::size("head_size").multiple_of(move |c| if has_model_sizes(c) { model_unit } else { 1 }).at_most(128)
+fn head_size(model_unit: usize) -> Key {
+    Key::size("head_size").multiple_of(move |c| if has_model_sizes(c) { model_unit } else { 1 }).at_most(128)
 }
 
 /// With a long memory, the first state still shows after a chunk of tokens.
-fn memory() -> Knob {
-    Knob::one_of("memory", &["short", "long"])
+fn memory() -> Key {
+    Key::one_of("memory", &["short", "long"])
 }
 
 fn has_long_memory(case: &Case) -> bool {
     case.word("memory") == "long"
 }
 
-fn snapshots() -> Knob {
-    Knob::count("snapshots", &[1, 1, 1, 2, 3, 5]).typically(2_i64)
+fn snapshots() -> Key {
+    Key::count("snapshots", &[1, 1, 1, 2, 3, 5]).typically(2_i64)
 }
 
 /// A step costs less than an element. The large states of models get more, or none would see a second token.

@@ -3,16 +3,16 @@
 use crate::args;
 use crate::formats::Type;
 use crate::numbers::Approx;
-use crate::op::{Expected, Inputs, Knob, MODERATE_FAMILIES, Op};
+use crate::op::{Expected, Inputs, Key, MODERATE_FAMILIES, Op};
 
 pub fn op() -> Op {
-    let knobs = [
-        Knob::size("n").at_most(300),
-        Knob::size("columns").typically(3_i64),
-        Knob::sizes("batches", 2).typically([2, 4]),
-        Knob::one_of("data", &MODERATE_FAMILIES),
+    let keys = [
+        Key::size("n").at_most(300),
+        Key::size("columns").typically(3_i64),
+        Key::sizes("batches", 2).typically([2, 4]),
+        Key::one_of("data", &MODERATE_FAMILIES),
     ];
-    Op::new("SOLVE_TRI", knobs)
+    Op::new("SOLVE_TRI", keys)
         .cost(|c| c.volume() * (8 + c.size("n")) / 8 + c.volume() / c.size("columns") * c.size("n") / 2)
         .inputs(&["a", "b"], |c, draw| {
             let (n, [n2, n3]) = (c.size("n"), c.sizes("batches"));

@@ -1,6 +1,6 @@
 //! SSM_SCAN, Mamba's selective scan: `state = state exp(dt A) + B dt x`, and `y = state . C`.
 
-use ggml_harness_backends::worker::Slot;
+use ggml_harness_vocabulary::program::Slot;
 
 use super::super::types::FLOATS;
 use super::{Place, Scan, cost, dot, has_long_memory, has_model_sizes, memory, signed, sizes, snapshots};
@@ -8,7 +8,7 @@ use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Approx, Precision, Shape};
-use crate::op::{Draw, Expected, Graph, Inputs, Knob, Op};
+use crate::op::{Draw, Expected, Graph, Inputs, Key, Op};
 
 /// Mamba-2 has one decay rate for each head, and Mamba-1 one for each element of a state's row.
 fn is_mamba2(case: &Case) -> bool {
@@ -27,22 +27,22 @@ pub fn op() -> Op {
             (true, true) => mamba2,
         }
     };
-    let knobs = [
-        Knob::cell("type", &FLOATS),
+    let keys = [
+        Key::cell("type", &FLOATS),
         sizes(),
-        Knob::cell("rates", &["per_head", "per_element"]),
-        Knob::size("d_state").multiple_of(unit(16, 128)),
-        Knob::size("head_size").multiple_of(unit(1, 16)).typically(2_i64),
-        Knob::size("heads").multiple_of(unit(128, 1)).typically(3_i64),
-        Knob::sizes("groups_tokens_sequences", 3).typically([2, 3, 2]),
-        Knob::int("spare", 0..=2),
-        Knob::ints("gaps_x", 2, 0..=2).quiet(),
-        Knob::ints("gaps_b", 2, 0..=2).quiet(),
-        Knob::ints("gaps_c", 2, 0..=2).quiet(),
+        Key::cell("rates", &["per_head", "per_element"]),
+        Key::size("d_state").multiple_of(unit(16, 128)),
+        Key::size("head_size").multiple_of(unit(1, 16)).typically(2_i64),
+        Key::size("heads").multiple_of(unit(128, 1)).typically(3_i64),
+        Key::sizes("groups_tokens_sequences", 3).typically([2, 3, 2]),
+        Key::int("spare", 0..=2),
+        Key::ints("gaps_x", 2, 0..=2).quiet(),
+        Key::ints("gaps_b", 2, 0..=2).quiet(),
+        Key::ints("gaps_c", 2, 0..=2).quiet(),
         snapshots(),
         memory(),
     ];
-    Op::new("SSM_SCAN", knobs)
+    Op::new("SSM_SCAN", keys)
         .require("`snapshots` is at least 1", |c| c.int("snapshots") > 0)
         .adjust(|c| {
             if has_model_sizes(c) {

@@ -1,5 +1,6 @@
+use ggml_harness_vocabulary::verdict::Verdict;
+
 use super::super::worked::{assert_close, evaluate, expected, inputs};
-use crate::events::Verdict;
 use crate::formats::Type;
 use crate::judge::compare;
 use crate::numbers::Tensor;

@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use ggml_harness_backends::worker::Arg;
+use ggml_harness_vocabulary::program::Arg;
 
 use super::total::{Total, data, keep_conclusive, terms};
 use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Approx, Precision, Shape, Tensor, U, gamma, tabulate};
-use crate::op::{Expected, Inputs, Knob, Op, Violation};
+use crate::op::{Expected, Inputs, Key, Op, Violation};
 use crate::ops::extents::{change, elements, numbers};
 use crate::ops::types::FLOATS;
 
@@ -92,17 +92,17 @@ impl Windows {
 }
 
 fn pooling(name: &'static str, dimensions: usize) -> Op {
-    let kernel = Knob::sizes("kernel", dimensions);
-    let knobs = [
-        Knob::cell("type", &FLOATS),
-        Knob::cell("pool", &["max", "avg"]),
-        Knob::shape("ne").typically([7, 5, 2, 3]),
+    let kernel = Key::sizes("kernel", dimensions);
+    let keys = [
+        Key::cell("type", &FLOATS),
+        Key::cell("pool", &["max", "avg"]),
+        Key::shape("ne").typically([7, 5, 2, 3]),
         if dimensions == 1 { kernel.typically(3_i64) } else { kernel.typically([4, 3]) },
-        Knob::ints("stride", dimensions, 1..=4),
-        Knob::ints("pad", dimensions, 0..=3),
+        Key::ints("stride", dimensions, 1..=4),
+        Key::ints("pad", dimensions, 0..=3),
     ];
-    let halves = (dimensions == 2).then(|| Knob::ints("half", 2, 0..=1).quiet());
-    Op::new(name, knobs.into_iter().chain(halves).chain([data()]))
+    let halves = (dimensions == 2).then(|| Key::ints("half", 2, 0..=1).quiet());
+    Op::new(name, keys.into_iter().chain(halves).chain([data()]))
         .cost(|c| {
             let Windows { across, down, output } = Windows::of(c);
             let reads = [across.kernel.min(across.extent), down.kernel.min(down.extent), elements(output), 1];

@@ -6,7 +6,7 @@ use super::total::{Total, data, keep_conclusive, terms};
 use crate::args;
 use crate::formats::Type;
 use crate::numbers::{Approx, Precision, Shape, Tensor, tabulate, times};
-use crate::op::{Expected, Inputs, Knob, Op};
+use crate::op::{Expected, Inputs, Key, Op};
 use crate::ops::extents::elements;
 use crate::ops::types::FLOATS;
 
@@ -32,7 +32,7 @@ fn reduction(
     reduce: fn(&Tensor, &Precision) -> Expected,
 ) -> Op {
     let constructor = format!("ggml_{}", name.to_lowercase());
-    Op::new(name, [Knob::cell("type", &FLOATS), Knob::shape("ne"), data()])
+    Op::new(name, [Key::cell("type", &FLOATS), Key::shape("ne"), data()])
         .adjust(move |c| keep_conclusive(c, length(c.shape("ne"))))
         .inputs(&["a"], |c, draw| Inputs::new("a", terms(c, draw, c.ty("type"), c.shape("ne"))))
         .call(move |_, g| g.op(&constructor, args![g.input("a")]))
@@ -67,9 +67,9 @@ fn scattered(a: &Tensor, ty: Type, shape: Shape, target: impl Fn([usize; 4]) -> 
 
 /// The output has the shape `ne`, and `a` is `nr` times as large.
 fn repeat_back() -> Op {
-    let knobs =
-        [Knob::cell("type", &FLOATS), Knob::shape("ne"), Knob::shape("nr").typically([2, 3, 2, 2]), data()];
-    Op::new("REPEAT_BACK", knobs)
+    let keys =
+        [Key::cell("type", &FLOATS), Key::shape("ne"), Key::shape("nr").typically([2, 3, 2, 2]), data()];
+    Op::new("REPEAT_BACK", keys)
         .adjust(|c| keep_conclusive(c, elements(c.shape("nr"))))
         .inputs(&["a"], |c, draw| {
             Inputs::new("a", terms(c, draw, c.ty("type"), times(c.shape("ne"), c.shape("nr"))))
@@ -87,7 +87,7 @@ fn repeat_back() -> Op {
 
 /// Adds each of `rows` rows to the row of a matrix `ne` that its index names. An index may repeat.
 fn get_rows_back() -> Op {
-    Op::new("GET_ROWS_BACK", [Knob::cell("type", &FLOATS), Knob::sizes("ne", 2), Knob::size("rows"), data()])
+    Op::new("GET_ROWS_BACK", [Key::cell("type", &FLOATS), Key::sizes("ne", 2), Key::size("rows"), data()])
         .cost(|c| c.volume() / c.size("rows").min(c.sizes::<2>("ne")[1]))
         .adjust(|c| keep_conclusive(c, c.size("rows")))
         .inputs(&["a", "ids"], |c, draw| {

@@ -6,7 +6,7 @@
 use crate::args;
 use crate::case::Case;
 use crate::numbers::{Approx, Precision, Shape, TINY, Tensor, U, gamma, tabulate, times};
-use crate::op::{Expected, Inputs, Knob, Op, Violation};
+use crate::op::{Expected, Inputs, Key, Op, Violation};
 use crate::ops::extents::elements;
 use crate::ops::types::FLOATS;
 
@@ -18,10 +18,10 @@ pub fn ops() -> Vec<Op> {
     vec![interpolate(), upscale()]
 }
 
-fn resizing(name: &'static str, knobs: impl IntoIterator<Item = Knob>, target: fn(&Case) -> Shape) -> Op {
-    let first = [Knob::cell("type", &FLOATS), Knob::cell("mode", &MODES), Knob::shape("ne")];
-    Op::new(name, first.into_iter().chain(knobs))
-        .knob(Knob::one_of("data", &["uniform", "uniform", "positive", "negative", "ties", "large"]))
+fn resizing(name: &'static str, keys: impl IntoIterator<Item = Key>, target: fn(&Case) -> Shape) -> Op {
+    let first = [Key::cell("type", &FLOATS), Key::cell("mode", &MODES), Key::shape("ne")];
+    Op::new(name, first.into_iter().chain(keys))
+        .key(Key::one_of("data", &["uniform", "uniform", "positive", "negative", "ties", "large"]))
         .cost(move |c| {
             let (from, to) = (c.shape("ne"), target(c));
             elements(from).max(elements([from[0].max(to[0]), from[1].max(to[1]), to[2], to[3]]))
@@ -31,12 +31,12 @@ fn resizing(name: &'static str, knobs: impl IntoIterator<Item = Knob>, target: f
 }
 
 fn interpolate() -> Op {
-    let knobs = [
-        Knob::cell("align_corners", &[false, true]).quiet(),
-        Knob::cell("antialias", &[false, true]).quiet(),
-        Knob::shape("to").typically([11, 2, 3, 3]),
+    let keys = [
+        Key::cell("align_corners", &[false, true]).quiet(),
+        Key::cell("antialias", &[false, true]).quiet(),
+        Key::shape("to").typically([11, 2, 3, 3]),
     ];
-    resizing("UPSCALE", knobs, |c| c.shape("to"))
+    resizing("UPSCALE", keys, |c| c.shape("to"))
         .cells_where(|c| !c.flag("antialias") || c.word("mode") == "bilinear")
         .call(|c, g| {
             let [n0, n1, n2, n3] = c.shape("to");
@@ -48,7 +48,7 @@ fn interpolate() -> Op {
 
 fn upscale() -> Op {
     let target = |c: &Case| times(c.shape("ne"), [c.size("factor"), c.size("factor"), 1, 1]);
-    resizing("ggml_upscale", [Knob::int("factor", 2..=8)], target)
+    resizing("ggml_upscale", [Key::int("factor", 2..=8)], target)
         .call(|c, g| g.op("ggml_upscale", args![g.input("a"), c.int("factor"), mode_number(c)]))
         .share(1)
 }

@@ -3,7 +3,7 @@
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Approx, Shape, TINY, Tensor, U, gamma};
-use crate::op::{Draw, Knob};
+use crate::op::{Draw, Key};
 
 /// Past this many terms, the bound of a sum that cancels nears a tenth of its value.
 const MOST_CANCELLING_TERMS: usize = 2048;
@@ -44,12 +44,12 @@ impl Total {
     }
 }
 
-pub fn data() -> Knob {
+pub fn data() -> Key {
     let families = [
         "exact", "exact", "exact", "ties", "uniform", "positive", "negative", "offset", "constant", "small",
         "large",
     ];
-    Knob::one_of("data", &families)
+    Key::one_of("data", &families)
 }
 
 /// Gives exact data to a sum that is too long for a useful bound on data of both signs.

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ggml_harness_conformance::events::{Finding, Verdict};
+use ggml_harness_vocabulary::finding::Finding;
+use ggml_harness_vocabulary::verdict::Verdict;
 use minijinja::{Value, context};
 use serde::Serialize;
 
@@ -47,7 +48,7 @@ struct Shown {
 pub fn of(record: &RunRecord, texts: &mut Texts) -> (Value, Data) {
     let mut findings: BTreeMap<(&str, &str), Vec<&Finding>> = BTreeMap::new();
     for finding in &record.findings {
-        findings.entry((&finding.op, &finding.variant)).or_default().push(finding);
+        findings.entry((finding.op.name(), &finding.variant)).or_default().push(finding);
     }
     let has_column = |variant: &&Variant| {
         !variant.ops.is_empty() || findings.keys().any(|(_, name)| *name == variant.name)
@@ -104,7 +105,7 @@ fn shown(record: &RunRecord, group: &Group, ops: &[&str], columns: &[&Variant], 
     let mapped = finding.mismatch.as_ref().filter(|mismatch| !mismatch.map.is_empty());
     Shown {
         replays: replays.collect(),
-        row: ops.binary_search(&finding.op.as_str()).ok(),
+        row: ops.binary_search(&finding.op.name()).ok(),
         known: finding.known,
         case: texts.add(&finding.case),
         title: texts.add(&group.title()),

@@ -1,6 +1,6 @@
 //! The forest plots and the trends of the page.
 
-use ggml_harness_conformance::bench::statistics::{Change, THRESHOLD};
+use ggml_harness_vocabulary::timing::{Change, THRESHOLD};
 use minijinja::{Value, context};
 use serde_json::json;
 

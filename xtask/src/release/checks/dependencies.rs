@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use ggml_harness_backends::binary::Binary;
 use ggml_harness_reports::release::{Check, Checked, Facts, Provider};
 use object::BinaryFormat;
 
 use super::search_paths::expand;
 use super::{Subject, list, outside};
-use crate::release::binary::Binary;
 use crate::release::contents::{file_name, folder_of};
 
 pub(super) fn check(subject: &Subject, facts: &mut Facts) -> Checked {

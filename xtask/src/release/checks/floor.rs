@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use ggml_harness_backends::binary::Requirement;
 use ggml_harness_reports::release::{Check, Checked, Facts, State};
 
 use super::{Subject, list};
-use crate::release::binary::Requirement;
 use crate::release::contents::file_name;
 
 /// Each thing that can have a floor, and how to build for an older one.

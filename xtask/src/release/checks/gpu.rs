@@ -1,10 +1,10 @@
 //! The GPU code is for exactly the declared targets, and its data files are there.
 
-use ggml_harness_matrices::targets::{Amd, Cuda};
+use ggml_harness_backends::binary::Binary;
+use ggml_harness_backends::binary::is_amd;
 use ggml_harness_reports::release::{Check, Checked, Facts};
 
 use super::{Subject, list};
-use crate::release::binary::Binary;
 use crate::release::contents::{file_name, folder_of};
 
 /// The libraries that are ggml's own. A vendor's have targets of their own.
@@ -14,29 +14,9 @@ fn backends(subject: &Subject) -> impl Iterator<Item = &Binary> {
     subject.binaries.iter().filter(has_code).filter(move |binary| !has_named || binary.backend().is_some())
 }
 
-/// What a library built for `target` holds. The target is written as in CMake, or as in the result.
-pub fn code_for(target: &str) -> Result<Vec<String>, String> {
-    if is_amd(target) {
-        let Amd { processor, features, .. } = target.parse()?;
-        return Ok(vec![[vec![processor], features].concat().join(":")]);
-    }
-    let in_cmake = match target.split_once('_') {
-        Some(("sm", number)) => format!("{number}-real"),
-        Some(("compute", number)) => format!("{number}-virtual"),
-        _ => target.to_owned(),
-    };
-    let Cuda { number, suffix, real, ptx } = in_cmake.parse()?;
-    let kinds = [("sm", real), ("compute", ptx)].into_iter().filter(|(_, is_held)| *is_held);
-    Ok(kinds.map(|(kind, _)| format!("{kind}_{number}{}", String::from_iter(suffix))).collect())
-}
-
 /// `gfx90a:xnack-` is `gfx90a`.
 fn processor(target: &str) -> &str {
     target.split(':').next().unwrap_or(target)
-}
-
-fn is_amd(target: &str) -> bool {
-    target.starts_with("gfx")
 }
 
 pub(super) fn targets(subject: &Subject, facts: &mut Facts) -> Checked {

@@ -1,9 +1,9 @@
 //! No binary holds instructions beyond the level that it is declared for.
 
+use ggml_harness_backends::binary::{Binary, levels};
 use ggml_harness_reports::release::{Check, Checked};
 
 use super::{Subject, list};
-use crate::release::binary::{Binary, levels};
 
 /// Microsoft's library links guarded code with these features into everything. It makes under 1 in 500
 /// of a binary's instructions, and compiling for a higher level makes over 1 in 50.

@@ -14,8 +14,8 @@ use ggml_harness_reports::release::{Audit, Claims, Facts};
 
 pub use self::files::gone;
 pub use self::floor::check_floor;
-pub use self::gpu::code_for;
-use super::binary::{self, Binary};
+use ggml_harness_backends::binary::{self, Binary};
+
 use super::contents::Contents;
 
 /// An archive that has been read.

@@ -1,10 +1,10 @@
 //! A binary looks for libraries only relative to itself, and only inside the archive.
 
+use ggml_harness_backends::binary::Binary;
 use ggml_harness_reports::release::{Check, Checked};
 use object::BinaryFormat;
 
 use super::Subject;
-use crate::release::binary::Binary;
 use crate::release::contents::folder_of;
 
 /// The folder in the archive that `entry` names, unless it is not relative to the binary.

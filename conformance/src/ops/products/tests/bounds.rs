@@ -1,7 +1,8 @@
 //! The bounds against simulated kernels: each legal one passes, and a small fault does not.
 
+use ggml_harness_vocabulary::verdict::Verdict;
+
 use crate::case::Case;
-use crate::events::Verdict;
 use crate::formats::{Codebooks, Type, round_to};
 use crate::judge::compare;
 use crate::lowering::Prepared;

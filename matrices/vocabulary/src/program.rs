@@ -1,9 +1,9 @@
-//! The steps that a worker is sent.
+//! A program: the steps that an executor is asked to carry out.
 
-use super::SessionStep;
+use serde::{Deserialize, Serialize};
 
 /// The result of a call, numbered in the order of the calls.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Slot(pub usize);
 
 #[derive(Clone, Debug, PartialEq)]
@@ -90,7 +90,7 @@ pub enum Step {
         threads: usize,
     },
     Exit,
-    Session(SessionStep),
+    Graph(GraphStep),
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -107,7 +107,7 @@ impl Program {
 
     pub fn push(&mut self, step: Step) {
         self.calls += usize::from(matches!(step, Step::Call { .. }));
-        if let Step::Session(SessionStep::Graph { lasting_slots }) = step {
+        if let Step::Graph(GraphStep::Begin { lasting_slots }) = step {
             self.calls = lasting_slots;
         }
         self.steps.push(step);
@@ -124,73 +124,73 @@ impl Program {
             _ => None,
         })
     }
-
-    /// Replaces `frame` with the program's wire form.
-    pub(super) fn encode(&self, frame: &mut Vec<u8>) {
-        frame.clear();
-        let mut wire = Wire(frame);
-        wire.size(0);
-        for step in &self.steps {
-            wire.step(step);
-        }
-        let size = (frame.len() - 8) as u64;
-        frame[..8].copy_from_slice(&size.to_le_bytes());
-    }
 }
 
-struct Wire<'a>(&'a mut Vec<u8>);
+/// Where a tensor lives, or a node runs, under the scheduler.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    /// The worker's device. If that is the CPU, a second CPU backend with memory of its own.
+    Device,
+    Host,
+}
 
-impl Wire<'_> {
-    fn bytes(&mut self, bytes: &[u8]) -> &mut Self {
-        self.0.extend_from_slice(bytes);
-        self
-    }
+/// What gives a graph its memory and computes it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Route {
+    /// ggml's graph allocator, and one backend, which takes every tensor.
+    Alone(Side),
+    /// With `pipelined`, the scheduler takes turns among several copies of each input.
+    Scheduler { pipelined: bool },
+}
 
-    fn tag(&mut self, tag: u8) -> &mut Self {
-        self.bytes(&[tag])
-    }
-
-    fn integer(&mut self, value: i64) -> &mut Self {
-        self.bytes(&value.to_le_bytes())
-    }
-
-    fn size(&mut self, value: usize) -> &mut Self {
-        self.integer(value as i64)
-    }
-
-    fn text(&mut self, text: &str) -> &mut Self {
-        self.size(text.len()).bytes(text.as_bytes()).tag(0)
-    }
-
-    fn step(&mut self, step: &Step) -> &mut Self {
-        match step {
-            Step::Call { function, args } => {
-                self.tag(1).text(function).tag(args.len() as u8);
-                args.iter().fold(self, Self::arg)
-            }
-            Step::Data { slot, name, bytes } => {
-                self.tag(2).size(slot.0).text(name).size(bytes.len()).bytes(bytes)
-            }
-            Step::Buffer { slot, buffer_type } => self.tag(3).size(slot.0).text(buffer_type),
-            Step::Alias { slot, source } => self.tag(4).size(slot.0).size(source.0),
-            Step::Output(slot) => self.tag(5).size(slot.0),
-            Step::Run { threads } => self.tag(6).size(*threads),
-            Step::Exit => self.tag(7),
-            Step::Session(step) => {
-                step.encode(self.0);
-                self
-            }
-        }
-    }
-
-    fn arg(&mut self, arg: &Arg) -> &mut Self {
-        match *arg {
-            Arg::Tensor(slot) => self.tag(b't').integer(slot.map_or(-1, |slot| slot.0 as i64)),
-            Arg::Integer(value) => self.tag(b'i').integer(value),
-            Arg::Real(value) => self.tag(b'r').bytes(&value.to_le_bytes()),
-            Arg::Ints(values) => values.into_iter().fold(self.tag(b'a'), Self::integer),
-            Arg::Longs(values) => values.into_iter().fold(self.tag(b'l'), Self::integer),
-            Arg::Constant(ref name) => self.tag(b'c').text(name),
-        }
-    }
+/// The steps that run graphs as a real program does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GraphStep {
+    /// Opens fresh backends. Tensors that reside stay.
+    Open {
+        route: Route,
+        threads: usize,
+    },
+    /// Gives a tensor memory for the rest of the program, and fills it with its data.
+    Reside {
+        slot: Slot,
+        side: Side,
+        is_weight: bool,
+    },
+    /// Starts a graph, and forgets all but the first slots.
+    Begin {
+        lasting_slots: usize,
+    },
+    /// Adds a node. With `pauses` the computation stops after it. It is read at the end if it
+    /// `is_output`, and otherwise in its pause.
+    Node {
+        slot: Slot,
+        pinned: Option<Side>,
+        pauses: bool,
+        is_output: bool,
+    },
+    /// This and the next two use up the graph, since the scheduler rewrites it.
+    Estimate,
+    Reserve,
+    Allocate,
+    /// Sets the inputs of the allocated graph and computes it.
+    Compute,
+    /// The same, with an abort callback that asks for a stop at this call. Nothing is read.
+    Interrupt {
+        at_call: usize,
+    },
+    /// Keeps the worker to one of its cores, counted round and round.
+    Pin {
+        turn: usize,
+    },
+    /// Ends a program and keeps its allocated graph, until a program comes that is not one `Time`.
+    Hold,
+    /// Computes the graph that is held so many times, and times each.
+    Time {
+        count: usize,
+    },
+    /// Times copies between two buffers of 128 MiB, in parts of this size.
+    Copy {
+        bytes: usize,
+    },
 }

@@ -7,20 +7,21 @@ use std::time::{Instant, SystemTime};
 
 use anyhow::{Context, Result};
 use chrono::{DateTime, SubsecRound, Utc};
-use ggml_harness_conformance::events::{Event, Finding, Judged};
+use ggml_harness_vocabulary::events::{CaseVerdict, Event};
+use ggml_harness_vocabulary::finding::Finding;
 
 use super::counts::was_executed;
 use super::{Digest, Header, RunRecord, State, Variant};
 use crate::escape::without_credentials;
 
 /// A record in the making. Its methods panic on a variant that it was not created with.
-pub struct Recorder {
+pub struct RecordBuilder {
     record: RunRecord,
     clock: Instant,
     case_list: Option<CaseList>,
 }
 
-/// What [`Recorder::finish`] gives.
+/// What [`RecordBuilder::finish`] gives.
 #[must_use]
 pub struct Finished {
     pub record: RunRecord,
@@ -34,7 +35,7 @@ struct CaseList {
     writer: io::Result<BufWriter<File>>,
 }
 
-impl Recorder {
+impl RecordBuilder {
     /// Starts the run's clock.
     pub fn new(mut header: Header, variants: Vec<Variant>) -> Self {
         let source = &mut header.source;
@@ -100,8 +101,8 @@ impl Recorder {
         }
     }
 
-    fn add_case(&mut self, judged: &Judged) {
-        let Judged { variant: name, verdict, case, .. } = judged;
+    fn add_case(&mut self, judged: &CaseVerdict) {
+        let CaseVerdict { variant: name, verdict, case, .. } = judged;
         let variant = self.variant_mut(name);
         variant.digest += Digest::of(case, *verdict);
         let types = variant.ops.entry(judged.op.to_owned()).or_default();

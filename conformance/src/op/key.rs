@@ -6,8 +6,8 @@ use super::Of;
 use crate::case::{Case, Layout, Subset, Value};
 use crate::formats::Type;
 
-pub struct Knob {
-    pub(crate) key: String,
+pub struct Key {
+    pub(crate) name: String,
     pub(crate) domain: Domain,
     /// Where shrinking heads, and what a name that leaves the key out means.
     pub(crate) simplest: Value,
@@ -39,10 +39,10 @@ fn numbers(values: &[i64]) -> Value {
     }
 }
 
-impl Knob {
-    fn new(key: impl Into<String>, domain: Domain, simplest: Value, typical: Value) -> Self {
+impl Key {
+    fn new(name: impl Into<String>, domain: Domain, simplest: Value, typical: Value) -> Self {
         Self {
-            key: key.into(),
+            name: name.into(),
             domain,
             simplest,
             typical,
@@ -54,71 +54,76 @@ impl Knob {
     }
 
     /// Drawn from a list. The first is the simplest, and is also typical.
-    pub fn one_of<V: Into<Value> + Copy>(key: &str, values: &[V]) -> Self {
+    pub fn one_of<V: Into<Value> + Copy>(name: &str, values: &[V]) -> Self {
         let values: Vec<Value> = values.iter().map(|&value| value.into()).collect();
         let first = values[0].clone();
-        Self::new(key, Domain::OneOf(values), first.clone(), first)
+        Self::new(name, Domain::OneOf(values), first.clone(), first)
     }
 
     /// Drawn from a list of counts. A typed name may hold any other.
-    pub fn count(key: &str, drawn: &[i64]) -> Self {
-        Self { open: true, ..Self::one_of(key, drawn) }
+    pub fn count(name: &str, drawn: &[i64]) -> Self {
+        Self { open: true, ..Self::one_of(name, drawn) }
     }
 
     /// Enumerated: a type, or a mode that decides whether a backend takes the op at all.
-    pub fn cell<V: Into<Value> + Copy>(key: &str, values: &[V]) -> Self {
-        Self { enumerated: true, ..Self::one_of(key, values) }
+    pub fn cell<V: Into<Value> + Copy>(name: &str, values: &[V]) -> Self {
+        Self { enumerated: true, ..Self::one_of(name, values) }
     }
 
     /// 0 or 1. Typically 1, so that a witness has every optional operand.
-    pub fn flag(key: &str) -> Self {
-        Self::one_of(key, &[false, true]).typically(true)
+    pub fn flag(name: &str) -> Self {
+        Self::one_of(name, &[false, true]).typically(true)
     }
 
     /// One extent, which shared code makes small, near a power of two, long or above 65,535.
-    pub fn size(key: &str) -> Self {
-        Self::sizes(key, 1)
+    pub fn size(name: &str) -> Self {
+        Self::sizes(name, 1)
     }
 
     /// Four extents.
-    pub fn shape(key: &str) -> Self {
-        Self::sizes(key, 4)
+    pub fn shape(name: &str) -> Self {
+        Self::sizes(name, 4)
     }
 
-    pub fn sizes(key: &str, count: usize) -> Self {
+    pub fn sizes(name: &str, count: usize) -> Self {
         let domain = Domain::Size { unit: None, most: i64::MAX };
         Self {
             multiplies: true,
-            ..Self::new(key, domain, numbers(&[1; 4][..count]), numbers(&[5, 3, 2, 4][..count]))
+            ..Self::new(name, domain, numbers(&[1; 4][..count]), numbers(&[5, 3, 2, 4][..count]))
         }
     }
 
     /// Broadcast factors, from 1 to 3.
-    pub fn repeats(key: &str, count: usize) -> Self {
-        Self { multiplies: true, ..Self::ints(key, count, 1..=3) }
+    pub fn repeats(name: &str, count: usize) -> Self {
+        Self { multiplies: true, ..Self::ints(name, count, 1..=3) }
     }
 
     /// A whole number. The one nearest to zero is the simplest.
-    pub fn int(key: &str, range: RangeInclusive<i64>) -> Self {
-        Self::ints(key, 1, range)
+    pub fn int(name: &str, range: RangeInclusive<i64>) -> Self {
+        Self::ints(name, 1, range)
     }
 
-    pub fn ints(key: &str, count: usize, range: RangeInclusive<i64>) -> Self {
+    pub fn ints(name: &str, count: usize, range: RangeInclusive<i64>) -> Self {
         let simplest = 0.clamp(*range.start(), *range.end());
         let typical = (simplest + 1).min(*range.end());
-        Self::new(key, Domain::Int { range }, numbers(&vec![simplest; count]), numbers(&vec![typical; count]))
+        Self::new(
+            name,
+            Domain::Int { range },
+            numbers(&vec![simplest; count]),
+            numbers(&vec![typical; count]),
+        )
     }
 
     /// Drawn from a list of corner values. The first is the simplest, and the last is typical.
-    pub fn real(key: &str, listed: &[f32]) -> Self {
+    pub fn real(name: &str, listed: &[f32]) -> Self {
         let domain = Domain::Real { listed: listed.to_vec(), range: None };
-        Self::new(key, domain, listed[0].into(), listed[listed.len() - 1].into())
+        Self::new(name, domain, listed[0].into(), listed[listed.len() - 1].into())
     }
 
     /// Some of the numbers below `limit`. The first few are drawn, and shrinking takes any away.
-    pub fn subset(key: &str, limit: usize) -> Self {
+    pub fn subset(name: &str, limit: usize) -> Self {
         let first = |count| Value::Subset(Subset::first(count));
-        Self::new(key, Domain::Subset { limit }, first(1), first(limit))
+        Self::new(name, Domain::Subset { limit }, first(1), first(limit))
     }
 
     pub(super) fn layout(operand: &'static str) -> Self {
@@ -128,14 +133,14 @@ impl Knob {
 
     /// Half of a real's draws come from this range.
     pub fn or_within(mut self, within: RangeInclusive<f32>) -> Self {
-        let Domain::Real { range, .. } = &mut self.domain else { panic!("`{}` is no real", self.key) };
+        let Domain::Real { range, .. } = &mut self.domain else { panic!("`{}` is no real", self.name) };
         *range = Some(within);
         self
     }
 
     /// A size's first extent is a multiple of this, which may depend only on enumerated keys.
     pub fn multiple_of(mut self, of: impl Fn(&Case) -> usize + Send + Sync + 'static) -> Self {
-        let Domain::Size { unit, .. } = &mut self.domain else { panic!("`{}` is no size", self.key) };
+        let Domain::Size { unit, .. } = &mut self.domain else { panic!("`{}` is no size", self.name) };
         *unit = Some(Box::new(of));
         self
     }
@@ -149,7 +154,7 @@ impl Knob {
 
     /// Random extents stay at or under this.
     pub fn at_most(mut self, extent: i64) -> Self {
-        let Domain::Size { most, .. } = &mut self.domain else { panic!("`{}` is no size", self.key) };
+        let Domain::Size { most, .. } = &mut self.domain else { panic!("`{}` is no size", self.name) };
         *most = extent;
         self
     }

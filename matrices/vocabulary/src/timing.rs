@@ -1,9 +1,49 @@
-//! What a comparison found. Every `[T; 2]` has the base first.
+//! What paired timing found. Every `[T; 2]` has the base first.
+
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::statistics::{Change, Estimate};
-use crate::events::Verdict;
+use crate::verdict::Verdict;
+
+/// Without it, an edit moves every later function within its cache line, and kernels that nobody
+/// touched change speed by several percent.
+pub const ALIGNMENT_FLAG: &str = "-falign-functions=64";
+
+/// A smaller change is no change.
+pub const THRESHOLD: f64 = 1.03;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Change {
+    Slower,
+    Faster,
+    Inconclusive,
+    NoChange,
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Slower => "slower",
+            Self::Faster => "faster",
+            Self::Inconclusive => "inconclusive",
+            Self::NoChange => "no change",
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Estimate {
+    pub verdict: Change,
+    /// The median, and its 95% interval.
+    pub ratio: f64,
+    pub low: f64,
+    pub high: f64,
+    pub pairs: usize,
+    /// The smallest slowdown that pairs with this much noise would confirm, as a ratio.
+    pub resolution: f64,
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Comparison {
@@ -79,4 +119,12 @@ impl Comparison {
     pub fn is_void(&self) -> bool {
         self.control.is_some_and(|control| matches!(control.verdict, Change::Slower | Change::Faster))
     }
+}
+
+/// # Panics
+/// If there are no values.
+pub fn median(values: &[f64]) -> f64 {
+    let mut values = values.to_vec();
+    values.sort_by(f64::total_cmp);
+    f64::midpoint(values[(values.len() - 1) / 2], values[values.len() / 2])
 }

@@ -4,6 +4,7 @@ mod gpu;
 mod headers;
 mod instructions;
 pub mod levels;
+mod targets;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
@@ -14,7 +15,7 @@ use object::read::macho::{FatArch, MachOFatFile32, MachOFatFile64};
 use object::{Architecture, BinaryFormat, FileKind, Object, ObjectKind, ObjectSection, ReadCache, ReadRef};
 
 pub use self::instructions::Use;
-use super::contents::file_name;
+pub use self::targets::{code_for, is_amd};
 
 pub struct Binary {
     /// In the archive.
@@ -55,7 +56,7 @@ pub struct Requirement {
 
 impl Binary {
     pub fn name(&self) -> &str {
-        file_name(&self.path)
+        self.path.rsplit('/').next().unwrap_or(&self.path)
     }
 
     pub fn os(&self) -> &'static str {

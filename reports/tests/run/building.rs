@@ -1,11 +1,12 @@
-use ggml_harness_conformance::events::{Event, Judged, Verdict};
-use ggml_harness_reports::run::{Digest, Recorder, State};
+use ggml_harness_reports::run::{Digest, RecordBuilder, State};
+use ggml_harness_vocabulary::events::{CaseVerdict, Event};
+use ggml_harness_vocabulary::verdict::Verdict;
 
 use crate::samples::{cpu, header, judged, run};
 
 #[test]
 fn known_cases_are_counted_apart_and_failures_do_not_count_as_bound_use() {
-    let case = |verdict, known, bound_used| Judged { known, bound_used, ..judged("cpu", 0, verdict) };
+    let case = |verdict, known, bound_used| CaseVerdict { known, bound_used, ..judged("cpu", 0, verdict) };
     let cases = vec![
         case(Verdict::Pass, false, 0.5),
         case(Verdict::Pass, false, 0.25),
@@ -48,16 +49,16 @@ fn the_record_does_not_grow_with_the_cases() {
 fn cases_are_listed_and_uncovered_names_kept() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("my cases.tsv");
-    let mut recorder = Recorder::new(header(), vec![cpu()]);
-    recorder.list_cases(&path).unwrap();
-    recorder.set_state("cpu", State::Loaded);
-    recorder.record(&Event::Judged(judged("cpu", 1, Verdict::Declined)));
-    recorder.record(&Event::Uncovered {
+    let mut builder = RecordBuilder::new(header(), vec![cpu()]);
+    builder.list_cases(&path).unwrap();
+    builder.set_state("cpu", State::Loaded);
+    builder.record(&Event::Judged(judged("cpu", 1, Verdict::Declined)));
+    builder.record(&Event::Uncovered {
         variant: "cpu".into(),
         ops: vec!["NEW".into()],
         types: vec!["q1".into()],
     });
-    let finished = recorder.finish(false);
+    let finished = builder.finish(false);
     finished.case_list.unwrap();
     assert_eq!(std::fs::read_to_string(path).unwrap(), "cpu\tdeclined\tCLAMP(type=f32,seed=1)\n");
     let variant = &finished.record.variants[0];
@@ -68,12 +69,12 @@ fn cases_are_listed_and_uncovered_names_kept() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_full_disk_under_the_list_is_reported_and_costs_no_result() {
-    let mut recorder = Recorder::new(header(), vec![cpu()]);
-    recorder.list_cases("/dev/full".as_ref()).unwrap();
+    let mut builder = RecordBuilder::new(header(), vec![cpu()]);
+    builder.list_cases("/dev/full".as_ref()).unwrap();
     for seed in 0..1000 {
-        recorder.record(&Event::Judged(judged("cpu", seed, Verdict::Pass)));
+        builder.record(&Event::Judged(judged("cpu", seed, Verdict::Pass)));
     }
-    let finished = recorder.finish(false);
+    let finished = builder.finish(false);
     assert!(finished.case_list.unwrap_err().to_string().contains("/dev/full"));
     assert_eq!(finished.record.totals()[&Verdict::Pass], 1000);
 }

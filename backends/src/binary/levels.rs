@@ -1,7 +1,8 @@
 //! What each ISA level in a CPU plug-in's name allows.
 
-use ggml_harness_backends::cpu;
 use ggml_harness_matrices::Isa;
+
+use crate::cpu;
 
 /// As in ggml's `GGML_CPU_ALL_VARIANTS`, with what each architecture version implies, after the matrix's own.
 const ARM: [(&str, &[&str]); 22] = [

@@ -1,0 +1,85 @@
+//! Builds all that one variant needs, checks it, and reports one line about it.
+
+use std::collections::BTreeSet;
+use std::time::Instant;
+
+use anyhow::Result;
+use ggml_harness_matrices::{Backend, Variant};
+use ggml_harness_vocabulary::failure::Failure;
+
+use super::{Build, Ggml, Outcome, Worker};
+use crate::binary::{self, code_for};
+use crate::context::Context;
+use crate::source::Source;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum WorkerStep {
+    #[default]
+    Compile,
+    DenyWarnings,
+    Skip,
+}
+
+/// There is a worker if the outcome is [`Outcome::Built`] and the step is not skipped.
+pub fn build_variant(
+    context: &Context,
+    source: &Source,
+    variant: &Variant,
+    step: WorkerStep,
+) -> Result<(Build, Option<Worker>)> {
+    let started = Instant::now();
+    let build = super::ggml(context, source, variant)?;
+    if let Outcome::Built(ggml) = &build.outcome {
+        check_targets(ggml)?;
+    }
+    let worker = match &build.outcome {
+        Outcome::Built(ggml) if step != WorkerStep::Skip => {
+            Some(ggml.worker(context, step == WorkerStep::DenyWarnings)?)
+        }
+        _ => None,
+    };
+    let cost = match (build.cached, worker.as_ref().is_none_or(|w| w.cached)) {
+        (true, true) => "cached".to_owned(),
+        (true, false) => "cached, with a new worker".to_owned(),
+        (false, _) => format!("{} s", started.elapsed().as_secs()),
+    };
+    let what = match &build.outcome {
+        Outcome::Built(ggml) => {
+            let target = match variant.backend {
+                Backend::Cpu => build.isa.name().to_owned(),
+                backend if ggml.variant.targets.is_empty() => backend.name().to_owned(),
+                _ => ggml.variant.targets.join(" "),
+            };
+            format!("built for {target} ({cost}) in {}", ggml.dir.display())
+        }
+        Outcome::Refused(_) => format!("refused by ggml's guard, as expected ({cost})"),
+        Outcome::Unguarded(what) => format!("{what}\nThe full log is {}", build.log.display()),
+    };
+    context.observer.report(&format!("{}: {what}", variant.name));
+    Ok((build, worker))
+}
+
+/// Reads the GPU code back from the libraries, since a toolchain may add or drop a target unasked.
+fn check_targets(ggml: &Ggml) -> Result<()> {
+    let Variant { name, targets, .. } = &ggml.variant;
+    if targets.is_empty() || ggml.plugins().is_empty() {
+        return Ok(());
+    }
+    let mut found = BTreeSet::new();
+    for plugin in ggml.plugins() {
+        let binaries = binary::read("", &plugin)?.into_iter().flatten();
+        found.extend(binaries.flat_map(|binary| binary.gpu_targets));
+    }
+    let planned: Result<Vec<_>, _> = targets.iter().map(|target| code_for(target)).collect();
+    let planned: BTreeSet<_> = planned.map_err(Failure::Usage)?.into_iter().flatten().collect();
+    // ggml builds 120 as 120a.
+    let plain = |code: &String| {
+        if code.contains("_12") { code.trim_end_matches('a').to_owned() } else { code.clone() }
+    };
+    if found.iter().map(plain).ne(planned.iter().map(plain)) {
+        return Err(
+            Failure::Toolchain(format!("`{name}` has GPU code for {found:?}, not for {planned:?}")).into()
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,101 @@
+//! The form in which a worker is sent a program.
+
+use ggml_harness_vocabulary::program::{Arg, GraphStep, Program, Route, Step};
+
+/// Replaces `frame` with the program's wire form.
+pub(super) fn encode(program: &Program, frame: &mut Vec<u8>) {
+    frame.clear();
+    let mut wire = Wire(frame);
+    wire.size(0);
+    for step in program.steps() {
+        wire.step(step);
+    }
+    let size = (frame.len() - 8) as u64;
+    frame[..8].copy_from_slice(&size.to_le_bytes());
+}
+
+struct Wire<'a>(&'a mut Vec<u8>);
+
+impl Wire<'_> {
+    fn bytes(&mut self, bytes: &[u8]) -> &mut Self {
+        self.0.extend_from_slice(bytes);
+        self
+    }
+
+    fn tag(&mut self, tag: u8) -> &mut Self {
+        self.bytes(&[tag])
+    }
+
+    fn integer(&mut self, value: i64) -> &mut Self {
+        self.bytes(&value.to_le_bytes())
+    }
+
+    fn size(&mut self, value: usize) -> &mut Self {
+        self.integer(value as i64)
+    }
+
+    fn text(&mut self, text: &str) -> &mut Self {
+        self.size(text.len()).bytes(text.as_bytes()).tag(0)
+    }
+
+    fn step(&mut self, step: &Step) -> &mut Self {
+        match step {
+            Step::Call { function, args } => {
+                self.tag(1).text(function).tag(args.len() as u8);
+                args.iter().fold(self, Self::arg)
+            }
+            Step::Data { slot, name, bytes } => {
+                self.tag(2).size(slot.0).text(name).size(bytes.len()).bytes(bytes)
+            }
+            Step::Buffer { slot, buffer_type } => self.tag(3).size(slot.0).text(buffer_type),
+            Step::Alias { slot, source } => self.tag(4).size(slot.0).size(source.0),
+            Step::Output(slot) => self.tag(5).size(slot.0),
+            Step::Run { threads } => self.tag(6).size(*threads),
+            Step::Exit => self.tag(7),
+            Step::Graph(step) => {
+                graph_step(*step, self.0);
+                self
+            }
+        }
+    }
+
+    fn arg(&mut self, arg: &Arg) -> &mut Self {
+        match *arg {
+            Arg::Tensor(slot) => self.tag(b't').integer(slot.map_or(-1, |slot| slot.0 as i64)),
+            Arg::Integer(value) => self.tag(b'i').integer(value),
+            Arg::Real(value) => self.tag(b'r').bytes(&value.to_le_bytes()),
+            Arg::Ints(values) => values.into_iter().fold(self.tag(b'a'), Self::integer),
+            Arg::Longs(values) => values.into_iter().fold(self.tag(b'l'), Self::integer),
+            Arg::Constant(ref name) => self.tag(b'c').text(name),
+        }
+    }
+}
+
+fn graph_step(step: GraphStep, frame: &mut Vec<u8>) {
+    let (tag, bytes, number) = match step {
+        GraphStep::Open { route, threads } => {
+            let route = match route {
+                Route::Alone(side) => side as u8,
+                Route::Scheduler { pipelined } => 2 + u8::from(pipelined),
+            };
+            (32, vec![route], Some(threads))
+        }
+        GraphStep::Reside { slot, side, is_weight } => (33, vec![side as u8, is_weight.into()], Some(slot.0)),
+        GraphStep::Begin { lasting_slots } => (34, Vec::new(), Some(lasting_slots)),
+        GraphStep::Node { slot, pinned, pauses, is_output } => {
+            (35, vec![pinned.map_or(2, |side| side as u8), pauses.into(), is_output.into()], Some(slot.0))
+        }
+        GraphStep::Estimate => (36, vec![0], None),
+        GraphStep::Reserve => (36, vec![1], None),
+        GraphStep::Allocate => (36, vec![2], None),
+        GraphStep::Compute => (37, Vec::new(), None),
+        GraphStep::Interrupt { at_call } => (38, Vec::new(), Some(at_call)),
+        GraphStep::Pin { turn } => (48, Vec::new(), Some(turn)),
+        GraphStep::Hold => (49, Vec::new(), None),
+        GraphStep::Time { count } => (50, Vec::new(), Some(count)),
+        GraphStep::Copy { bytes } => (51, Vec::new(), Some(bytes)),
+    };
+    frame.push(tag);
+    frame.extend(number.into_iter().flat_map(|number| (number as u64).to_le_bytes()));
+    frame.extend(bytes);
+}

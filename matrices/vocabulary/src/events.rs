@@ -1,0 +1,59 @@
+//! What the runner tells its caller. Reports are made from these alone.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::finding::Finding;
+use crate::verdict::Verdict;
+
+/// One case on one subject.
+#[derive(Clone, Debug)]
+pub struct CaseVerdict {
+    pub variant: String,
+    pub op: &'static str,
+    /// The type of the case's first operand.
+    pub tensor_type: &'static str,
+    pub case: String,
+    pub verdict: Verdict,
+    pub known: bool,
+    /// Why it was skipped, or what went wrong.
+    pub message: String,
+    /// The largest error as a share of its bound; 0 where nothing was compared.
+    pub bound_used: f64,
+}
+
+/// What a whole-graph case needed, and where it ran.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GraphRecord {
+    /// The compute buffer that ggml planned on each device.
+    pub compute_bytes: BTreeMap<String, u64>,
+    /// For each pass, the nodes by device, as in `CPU: 0-2+9; Vulkan0: 3-8`.
+    pub ran_on: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Event {
+    /// `done` of `total` units of a stage are finished.
+    Progress {
+        stage: &'static str,
+        done: u64,
+        total: u64,
+    },
+    Judged(CaseVerdict),
+    /// Follows the `Judged` of a graph that was started. `listing` shows its nodes.
+    Graph {
+        variant: String,
+        case: String,
+        record: GraphRecord,
+        listing: String,
+    },
+    /// Sent after the last `Judged`, in a stable order.
+    Finding(Box<Finding>),
+    /// Ops and types that the subject's ggml has and no definition covers.
+    Uncovered {
+        variant: String,
+        ops: Vec<String>,
+        types: Vec<String>,
+    },
+}

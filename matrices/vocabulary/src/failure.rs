@@ -1,0 +1,105 @@
+//! Why a command could not do its work. Every error has one of these kinds, which decides the exit status.
+
+use std::fmt::Display;
+use std::path::PathBuf;
+
+pub type Result<T, E = Failure> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    /// Bad usage or configuration, or a damaged file that the user gave.
+    #[error("{0}")]
+    Usage(String),
+    /// A toolchain, an SDK or a download is missing or unfit.
+    #[error("{0}")]
+    Toolchain(String),
+    #[error(transparent)]
+    Job(#[from] JobFailed),
+    /// The disk, the network, git or a server failed.
+    #[error("{0}")]
+    Machine(String),
+    /// Nothing ran, or a required device is missing.
+    #[error("{0}")]
+    NothingRan(String),
+    #[error("interrupted")]
+    Interrupted,
+    /// A mistake in this program.
+    #[error("{0}\nThis is a bug in ggml-harness, and not in ggml.")]
+    Internal(String),
+}
+
+/// A build tool ran and failed.
+#[derive(Debug, thiserror::Error)]
+#[error("{label} failed:\n{}\nThe full log is {}", self.first_error(), log.display())]
+pub struct JobFailed {
+    pub label: String,
+    /// The errors that the tool printed, in order. Never empty.
+    pub errors: Vec<String>,
+    pub log: PathBuf,
+}
+
+impl JobFailed {
+    pub fn first_error(&self) -> &str {
+        &self.errors[0]
+    }
+}
+
+impl Failure {
+    /// Puts what was being done before the message, and keeps the kind.
+    pub fn during(mut self, what: impl Display) -> Self {
+        match &mut self {
+            Self::Usage(text)
+            | Self::Toolchain(text)
+            | Self::Job(JobFailed { label: text, .. })
+            | Self::Machine(text)
+            | Self::NothingRan(text)
+            | Self::Internal(text) => *text = format!("{what}: {text}"),
+            Self::Interrupted => {}
+        }
+        self
+    }
+
+    /// The same message, for a step that only fails when the user's input is at fault.
+    pub fn into_usage(self) -> Self {
+        match self {
+            Self::Interrupted | Self::Internal(_) => self,
+            other => Self::Usage(other.to_string()),
+        }
+    }
+}
+
+impl From<std::io::Error> for Failure {
+    fn from(error: std::io::Error) -> Self {
+        Self::Machine(error.to_string())
+    }
+}
+
+impl From<crate::yaml::Error> for Failure {
+    fn from(error: crate::yaml::Error) -> Self {
+        Self::Usage(error.to_string())
+    }
+}
+
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Self {
+        let text = format!("{error:#}");
+        match error.downcast::<Self>() {
+            Ok(Self::Usage(_)) => Self::Usage(text),
+            Ok(Self::NothingRan(_)) => Self::NothingRan(text),
+            Ok(Self::Interrupted) => Self::Interrupted,
+            Ok(_) => Self::Toolchain(text),
+            Err(error) => error.downcast::<JobFailed>().map_or(Self::Toolchain(text), Self::Job),
+        }
+    }
+}
+
+/// [`Failure::during`] on a result.
+pub trait During<T> {
+    fn during<W: Display>(self, what: impl FnOnce() -> W) -> Result<T>;
+}
+
+impl<T, E: Into<Failure>> During<T> for Result<T, E> {
+    fn during<W: Display>(self, what: impl FnOnce() -> W) -> Result<T> {
+        self.map_err(|error| error.into().during(what()))
+    }
+}

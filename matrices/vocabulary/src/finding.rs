@@ -1,0 +1,115 @@
+//! A finding: the failures that have one cause, shown by one case.
+
+use serde::{Deserialize, Serialize};
+
+use crate::answer::Phase;
+use crate::verdict::Verdict;
+
+/// The worst element of a wrong output. Numbers are text, since JSON has no NaN or infinity.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Mismatch {
+    pub element: [usize; 4],
+    pub got: String,
+    pub want: String,
+    pub bound: String,
+    pub shape: [usize; 4],
+    pub wrong_elements: usize,
+    /// Rows of `.` right, `+` partly wrong, `#` wrong and `X` worst. Empty if a check judged the whole.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub map: Vec<String>,
+}
+
+/// All the failures of one subject that share a signature or an expectation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub variant: String,
+    pub op: Topic,
+    /// The smallest case that fails this way. `mismatch` and `message` describe it.
+    pub case: String,
+    pub verdict: Verdict,
+    /// An expectation or the baseline covers it.
+    pub known: bool,
+    /// The generated case that `case` was shrunk from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub original: Option<String>,
+    /// How many cases failed this way.
+    pub count: u64,
+    /// What the worker was doing when it died.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub phase: Option<Phase>,
+    pub message: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mismatch: Option<Mismatch>,
+    #[serde(rename = "expectation", default, skip_serializing_if = "Option::is_none")]
+    pub known_as: Option<KnownAs>,
+    /// Why it is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The case passes alone and failed after these. `replay` takes them in order, then `case`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<String>,
+}
+
+impl Finding {
+    /// A finding about a variant's build, which stands where an op's would in the reports.
+    pub fn unguarded(variant: &str, message: String) -> Self {
+        Self {
+            variant: variant.to_owned(),
+            op: Topic::Build,
+            case: format!("{}()", Topic::Build.name()),
+            verdict: Verdict::Unguarded,
+            known: false,
+            original: None,
+            count: 1,
+            phase: None,
+            message,
+            mismatch: None,
+            known_as: None,
+            reason: None,
+            after: Vec::new(),
+        }
+    }
+
+    /// The id of the written expectation that makes it known.
+    pub fn expectation(&self) -> Option<&str> {
+        match &self.known_as {
+            Some(KnownAs::Expectation(id)) => Some(id),
+            _ => None,
+        }
+    }
+}
+
+/// What a finding is about.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Topic {
+    #[serde(rename = "BUILD")]
+    Build,
+    #[serde(untagged)]
+    Op(String),
+}
+
+/// What makes a finding known.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum KnownAs {
+    Baseline,
+    /// By its id.
+    #[serde(untagged)]
+    Expectation(String),
+}
+
+impl Topic {
+    /// Its row in the reports.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Build => "BUILD",
+            Self::Op(name) => name,
+        }
+    }
+}
+
+impl std::fmt::Display for KnownAs {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
