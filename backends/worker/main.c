@@ -103,7 +103,7 @@ static void serve(void) {
         if (going) {
             say(REPLY_DONE, "");
         }
-        close_session(&program);
+        close_graphs(&program);
         ggml_free(program.context);
         wire_flush();
     }

@@ -1,5 +1,5 @@
-// Computes a session's graph: sets its inputs, pauses where asked, and sends what is read.
-#include "session.h"
+// Computes a whole graph: sets its inputs, pauses where asked, and sends what is read.
+#include "graph.h"
 
 #include <string.h>
 
@@ -42,8 +42,8 @@ static bool at_node(struct ggml_tensor * node, bool is_question, void * data) {
 }
 
 enum ggml_status compute_whole_graph(struct program * program) {
-    return session.scheduler ? ggml_backend_sched_graph_compute(session.scheduler, program->graph)
-                             : ggml_backend_graph_compute(session.backends[SIDE_DEVICE], program->graph);
+    return graphs.scheduler ? ggml_backend_sched_graph_compute(graphs.scheduler, program->graph)
+                            : ggml_backend_graph_compute(graphs.backends[SIDE_DEVICE], program->graph);
 }
 
 // What the scheduler does for its callback. ggml has no public view of part of a graph, and a new
@@ -81,21 +81,21 @@ static enum ggml_status compute_with_pauses(struct program * program) {
     if (!pauses) {
         return compute_whole_graph(program);
     }
-    if (!session.scheduler) {
+    if (!graphs.scheduler) {
         return compute_in_parts(program);
     }
-    ggml_backend_sched_set_eval_callback(session.scheduler, at_node, program);
+    ggml_backend_sched_set_eval_callback(graphs.scheduler, at_node, program);
     const enum ggml_status status = compute_whole_graph(program);
-    ggml_backend_sched_set_eval_callback(session.scheduler, NULL, NULL);
+    ggml_backend_sched_set_eval_callback(graphs.scheduler, NULL, NULL);
     return status;
 }
 
 static void note_where_nodes_run(const struct program * program) {
     for (int i = 0; i < program->slot_count; i++) {
         if (program->slots[i].is_node) {
-            ggml_backend_t backend = session.scheduler
-                                         ? ggml_backend_sched_get_tensor_backend(session.scheduler, program->slots[i].tensor)
-                                         : session.backends[SIDE_DEVICE];
+            ggml_backend_t backend = graphs.scheduler
+                                         ? ggml_backend_sched_get_tensor_backend(graphs.scheduler, program->slots[i].tensor)
+                                         : graphs.backends[SIDE_DEVICE];
             note("placed", backend ? ggml_backend_dev_name(ggml_backend_get_device(backend)) : "nowhere", i);
         }
     }
@@ -127,11 +127,11 @@ static bool asks_for_stop(void * calls_left) {
 }
 
 static void set_abort_callbacks(ggml_abort_callback callback, void * data) {
-    for (int side = 0; side < SIDES && session.backends[side]; side++) {
+    for (int side = 0; side < SIDES && graphs.backends[side]; side++) {
         ggml_backend_set_abort_callback_t set;
         *(void **) &set = backend_function(device_on(side), "ggml_backend_set_abort_callback");
         if (set) {
-            set(session.backends[side], callback, data);
+            set(graphs.backends[side], callback, data);
         }
     }
 }

@@ -1,7 +1,7 @@
-// Times a session's graph, a few computations at a time, so that two workers can take turns.
+// Times a whole graph, a few computations at a time, so that two workers can take turns.
 #define _GNU_SOURCE
 
-#include "session.h"
+#include "graph.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -115,12 +115,12 @@ bool step_hold(struct program * program) {
 // A copy between two buffers is the driver's, or memcpy: none of ggml's kernels takes part.
 bool step_copy(struct program * program) {
     const size_t part = (size_t) take_i64();
-    ggml_backend_buffer_t * buffers = &session.buffers[session.buffer_count];
+    ggml_backend_buffer_t * buffers = &graphs.buffers[graphs.buffer_count];
     for (int end = 0; end < 2; end++) {
-        if (!(buffers[end] = ggml_backend_alloc_buffer(session.backends[SIDE_DEVICE], COPY_BYTES))) {
+        if (!(buffers[end] = ggml_backend_alloc_buffer(graphs.backends[SIDE_DEVICE], COPY_BYTES))) {
             return say(REPLY_FAILED, "cannot allocate a buffer to copy");
         }
-        session.buffer_count++;
+        graphs.buffer_count++;
         ggml_backend_buffer_clear(buffers[end], 1);
     }
     for (size_t done = 0; done < COPY_PASSES * COPY_BYTES; done += part) {
@@ -134,7 +134,7 @@ bool step_copy(struct program * program) {
         }
         const int64_t start = nanoseconds();
         ggml_backend_tensor_copy(ends[0], ends[1]);
-        ggml_backend_synchronize(session.backends[SIDE_DEVICE]);
+        ggml_backend_synchronize(graphs.backends[SIDE_DEVICE]);
         note("timed", "", nanoseconds() - start);
     }
     return true;

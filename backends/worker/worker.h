@@ -1,5 +1,5 @@
 // The worker reads programs of steps and answers with frames. It judges nothing.
-// src/worker/program.rs and src/worker/reply.rs are the other end of the wire.
+// src/worker/wire.rs and src/worker/reply.rs are the other end of the wire.
 #pragma once
 
 #include "features.inc"
@@ -8,7 +8,7 @@
 
 enum step { STEP_CALL = 1, STEP_DATA, STEP_BUFFER, STEP_ALIAS, STEP_OUTPUT, STEP_RUN, STEP_EXIT };
 
-enum session_step { STEP_OPEN = 32, STEP_RESIDE, STEP_GRAPH, STEP_NODE, STEP_MEMORY, STEP_COMPUTE, STEP_INTERRUPT };
+enum graph_step { STEP_OPEN = 32, STEP_RESIDE, STEP_GRAPH, STEP_NODE, STEP_MEMORY, STEP_COMPUTE, STEP_INTERRUPT };
 
 enum timing_step { STEP_PIN = 48, STEP_HOLD, STEP_TIME, STEP_COPY };
 
@@ -60,7 +60,7 @@ struct slot {
     struct slot * shares_memory_with;
     bool is_output;
     bool may_change;
-    // For a node of a session's graph.
+    // For a node of a whole graph.
     bool is_node;
     bool pauses;
     ggml_backend_t pinned_to;
@@ -92,14 +92,14 @@ bool is_rpc(const struct program * program);
 struct slot * slot_of(struct program * program, const struct ggml_tensor * tensor);
 void send_tensor(struct program * program, int index, enum reply tag);
 
-// session.c
+// graph.c
 
 bool step_open(struct program * program);
 bool step_reside(struct program * program);
 bool step_graph(struct program * program);
 bool step_node(struct program * program);
 bool step_memory(struct program * program);
-void close_session(struct program * program);
+void close_graphs(struct program * program);
 
 // passes.c
 

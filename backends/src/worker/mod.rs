@@ -41,8 +41,8 @@ pub fn sources(ggml_include_dir: &Path) -> anyhow::Result<Vec<(&'static str, Str
         "devices.c",
         "fence.h",
         "fence.c",
-        "session.h",
-        "session.c",
+        "graph.h",
+        "graph.c",
         "passes.c",
         "timing.c",
         "apart.c"

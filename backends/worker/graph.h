@@ -11,7 +11,7 @@ enum side { SIDE_DEVICE, SIDE_HOST, SIDES };
 
 enum route { ROUTE_DEVICE_ALONE, ROUTE_HOST_ALONE, ROUTE_SCHEDULER, ROUTE_PIPELINED };
 
-struct session {
+struct graphs {
     ggml_backend_t backends[SIDES];
     // One of these two is set.
     ggml_backend_sched_t scheduler;
@@ -22,14 +22,14 @@ struct session {
     int buffer_count;
 };
 
-extern struct session session;
+extern struct graphs graphs;
 
 static inline ggml_backend_dev_t device_on(int side) {
-    return ggml_backend_get_device(session.backends[side]);
+    return ggml_backend_get_device(graphs.backends[side]);
 }
 
 static inline ggml_backend_buffer_type_t memory_on(int side) {
-    return ggml_backend_get_default_buffer_type(session.backends[side]);
+    return ggml_backend_get_default_buffer_type(graphs.backends[side]);
 }
 
 // passes.c

@@ -1,31 +1,31 @@
 // Runs graphs as a real program does: backends and weights that last, and for each graph, memory
 // from ggml's graph allocator or its scheduler.
-#include "session.h"
+#include "graph.h"
 
 #include <stdlib.h>
 
-struct session session;
+struct graphs graphs;
 
 static void close_backends(void) {
-    ggml_backend_sched_free(session.scheduler);
-    ggml_gallocr_free(session.allocator);
+    ggml_backend_sched_free(graphs.scheduler);
+    ggml_gallocr_free(graphs.allocator);
     for (int side = 0; side < SIDES; side++) {
-        ggml_backend_free(session.backends[side]);
-        session.backends[side] = NULL;
+        ggml_backend_free(graphs.backends[side]);
+        graphs.backends[side] = NULL;
     }
-    session.scheduler = NULL;
-    session.allocator = NULL;
+    graphs.scheduler = NULL;
+    graphs.allocator = NULL;
 }
 
-void close_session(struct program * program) {
+void close_graphs(struct program * program) {
     close_backends();
-    while (session.buffer_count > 0) {
-        ggml_backend_buffer_free(session.buffers[--session.buffer_count]);
+    while (graphs.buffer_count > 0) {
+        ggml_backend_buffer_free(graphs.buffers[--graphs.buffer_count]);
     }
-    if (session.lasting_context) {
+    if (graphs.lasting_context) {
         ggml_free(program->context);
-        program->context = session.lasting_context;
-        session.lasting_context = NULL;
+        program->context = graphs.lasting_context;
+        graphs.lasting_context = NULL;
     }
 }
 
@@ -40,7 +40,7 @@ static bool open_backend(enum side side, ggml_backend_dev_t device, bool apart, 
     if (set_threads) {
         set_threads(backend, threads);
     }
-    session.backends[side] = backend;
+    graphs.backends[side] = backend;
     return true;
 }
 
@@ -53,9 +53,9 @@ static ggml_backend_buffer_type_t compute_memory_on(int side) {
 static void open_scheduler(bool pipelined) {
     ggml_backend_buffer_type_t types[SIDES] = {compute_memory_on(SIDE_DEVICE), compute_memory_on(SIDE_HOST)};
 #ifdef HAS_OP_OFFLOAD
-    session.scheduler = ggml_backend_sched_new(session.backends, types, SIDES, GRAPH_SIZE, pipelined, true);
+    graphs.scheduler = ggml_backend_sched_new(graphs.backends, types, SIDES, GRAPH_SIZE, pipelined, true);
 #else
-    session.scheduler = ggml_backend_sched_new(session.backends, types, SIDES, GRAPH_SIZE, pipelined);
+    graphs.scheduler = ggml_backend_sched_new(graphs.backends, types, SIDES, GRAPH_SIZE, pipelined);
 #endif
 }
 
@@ -73,7 +73,7 @@ bool step_open(struct program * program) {
         if (!open_backend(SIDE_DEVICE, route == ROUTE_HOST_ALONE ? cpu : program->device, false, threads)) {
             return false;
         }
-        session.allocator = ggml_gallocr_new(memory_on(SIDE_DEVICE));
+        graphs.allocator = ggml_gallocr_new(memory_on(SIDE_DEVICE));
         return true;
     }
     if (!open_backend(SIDE_DEVICE, program->device, program->device == cpu, threads) ||
@@ -89,13 +89,13 @@ bool step_reside(struct program * program) {
     const enum side side = (enum side) take_u8();
     const bool is_weight = take_u8();
     ggml_backend_buffer_type_t type =
-        slot->extra_buffer_type ? slot->extra_buffer_type : memory_on(session.scheduler ? side : SIDE_DEVICE);
+        slot->extra_buffer_type ? slot->extra_buffer_type : memory_on(graphs.scheduler ? side : SIDE_DEVICE);
     ggml_backend_buffer_t buffer =
         ggml_backend_buft_alloc_buffer(type, ggml_backend_buft_get_alloc_size(type, slot->tensor));
     if (!buffer) {
         return say(REPLY_FAILED, "cannot allocate `%s` in %s", slot->tensor->name, ggml_backend_buft_name(type));
     }
-    session.buffers[session.buffer_count++] = buffer;
+    graphs.buffers[graphs.buffer_count++] = buffer;
     if (is_weight) {
         ggml_backend_buffer_set_usage(buffer, GGML_BACKEND_BUFFER_USAGE_WEIGHTS);
     }
@@ -115,10 +115,10 @@ bool step_graph(struct program * program) {
     if (!bytes && !(bytes = malloc(size))) {
         die("out of memory");
     }
-    if (session.lasting_context) {
+    if (graphs.lasting_context) {
         ggml_free(program->context);
     } else {
-        session.lasting_context = program->context;
+        graphs.lasting_context = program->context;
     }
     program->slot_count = (int) lasting_slots;
     program->context = ggml_init((struct ggml_init_params) {size, bytes, true});
@@ -127,7 +127,7 @@ bool step_graph(struct program * program) {
 }
 
 static bool runs_on(int side, const struct ggml_tensor * node) {
-    ggml_backend_t backend = session.backends[side];
+    ggml_backend_t backend = graphs.backends[side];
     // A node that writes into lasting memory runs where that memory is.
     ggml_backend_buffer_t buffer = node->view_src ? node->view_src->buffer : NULL;
     return backend && ggml_backend_supports_op(backend, node) &&
@@ -141,33 +141,33 @@ bool step_node(struct program * program) {
     slot->pauses = take_u8();
     slot->is_output = take_u8();
     ggml_build_forward_expand(program->graph, slot->tensor);
-    if (session.scheduler && side < SIDES && runs_on(side, slot->tensor)) {
-        slot->pinned_to = session.backends[side];
+    if (graphs.scheduler && side < SIDES && runs_on(side, slot->tensor)) {
+        slot->pinned_to = graphs.backends[side];
     }
     return runs_on(SIDE_DEVICE, slot->tensor) || runs_on(SIDE_HOST, slot->tensor) ||
            say(REPLY_DECLINED, "supports_op declines %s", ggml_op_desc(slot->tensor));
 }
 
 static void note_sizes(const char * what, const size_t * sizes) {
-    for (int side = 0; side < SIDES && session.backends[side]; side++) {
+    for (int side = 0; side < SIDES && graphs.backends[side]; side++) {
         note(what, ggml_backend_dev_name(device_on(side)), (int64_t) sizes[side]);
     }
 }
 
 static void note_buffer_sizes(const char * what) {
     size_t sizes[SIDES];
-    for (int side = 0; side < SIDES && session.backends[side]; side++) {
-        sizes[side] = session.scheduler ? ggml_backend_sched_get_buffer_size(session.scheduler, session.backends[side])
-                                        : ggml_gallocr_get_buffer_size(session.allocator, 0);
+    for (int side = 0; side < SIDES && graphs.backends[side]; side++) {
+        sizes[side] = graphs.scheduler ? ggml_backend_sched_get_buffer_size(graphs.scheduler, graphs.backends[side])
+                                       : ggml_gallocr_get_buffer_size(graphs.allocator, 0);
     }
     note_sizes(what, sizes);
 }
 
 static void reset_scheduler(const struct program * program) {
-    ggml_backend_sched_reset(session.scheduler);
+    ggml_backend_sched_reset(graphs.scheduler);
     for (int i = 0; i < program->slot_count; i++) {
         if (program->slots[i].pinned_to) {
-            ggml_backend_sched_set_tensor_backend(session.scheduler, program->slots[i].tensor, program->slots[i].pinned_to);
+            ggml_backend_sched_set_tensor_backend(graphs.scheduler, program->slots[i].tensor, program->slots[i].pinned_to);
         }
     }
 }
@@ -186,18 +186,18 @@ static size_t as_allocated(ggml_backend_buffer_type_t type, size_t size) {
 static bool estimate(const struct program * program) {
 #ifdef HAS_SIZE_ESTIMATE
     size_t sizes[SIDES] = {0};
-    if (session.scheduler) {
+    if (graphs.scheduler) {
         // It drops every pin, so it would describe another graph.
         for (int i = 0; i < program->slot_count; i++) {
             if (program->slots[i].pinned_to) {
                 return true;
             }
         }
-        ggml_backend_sched_reserve_size(session.scheduler, program->graph, sizes);
+        ggml_backend_sched_reserve_size(graphs.scheduler, program->graph, sizes);
     } else {
-        ggml_gallocr_reserve_n_size(session.allocator, program->graph, NULL, NULL, sizes);
+        ggml_gallocr_reserve_n_size(graphs.allocator, program->graph, NULL, NULL, sizes);
     }
-    for (int side = 0; side < SIDES && session.backends[side]; side++) {
+    for (int side = 0; side < SIDES && graphs.backends[side]; side++) {
         sizes[side] = as_allocated(compute_memory_on(side), sizes[side]);
     }
     note_sizes("estimated", sizes);
@@ -208,8 +208,8 @@ static bool estimate(const struct program * program) {
 }
 
 static bool reserve(const struct program * program) {
-    if (session.scheduler ? !ggml_backend_sched_reserve(session.scheduler, program->graph)
-                          : !ggml_gallocr_reserve(session.allocator, program->graph)) {
+    if (graphs.scheduler ? !ggml_backend_sched_reserve(graphs.scheduler, program->graph)
+                         : !ggml_gallocr_reserve(graphs.allocator, program->graph)) {
         return say(REPLY_FAILED, "ggml cannot reserve memory for the graph");
     }
     note_buffer_sizes("reserved");
@@ -217,8 +217,8 @@ static bool reserve(const struct program * program) {
 }
 
 static bool allocate(const struct program * program) {
-    if (session.scheduler ? !ggml_backend_sched_alloc_graph(session.scheduler, program->graph)
-                          : !ggml_gallocr_alloc_graph(session.allocator, program->graph)) {
+    if (graphs.scheduler ? !ggml_backend_sched_alloc_graph(graphs.scheduler, program->graph)
+                         : !ggml_gallocr_alloc_graph(graphs.allocator, program->graph)) {
         return say(REPLY_FAILED, "ggml cannot allocate the graph");
     }
     note_buffer_sizes("allocated");
@@ -227,7 +227,7 @@ static bool allocate(const struct program * program) {
 
 bool step_memory(struct program * program) {
     const int what = take_u8();
-    if (session.scheduler) {
+    if (graphs.scheduler) {
         reset_scheduler(program);
     }
     return what == 0 ? estimate(program) : what == 1 ? reserve(program) : allocate(program);
