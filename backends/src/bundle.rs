@@ -5,9 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context as _, Result};
 use ggml_harness_matrices::{Backend, Isa, Variant};
-use ggml_harness_vocabulary::failure::Failure;
+use ggml_harness_vocabulary::failure::{During, Failure, Result};
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
@@ -79,7 +78,7 @@ impl Bundle {
         let text = text.trim_start_matches('\u{feff}');
         let Versioned { format } = serde_json::from_str(text).map_err(|cause| refuse(cause.to_string()))?;
         if format != FORMAT {
-            return Err(refuse(format!("it has format {format}; run the ggml-harness that is in it")).into());
+            return Err(refuse(format!("it has format {format}; run the ggml-harness that is in it")));
         }
         let bundle = serde_json::from_str(text).map_err(|cause| refuse(cause.to_string()))?;
         Ok(Some(Self { dir: dunce::canonicalize(dir)?, ..bundle }))
@@ -102,7 +101,8 @@ impl Bundle {
     /// The build of a variant that [`Self::adopt`] gave, and how to start its worker.
     pub fn launch(&self, context: &Context, variant: &Variant) -> Result<(&Bundled, Launch)> {
         let is_built = |build: &&Bundled| build.resolve(&build.variant).builds_like(variant);
-        let build = self.builds.iter().find(is_built).context("the bundle has no such build")?;
+        let build =
+            self.builds.iter().find(is_built).ok_or(Failure::internal("the bundle has no such build"))?;
         let folder = self.dir.join(&build.folder);
         // ROCm and oneAPI are too large to carry, and their drivers come with them.
         let local =
@@ -149,8 +149,7 @@ impl Draft {
             return Err(Failure::Usage(format!(
                 "--bundle needs a new or empty folder, not {}",
                 dir.display()
-            ))
-            .into());
+            )));
         }
         let parent = dir.parent().unwrap_or(&dir);
         let staging = fs::create_dir_all(parent).and_then(|()| tempfile::tempdir_in(parent));
@@ -200,11 +199,14 @@ impl Draft {
         let (program, contents) = (format!("ggml-harness{EXE_SUFFIX}"), self.contents());
         self.copy(&source::codebook_header(context)?, "")?;
         fs::copy(std::env::current_exe()?, contents.join(&program))?;
-        cache::write(&contents.join(MANIFEST), serde_json::to_string_pretty(&self.bundle)? + "\n")?;
+        cache::write(
+            &contents.join(MANIFEST),
+            serde_json::to_string_pretty(&self.bundle).map_err(Failure::internal)? + "\n",
+        )?;
         let dir = &self.bundle.dir;
         let emptied = if dir.exists() { fs::remove_dir(dir) } else { Ok(()) };
         let moved = emptied.and_then(|()| fs::rename(contents, dir));
-        moved.with_context(|| format!("cannot write the bundle {}", dir.display()))?;
+        moved.during(|| format!("cannot write the bundle {}", dir.display()))?;
         Ok((dir.clone(), program))
     }
 
@@ -219,7 +221,7 @@ impl Draft {
         let folder = self.contents().join(folder);
         if !folder.join(&name).exists() {
             let copied = fs::create_dir_all(&folder).and_then(|()| fs::copy(file, folder.join(&name)));
-            copied.with_context(|| format!("cannot copy {} into the bundle", file.display()))?;
+            copied.during(|| format!("cannot copy {} into the bundle", file.display()))?;
         }
         Ok(name)
     }

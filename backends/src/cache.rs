@@ -6,8 +6,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context as _, Result};
-use ggml_harness_vocabulary::failure::Failure;
+use ggml_harness_vocabulary::failure::{During, Failure, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -49,7 +48,7 @@ impl Cache {
         let real = fs::create_dir_all(&shelf).and_then(|()| dunce::canonicalize(&shelf));
         let root = self.root.display();
         let advice = || format!("cannot use the cache folder {root}; GGML_HARNESS_CACHE moves it");
-        Ok(real.with_context(advice)?.join(key))
+        Ok(real.during(advice)?.join(key))
     }
 
     /// A folder that another program keeps its own state in, such as compiled kernels.
@@ -83,12 +82,12 @@ impl Locked {
         let cannot = || format!("cannot lock {}", path.display());
         let mut options = File::options();
         let opened = options.read(true).append(true).create(true).open(&path);
-        let lock = opened.with_context(cannot)?;
+        let lock = opened.during(cannot)?;
         for attempt in 0u64.. {
             context.stop_if_cancelled()?;
             match lock.try_lock() {
                 Ok(()) => break,
-                Err(TryLockError::Error(cause)) => return Err(cause).with_context(cannot),
+                Err(TryLockError::Error(cause)) => return Err(cause).during(cannot),
                 Err(TryLockError::WouldBlock) if attempt == 0 => {
                     let note = format!("waiting for another run that is using {}", dir.display());
                     context.observer.note(&note);
@@ -96,7 +95,7 @@ impl Locked {
                 Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(50)),
             }
         }
-        fs::create_dir_all(&dir).with_context(cannot)?;
+        fs::create_dir_all(&dir).during(cannot)?;
         Ok(Self { dir, lock })
     }
 
@@ -115,14 +114,15 @@ impl Drop for Locked {
 
 pub(crate) struct Entry<T> {
     pub dir: PathBuf,
-    pub record: T,
+    pub value: T,
     /// An earlier run made it.
     pub cached: bool,
 }
 
 #[derive(Serialize, Deserialize)]
 struct Marker<T> {
-    record: T,
+    #[serde(rename = "record")]
+    value: T,
     /// Every file's size, so that an entry which a cleaner has thinned out is made again.
     sizes: BTreeMap<PathBuf, u64>,
 }
@@ -135,7 +135,7 @@ impl<T: DeserializeOwned> Entry<T> {
         };
         marker.sizes.iter().all(intact).then(|| Self {
             dir: dir.to_owned(),
-            record: marker.record,
+            value: marker.value,
             cached: true,
         })
     }
@@ -162,28 +162,28 @@ impl<T: DeserializeOwned> Entry<T> {
         remove(&dir.join(MARKER))?;
         remove(&dir)?;
         fs::create_dir(&dir)?;
-        let record = make(&locked)?;
+        let value = make(&locked)?;
         let cannot = || format!("cannot complete the cache entry {}", dir.display());
-        seal(&dir, &record).with_context(cannot)?;
-        Ok(Self { dir, record, cached: false })
+        seal(&dir, &value).during(cannot)?;
+        Ok(Self { dir, value, cached: false })
     }
 }
 
-fn seal(dir: &Path, record: &impl Serialize) -> Result<()> {
+fn seal(dir: &Path, value: &impl Serialize) -> io::Result<()> {
     let mut sizes = BTreeMap::new();
     for found in WalkDir::new(dir) {
         let found = found?;
         if found.file_type().is_file() {
-            let name = found.path().strip_prefix(dir)?.to_owned();
+            let name = found.path().strip_prefix(dir).map_err(io::Error::other)?.to_owned();
             sizes.insert(name, found.metadata()?.len());
         }
     }
     let draft = dir.join(MARKER).with_extension("draft");
     let mut file = File::create(&draft)?;
-    file.write_all(&serde_json::to_vec(&Marker { record, sizes })?)?;
+    file.write_all(&serde_json::to_vec(&Marker { value, sizes })?)?;
     file.sync_all()?;
     drop(file);
-    Ok(fs::rename(draft, dir.join(MARKER))?)
+    fs::rename(draft, dir.join(MARKER))
 }
 
 /// Removes a file or a folder, if it is there.
@@ -193,12 +193,12 @@ pub(crate) fn remove(path: &Path) -> Result<()> {
         Ok(_) => fs::remove_file(path),
         Err(_) => Ok(()),
     };
-    removed.with_context(|| format!("cannot remove {}", path.display()))
+    removed.during(|| format!("cannot remove {}", path.display()))
 }
 
 /// Writes a file, and the folders that lead to it.
 pub(crate) fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
     let written = folder.and_then(|()| fs::write(path, contents));
-    written.with_context(|| format!("cannot write {}", path.display()))
+    written.during(|| format!("cannot write {}", path.display()))
 }

@@ -7,10 +7,10 @@ use std::process::Command;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result};
-use ggml_harness_vocabulary::failure::{Failure, JobFailed};
+use ggml_harness_vocabulary::failure::{During, Failure, JobFailed, Result};
 use process_wrap::std::{ChildWrapper, CommandWrap};
 use regex::Regex;
+use xshell::Shell;
 
 use crate::cache::Locked;
 use crate::context::Context;
@@ -21,7 +21,7 @@ const POLL: Duration = Duration::from_millis(20);
 
 /// How a tool is set apart from this process.
 enum Apart {
-    Session,
+    FromTerminal,
     Group,
 }
 
@@ -44,10 +44,10 @@ impl<'a> Job<'a> {
     ///
     /// It has no terminal, so a tool that wants a password fails instead of waiting unseen.
     pub fn run(&self, command: impl Into<Command>) -> Result<String> {
-        self.run_in(command.into(), Apart::Session)
+        self.run_in(command.into(), Apart::FromTerminal)
     }
 
-    /// As [`Self::run`], in our session, since Linux would exempt a new one from the user's `nice`.
+    /// As [`Self::run`], in our Unix session, since Linux would exempt a new one from the user's `nice`.
     pub fn compile(&self, command: impl Into<Command>) -> Result<String> {
         self.run_in(command.into(), Apart::Group)
     }
@@ -59,21 +59,22 @@ impl<'a> Job<'a> {
         let arguments: Vec<_> = command.get_args().collect();
         writeln!(log, "$ {program} {arguments:?}")?;
         let mut output = BufReader::new(File::open(&self.log)?);
-        output.seek_relative(fs::metadata(&self.log)?.len().try_into()?)?;
+        output.seek_relative(fs::metadata(&self.log)?.len().cast_signed())?;
 
         command.stdin(self.folder.share()?);
         command.stdout(log.try_clone()?).stderr(log);
         let mut command = CommandWrap::from(command);
         match apart {
             #[cfg(unix)]
-            Apart::Session => command.wrap(process_wrap::std::ProcessSession),
+            Apart::FromTerminal => command.wrap(process_wrap::std::ProcessSession),
             #[cfg(unix)]
             Apart::Group => command.wrap(process_wrap::std::ProcessGroup::leader()),
             #[cfg(windows)]
-            Apart::Session | Apart::Group => command.wrap(process_wrap::std::JobObject),
+            Apart::FromTerminal | Apart::Group => command.wrap(process_wrap::std::JobObject),
         };
         let spawned = command.spawn();
-        let mut child = Running(spawned.with_context(|| format!("cannot start {program}"))?);
+        let mut child =
+            Running(spawned.map_err(Failure::toolchain).during(|| format!("cannot start {program}"))?);
 
         let mut printed = Vec::new();
         let status = loop {
@@ -128,8 +129,12 @@ impl Drop for Running {
     }
 }
 
+pub(crate) fn shell() -> Result<Shell> {
+    Shell::new().map_err(Failure::machine)
+}
+
 /// Finds a program that the user must supply.
-pub(crate) fn require(program: &str, purpose: &str) -> Result<PathBuf, Failure> {
+pub(crate) fn require(program: &str, purpose: &str) -> Result<PathBuf> {
     which::which(program)
         .map_err(|_| Failure::Toolchain(format!("{program} is needed {purpose}, and is not on PATH")))
 }

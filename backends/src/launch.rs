@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use anyhow::Result;
 use ggml_harness_matrices::Variant;
+use ggml_harness_vocabulary::failure::{Failure, Result};
 
 use crate::context::Context;
 use crate::worker::Launch;
@@ -59,7 +59,7 @@ pub fn prepare(context: &Context, variant: &Variant, files: Files) -> Result<Lau
     if let Some(search) = search {
         let rest = env.remove(search).or_else(|| std::env::var_os(search)).filter(|rest| !rest.is_empty());
         library_path.extend(rest.iter().flat_map(std::env::split_paths));
-        env.insert(search.to_owned(), std::env::join_paths(library_path)?);
+        env.insert(search.to_owned(), std::env::join_paths(library_path).map_err(Failure::machine)?);
     }
     let launcher = platform::emulation(variant).into_iter().flat_map(|cross| cross.launcher);
     let launcher = launcher.map(OsString::from).collect();

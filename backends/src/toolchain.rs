@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::Result;
-use ggml_harness_vocabulary::failure::Failure;
+use ggml_harness_vocabulary::failure::{Failure, Result};
 use serde::Serialize;
-use xshell::{Shell, cmd};
+use xshell::cmd;
+
+use crate::job;
 
 /// Variables that tell a compiler where its headers and libraries are. They pass through to builds.
 const SEARCH_PATHS: [&str; 10] = [
@@ -112,9 +113,9 @@ impl Compiler {
 
     /// MSVC knows none of these questions, but answers each with its banner on stderr.
     fn ask(&self, question: &[&str]) -> Result<String> {
-        let (shell, path, arguments) = (Shell::new()?, &self.path, &self.arguments);
+        let (shell, path, arguments) = (job::shell()?, &self.path, &self.arguments);
         let command = cmd!(shell, "{path} {arguments...} {question...}");
-        let output = command.env("LC_ALL", "C").ignore_status().output()?;
+        let output = command.env("LC_ALL", "C").ignore_status().output().map_err(Failure::toolchain)?;
         Ok(String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned())
     }
 }

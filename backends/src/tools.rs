@@ -3,13 +3,12 @@
 use std::env::consts::EXE_SUFFIX;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-use ggml_harness_vocabulary::failure::Failure;
+use ggml_harness_vocabulary::failure::{Failure, Result};
 use xshell::{Shell, cmd};
 
 use crate::cache::{Cache, Entry};
 use crate::context::Context;
-use crate::job::Job;
+use crate::job::{self, Job};
 
 const SHELF: &str = "tools";
 
@@ -36,7 +35,7 @@ impl Tool {
     pub fn find(&self, cache: &Cache) -> Option<Found> {
         let on_path = which::which(self.name).ok();
         let installed = || Some(self.program_in(&cache.peek(SHELF, &self.key())?));
-        on_path.and_then(|path| self.probe(path)).or_else(|| self.probe(installed()?))
+        on_path.and_then(|path| self.inspect(path)).or_else(|| self.inspect(installed()?))
     }
 
     /// The program's path, after installing it if need be.
@@ -54,10 +53,10 @@ impl Tool {
             let place = folder.dir.display();
             let note = format!("{lack}: installing {name} {pinned} with pip into {place}");
             context.observer.note(&note);
-            let shell = Shell::new()?;
+            let shell = job::shell()?;
             let pip = cmd!(
                 shell,
-                "{python} -m pip install --no-input --no-user --no-deps --no-compile
+                "{python} -m pip install --no-input --no-user --no-deps --no-compile --no-cache-dir
                  --only-binary :all: --target {target} {name}=={pinned}"
             );
             let job = Job::start(context, folder, format!("installing {name}"))?;
@@ -76,7 +75,7 @@ impl Tool {
         entry.join("package").join(self.folder).join(file)
     }
 
-    fn probe(&self, path: PathBuf) -> Option<Found> {
+    fn inspect(&self, path: PathBuf) -> Option<Found> {
         let shell = Shell::new().ok()?;
         let banner = cmd!(shell, "{path} --version").ignore_stderr().read().ok()?;
         let mut words = banner.split_whitespace();
@@ -91,10 +90,9 @@ impl Tool {
 pub fn python() -> Option<PathBuf> {
     let shell = Shell::new().ok()?;
     let candidates = ["python3", "python", "py"].into_iter();
-    candidates.flat_map(which::which).find(|python| {
-        let probe = cmd!(shell, "{python} -m pip --version");
-        probe.ignore_stderr().read().is_ok()
-    })
+    candidates
+        .flat_map(which::which)
+        .find(|python| cmd!(shell, "{python} -m pip --version").ignore_stderr().read().is_ok())
 }
 
 /// ccache or sccache, if one is on PATH.

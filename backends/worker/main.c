@@ -163,14 +163,32 @@ static void fork_for_each_death(void) {
 #endif
 }
 
-static bool has_complained;
+static enum rejection rejection;
 
+// ggml_backend_load returns only NULL, and gives its reason to the log callback.
 static void log_problems(enum ggml_log_level level, const char * text, void * unused) {
     (void) unused;
     if (level == GGML_LOG_LEVEL_WARN || level == GGML_LOG_LEVEL_ERROR) {
         fputs(text, stderr);
-        has_complained = true;
+        rejection = strstr(text, "returned NULL")    ? PLUGIN_DECLINED
+                    : strstr(text, "failed to load") ? PLUGIN_UNLOADABLE
+                                                     : PLUGIN_INVALID;
     }
+}
+
+static bool load_plugin(const char * path) {
+    // ggml explains every rejection but that of a plug-in whose score is 0.
+    rejection = PLUGIN_UNSUITED;
+    if (ggml_backend_load(path)) {
+        return true;
+    }
+    const char * why = rejection == PLUGIN_UNSUITED ? "this processor does not suit" : "ggml cannot load";
+    fprintf(stderr, "worker: %s %s\n", why, path);
+    frame_begin(REPLY_UNSTARTED);
+    put_i64(rejection);
+    frame_end();
+    wire_flush();
+    return false;
 }
 
 int main(int argc, char ** argv) {
@@ -183,10 +201,7 @@ int main(int argc, char ** argv) {
     ggml_log_set(log_problems, NULL);
     catch_constructor_aborts();
     for (int i = 3; i < argc; i++) {
-        has_complained = false;
-        if (!ggml_backend_load(argv[i])) {
-            // ggml explains every refusal but that of a plug-in whose score is 0.
-            fprintf(stderr, "worker: %s %s\n", has_complained ? "ggml cannot load" : "this processor does not suit", argv[i]);
+        if (!load_plugin(argv[i])) {
             return 1;
         }
     }

@@ -23,9 +23,13 @@ enum reply {
     REPLY_FAILED,
     REPLY_OVERWRITTEN,
     REPLY_DIED,
+    REPLY_UNSTARTED,
     REPLY_READING = 32,
     REPLY_NOTE,
 };
+
+// Why ggml did not take a plug-in. REPLY_UNSTARTED gives it in place of hello.
+enum rejection { PLUGIN_UNSUITED, PLUGIN_UNLOADABLE, PLUGIN_DECLINED, PLUGIN_INVALID };
 
 // wire.c
 

@@ -37,7 +37,7 @@ fn subject(context: &Context, variant: &Variant) -> Result<Subject> {
     let source = origin.open(context)?;
     eprintln!("building {} of {}", variant.name, source.description);
     let build = build::ggml(context, &source, variant)?;
-    let build::Outcome::Built(ggml) = build.outcome else { bail!("`{}` is never run", variant.name) };
+    let build::BuildResult::Built(ggml) = build.result else { bail!("`{}` is never run", variant.name) };
     let launch = ggml.worker(context, false)?.launch;
     let hello = worker::hello(&launch, &context.cancel)?;
     let registry = backend::registry(variant.backend);
@@ -68,7 +68,7 @@ fn main() -> Result<()> {
     if let Some(api) =
         devices::Api::ALL.into_iter().find(|api| arguments == ["doctor", "--probe", api.name()])
     {
-        println!("{}", devices::probe(api));
+        println!("{}", devices::ask_driver(api));
         return Ok(());
     }
     let mut criterion = Criterion::default().configure_from_args();

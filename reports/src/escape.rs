@@ -52,7 +52,7 @@ pub fn markdown_span(text: &str) -> String {
 }
 
 /// A fenced Markdown block that `text` cannot close.
-pub fn markdown_block(text: &str) -> String {
+pub(crate) fn markdown_block(text: &str) -> String {
     let fence = backticks_beyond(text, 3);
     format!("{fence}text\n{}\n{fence}\n", lines(text))
 }
@@ -63,24 +63,13 @@ fn backticks_beyond(text: &str, least: usize) -> String {
 }
 
 /// JSON that cannot close the `<script>` element around it.
-pub fn script_json(value: &impl Serialize) -> serde_json::Result<String> {
+pub(crate) fn script_json(value: &impl Serialize) -> serde_json::Result<String> {
     Ok(serde_json::to_string(value)?.replace('<', "\\u003c"))
 }
 
 /// One word of a POSIX shell command.
-pub fn shell_word(text: &str) -> String {
+pub(crate) fn shell_word(text: &str) -> String {
     shlex::try_quote(&line(text)).expect("only NUL cannot be quoted, and `line` spells it out").into_owned()
-}
-
-/// `text` without the user and password of its web address, where tokens are often put.
-pub fn without_credentials(text: &str) -> String {
-    let stripped = ["https://", "http://"].into_iter().find_map(|scheme| {
-        let (before, address) = text.split_once(scheme)?;
-        let authority = address.split('/').next()?;
-        let host = authority.rfind('@')? + 1;
-        Some(format!("{before}{scheme}{}", &address[host..]))
-    });
-    stripped.unwrap_or_else(|| text.to_owned())
 }
 
 #[cfg(test)]
@@ -118,13 +107,5 @@ mod tests {
         for word in ["", "my ggml", "it's $(x) `y`", r"C:\a b", "ADD(ne=[1,2])"] {
             assert_eq!(shlex::split(&shell_word(word)).unwrap(), [word]);
         }
-    }
-
-    #[test]
-    fn credentials_go_and_the_revision_stays() {
-        let clean = "https://git.example/ggml@v1";
-        assert_eq!(without_credentials("https://me:p@ss@git.example/ggml@v1"), clean);
-        assert_eq!(without_credentials(clean), clean);
-        assert_eq!(without_credentials("git@git.example:ggml@v1"), "git@git.example:ggml@v1");
     }
 }

@@ -1,19 +1,19 @@
 //! Stored files: written so that a reader never sees a part, and read with their format checked.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use ggml_harness_vocabulary::failure::{During, Failure, Result};
 use serde::de::DeserializeOwned;
 
 /// Replaces `path` with `contents`, creating its folder if need be.
 pub fn write_atomically(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
-    replace(path, contents.as_ref()).with_context(|| format!("cannot write {}", path.display()))
+    replace(path, contents.as_ref()).during(|| format!("cannot write {}", path.display()))
 }
 
-fn replace(path: &Path, contents: &[u8]) -> Result<()> {
+fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
     let path = std::path::absolute(path)?;
-    let folder = path.parent().context("it has no parent folder")?;
+    let folder = path.parent().ok_or(io::Error::other("it has no parent folder"))?;
     std::fs::create_dir_all(folder)?;
     // tempfile's own files are private to their owner, and a report is for others to read.
     let mut file = tempfile::Builder::new().make_in(folder, |name| std::fs::File::create_new(name))?;
@@ -21,6 +21,12 @@ fn replace(path: &Path, contents: &[u8]) -> Result<()> {
     file.as_file().sync_all()?;
     file.persist(&path).map_err(|failed| failed.error)?;
     Ok(())
+}
+
+/// Reads a file that the user named, so whatever is wrong with it is bad usage.
+pub(crate) fn load<T>(file: &Path, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
+    let parsed = std::fs::read(file).map_err(Failure::usage).and_then(|bytes| parse(&bytes));
+    parsed.during(|| format!("cannot load {}", file.display()))
 }
 
 /// Parses a JSON record of this `format`. Only a record of its kind has the key `landmark`.
@@ -31,23 +37,29 @@ pub(crate) fn parse_record<T: DeserializeOwned>(
     landmark: &str,
 ) -> Result<T> {
     if bytes.starts_with(&[0xff, 0xfe]) || bytes.starts_with(&[0xfe, 0xff]) {
-        bail!("it is saved as UTF-16, and a {noun} is UTF-8");
+        return Err(Failure::Usage(format!("it is saved as UTF-16, and a {noun} is UTF-8")));
     }
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     // The outline is read first, so that a newer format is named as such and not by its first odd field.
     let outline: serde_json::Map<_, _> = match serde_json::from_slice(bytes) {
-        Err(error) if error.is_eof() => bail!("it is truncated: {error}"),
-        Err(error) => bail!("it is not a {noun}: {error}"),
+        Err(error) if error.is_eof() => return Err(Failure::Usage(format!("it is truncated: {error}"))),
+        Err(error) => return Err(Failure::Usage(format!("it is not a {noun}: {error}"))),
         Ok(outline) => outline,
     };
     match outline.get("format").and_then(serde_json::Value::as_u64) {
         Some(found) if found > format => {
-            bail!("it has format {found}, and this version reads format {format}: update ggml-harness")
+            return Err(Failure::Usage(format!(
+                "it has format {found}, and this version reads format {format}: update ggml-harness"
+            )));
         }
         Some(found) if found == format && outline.contains_key(landmark) => {}
-        _ => bail!("it is not a {noun}, which has `format` {format} and `{landmark}`"),
+        _ => {
+            return Err(Failure::Usage(format!(
+                "it is not a {noun}, which has `format` {format} and `{landmark}`"
+            )));
+        }
     }
-    serde_json::from_slice(bytes).context("the record is damaged")
+    serde_json::from_slice(bytes).map_err(|error| Failure::Usage(format!("the record is damaged: {error}")))
 }
 
 #[cfg(test)]
@@ -75,7 +87,7 @@ mod tests {
         let path = root.path().join("taken");
         std::fs::create_dir(&path).unwrap();
         let error = write_atomically(&path, "text").unwrap_err();
-        assert!(error.to_string().ends_with("taken"), "{error}");
+        assert!(error.to_string().contains("taken: "), "{error}");
         assert_eq!(root.path().read_dir().unwrap().count(), 1);
     }
 }

@@ -1,7 +1,7 @@
 //! The support table, in the CSV form of `test-backend-ops support --output csv`.
 
-use anyhow::Result;
 use ggml_harness_vocabulary::events::CaseVerdict;
+use ggml_harness_vocabulary::failure::{Failure, Result};
 use ggml_harness_vocabulary::verdict::Verdict;
 
 const COLUMNS: [&str; 7] =
@@ -67,21 +67,23 @@ fn as_text(name: &str) -> String {
 
 pub fn csv(rows: &[Row]) -> Result<String> {
     let mut writer = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(Vec::new());
-    writer.write_record(COLUMNS)?;
+    writer.write_record(COLUMNS).map_err(Failure::internal)?;
     for row in rows {
         let supported = if row.answer == Supported::Yes { "1" } else { "0" };
         let (device, registry) = (as_text(&row.device), as_text(&row.registry));
-        writer.write_record([
-            &device,
-            row.op,
-            &row.parameters,
-            "support",
-            supported,
-            row.answer.name(),
-            &registry,
-        ])?;
+        writer
+            .write_record([
+                &device,
+                row.op,
+                &row.parameters,
+                "support",
+                supported,
+                row.answer.name(),
+                &registry,
+            ])
+            .map_err(Failure::internal)?;
     }
-    Ok(String::from_utf8(writer.into_inner()?)?)
+    String::from_utf8(writer.into_inner().map_err(Failure::internal)?).map_err(Failure::internal)
 }
 
 #[cfg(test)]

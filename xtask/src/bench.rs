@@ -9,6 +9,7 @@ use ggml_harness_conformance::Subject;
 use ggml_harness_conformance::bench::{self, Benchmark, Set};
 use ggml_harness_conformance::runner::Judging;
 use ggml_harness_matrices::Variant;
+use ggml_harness_reports::bench::history::Place;
 use ggml_harness_reports::bench::{BenchRecord, Compared, RECORD_FILE, Trends, csv};
 use ggml_harness_reports::file::write_atomically;
 use ggml_harness_reports::run::{self, Header, Page, State};
@@ -17,7 +18,6 @@ use regex::Regex;
 
 use crate::app::{App, table};
 use crate::exit::Exit;
-use crate::history::Place;
 use crate::judging::JudgingArgs;
 use crate::output::Output;
 use crate::selection::{Plan, Purpose, Selection};
@@ -239,5 +239,5 @@ pub fn measure(
 fn save(record: &BenchRecord, trends: Option<&Trends>, folder: &Path) -> Result<()> {
     write_atomically(&folder.join(RECORD_FILE), record.to_json()?)?;
     write_atomically(&folder.join("bench.csv"), csv(record)?)?;
-    Page { run: None, benchmarks: std::slice::from_ref(record), trends }.write(folder)
+    Ok(Page { run: None, benchmarks: std::slice::from_ref(record), trends }.write(folder)?)
 }

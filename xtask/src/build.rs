@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use ggml_harness_backends::build::{Build, Outcome, WorkerStep, build_variant};
+use ggml_harness_backends::build::{Build, BuildResult, WorkerStep, build_variant};
 use ggml_harness_backends::bundle::{self, Draft};
 use ggml_harness_reports::run::{Header, write_reports};
 
@@ -55,16 +55,16 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     let mut draft = args.bundle.as_deref().map(|dir| Draft::new(dir, &source)).transpose()?;
     for variant in &plan.variants {
         let wanted = if draft.is_some() { bundle::portable(variant) } else { variant.clone() };
-        let built = build_variant(&app.context, &source, &wanted, step);
+        let built = build_variant(&app.context, &source, &wanted, step).map_err(anyhow::Error::from);
         if let Ok((build, _)) = &built {
             subjects::record_build(&mut recorder, &variant.name, build);
         }
         // No case was asked of it.
         recorder.variant_mut(&variant.name).required = false;
         let exit = match built {
-            Ok((Build { outcome: Outcome::Unguarded(_), .. }, _)) => Exit::Findings,
+            Ok((Build { result: BuildResult::Unguarded(_), .. }, _)) => Exit::Findings,
             Ok((build, _)) => {
-                if let (Some(draft), Outcome::Built(ggml)) = (&mut draft, &build.outcome) {
+                if let (Some(draft), BuildResult::Built(ggml)) = (&mut draft, &build.result) {
                     draft.add(&app.context, variant, ggml, &build.compiler)?;
                 }
                 Exit::Passed

@@ -1,33 +1,24 @@
 //! The command line. Each command is one file.
 
 mod app;
-mod audit;
+mod arguments;
 mod bench;
 mod bisect;
 mod build;
+mod commands;
 mod compare;
 mod conform;
-mod doctor;
 mod exit;
 mod faults;
-mod form;
-mod github;
-mod history;
 mod judging;
 mod legs;
 mod output;
-mod package;
 mod plan;
 mod progress;
-mod publish;
-mod release;
 mod replay;
-mod report;
 mod selection;
 mod subjects;
 mod support;
-mod sync;
-mod track_issue;
 
 use std::process::ExitCode;
 
@@ -35,6 +26,7 @@ use anyhow::Result;
 use clap::Parser;
 
 use crate::app::App;
+use crate::commands::{audit, doctor, history, package, publish, report, sync, track_issue};
 use crate::conform::Guards;
 use crate::exit::Exit;
 
@@ -88,7 +80,7 @@ fn run(command: &Command) -> Result<Exit> {
     let app = App::start()?;
     let outcome = match command {
         Command::Ci(args) => conform::run(&app, args, Guards::Checked),
-        Command::Doctor(args) => doctor::run(&app, args),
+        Command::Doctor(args) => doctor::run(&app, args).map_err(Into::into),
         Command::Plan(args) => plan::run(&app, args),
         Command::Build(args) => build::run(&app, args),
         Command::Conform(args) => conform::run(&app, args, Guards::OnlyIfNamed),
@@ -97,14 +89,14 @@ fn run(command: &Command) -> Result<Exit> {
         Command::Faults(args) => faults::run(&app, args),
         Command::Bench(args) => bench::run(&app, args),
         Command::Bisect(args) => bisect::run(&app, args),
-        Command::History(command) => history::run(&app, command),
-        Command::Report(args) => report::run(&app, args),
-        Command::Sync(command) => sync::run(&app, command),
-        Command::Package(args) => package::run(&app, args),
-        Command::Audit(args) => audit::run(&app, args),
-        Command::Publish(args) => publish::run(&app, args),
+        Command::History(command) => history::run(&app, command).map_err(Into::into),
+        Command::Report(args) => report::run(&app, args).map_err(Into::into),
+        Command::Sync(command) => sync::run(&app, command).map_err(Into::into),
+        Command::Package(args) => package::run(&app, args).map_err(Into::into),
+        Command::Audit(args) => audit::run(&app, args).map_err(Into::into),
+        Command::Publish(args) => publish::run(&app, args).map_err(Into::into),
         Command::Compare(args) => compare::run(&app, args),
-        Command::TrackIssue(args) => track_issue::run(&app, args),
+        Command::TrackIssue(args) => track_issue::run(&app, args).map_err(Into::into),
     };
     // Whatever a stopped command returns, it neither passed nor failed.
     app.context.stop_if_cancelled()?;

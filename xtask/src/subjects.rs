@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use ggml_harness_backends::build::release::is_on;
-use ggml_harness_backends::build::{Build, Outcome, WorkerStep, build_variant};
+use ggml_harness_backends::build::{Build, BuildResult, WorkerStep, build_variant};
 use ggml_harness_backends::context::Observer;
 use ggml_harness_backends::devices::Gpu;
 use ggml_harness_backends::source::Source;
@@ -12,7 +12,7 @@ use ggml_harness_conformance::Subject;
 use ggml_harness_conformance::numbers::Precision;
 use ggml_harness_matrices::{Backend, Variant};
 use ggml_harness_reports::run::{self, Header, RecordBuilder, State};
-use ggml_harness_vocabulary::failure::{Failure, JobFailed};
+use ggml_harness_vocabulary::failure::Failure;
 use ggml_harness_vocabulary::finding::Finding;
 use ggml_harness_vocabulary::suggest;
 
@@ -218,16 +218,16 @@ pub fn record_build(recorder: &mut RecordBuilder, name: &str, build: &Build) {
     let recorded = recorder.variant_mut(name);
     (recorded.compiler, recorded.cached, recorded.state) =
         (Some(build.compiler.clone()), build.cached, State::Built);
-    match &build.outcome {
-        Outcome::Built(_) => {}
-        Outcome::Refused(message) => recorded.state = State::Refused { message: message.clone() },
-        Outcome::Unguarded(what) => recorder.add_finding(Finding::unguarded(name, what.clone())),
+    match &build.result {
+        BuildResult::Built(_) => {}
+        BuildResult::Refused(message) => recorded.state = State::Refused { message: message.clone() },
+        BuildResult::Unguarded(what) => recorder.add_finding(Finding::unguarded(name, what.clone())),
     }
 }
 
 pub fn record_failure(app: &App, recorder: &mut RecordBuilder, variant: &Variant, error: &anyhow::Error) {
     app.progress.note(&format!("error: {error:#}"));
-    let job = error.downcast_ref::<JobFailed>();
+    let job = if let Some(Failure::Job(job)) = error.downcast_ref() { Some(job) } else { None };
     let log = job.map(|job| job.log.display().to_string());
     let error = job.map_or_else(|| format!("{error:#}"), |job| job.first_error().to_string());
     recorder.set_state(&variant.name, State::BuildFailed { error, log });

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use ggml_harness_matrices::targets::Cuda;
 
-use super::{CPU, Definition, Witness, switches};
+use super::{CPU, Definition, GpuQuery, switches};
 use crate::devices::Api;
 use crate::sdk::{self, Packages, Sdk, Search};
 use crate::source::Tree;
@@ -28,7 +28,7 @@ pub(super) static CUDA: Definition = Definition {
         advice: "install it from NVIDIA and set CUDA_PATH",
     }),
     check,
-    witness: Some(Witness { api: Api::Cuda, is_usable: |_| true, wanted: "NVIDIA GPU" }),
+    gpu_query: Some(GpuQuery { api: Api::Cuda, is_usable: |_| true, wanted: "NVIDIA GPU" }),
     ..CPU
 };
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use regex::bytes::Regex;
 
-use super::{CPU, Definition, Witness, switches};
+use super::{CPU, Definition, GpuQuery, switches};
 use crate::devices::Api;
 use crate::sdk::{self, Sdk, Search};
 use crate::source::Tree;
@@ -29,7 +29,7 @@ pub(super) static HIP: Definition = Definition {
         advice: "add AMD's package repository and run `sudo apt-get install rocm-hip-sdk`, or set ROCM_PATH",
     }),
     check,
-    witness: Some(Witness { api: Api::Amd, is_usable: |_| true, wanted: "AMD GPU" }),
+    gpu_query: Some(GpuQuery { api: Api::Amd, is_usable: |_| true, wanted: "AMD GPU" }),
     ..CPU
 };
 

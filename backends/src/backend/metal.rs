@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{CPU, Definition, Witness, switches};
+use super::{CPU, Definition, GpuQuery, switches};
 use crate::devices::Api;
 use crate::sdk::{self, Sdk, Search};
 
@@ -22,7 +22,7 @@ pub(super) static METAL: Definition = Definition {
         advice: "run `xcode-select --install`",
     }),
     // ggml lists a device even where Metal has none, as in some virtual machines.
-    witness: Some(Witness { api: Api::Metal, is_usable: |_| true, wanted: "Metal device" }),
+    gpu_query: Some(GpuQuery { api: Api::Metal, is_usable: |_| true, wanted: "Metal device" }),
     ..CPU
 };
 

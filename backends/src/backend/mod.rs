@@ -13,7 +13,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use ggml_harness_matrices::{Backend, Isa, Variant};
-use ggml_harness_vocabulary::failure::Failure;
+use ggml_harness_vocabulary::failure::{Failure, Result};
 
 use crate::cache::Cache;
 use crate::context::Context;
@@ -35,12 +35,12 @@ pub(crate) struct Definition {
     pub sdk: Option<Search>,
     /// Refuses an SDK that cannot build these targets of this tree.
     pub check: fn(&Sdk, &[String], &Tree) -> Result<(), String>,
-    pub witness: Option<Witness>,
+    pub gpu_query: Option<GpuQuery>,
     pub software: Option<Software>,
 }
 
-/// Who says, without asking ggml, which GPUs a backend should find.
-pub(crate) struct Witness {
+/// How to learn, without asking ggml, which GPUs a backend should find.
+pub(crate) struct GpuQuery {
     pub api: Api,
     pub is_usable: fn(&Gpu) -> bool,
     /// What is looked for, as in "no ...".
@@ -64,7 +64,7 @@ const CPU: Definition = Definition {
     options: |_| Vec::new(),
     sdk: None,
     check: |_, _, _| Ok(()),
-    witness: None,
+    gpu_query: None,
     software: None,
 };
 
@@ -134,14 +134,14 @@ pub fn precision(variant: &Variant) -> &str {
 /// The GPUs that the variant should run on, by the word of their driver. `None` if it needs none.
 pub fn gpus(variant: &Variant) -> Option<Result<Vec<Gpu>, String>> {
     let definition = definition(variant.backend);
-    let witness = definition.witness.as_ref().filter(|_| !variant.software)?;
+    let gpu_query = definition.gpu_query.as_ref().filter(|_| !variant.software)?;
     let hint = definition.software.as_ref().map(|one| format!("; `{}` runs without one", one.variant));
-    let none = |why: &str| format!("no {} ({why}){}", witness.wanted, hint.unwrap_or_default());
-    Some(match devices::survey(witness.api, &variant.env) {
+    let none = |why: &str| format!("no {} ({why}){}", gpu_query.wanted, hint.unwrap_or_default());
+    Some(match devices::survey(gpu_query.api, &variant.env) {
         Err(why) => Err(none(&why)),
         Ok(seen) => {
             let (usable, others): (Vec<_>, Vec<_>) =
-                seen.into_iter().partition(|gpu| !gpu.software && (witness.is_usable)(gpu));
+                seen.into_iter().partition(|gpu| !gpu.software && (gpu_query.is_usable)(gpu));
             let others: Vec<_> = others.into_iter().map(|gpu| gpu.name).collect();
             if usable.is_empty() { Err(none(&format!("only {}", others.join(", ")))) } else { Ok(usable) }
         }
@@ -204,7 +204,7 @@ pub fn sdk(cache: &Cache, backend: Backend) -> Option<Sdk> {
 }
 
 /// The SDK that builds this tree for the variant's targets, installed first if need be.
-pub(crate) fn provide_sdk(context: &Context, variant: &Variant, tree: &Tree) -> anyhow::Result<Option<Sdk>> {
+pub(crate) fn provide_sdk(context: &Context, variant: &Variant, tree: &Tree) -> Result<Option<Sdk>> {
     let definition = definition(variant.backend);
     let Some(search) = &definition.sdk else { return Ok(None) };
     let sdk = search.provide(context)?;

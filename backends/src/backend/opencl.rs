@@ -5,7 +5,7 @@ use std::path::Path;
 
 use regex::Regex;
 
-use super::{CPU, Definition, Software, Witness, switches};
+use super::{CPU, Definition, GpuQuery, Software, switches};
 use crate::devices::Api;
 use crate::sdk::{self, Packages, Sdk, Search};
 
@@ -25,7 +25,7 @@ pub(super) static OPENCL: Definition = Definition {
         pinned: Some(&PINNED),
         advice: "run `sudo apt-get install ocl-icd-opencl-dev`, or set OpenCL_ROOT",
     }),
-    witness: Some(Witness {
+    gpu_query: Some(GpuQuery {
         api: Api::OpenCl,
         is_usable: |gpu| ["Intel", "Adreno", "Qualcomm"].iter().any(|maker| gpu.name.contains(maker)),
         wanted: "Intel or Adreno GPU",

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{CPU, Definition, Software, Witness, opencl, switches};
+use super::{CPU, Definition, GpuQuery, Software, opencl, switches};
 use crate::devices::Api;
 use crate::sdk::{self, Packages, Sdk, Search};
 
@@ -27,7 +27,7 @@ pub(super) static SYCL: Definition = Definition {
         advice: "install Intel's oneAPI Base Toolkit and set ONEAPI_ROOT",
     }),
     // Intel's one driver package serves both OpenCL and SYCL.
-    witness: Some(Witness {
+    gpu_query: Some(GpuQuery {
         api: Api::OpenCl,
         is_usable: |gpu| gpu.name.contains("Intel"),
         wanted: "Intel GPU",

@@ -5,7 +5,7 @@ use std::path::Path;
 use ggml_harness_matrices::Feature;
 use regex::Regex;
 
-use super::{CPU, Definition, Software, Witness, switches};
+use super::{CPU, Definition, GpuQuery, Software, switches};
 use crate::devices::Api;
 use crate::sdk::{self, Packages, Sdk, Search};
 
@@ -23,7 +23,7 @@ pub(super) static VULKAN: Definition = Definition {
         pinned: Some(&PINNED),
         advice: "install it from LunarG and set VULKAN_SDK",
     }),
-    witness: Some(Witness {
+    gpu_query: Some(GpuQuery {
         api: Api::Vulkan,
         is_usable: |gpu| gpu.features.contains(&Feature::Storage16),
         wanted: "Vulkan GPU",

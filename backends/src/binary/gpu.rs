@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::io::Read;
 
-use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use object::{File, Object, ObjectSection, ReadRef};
+
+use super::Parsed;
 
 const CUDA: &[u8] = &0xba55_ed50_u32.to_le_bytes();
 const BUNDLE: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
@@ -17,14 +18,14 @@ pub(super) fn read<'data, R: ReadRef<'data>>(
     file: &File<'data, R>,
     data: R,
     targets: &mut BTreeSet<String>,
-) -> Result<()> {
+) -> Parsed<()> {
     // PE cuts a section's name to eight characters.
     let is_gpu = |name: &str| [".nv_fatbin", ".nv_fatb", ".hip_fatbin", ".hip_fat"].contains(&name);
     let sections = file.sections().filter(|section| section.name().is_ok_and(is_gpu));
     for (mut at, size) in sections.filter_map(|section| section.file_range()) {
         let end = at + size;
-        let bytes = |at: u64, count: u64| {
-            data.read_bytes_at(at, count.min(end.saturating_sub(at))).map_err(|()| anyhow!("it is cut short"))
+        let bytes = |at: u64, count: u64| -> Parsed<_> {
+            data.read_bytes_at(at, count.min(end.saturating_sub(at))).map_err(|()| "it is cut short".into())
         };
         while at < end {
             let head = bytes(at, HEAD)?;
@@ -37,25 +38,27 @@ pub(super) fn read<'data, R: ReadRef<'data>>(
                 _ if head.starts_with(COMPRESSED_BUNDLE) => {
                     compressed_bundle(head, |count| bytes(at, count), targets)?
                 }
-                _ => bail!("the container at {at:#x} is of an unknown kind"),
+                _ => return Err(format!("the container at {at:#x} is of an unknown kind").into()),
             };
-            ensure!((1..=end - at).contains(&length), "the container at {at:#x} has a wrong size");
+            if !(1..=end - at).contains(&length) {
+                return Err(format!("the container at {at:#x} has a wrong size").into());
+            }
             at += length;
         }
     }
     Ok(())
 }
 
-fn number(bytes: &[u8], at: usize, width: usize) -> Result<u64> {
-    let digits = bytes.get(at..at + width).context("a header is cut short")?;
+fn number(bytes: &[u8], at: usize, width: usize) -> Parsed<u64> {
+    let digits = bytes.get(at..at + width).ok_or("a header is cut short")?;
     Ok(digits.iter().rfold(0, |sum, digit| sum << 8 | u64::from(*digit)))
 }
 
 /// NVIDIA's container. Gives its length.
 fn fat_binary<'data>(
-    header: impl Fn(u64) -> Result<&'data [u8]>,
+    header: impl Fn(u64) -> Parsed<&'data [u8]>,
     targets: &mut BTreeSet<String>,
-) -> Result<u64> {
+) -> Parsed<u64> {
     let mut at = number(header(0)?, 6, 2)?;
     let length = at.saturating_add(number(header(0)?, 8, 8)?);
     while at < length {
@@ -66,19 +69,21 @@ fn fat_binary<'data>(
             2 => _ = targets.insert(format!("sm_{}{suffix}", number(entry, 28, 4)?)),
             _ => {}
         }
-        ensure!(number(entry, 4, 4)? > 0, "an entry has no header");
+        if number(entry, 4, 4)? == 0 {
+            return Err("an entry has no header".into());
+        }
         at = at.saturating_add(number(entry, 4, 4)?).saturating_add(number(entry, 8, 8)?);
     }
     Ok(length)
 }
 
 /// Clang's container: a table of offset, size and name. Gives its length.
-fn bundle(head: &[u8], targets: &mut BTreeSet<String>) -> Result<u64> {
+fn bundle(head: &[u8], targets: &mut BTreeSet<String>) -> Parsed<u64> {
     let (mut at, mut length) = (BUNDLE.len() + 8, 0);
     for _ in 0..number(head, BUNDLE.len(), 8)? {
         let (offset, size) = (number(head, at, 8)?, number(head, at + 8, 8)?);
         let name_end = at + 24 + number(head, at + 16, 8)?.min(HEAD) as usize;
-        let name = String::from_utf8_lossy(head.get(at + 24..name_end).context("a name is cut short")?);
+        let name = String::from_utf8_lossy(head.get(at + 24..name_end).ok_or("a name is cut short")?);
         targets.extend(name.find("gfx").filter(|_| size > 0).map(|start| name[start..].to_owned()));
         (at, length) = (name_end, length.max(offset.saturating_add(size)));
     }
@@ -88,21 +93,23 @@ fn bundle(head: &[u8], targets: &mut BTreeSet<String>) -> Result<u64> {
 /// What `--offload-compress` makes of a bundle. Gives its length.
 fn compressed_bundle<'data>(
     head: &[u8],
-    start: impl Fn(u64) -> Result<&'data [u8]>,
+    start: impl Fn(u64) -> Parsed<&'data [u8]>,
     targets: &mut BTreeSet<String>,
-) -> Result<u64> {
+) -> Parsed<u64> {
     let (length, header) = match number(head, 4, 2)? {
         2 => (number(head, 8, 4)?, 24),
         3 => (number(head, 8, 8)?, 32),
-        version => bail!("it is a compressed bundle of version {version}"),
+        version => return Err(format!("it is a compressed bundle of version {version}").into()),
     };
-    let packed = start(length)?.get(header..).context("a header is cut short")?;
+    let packed = start(length)?.get(header..).ok_or("a header is cut short")?;
     let unpacked: Box<dyn Read> = match number(head, 6, 2)? {
         0 => Box::new(flate2::read::ZlibDecoder::new(packed)),
         _ => Box::new(ruzstd::decoding::StreamingDecoder::new(packed)?),
     };
     let mut table = Vec::new();
     unpacked.take(HEAD).read_to_end(&mut table)?;
-    ensure!(table.starts_with(BUNDLE), "a compressed bundle holds something else");
+    if !table.starts_with(BUNDLE) {
+        return Err("a compressed bundle holds something else".into());
+    }
     bundle(&table, targets).map(|_| length)
 }

@@ -1,18 +1,17 @@
 //! Dependencies, search paths and version needs, as each format states them.
 
-use anyhow::Result;
 use object::read::elf::{ElfFile, FileHeader};
 use object::read::macho::{LoadCommandVariant, MachHeader, MachOFile};
 use object::read::pe::{ImageNtHeaders, ImageOptionalHeader, PeFile};
 use object::{File, ImportFlags, ImportLibraryFlags, NameOrOrdinal, Object, ReadRef, elf, macho};
 
-use super::{Binary, Requirement};
+use super::{Binary, Parsed, Requirement};
 
 pub(super) fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }
 
-pub(super) fn read<'data, R: ReadRef<'data>>(file: &File<'data, R>, binary: &mut Binary) -> Result<()> {
+pub(super) fn read<'data, R: ReadRef<'data>>(file: &File<'data, R>, binary: &mut Binary) -> Parsed<()> {
     for library in file.import_libraries()? {
         let library = library?;
         let is_optional =
@@ -58,7 +57,7 @@ fn symbol_version(name: &[u8], symbol: Option<String>, library: &[u8]) -> Option
 fn of_elf<'data, Elf: FileHeader, R: ReadRef<'data>>(
     file: &ElfFile<'data, Elf, R>,
     binary: &mut Binary,
-) -> Result<()> {
+) -> Parsed<()> {
     let table = file.elf_dynamic_table()?;
     let find = |tag| table.iter().find(|entry| entry.tag == tag);
     // The loader ignores an RPATH beside a RUNPATH.
@@ -83,7 +82,7 @@ fn of_elf<'data, Elf: FileHeader, R: ReadRef<'data>>(
 fn of_mach_o<'data, Mach: MachHeader, R: ReadRef<'data>>(
     file: &MachOFile<'data, Mach, R>,
     binary: &mut Binary,
-) -> Result<()> {
+) -> Parsed<()> {
     let (endian, mut commands) = (file.endian(), file.macho_load_commands()?);
     binary.search_is_inherited = true;
     while let Some(command) = commands.next()? {

@@ -2,14 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::Result;
 use iced_x86::{Code, CpuidFeature, Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic};
 use object::{
     ExportTarget, File, NameOrOrdinal, Object, ObjectSection, ObjectSymbol, ReadRef, SectionKind, SymbolKind,
 };
 
-use super::Binary;
 use super::headers::text;
+use super::{Binary, Parsed};
 
 const MOST_NAMED: usize = 3;
 
@@ -23,7 +22,7 @@ pub struct Use {
 /// The name and size of what starts at each address. A size of 0 is unknown.
 type Symbols = BTreeMap<u64, (String, u64)>;
 
-pub(super) fn scan<'data, R: ReadRef<'data>>(file: &File<'data, R>, binary: &mut Binary) -> Result<()> {
+pub(super) fn scan<'data, R: ReadRef<'data>>(file: &File<'data, R>, binary: &mut Binary) -> Parsed<()> {
     let symbols = symbols(file)?;
     let features = &mut binary.features;
     let mut found = |feature: &'static str, address: u64| {
@@ -62,7 +61,7 @@ pub(super) fn scan<'data, R: ReadRef<'data>>(file: &File<'data, R>, binary: &mut
     Ok(())
 }
 
-fn symbols<'data, R: ReadRef<'data>>(file: &File<'data, R>) -> Result<Symbols> {
+fn symbols<'data, R: ReadRef<'data>>(file: &File<'data, R>) -> Parsed<Symbols> {
     let mut symbols = Symbols::new();
     for symbol in file.dynamic_symbols().chain(file.symbols()) {
         if let (SymbolKind::Text, true, Ok(name)) =

@@ -10,12 +10,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use ggml_harness_vocabulary::failure::{Failure, Result};
 use object::read::macho::{FatArch, MachOFatFile32, MachOFatFile64};
 use object::{Architecture, BinaryFormat, FileKind, Object, ObjectKind, ObjectSection, ReadCache, ReadRef};
 
 pub use self::instructions::Use;
 pub use self::targets::{code_for, is_amd};
+
+/// The error is what is wrong with the file, in the words of whichever parser met it.
+type Parsed<T> = Result<T, Box<dyn std::error::Error>>;
 
 pub struct Binary {
     /// In the archive.
@@ -92,6 +95,10 @@ impl Binary {
 /// `None` if the file is of no binary format. A universal file has one binary for each processor, and an
 /// object file or GPU code has none.
 pub fn read(path: &str, place: &Path) -> Result<Option<Vec<Binary>>> {
+    slices(path, place).map_err(Failure::toolchain)
+}
+
+fn slices(path: &str, place: &Path) -> Parsed<Option<Vec<Binary>>> {
     let data = ReadCache::new(File::open(place)?);
     let ranges = match FileKind::parse(&data) {
         Ok(FileKind::Elf32 | FileKind::Elf64 | FileKind::Pe32 | FileKind::Pe64)
@@ -115,7 +122,7 @@ pub fn read(path: &str, place: &Path) -> Result<Option<Vec<Binary>>> {
     Ok(Some(binaries))
 }
 
-fn one<'data>(path: &str, data: impl ReadRef<'data>, size: u64) -> Result<Option<Binary>> {
+fn one<'data>(path: &str, data: impl ReadRef<'data>, size: u64) -> Parsed<Option<Binary>> {
     let file = object::File::parse(data)?;
     let arch = match file.architecture() {
         Architecture::X86_64 => "x64",
@@ -132,8 +139,12 @@ fn one<'data>(path: &str, data: impl ReadRef<'data>, size: u64) -> Result<Option
         return Ok(None);
     }
     let ranges: Vec<_> = file.sections().filter_map(|section| section.file_range()).collect();
-    ensure!(!ranges.is_empty(), "it has no section headers");
-    ensure!(ranges.iter().all(|(start, length)| start.saturating_add(*length) <= size), "it is cut short");
+    if ranges.is_empty() {
+        return Err("it has no section headers".into());
+    }
+    if ranges.iter().any(|(start, length)| start.saturating_add(*length) > size) {
+        return Err("it is cut short".into());
+    }
     let mut binary = Binary {
         path: path.to_owned(),
         format: file.format(),

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
-use anyhow::Result;
+use ggml_harness_vocabulary::failure::{Failure, Result};
 use xshell::{Cmd, Shell, cmd};
 
 use crate::cache::{self, Locked};
 use crate::context::Context;
-use crate::job::Job;
+use crate::job::{self, Job};
 use crate::toolchain::Toolchain;
 use crate::tools::{CMAKE, NINJA};
 
@@ -32,7 +32,7 @@ impl<'a> Project<'a> {
             build: folder.dir.join("build"),
             env: &[],
             folder: &folder.dir,
-            shell: Shell::new()?,
+            shell: job::shell()?,
             cmake: CMAKE.provide(context)?,
             ninja: NINJA.provide(context)?,
             job: Job::start(context, folder, label)?,
@@ -77,7 +77,7 @@ impl<'a> Project<'a> {
             .fold(command, Cmd::env_remove)
             // ggml asks git for its commit, and must not find a repository around the cache.
             .env("GIT_CEILING_DIRECTORIES", self.folder)
-            .env("PATH", std::env::join_paths(path)?)
+            .env("PATH", std::env::join_paths(path).map_err(Failure::machine)?)
             .envs(self.env.iter().cloned())
             .env("NINJA_STATUS", "[%f/%t] ")
             .env("LC_ALL", "C");

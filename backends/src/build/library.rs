@@ -9,9 +9,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use anyhow::{Context as _, Result};
 use ggml_harness_matrices::Variant;
-use ggml_harness_vocabulary::failure::JobFailed;
+use ggml_harness_vocabulary::failure::{During, Failure, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::cmake::{self, Project};
@@ -68,7 +67,7 @@ impl Recipe {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum Record {
+pub(super) enum Stored {
     /// The entry has `include`, `lib`, the log, and the files of [`readback::FILES`].
     Built(Libraries),
     /// The error with which the variant's guard stopped the build. The entry has the log.
@@ -91,7 +90,7 @@ pub(super) fn build(
     source: &Source,
     variant: &Variant,
     recipe: &Recipe,
-) -> Result<Entry<Record>> {
+) -> Result<Entry<Stored>> {
     let key = cache::key(&(recipe, &source.hash, &variant.guard));
     Entry::get_or_make(context, "builds", &key, |entry| {
         let workbench = Locked::acquire(context, "workbenches", &cache::key(recipe))?;
@@ -99,15 +98,15 @@ pub(super) fn build(
         project.env = &recipe.env;
         context.observer.advance(&label(variant), 0, 0);
         update_copy(&source.tree, &project)?;
-        let record = match compile(&project, &source.tree, variant, recipe) {
-            Ok(configuration) => Record::Built(keep(&project, &configuration, source, variant, &entry.dir)?),
+        let stored = match compile(&project, &source.tree, variant, recipe) {
+            Ok(configuration) => Stored::Built(keep(&project, &configuration, source, variant, &entry.dir)?),
             Err(mut error) => {
                 name_original_files(&mut error, &project, source);
-                Record::Refused(refusal(variant, &error).ok_or(error)?)
+                Stored::Refused(refusal(variant, &error).ok_or(error)?)
             }
         };
         copy(&project.job.log, &entry.dir)?;
-        Ok(record)
+        Ok(stored)
     })
 }
 
@@ -161,10 +160,8 @@ fn nearest_to_guard<'a>(guard: &str, tree: &Tree, configuration: &'a Configurati
 }
 
 /// Whoever follows an error to its file must land in their own tree, not in the workbench's copy.
-fn name_original_files(error: &mut anyhow::Error, project: &Project, source: &Source) {
-    let Some(failed) = error.downcast_mut::<JobFailed>() else {
-        return;
-    };
+fn name_original_files(error: &mut Failure, project: &Project, source: &Source) {
+    let Failure::Job(failed) = error else { return };
     let copy = project.source.join("ggml");
     let original = source.root.to_string_lossy();
     for spelling in [cmake::cmake_path(&copy), copy.display().to_string()] {
@@ -175,12 +172,12 @@ fn name_original_files(error: &mut anyhow::Error, project: &Project, source: &So
 }
 
 /// The error that has the guard's text, if the build failed with one.
-fn refusal(variant: &Variant, error: &anyhow::Error) -> Option<String> {
+fn refusal(variant: &Variant, error: &Failure) -> Option<String> {
     // CMake wraps the lines of its messages.
     let on_one_line = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
     let guard = on_one_line(variant.guard.as_ref()?);
-    let errors = error.downcast_ref::<JobFailed>()?.errors.iter();
-    errors.map(|e| on_one_line(e)).find(|e| e.contains(&guard))
+    let Failure::Job(failed) = error else { return None };
+    failed.errors.iter().map(|e| on_one_line(e)).find(|e| e.contains(&guard))
 }
 
 fn keep(
@@ -200,7 +197,9 @@ fn keep(
     }
     let lib = entry.join("lib");
     fs::create_dir(&lib)?;
-    let built = fs::read_dir(project.build.join("bin")).context("the build made no library")?;
+    let built = fs::read_dir(project.build.join("bin"))
+        .map_err(Failure::toolchain)
+        .during(|| "the build made no library")?;
     let mut built: Vec<PathBuf> = built.map(|f| Ok(f?.path())).collect::<Result<_>>()?;
     built.retain(|path| path.is_file());
     built.sort();
@@ -217,8 +216,9 @@ fn keep(
             plugins.push(name.into_owned());
         }
     }
-    anyhow::ensure!(
+    ensure!(
         plugins.iter().any(|name| name.contains(&backend)) || !configuration.is_on("GGML_BACKEND_DL"),
+        Toolchain,
         "the build of `{}` made no {backend} plug-in",
         variant.name
     );
@@ -228,5 +228,5 @@ fn keep(
 fn copy(file: &Path, folder: &Path) -> Result<()> {
     let copied = fs::copy(file, folder.join(file.file_name().unwrap_or_default()));
     let cannot = || format!("cannot copy {} to {}", file.display(), folder.display());
-    copied.map(drop).with_context(cannot)
+    copied.map(drop).during(cannot)
 }

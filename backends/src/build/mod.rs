@@ -10,14 +10,13 @@ mod worker;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::Result;
 use ggml_harness_matrices::{Isa, Variant};
+use ggml_harness_vocabulary::failure::{Failure, Result};
 
 pub(crate) use self::cmake::cmake_path;
-use self::library::{Libraries, Recipe, Record};
+use self::library::{Libraries, Recipe, Stored};
 pub use self::variant::{WorkerStep, build_variant};
-pub use self::worker::Worker;
-use ggml_harness_vocabulary::failure::{Failure, JobFailed};
+pub use self::worker::BuiltWorker;
 
 use crate::context::Context;
 use crate::job::LOG;
@@ -32,7 +31,7 @@ const LINUX_RUNTIME: [&str; 1] = ["libgomp.so.1"];
 
 /// What came of building a variant's ggml.
 pub struct Build {
-    pub outcome: Outcome,
+    pub result: BuildResult,
     /// The level that it was built for; never `best`.
     pub isa: Isa,
     /// The names and versions of the C++ compiler and the SDK.
@@ -42,7 +41,7 @@ pub struct Build {
     pub log: PathBuf,
 }
 
-pub enum Outcome {
+pub enum BuildResult {
     /// The variant has no guard, and it built.
     Built(Box<Ggml>),
     /// The variant's guard stopped the build, as it must, with this error.
@@ -98,43 +97,42 @@ fn compiler_runtime(variant: &Variant, recipe: &Recipe) -> Vec<PathBuf> {
 /// Builds ggml for `variant`, unless the cache has it. Without a guard, a failed build is an error.
 pub fn ggml(context: &Context, source: &Source, variant: &Variant) -> Result<Build> {
     if source.bundle.is_some() {
-        return Err(Failure::Usage(format!("{} has no source to build", source.description)).into());
+        return Err(Failure::Usage(format!("{} has no source to build", source.description)));
     }
     let (isa, targets) = (backend::isa(variant), backend::targets(variant));
     let variant = &Variant { isa, targets, local_targets: false, ..variant.clone() };
     let edited = source.edited_for(variant)?;
     if let Some(lack) = platform::missing_compiler(variant) {
-        return Err(Failure::Toolchain(lack).into());
+        return Err(Failure::Toolchain(lack));
     }
     let sdk = backend::provide_sdk(context, variant, &edited.tree)?;
     let recipe = Recipe::new(variant, sdk.as_ref())?;
     let mut compiler = recipe.toolchain.cxx.identity.clone();
     compiler.extend(sdk.iter().map(|sdk| format!(", and {} {}", sdk.name, sdk.version)));
-    let build = |outcome, cached, log| Build { outcome, isa, compiler, cached, log };
+    let build = |result, cached, log| Build { result, isa, compiler, cached, log };
     let entry = match library::build(context, &edited, variant, &recipe) {
         Ok(entry) => entry,
         Err(error) => {
+            let (Failure::Job(failed), Some(guard)) = (&error, &variant.guard) else { return Err(error) };
             // A failure to install a tool says nothing about the guard.
-            let failed = error.downcast_ref::<JobFailed>();
-            let failed = failed.filter(|failed| failed.label == library::label(variant));
-            let (Some(failed), Some(guard)) = (failed, &variant.guard) else {
+            if failed.label != library::label(variant) {
                 return Err(error);
-            };
+            }
             let first = failed.first_error();
             let what = format!("the build failed, but not with `{guard}`: {first}");
-            return Ok(build(Outcome::Unguarded(what), false, failed.log.clone()));
+            return Ok(build(BuildResult::Unguarded(what), false, failed.log.clone()));
         }
     };
     let log = entry.dir.join(LOG);
-    let outcome = match (entry.record, &variant.guard) {
-        (Record::Refused(error), _) => Outcome::Refused(error),
-        (Record::Built(_), Some(guard)) => {
-            Outcome::Unguarded(format!("the build succeeded, but must fail with `{guard}`"))
+    let result = match (entry.value, &variant.guard) {
+        (Stored::Refused(error), _) => BuildResult::Refused(error),
+        (Stored::Built(_), Some(guard)) => {
+            BuildResult::Unguarded(format!("the build succeeded, but must fail with `{guard}`"))
         }
-        (Record::Built(libraries), None) => {
+        (Stored::Built(libraries), None) => {
             let (variant, source) = (variant.clone(), source.clone());
-            Outcome::Built(Box::new(Ggml { dir: entry.dir, variant, sdk, libraries, recipe, source }))
+            BuildResult::Built(Box::new(Ggml { dir: entry.dir, variant, sdk, libraries, recipe, source }))
         }
     };
-    Ok(build(outcome, entry.cached, log))
+    Ok(build(result, entry.cached, log))
 }

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result};
 use ggml_harness_matrices::Variant;
-use ggml_harness_vocabulary::failure::Failure;
+use ggml_harness_vocabulary::failure::{During, Failure, Result};
 use ggml_harness_vocabulary::suggest;
 use serde::Deserialize;
 
@@ -29,7 +28,7 @@ impl Configuration {
     pub fn read(build: &Path) -> Result<Self> {
         let [variables, commands] = FILES.map(|name| {
             let path = build.join(name);
-            std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))
+            std::fs::read(&path).during(|| format!("cannot read {}", path.display()))
         });
         let declared = String::from_utf8_lossy(&variables?)
             .lines()
@@ -40,7 +39,7 @@ impl Configuration {
                 (kind != "UNINITIALIZED").then(|| (name.to_owned(), value.to_owned()))
             })
             .collect();
-        Ok(Self { declared, compilations: serde_json::from_slice(&commands?)? })
+        Ok(Self { declared, compilations: serde_json::from_slice(&commands?).map_err(Failure::toolchain)? })
     }
 
     pub fn is_on(&self, option: &str) -> bool {

@@ -5,9 +5,8 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
 use ggml_harness_matrices::{Isa, Variant};
-use ggml_harness_vocabulary::failure::Failure;
+use ggml_harness_vocabulary::failure::{Failure, Result};
 
 use super::cmake::{Project, cmake_path};
 use super::library::Recipe;
@@ -90,7 +89,7 @@ pub fn project(
     into: &Path,
 ) -> Result<(Output, String)> {
     if let Some(lack) = platform::missing_compiler(variant) {
-        return Err(Failure::Toolchain(lack).into());
+        return Err(Failure::Toolchain(lack));
     }
     let mut recipe = Recipe::new(variant, None)?;
     recipe.options.insert("CMAKE_PROJECT_INCLUDE".into(), script(context, PROJECT)?);

@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 use std::time::Instant;
 
-use anyhow::Result;
 use ggml_harness_matrices::{Backend, Variant};
-use ggml_harness_vocabulary::failure::Failure;
+use ggml_harness_vocabulary::failure::{Failure, Result};
 
-use super::{Build, Ggml, Outcome, Worker};
+use super::{Build, BuildResult, BuiltWorker, Ggml};
 use crate::binary::{self, code_for};
 use crate::context::Context;
 use crate::source::Source;
@@ -20,20 +19,20 @@ pub enum WorkerStep {
     Skip,
 }
 
-/// There is a worker if the outcome is [`Outcome::Built`] and the step is not skipped.
+/// There is a worker if the result is [`BuildResult::Built`] and the step is not skipped.
 pub fn build_variant(
     context: &Context,
     source: &Source,
     variant: &Variant,
     step: WorkerStep,
-) -> Result<(Build, Option<Worker>)> {
+) -> Result<(Build, Option<BuiltWorker>)> {
     let started = Instant::now();
     let build = super::ggml(context, source, variant)?;
-    if let Outcome::Built(ggml) = &build.outcome {
+    if let BuildResult::Built(ggml) = &build.result {
         check_targets(ggml)?;
     }
-    let worker = match &build.outcome {
-        Outcome::Built(ggml) if step != WorkerStep::Skip => {
+    let worker = match &build.result {
+        BuildResult::Built(ggml) if step != WorkerStep::Skip => {
             Some(ggml.worker(context, step == WorkerStep::DenyWarnings)?)
         }
         _ => None,
@@ -43,8 +42,8 @@ pub fn build_variant(
         (true, false) => "cached, with a new worker".to_owned(),
         (false, _) => format!("{} s", started.elapsed().as_secs()),
     };
-    let what = match &build.outcome {
-        Outcome::Built(ggml) => {
+    let what = match &build.result {
+        BuildResult::Built(ggml) => {
             let target = match variant.backend {
                 Backend::Cpu => build.isa.name().to_owned(),
                 backend if ggml.variant.targets.is_empty() => backend.name().to_owned(),
@@ -52,8 +51,8 @@ pub fn build_variant(
             };
             format!("built for {target} ({cost}) in {}", ggml.dir.display())
         }
-        Outcome::Refused(_) => format!("refused by ggml's guard, as expected ({cost})"),
-        Outcome::Unguarded(what) => format!("{what}\nThe full log is {}", build.log.display()),
+        BuildResult::Refused(_) => format!("refused by ggml's guard, as expected ({cost})"),
+        BuildResult::Unguarded(what) => format!("{what}\nThe full log is {}", build.log.display()),
     };
     context.observer.report(&format!("{}: {what}", variant.name));
     Ok((build, worker))
@@ -77,9 +76,7 @@ fn check_targets(ggml: &Ggml) -> Result<()> {
         if code.contains("_12") { code.trim_end_matches('a').to_owned() } else { code.clone() }
     };
     if found.iter().map(plain).ne(planned.iter().map(plain)) {
-        return Err(
-            Failure::Toolchain(format!("`{name}` has GPU code for {found:?}, not for {planned:?}")).into()
-        );
+        return Err(Failure::Toolchain(format!("`{name}` has GPU code for {found:?}, not for {planned:?}")));
     }
     Ok(())
 }

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
 use ggml_harness_matrices::{Backend, Variant};
+use ggml_harness_vocabulary::failure::{Failure, Result};
 
 use super::cmake::{self, Project};
-use super::{Ggml, Outcome};
+use super::{BuildResult, Ggml};
 use crate::cache::{self, Entry};
 use crate::context::Context;
 use crate::launch::{self, Files};
@@ -18,7 +18,7 @@ pub(super) const LISTS: &str = include_str!("../../cmake/worker.cmake");
 const LOOPBACK_SOURCE: (&str, &str) = ("loopback/rpc.c", include_str!("../../loopback/rpc.c"));
 const LOOPBACK: &str = "loopback.plugin";
 
-pub struct Worker {
+pub struct BuiltWorker {
     pub launch: Launch,
     /// An earlier run did the work.
     pub cached: bool,
@@ -29,9 +29,9 @@ impl Ggml {
     ///
     /// It gets the variant's compiler and sanitizers, but not its flags: they are for the subject.
     /// It loads the CPU backend beside any other.
-    pub fn worker(&self, context: &Context, deny_warnings: bool) -> Result<Worker> {
+    pub fn worker(&self, context: &Context, deny_warnings: bool) -> Result<BuiltWorker> {
         let (files, cached) = self.worker_files(context, deny_warnings)?;
-        Ok(Worker { launch: launch::prepare(context, &self.variant, files)?, cached })
+        Ok(BuiltWorker { launch: launch::prepare(context, &self.variant, files)?, cached })
     }
 
     /// Also gives whether an earlier run did the work.
@@ -88,9 +88,14 @@ impl Ggml {
         let cpu =
             Variant { platform, isa, flags, ..Variant::new(&format!("the CPU for {name}"), Backend::Cpu) };
         let build = super::ggml(context, &self.source, &cpu)?;
-        match build.outcome {
-            Outcome::Built(ggml) if !ggml.libraries.plugins.is_empty() => Ok((ggml.plugins(), build.cached)),
-            _ => bail!("`{name}` needs the CPU backend as a plug-in, which `isa: {}` is not", isa.name()),
+        match build.result {
+            BuildResult::Built(ggml) if !ggml.libraries.plugins.is_empty() => {
+                Ok((ggml.plugins(), build.cached))
+            }
+            _ => Err(Failure::Toolchain(format!(
+                "`{name}` needs the CPU backend as a plug-in, which `isa: {}` is not",
+                isa.name()
+            ))),
         }
     }
 }

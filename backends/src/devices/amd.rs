@@ -2,20 +2,19 @@
 
 use std::path::Path;
 
-use anyhow::{Context as _, Result};
 use ggml_harness_matrices::targets::Amd;
 use xshell::{Shell, cmd};
 
-use super::Gpu;
+use super::{Asked, Gpu};
 
-pub(super) fn probe() -> Result<Vec<Gpu>> {
+pub(super) fn gpus() -> Asked<Vec<Gpu>> {
     if !cfg!(windows) {
         // A container sees the host's topology even if it may not use the GPUs.
-        std::fs::metadata("/dev/kfd").ok().context("no driver")?;
+        std::fs::metadata("/dev/kfd").or(Err("no driver"))?;
         return from_topology(Path::new("/sys/class/kfd/kfd/topology/nodes"));
     }
     let program =
-        Path::new(&std::env::var_os("HIP_PATH").context("HIP_PATH is not set")?).join("bin/amdgpu-arch");
+        Path::new(&std::env::var_os("HIP_PATH").ok_or("HIP_PATH is not set")?).join("bin/amdgpu-arch");
     let shell = Shell::new()?;
     Ok(cmd!(shell, "{program}").read()?.lines().filter_map(|line| gpu(line.trim())).collect())
 }
@@ -26,7 +25,7 @@ fn gpu(target: &str) -> Option<Gpu> {
     Some(Gpu { name: target.processor.clone(), target: Some(target.processor), lanes, ..Gpu::default() })
 }
 
-fn from_topology(nodes: &Path) -> Result<Vec<Gpu>> {
+fn from_topology(nodes: &Path) -> Asked<Vec<Gpu>> {
     let property = |file: &Path, name: &str| -> Option<u64> {
         let text = std::fs::read_to_string(file).ok()?;
         text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')?.parse().ok())

@@ -1,17 +1,18 @@
 //! NVIDIA's driver, through cudarc.
 #![allow(unsafe_code)]
 
-use anyhow::{Result, anyhow, ensure};
 use cudarc::driver::result::{self, DriverError, device};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 use ggml_harness_matrices::Feature;
 
-use super::{Gpu, features};
+use super::{Asked, Gpu, features};
 
-pub(super) fn probe() -> Result<Vec<Gpu>> {
+pub(super) fn gpus() -> Asked<Vec<Gpu>> {
     // SAFETY: it only loads the driver. Every other call would panic without one.
-    ensure!(unsafe { sys::is_culib_present() }, "no driver");
-    list().map_err(|DriverError(code)| anyhow!("the driver answers {code:?}"))
+    if !unsafe { sys::is_culib_present() } {
+        return Err("no driver".into());
+    }
+    list().map_err(|DriverError(code)| format!("the driver answers {code:?}").into())
 }
 
 fn list() -> Result<Vec<Gpu>, DriverError> {

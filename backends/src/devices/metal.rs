@@ -3,15 +3,16 @@
 
 use std::ffi::{CStr, c_char, c_void};
 
-use anyhow::{Result, ensure};
 use libloading::Library;
 
-use super::Gpu;
+use super::{Asked, Gpu};
 
 type Object = *const c_void;
 
-pub(super) fn probe() -> Result<Vec<Gpu>> {
-    ensure!(cfg!(target_os = "macos"), "this is not macOS");
+pub(super) fn gpus() -> Asked<Vec<Gpu>> {
+    if !cfg!(target_os = "macos") {
+        return Err("this is not macOS".into());
+    }
     // SAFETY: the signatures are those of Apple's headers, and each message takes no argument.
     unsafe {
         let framework = |name| Library::new(format!("/System/Library/Frameworks/{name}.framework/{name}"));
@@ -23,7 +24,9 @@ pub(super) fn probe() -> Result<Vec<Gpu>> {
         let ask = |object, message: &CStr| send(object, selector(message.as_ptr()));
 
         let device = metal.get::<unsafe extern "C" fn() -> Object>(b"MTLCreateSystemDefaultDevice")?();
-        ensure!(!device.is_null(), "macOS offers none");
+        if device.is_null() {
+            return Err("macOS offers none".into());
+        }
         let name = CStr::from_ptr(ask(ask(device, c"name"), c"UTF8String").cast());
         let memory = ask(device, c"recommendedMaxWorkingSetSize").addr() as u64;
         Ok(vec![Gpu {

@@ -14,7 +14,6 @@ use std::process::{Command, Stdio};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context as _, Result, bail};
 use ggml_harness_matrices::Feature;
 use serde::{Deserialize, Serialize};
 
@@ -78,33 +77,36 @@ impl fmt::Display for Gpu {
 /// At least one device, or why there is none.
 pub type Survey = Result<Vec<Gpu>, String>;
 
+/// Whatever goes wrong with a driver is no failure, only the reason why there is no device.
+type Asked<T> = Result<T, Box<dyn std::error::Error>>;
+
 /// Runs this program as `doctor --probe API`, with the variables of `env` that a driver may read.
 pub fn survey(api: Api, env: &BTreeMap<String, String>) -> Survey {
     type Question = (Api, Vec<(String, String)>);
     static ANSWERS: Mutex<BTreeMap<Question, Survey>> = Mutex::new(BTreeMap::new());
     let env: Vec<_> = env.clone().into_iter().filter(|(name, _)| !name.starts_with("GGML_")).collect();
     let mut answers = ANSWERS.lock().unwrap_or_else(|error| error.into_inner());
-    let ask = |(api, env): &Question| ask_child(*api, env).unwrap_or_else(|error| Err(format!("{error:#}")));
+    let ask = |(api, env): &Question| ask_child(*api, env).unwrap_or_else(|error| Err(error.to_string()));
     answers.entry((api, env)).or_insert_with_key(ask).clone()
 }
 
 /// Loads the driver into this process, and gives the line that [`survey`] waits for.
-pub fn probe(api: Api) -> String {
+pub fn ask_driver(api: Api) -> String {
     let found = match api {
-        Api::Cuda => cuda::probe(),
-        Api::Amd => amd::probe(),
-        Api::Vulkan => vulkan::probe(),
-        Api::OpenCl => opencl::probe(),
-        Api::Metal => metal::probe(),
+        Api::Cuda => cuda::gpus(),
+        Api::Amd => amd::gpus(),
+        Api::Vulkan => vulkan::gpus(),
+        Api::OpenCl => opencl::gpus(),
+        Api::Metal => metal::gpus(),
     };
     let survey: Survey = match found {
         Ok(gpus) if gpus.is_empty() => Err("the driver lists no device".to_owned()),
-        found => found.map_err(|error| format!("{error:#}")),
+        found => found.map_err(|error| error.to_string()),
     };
     format!("\n{MARK}{}", serde_json::json!(survey))
 }
 
-fn ask_child(api: Api, env: &[(String, String)]) -> Result<Survey> {
+fn ask_child(api: Api, env: &[(String, String)]) -> Asked<Survey> {
     let printed = tempfile::NamedTempFile::new()?;
     let mut command = Command::new(std::env::current_exe()?);
     command.args(["doctor", "--probe", api.name()]).envs(env.iter().cloned());
@@ -116,13 +118,13 @@ fn ask_child(api: Api, env: &[(String, String)]) -> Result<Survey> {
             None if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(2)),
             None => {
                 child.kill()?;
-                bail!("the driver did not answer within {TIMEOUT:?}");
+                return Err(format!("the driver did not answer within {TIMEOUT:?}").into());
             }
         }
     };
     let printed = String::from_utf8_lossy(&std::fs::read(printed.path())?).into_owned();
     let answer = printed.lines().find_map(|line| line.strip_prefix(MARK));
-    Ok(serde_json::from_str(answer.with_context(|| format!("the driver's probe ended with {status}"))?)?)
+    Ok(serde_json::from_str(answer.ok_or_else(|| format!("the driver's probe ended with {status}"))?)?)
 }
 
 /// The features whose conditions hold.

@@ -4,11 +4,10 @@
 use std::ffi::c_void;
 use std::ptr::null_mut;
 
-use anyhow::{Context as _, Result, ensure};
 use ggml_harness_matrices::Feature;
 use libloading::Library;
 
-use super::{Gpu, features};
+use super::{Asked, Gpu, features};
 
 type Handle = *mut c_void;
 type Platforms = unsafe extern "system" fn(u32, *mut Handle, *mut u32) -> i32;
@@ -24,18 +23,20 @@ const NAME: u32 = 0x102b;
 const DRIVER_VERSION: u32 = 0x102d;
 const EXTENSIONS: u32 = 0x1030;
 
-pub(super) fn probe() -> Result<Vec<Gpu>> {
+pub(super) fn gpus() -> Asked<Vec<Gpu>> {
     // SAFETY: the signatures are those of cl.h, and each call is told the size of its buffer.
     unsafe {
         let loader = Library::new(if cfg!(windows) { "OpenCL.dll" } else { "libOpenCL.so.1" });
         // Drivers start threads that do not survive being unloaded.
-        let loader = Box::leak(Box::new(loader.ok().context("no loader")?));
+        let loader = Box::leak(Box::new(loader.or(Err("no loader"))?));
         let platforms = *loader.get::<Platforms>(b"clGetPlatformIDs")?;
         let devices = *loader.get::<Devices>(b"clGetDeviceIDs")?;
         let info = *loader.get::<Info>(b"clGetDeviceInfo")?;
 
         let platforms = handles(|list, count| platforms(MOST as u32, list, count));
-        ensure!(!platforms.is_empty(), "no driver");
+        if platforms.is_empty() {
+            return Err("no driver".into());
+        }
         let of = |platform| handles(|list, count| devices(platform, ANY_TYPE, MOST as u32, list, count));
         let gpus = platforms.into_iter().flat_map(of).map(|device| {
             describe(|what| {

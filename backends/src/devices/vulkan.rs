@@ -3,19 +3,20 @@
 
 use std::ffi::CStr;
 
-use anyhow::{Context as _, Result, ensure};
 use ash::{Entry, Instance, vk};
 use ggml_harness_matrices::Feature;
 
-use super::{Gpu, features};
+use super::{Asked, Gpu, features};
 
-pub(super) fn probe() -> Result<Vec<Gpu>> {
+pub(super) fn gpus() -> Asked<Vec<Gpu>> {
     // SAFETY: each call gets live structures and handles of this instance, which is never destroyed.
     unsafe {
-        let entry = Entry::load().ok().context("no loader")?;
+        let entry = Entry::load().or(Err("no loader"))?;
         // ggml needs 1.2, and ash panics on a function that an older loader lacks.
         let version = entry.try_enumerate_instance_version()?.unwrap_or(vk::API_VERSION_1_0);
-        ensure!(version >= vk::API_VERSION_1_2, "the loader is older than Vulkan 1.2");
+        if version < vk::API_VERSION_1_2 {
+            return Err("the loader is older than Vulkan 1.2".into());
+        }
         let application = vk::ApplicationInfo::default().api_version(version);
         let mut wanted = vk::InstanceCreateInfo::default().application_info(&application);
         // MoltenVK is listed only on request.
@@ -25,7 +26,7 @@ pub(super) fn probe() -> Result<Vec<Gpu>> {
             wanted = wanted.flags(flag).enabled_extension_names(&portability);
         }
         let instance = match entry.create_instance(&wanted, None) {
-            Err(vk::Result::ERROR_INCOMPATIBLE_DRIVER) => anyhow::bail!("no driver"),
+            Err(vk::Result::ERROR_INCOMPATIBLE_DRIVER) => return Err("no driver".into()),
             instance => instance?,
         };
         let mut found: Vec<([u8; 16], Gpu)> = Vec::new();
@@ -44,7 +45,7 @@ pub(super) fn probe() -> Result<Vec<Gpu>> {
 
 /// # Safety
 /// `device` is one of `instance`, with Vulkan 1.2.
-unsafe fn describe(instance: &Instance, device: vk::PhysicalDevice) -> Result<([u8; 16], Gpu)> {
+unsafe fn describe(instance: &Instance, device: vk::PhysicalDevice) -> Asked<([u8; 16], Gpu)> {
     // SAFETY: the caller vouches for the handles.
     let (extensions, memory) = unsafe {
         let extensions = instance.enumerate_device_extension_properties(device)?;

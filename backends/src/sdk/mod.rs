@@ -8,7 +8,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use anyhow::Result;
+use ggml_harness_vocabulary::failure::{Failure, Result};
 use regex::Regex;
 use xshell::{Shell, cmd};
 
@@ -16,7 +16,6 @@ pub(crate) use packages::Packages;
 
 use crate::backend::Options;
 pub(crate) use crate::build::cmake_path;
-use ggml_harness_vocabulary::failure::Failure;
 
 use crate::cache::Cache;
 use crate::context::Context;
@@ -113,12 +112,12 @@ impl Search {
             return Ok(found);
         }
         let (Some(packages), None) = (self.pinned, self.cannot_provide()) else {
-            return Err(Failure::Toolchain(self.cannot_provide().unwrap_or_default()).into());
+            return Err(Failure::Toolchain(self.cannot_provide().unwrap_or_default()));
         };
         context.observer.note(&format!("{} was not found", self.wanted()));
         let root = packages.provide(context)?;
         let broken = || Failure::Toolchain(format!("{} in {} does not work here", self.name, root.display()));
-        Ok(self.open(&root).ok_or_else(broken)?)
+        self.open(&root).ok_or_else(broken)
     }
 
     fn open(&self, root: &Path) -> Option<Sdk> {

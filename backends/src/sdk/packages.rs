@@ -3,14 +3,13 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result};
 use ggml_harness_matrices::Platform;
-use ggml_harness_vocabulary::failure::Failure;
-use xshell::{Shell, cmd};
+use ggml_harness_vocabulary::failure::{Failure, Result};
+use xshell::cmd;
 
 use crate::cache::{self, Cache, Entry};
 use crate::context::Context;
-use crate::job::Job;
+use crate::job::{self, Job};
 use crate::tools;
 
 const SHELF: &str = "sdks";
@@ -47,13 +46,13 @@ impl Packages {
     pub fn provide(&self, context: &Context) -> Result<PathBuf> {
         let entry = Entry::get_or_make(context, SHELF, &self.key(), |folder| {
             if let Some(cause) = self.obstacle().or_else(|| self.missing_installer()) {
-                return Err(Failure::Toolchain(cause).into());
+                return Err(Failure::Toolchain(cause));
             }
             let (specs, wheels, prefix) = (self.conda, self.wheels, folder.dir.join(PREFIX));
             let all = [specs, wheels].concat().join(" ");
             context.observer.note(&format!("installing {all} into {}", prefix.display()));
             let job = Job::start(context, folder, format!("installing {}", self.name))?;
-            let (shell, conda) = (Shell::new()?, conda().context("conda has gone")?);
+            let (shell, conda) = (job::shell()?, conda().ok_or(Failure::toolchain("conda has gone"))?);
             job.run(cmd!(
                 shell,
                 "{conda} create --yes --prefix {prefix} --override-channels --channel conda-forge {specs...}"
@@ -88,9 +87,9 @@ fn conda() -> Option<PathBuf> {
 
 /// Writes out the files under the wheel's `NAME.data/data`.
 fn unpack_data(wheel: &Path, prefix: &Path) -> Result<()> {
-    let mut archive = zip::ZipArchive::new(File::open(wheel)?)?;
+    let mut archive = zip::ZipArchive::new(File::open(wheel)?).map_err(Failure::toolchain)?;
     for index in 0..archive.len() {
-        let mut file = archive.by_index(index)?;
+        let mut file = archive.by_index(index).map_err(Failure::toolchain)?;
         let Some(name) = file.enclosed_name().filter(|_| file.is_file()) else { continue };
         let mut parts = name.iter().skip(1);
         if parts.next().is_some_and(|part| part == "data") {

@@ -1,12 +1,12 @@
 //! A source archive, unpacked once for each content.
 
+use std::error::Error;
 use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
 use flate2::read::MultiGzDecoder;
-use ggml_harness_vocabulary::failure::Failure;
+use ggml_harness_vocabulary::failure::{Failure, Result};
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
@@ -56,33 +56,36 @@ pub(super) fn open(context: &Context, path: &Path) -> Result<PathBuf> {
 pub(super) fn extract(context: &Context, path: &Path, name: &str, into: &Path) -> Result<()> {
     let unpacked = tempfile::tempdir_in(into)?;
     let file = BufReader::new(File::open(path)?);
-    let outcome = match Format::of(path)? {
+    let unpacking = match Format::of(path)? {
         Format::Tar => untar(context, file, unpacked.path()),
         Format::TarGz => untar(context, MultiGzDecoder::new(file), unpacked.path()),
         Format::Zip => unzip(file, unpacked.path()),
     };
     context.stop_if_cancelled()?;
-    if let Err(error) = outcome {
-        let mut causes = error.chain().filter_map(|e| e.downcast_ref::<io::Error>());
-        let is_full = causes.any(|cause| cause.kind() == io::ErrorKind::StorageFull);
-        let blame = if is_full { Failure::Toolchain } else { Failure::Usage };
-        return Err(error.context(blame(format!("cannot unpack {name}"))));
+    if let Err(error) = unpacking {
+        let blame =
+            if error.kind() == io::ErrorKind::StorageFull { Failure::Machine } else { Failure::Usage };
+        // The tar crate names the file, and keeps the reason in the error's sources.
+        let causes = std::iter::successors(Some(&error as &dyn Error), |&cause| cause.source());
+        return Err(blame(
+            causes.fold(format!("cannot unpack {name}"), |text, cause| format!("{text}: {cause}")),
+        ));
     }
     let tree = Tree::read(&only_root(unpacked.path(), name)?)?;
     tree.write_over(&into.join("ggml"), &Tree::default())
 }
 
-fn untar(context: &Context, bytes: impl Read, into: &Path) -> Result<()> {
+fn untar(context: &Context, bytes: impl Read, into: &Path) -> io::Result<()> {
     let mut archive = tar::Archive::new(bytes);
     let mut size = 0;
     for entry in archive.entries()? {
-        context.stop_if_cancelled()?;
+        context.stop_if_cancelled().map_err(io::Error::other)?;
         let mut entry = entry?;
         size += u128::from(entry.size());
         check_size(size)?;
         // Folders are made as needed, so that a read-only one cannot block its own files.
         if !entry.header().entry_type().is_dir() && !entry.unpack_in(into)? {
-            anyhow::bail!("{} leads out of the archive", entry.path()?.display());
+            return Err(io::Error::other(format!("{} leads out of the archive", entry.path()?.display())));
         }
     }
     // gzip's checksum comes after the last entry.
@@ -90,7 +93,7 @@ fn untar(context: &Context, bytes: impl Read, into: &Path) -> Result<()> {
     Ok(())
 }
 
-fn unzip(file: BufReader<File>, into: &Path) -> Result<()> {
+fn unzip(file: BufReader<File>, into: &Path) -> io::Result<()> {
     let mut archive = zip::ZipArchive::new(file)?;
     let mut size = 0;
     for index in 0..archive.len() {
@@ -100,9 +103,10 @@ fn unzip(file: BufReader<File>, into: &Path) -> Result<()> {
     Ok(archive.extract(into)?)
 }
 
-fn check_size(bytes: u128) -> Result<()> {
-    let fits = bytes <= u128::from(MAX_UNPACKED_GIB << 30);
-    anyhow::ensure!(fits, "it holds more than {MAX_UNPACKED_GIB} GiB");
+fn check_size(bytes: u128) -> io::Result<()> {
+    if bytes > u128::from(MAX_UNPACKED_GIB << 30) {
+        return Err(io::Error::other(format!("it holds more than {MAX_UNPACKED_GIB} GiB")));
+    }
     Ok(())
 }
 

@@ -10,15 +10,14 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::Result;
+use ggml_harness_vocabulary::failure::{Failure, Result};
+use ggml_harness_vocabulary::git::{is_url, split_revision, without_credentials};
 use semver::Version;
 
 pub use git::history;
 pub(crate) use pinned::adopt_codebook_header;
 pub use pinned::{codebook_header, pinned};
 pub(crate) use tree::Tree;
-
-use ggml_harness_vocabulary::failure::Failure;
 
 use crate::bundle::Bundle;
 use crate::context::Context;
@@ -60,16 +59,16 @@ impl Origin {
             return Ok(Self::Archive(dunce::canonicalize(argument)?));
         }
         let text = argument.to_string_lossy();
-        if let Some((url, revision)) = git::split(&text) {
+        if let Some((url, revision)) = split_revision(&text) {
             return Ok(Self::Git { url, revision });
         }
-        let message = if text.contains("://") || text.starts_with("git@") {
-            let url = git::without_credentials(&text);
+        let message = if is_url(argument) {
+            let url = without_credentials(&text);
             format!("the source {url} needs a revision: write URL@rev, with a branch, tag or commit")
         } else {
             format!("the source {shown} does not exist; give a folder, an archive or URL@rev")
         };
-        Err(Failure::Usage(message).into())
+        Err(Failure::Usage(message))
     }
 
     /// Downloads and unpacks as needed, and reads the tree.
@@ -95,7 +94,7 @@ impl fmt::Display for Origin {
             Self::Bundle(bundle) => write!(f, "the bundle {}", bundle.dir.display()),
             Self::Folder(path) | Self::Archive(path) => path.display().fmt(f),
             Self::Git { url, revision } => {
-                write!(f, "{}@{revision}", git::without_credentials(url))
+                write!(f, "{}@{revision}", without_credentials(url))
             }
         }
     }

@@ -2,11 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result};
-use ggml_harness_vocabulary::failure::Failure;
+use ggml_harness_vocabulary::failure::{During, Failure, Result};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
-use xshell::{Shell, cmd};
+use xshell::cmd;
 
 use super::{Origin, Source, Tree};
 use crate::cache::{self, Entry, Locked};
@@ -49,9 +48,11 @@ pub fn codebook_header(context: &Context) -> Result<PathBuf> {
 pub(crate) fn adopt_codebook_header(context: &Context, folder: &Path) -> Result<()> {
     let adopt = |entry: &Locked| {
         let path = folder.join(CODEBOOK_HEADER);
-        let contents = std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        let contents = std::fs::read(&path)
+            .map_err(Failure::usage)
+            .during(|| format!("cannot read {}", path.display()))?;
         if format!("{:x}", Sha256::digest(&contents)) != CODEBOOK_HEADER_SHA256 {
-            return Err(Failure::Usage(format!("{} is not the pinned ggml's", path.display())).into());
+            return Err(Failure::Usage(format!("{} is not the pinned ggml's", path.display())));
         }
         cache::write(&entry.dir.join(CODEBOOK_HEADER), contents)
     };
@@ -85,14 +86,15 @@ fn download(context: &Context, folder: &Locked) -> Result<PathBuf> {
     context.observer.note(&note);
     let manifest = write_project(&folder.dir.join("download"))?;
     // cargo starts in the user's folder, so that a registry configured there is used.
-    let shell = Shell::new()?;
+    let shell = job::shell()?;
     let job = Job::start(context, folder, "downloading ggml".into())?;
     job.run(cmd!(shell, "{cargo} fetch --manifest-path {manifest}"))?;
     let query =
         cmd!(shell, "{cargo} metadata --quiet --frozen --format-version 1 --manifest-path {manifest}");
-    let Metadata { packages } = serde_json::from_str(&query.read()?)?;
+    let listed = query.read().map_err(Failure::toolchain)?;
+    let Metadata { packages } = serde_json::from_str(&listed).map_err(Failure::toolchain)?;
     let package = packages.into_iter().find(|package| package.name == CRATE);
-    let mut path = package.context("cargo did not list the crate")?.manifest_path;
+    let mut path = package.ok_or(Failure::toolchain("cargo did not list the crate"))?.manifest_path;
     path.pop();
     Ok(path)
 }

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result};
-use ggml_harness_vocabulary::failure::Failure;
+use ggml_harness_vocabulary::failure::{During, Failure, Result};
 use regex::Regex;
 use semver::Version;
 use sha2::{Digest, Sha256};
@@ -51,22 +50,22 @@ impl Tree {
                 let found = match found {
                     // An editor's lock is a link to nowhere, and a build cannot read one either.
                     Err(error) if error.path().is_some_and(|path| !path.exists()) => continue,
-                    found => found?,
+                    found => found.map_err(Failure::machine)?,
                 };
                 if !found.file_type().is_file() {
                     continue;
                 }
                 let path = found.path();
-                size += found.metadata()?.len();
+                size += path.metadata()?.len();
                 if size > MAX_MIB << 20 {
                     let (root, path) = (root.display(), path.display());
                     let message = format!("{root} passes the limit of {MAX_MIB} MiB at {path}");
-                    return Err(Failure::Usage(message).into());
+                    return Err(Failure::Usage(message));
                 }
-                let parts = path.strip_prefix(root)?.iter();
+                let parts = path.strip_prefix(root).map_err(Failure::internal)?.iter();
                 let name: Vec<_> = parts.map(|part| part.to_string_lossy()).collect();
                 let cannot = || format!("cannot read {}", path.display());
-                files.insert(name.join("/"), fs::read(path).with_context(cannot)?);
+                files.insert(name.join("/"), fs::read(path).during(cannot)?);
             }
         }
         Ok(Self(files))

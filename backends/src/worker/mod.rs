@@ -3,16 +3,18 @@
 mod call_table;
 mod process;
 mod reply;
+mod start;
 mod supervisor;
 mod wire;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use ggml_harness_vocabulary::failure::{During, Result};
 
-pub use reply::{Device, Hello};
-pub use supervisor::{Worker, hello};
+pub use reply::{Device, Hello, Rejection};
+pub use start::{StartFailed, hello};
+pub use supervisor::Worker;
 
 /// How to start the worker of one build.
 #[derive(Clone, Debug, Default)]
@@ -30,7 +32,7 @@ macro_rules! embedded {
 }
 
 /// The worker's files, by name, for the ggml whose headers are in `ggml_include_dir`.
-pub fn sources(ggml_include_dir: &Path) -> anyhow::Result<Vec<(&'static str, String)>> {
+pub(crate) fn sources(ggml_include_dir: &Path) -> Result<Vec<(&'static str, String)>> {
     let header = call_table::Header::parse(&read(&ggml_include_dir.join("ggml.h"))?);
     let written = embedded![
         "worker.h",
@@ -54,12 +56,12 @@ pub fn sources(ggml_include_dir: &Path) -> anyhow::Result<Vec<(&'static str, Str
 }
 
 /// One more file for a build whose source is at hand. It lets a worker split a graph on the CPU alone.
-pub fn backend_internals(ggml_root: &Path) -> Option<(&'static str, String)> {
+pub(crate) fn backend_internals(ggml_root: &Path) -> Option<(&'static str, String)> {
     const NAME: &str = "ggml-backend-impl.h";
     Some((NAME, read(&ggml_root.join("src").join(NAME)).ok()?))
 }
 
-fn read(path: &Path) -> anyhow::Result<String> {
-    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+fn read(path: &Path) -> Result<String> {
+    let bytes = std::fs::read(path).during(|| format!("cannot read {}", path.display()))?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }

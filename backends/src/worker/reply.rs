@@ -22,9 +22,23 @@ pub struct Device {
     pub extra_buffer_types: Vec<String>,
 }
 
+/// Why ggml did not take a plug-in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rejection {
+    /// It needs instructions that this processor lacks.
+    Unsuited,
+    /// The system's loader refused the file.
+    Unloadable,
+    /// It loaded and gave no backend, as one does that finds no driver.
+    Declined,
+    /// It has no entry point, or is for another version of ggml.
+    Invalid,
+}
+
 #[derive(Debug, PartialEq)]
 pub(super) enum Reply {
     Hello(Hello),
+    Unstarted(Rejection),
     Phase(Phase),
     Tensor(Output),
     Note(Note),
@@ -53,6 +67,7 @@ impl Reply {
             8 => Self::Failed(frame.text()?),
             9 => Self::Overwritten(frame.text()?),
             10 => Self::Died(frame.integer()? as i32),
+            11 => Self::Unstarted(frame.rejection()?),
             32 => Self::Note(Note::Reading(frame.output()?)),
             33 => Self::Note(note(&frame.text()?, frame.text()?, frame.size()? as u64).ok_or_else(garbled)?),
             _ => return Err(garbled()),
@@ -124,6 +139,11 @@ impl<R: Read> Frame<R> {
             offset: self.size()?,
             memory: self.bytes(self.0.limit())?,
         })
+    }
+
+    fn rejection(&mut self) -> io::Result<Rejection> {
+        let all = [Rejection::Unsuited, Rejection::Unloadable, Rejection::Declined, Rejection::Invalid];
+        all.get(self.size()?).copied().ok_or_else(garbled)
     }
 
     fn hello(&mut self) -> io::Result<Hello> {

@@ -4,47 +4,16 @@ use std::process::ExitStatus;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use anyhow::{Context, bail};
 use ggml_harness_vocabulary::answer::{Answer, Death, Note, Outcome, Phase};
 use ggml_harness_vocabulary::failure::Failure;
 use ggml_harness_vocabulary::program::{Program, Step};
 use regex::Regex;
 
 use super::process::Process;
-use super::reply::{Hello, Reply};
+use super::reply::Reply;
+use super::start::start;
 use super::{Launch, wire};
 use crate::cancel::Cancel;
-
-/// Drivers compile their kernels at start-up.
-const START_TIMEOUT: Duration = Duration::from_secs(600);
-const MOST_STARTS: u32 = 3;
-
-/// Asks a build for its devices, ops and types.
-pub fn hello(launch: &Launch, cancel: &Cancel) -> anyhow::Result<Hello> {
-    start(launch, "", false, cancel).map(|(_, hello)| hello)
-}
-
-fn start(launch: &Launch, device: &str, forks: bool, cancel: &Cancel) -> anyhow::Result<(Process, Hello)> {
-    let what = || format!("cannot start the worker {}", launch.program.display());
-    let mut starts = 0;
-    loop {
-        starts += 1;
-        let mut process = Process::spawn(launch, device, forks, cancel).with_context(what)?;
-        process.set_timeout(Some(START_TIMEOUT));
-        if let Ok(Reply::Hello(hello)) = process.receive() {
-            return Ok((process, hello));
-        }
-        let (status, log) = (process.finish(), process.recent_log());
-        // Once in thousands of starts, wine ends so before it runs the worker, which always gives a reason.
-        let launcher_failed = !launch.launcher.is_empty()
-            && status.is_some_and(|it| it.code() == Some(1))
-            && log.trim().is_empty();
-        if !launcher_failed || starts == MOST_STARTS {
-            let end = status.map_or("no answer".to_owned(), |status| status.to_string());
-            bail!("{} ({end})\n{}", what(), log.trim());
-        }
-    }
-}
 
 /// A worker on one device. On Linux its process ends with the thread that started it.
 pub struct Worker {
@@ -129,7 +98,7 @@ impl Worker {
                     }
                     return outcome;
                 }
-                Ok(Reply::Hello(_)) | Err(_) => {
+                Ok(Reply::Hello(_) | Reply::Unstarted(_)) | Err(_) => {
                     return match process.finish() {
                         Some(status) => died(phase, &status.to_string(), &process.recent_log()),
                         None => Outcome::Hang(Death {
@@ -198,28 +167,6 @@ mod tests {
     use super::*;
 
     const LOG: &str = "note\n/a b/src/ops.cpp:12: GGML_ASSERT(n > 0) failed\r\n/a b/src/ops.cpp:99: later\n";
-
-    #[test]
-    #[cfg(unix)]
-    fn only_a_launcher_that_fails_without_a_word_is_started_again() {
-        let starts = |first_time: &str| {
-            let folder = tempfile::tempdir().unwrap();
-            let script = format!(
-                r#"[ -e "$0" ] || {{ {first_time}; exit 1; }}; printf '\1\0\0\0\0\0\0\0\1'; read -r _"#
-            );
-            let launcher = ["sh", "-c", &script].map(Into::into).into();
-            let launch = Launch {
-                program: folder.path().join("mark"),
-                launcher,
-                env: Vec::new(),
-                plugins: Vec::new(),
-            };
-            hello(&launch, &Cancel::default()).is_ok()
-        };
-        assert!(starts(r#": >"$0""#));
-        assert!(!starts(r#": >"$0"; echo cannot load >&2"#));
-        assert!(!starts(":"));
-    }
 
     #[test]
     fn an_abort_keeps_the_first_message_without_its_folder() {

@@ -45,6 +45,23 @@ impl JobFailed {
 }
 
 impl Failure {
+    /// These four give another library's error a kind, as in `.map_err(Failure::machine)`.
+    pub fn usage(cause: impl Display) -> Self {
+        Self::Usage(format!("{cause:#}"))
+    }
+
+    pub fn toolchain(cause: impl Display) -> Self {
+        Self::Toolchain(format!("{cause:#}"))
+    }
+
+    pub fn machine(cause: impl Display) -> Self {
+        Self::Machine(format!("{cause:#}"))
+    }
+
+    pub fn internal(cause: impl Display) -> Self {
+        Self::Internal(format!("{cause:#}"))
+    }
+
     /// Puts what was being done before the message, and keeps the kind.
     pub fn during(mut self, what: impl Display) -> Self {
         match &mut self {
@@ -103,3 +120,14 @@ impl<T, E: Into<Failure>> During<T> for Result<T, E> {
         self.map_err(|error| error.into().during(what()))
     }
 }
+
+/// Returns a failure of a kind unless the condition holds: `ensure!(n > 0, Usage, "{n} is too few")`.
+#[macro_export]
+macro_rules! ensure {
+    ($condition:expr, $kind:ident, $($message:tt)+) => {
+        if !$condition {
+            return Err($crate::failure::Failure::$kind(format!($($message)+)).into());
+        }
+    };
+}
+pub use ensure;

@@ -5,6 +5,7 @@ pub mod answer;
 pub mod events;
 pub mod failure;
 pub mod finding;
+pub mod git;
 pub mod program;
 pub mod suggest;
 pub mod timing;

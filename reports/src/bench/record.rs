@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
 use chrono::{DateTime, Utc};
+use ggml_harness_vocabulary::failure::{Failure, Result, ensure};
 use ggml_harness_vocabulary::timing::{Change, Comparison, Measured};
 use serde::{Deserialize, Serialize};
 
-use crate::file::parse_record;
+use crate::file::{load, parse_record};
 use crate::run::{Outcome, Source};
 
 pub const RECORD_FILE: &str = "bench.json";
@@ -70,7 +70,7 @@ impl BenchRecord {
         }
     }
 
-    pub fn to_json(&self) -> serde_json::Result<String> {
+    pub fn to_json(&self) -> Result<String> {
         #[derive(Serialize)]
         struct Stored<'a> {
             format: u64,
@@ -78,21 +78,25 @@ impl BenchRecord {
             #[serde(flatten)]
             record: &'a BenchRecord,
         }
-        Ok(serde_json::to_string(&Stored { format: FORMAT, outcome: self.outcome(), record: self })? + "\n")
+        let stored = Stored { format: FORMAT, outcome: self.outcome(), record: self };
+        Ok(serde_json::to_string(&stored).map_err(Failure::internal)? + "\n")
     }
 
     /// Reads a `bench.json`, or the one in a folder.
     pub fn load(path: &Path) -> Result<Self> {
         let file = if path.is_dir() { path.join(RECORD_FILE) } else { path.to_owned() };
-        let read = || {
-            let record: Self = parse_record(&std::fs::read(&file)?, "benchmark record", FORMAT, "base")?;
+        load(&file, |bytes| {
+            let record: Self = parse_record(bytes, "benchmark record", FORMAT, "base")?;
             for timing in record.benchmarks().filter_map(|(_, it)| it.timing()) {
                 let estimate = timing.estimate;
                 let figures = [estimate.low, estimate.ratio, estimate.high, timing.nanoseconds[1]];
-                ensure!(figures.iter().all(|&it| it > 0.0), "the record is damaged: a time is not positive");
+                ensure!(
+                    figures.iter().all(|&it| it > 0.0),
+                    Usage,
+                    "the record is damaged: a time is not positive"
+                );
             }
             Ok(record)
-        };
-        read().with_context(|| format!("cannot load {}", file.display()))
+        })
     }
 }

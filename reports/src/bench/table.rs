@@ -1,6 +1,6 @@
 //! `bench.csv`, for a spreadsheet.
 
-use anyhow::Result;
+use ggml_harness_vocabulary::failure::{Failure, Result};
 
 use super::BenchRecord;
 use crate::escape::line;
@@ -28,7 +28,7 @@ fn text(cell: &str) -> String {
 
 pub fn csv(record: &BenchRecord) -> Result<Vec<u8>> {
     let mut writer = ::csv::Writer::from_writer(Vec::new());
-    writer.write_record(TEXTS.iter().chain(&FIGURES))?;
+    writer.write_record(TEXTS.iter().chain(&FIGURES)).map_err(Failure::internal)?;
     for (variant, benchmark) in record.benchmarks() {
         let (verdict, figures) = match benchmark.timing() {
             None => {
@@ -53,7 +53,9 @@ pub fn csv(record: &BenchRecord) -> Result<Vec<u8>> {
             }
         };
         let texts = [&variant.name, &variant.machine(), &benchmark.name, &benchmark.case, &verdict];
-        writer.write_record(texts.map(|cell| text(cell)).iter().chain(&figures))?;
+        writer
+            .write_record(texts.map(|cell| text(cell)).iter().chain(&figures))
+            .map_err(Failure::internal)?;
     }
-    Ok(writer.into_inner()?)
+    writer.into_inner().map_err(Failure::internal)
 }

@@ -92,6 +92,18 @@ impl Checked {
 }
 
 impl Audit {
+    /// The checks between the archive's name and the verdict, for a terminal.
+    pub fn terminal(&self, name: &str) -> String {
+        let failed: Vec<_> = self.failures().map(|failed| failed.check.to_string()).collect();
+        let verdict = match failed.join(", ") {
+            failed if !failed.is_empty() => format!("FAILED ({failed})"),
+            _ if !self.passed() => "nothing was checked, since it has no library or program".to_owned(),
+            _ if self.has_passed(Check::Cases) => "passed, and ran".to_owned(),
+            _ => "passed, and was not run".to_owned(),
+        };
+        format!("\n{0}\n{self}{0}: {verdict}", line(name))
+    }
+
     pub fn failures(&self) -> impl Iterator<Item = &Checked> {
         self.checks.iter().filter(|one| one.state == State::Failed || !one.problems.is_empty())
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use ggml_harness_vocabulary::failure::{During, Failure, Result, ensure};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -73,7 +73,7 @@ impl Asset {
         let size = File::open(path).and_then(|mut file| std::io::copy(&mut file, &mut hash));
         Ok(Self {
             name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-            size: size.with_context(|| format!("cannot read {}", path.display()))?,
+            size: size.during(|| format!("cannot read {}", path.display()))?,
             sha256: format!("{:x}", hash.finalize()),
         })
     }
@@ -84,6 +84,7 @@ impl Asset {
         let is_framed = name.starts_with(char::is_alphanumeric) && name.ends_with(char::is_alphanumeric);
         ensure!(
             is_plain && is_framed && !name.contains(".."),
+            Usage,
             "`{}` must be letters and digits, with only `.`, `_` and `-` between them",
             line(name)
         );
@@ -99,12 +100,12 @@ impl Manifest {
     pub fn load(path: &Path) -> Result<Self> {
         let file = if path.is_dir() { path.join(Self::FILE) } else { path.to_owned() };
         let read = || -> Result<Self> {
-            let manifest: Self = super::parse(&std::fs::read(&file)?)?;
+            let manifest: Self = super::parse(&std::fs::read(&file).map_err(Failure::usage)?)?;
             Asset::check_name(&manifest.tag)?;
             manifest.assets().try_for_each(|asset| Asset::check_name(&asset.name))?;
             Ok(manifest)
         };
-        read().with_context(|| format!("cannot load the manifest {}", file.display()))
+        read().during(|| format!("cannot load the manifest {}", file.display()))
     }
 
     /// Every file but the manifest and the checksums.
@@ -114,13 +115,13 @@ impl Manifest {
 
     /// ggml's plug-in interface has changed without its version changing, so only equal sources mix.
     pub fn check_same_release(&self, other: &Self) -> Result<()> {
-        ensure!(self.tag == other.tag, "one is tagged {} and the other {}", self.tag, other.tag);
+        ensure!(self.tag == other.tag, Usage, "one is tagged {} and the other {}", self.tag, other.tag);
         let identity = |Source { content_hash, commit, dirty, .. }: &Source| {
             let commit = commit.as_ref().map_or(String::new(), |commit| format!(" at commit {commit}"));
             format!("{content_hash}{commit}{}", if *dirty { " with changes" } else { "" })
         };
         let (ours, theirs) = (identity(&self.source), identity(&other.source));
-        ensure!(ours == theirs, "they were built from different sources, {ours} and {theirs}");
+        ensure!(ours == theirs, Usage, "they were built from different sources, {ours} and {theirs}");
         Ok(())
     }
 
@@ -129,7 +130,7 @@ impl Manifest {
         for archive in other.archives {
             match self.archives.iter().find(|ours| ours.file.name == archive.file.name) {
                 Some(ours) if ours.file != archive.file => {
-                    bail!("both have {}, and it differs", ours.file.name)
+                    return Err(Failure::Usage(format!("both have {}, and it differs", ours.file.name)));
                 }
                 Some(_) => {}
                 None => self.put(archive),

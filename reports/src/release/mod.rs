@@ -4,7 +4,7 @@ mod audit;
 mod claims;
 mod manifest;
 
-use anyhow::{Result, bail};
+use ggml_harness_vocabulary::failure::{Failure, Result};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -21,10 +21,12 @@ fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
         format: u32,
     }
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    let Ok(text) = str::from_utf8(bytes) else { bail!("it is not UTF-8 text") };
-    match serde_json::from_str(text)? {
-        Versioned { format: FORMAT } => Ok(serde_json::from_str(text)?),
-        Versioned { format } => bail!("it has format {format}, and this ggml-harness reads format {FORMAT}"),
+    let Ok(text) = str::from_utf8(bytes) else { return Err(Failure::usage("it is not UTF-8 text")) };
+    match serde_json::from_str(text).map_err(Failure::usage)? {
+        Versioned { format: FORMAT } => serde_json::from_str(text).map_err(Failure::usage),
+        Versioned { format } => Err(Failure::Usage(format!(
+            "it has format {format}, and this ggml-harness reads format {FORMAT}"
+        ))),
     }
 }
 

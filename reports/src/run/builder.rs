@@ -5,14 +5,14 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Instant, SystemTime};
 
-use anyhow::{Context, Result};
 use chrono::{DateTime, SubsecRound, Utc};
 use ggml_harness_vocabulary::events::{CaseVerdict, Event};
+use ggml_harness_vocabulary::failure::{During, Result};
 use ggml_harness_vocabulary::finding::Finding;
+use ggml_harness_vocabulary::git::without_credentials;
 
 use super::counts::was_executed;
 use super::{Digest, Header, RunRecord, State, Variant};
-use crate::escape::without_credentials;
 
 /// A record in the making. Its methods panic on a variant that it was not created with.
 pub struct RecordBuilder {
@@ -54,7 +54,7 @@ impl RecordBuilder {
 
     /// Writes each case judged from now on to `path`: variant, verdict and case, between tabs.
     pub fn list_cases(&mut self, path: &Path) -> Result<()> {
-        let file = File::create(path).with_context(|| cannot_list(path))?;
+        let file = File::create(path).during(|| cannot_list(path))?;
         self.case_list = Some(CaseList { path: path.to_owned(), writer: Ok(BufWriter::new(file)) });
         Ok(())
     }
@@ -122,7 +122,7 @@ impl RecordBuilder {
         self.record.interrupted = interrupted;
         self.record.duration_ms = self.clock.elapsed().as_millis() as u64;
         let case_list = self.case_list.map_or(Ok(()), |CaseList { path, writer }| {
-            writer.and_then(|mut writer| writer.flush()).with_context(|| cannot_list(&path))
+            writer.and_then(|mut writer| writer.flush()).during(|| cannot_list(&path))
         });
         Finished { record: self.record, case_list }
     }

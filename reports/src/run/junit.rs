@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use anyhow::Result;
+use ggml_harness_vocabulary::failure::{Failure, Result};
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::finding::Group;
@@ -27,7 +27,7 @@ pub fn render(record: &RunRecord) -> Result<String> {
     if whole_run.tests > 0 {
         report.add_test_suite(whole_run);
     }
-    Ok(report.to_string()?)
+    report.to_string().map_err(Failure::internal)
 }
 
 fn suite(record: &RunRecord, variant: &Variant, problems: &[Problem]) -> TestSuite {

@@ -1,6 +1,6 @@
 //! Joins the records of a job matrix: variants side by side, and shards added up.
 
-use anyhow::{Context, Result, bail, ensure};
+use ggml_harness_vocabulary::failure::{During, Failure, Result, ensure};
 use ggml_harness_vocabulary::finding::Finding;
 
 use super::{Header, RunRecord, Shard, State, Variant};
@@ -14,7 +14,7 @@ struct Part<'a> {
 
 /// Fails unless each variant is there exactly once, whole or as a full set of shards of one run.
 pub fn merge(records: &[RunRecord]) -> Result<RunRecord> {
-    let first = records.first().context("there is no record to merge")?;
+    let first = records.first().ok_or(Failure::usage("there is no record to merge"))?;
     let mut merged = RunRecord {
         header: unsharded(&first.header),
         started: records.iter().fold(first.started, |earliest, record| earliest.min(record.started)),
@@ -27,7 +27,7 @@ pub fn merge(records: &[RunRecord]) -> Result<RunRecord> {
         if merged.variant(name).is_some() {
             continue;
         }
-        let parts = parts_of(name, records).with_context(|| format!("cannot merge the variant {name:?}"))?;
+        let parts = parts_of(name, records).during(|| format!("cannot merge the variant {name:?}"))?;
         let mut variant = parts[0].variant.clone();
         for part in &parts[1..] {
             add_shard(&mut variant, part.variant);
@@ -56,7 +56,12 @@ fn parts_of<'a>(name: &str, records: &'a [RunRecord]) -> Result<Vec<Part<'a>>> {
     let shards: Option<Vec<Shard>> = parts.iter().map(|part| part.header.shard).collect();
     match shards {
         Some(shards) => check_complete(&shards)?,
-        None => ensure!(parts.len() == 1, "it is in {} records that are not shards of one run", parts.len()),
+        None => ensure!(
+            parts.len() == 1,
+            Usage,
+            "it is in {} records that are not shards of one run",
+            parts.len()
+        ),
     }
     Ok(parts)
 }
@@ -74,7 +79,7 @@ fn check_same_run(one: &Header, other: &Header) -> Result<()> {
         ]
     };
     for ((what, one), (_, other)) in settings(one).into_iter().zip(settings(other)) {
-        ensure!(one == other, "its records differ in their {what}: {one:?} and {other:?}");
+        ensure!(one == other, Usage, "its records differ in their {what}: {one:?} and {other:?}");
     }
     Ok(())
 }
@@ -83,17 +88,18 @@ fn check_same_run(one: &Header, other: &Header) -> Result<()> {
 fn check_complete(shards: &[Shard]) -> Result<()> {
     let count = shards[0].count;
     for pair in shards.windows(2) {
-        ensure!(pair[1].count == count, "shards {} and {} are of different splits", pair[0], pair[1]);
-        ensure!(pair[0] != pair[1], "shard {} is given twice", pair[0]);
+        ensure!(pair[1].count == count, Usage, "shards {} and {} are of different splits", pair[0], pair[1]);
+        ensure!(pair[0] != pair[1], Usage, "shard {} is given twice", pair[0]);
     }
     if let Some(stray) = shards.iter().find(|shard| !(1..=count).contains(&shard.index)) {
-        bail!("there is no such shard as {stray}");
+        return Err(Failure::Usage(format!("there is no such shard as {stray}")));
     }
     let all = (1..=count).map(|index| Shard { index, count });
     let missing: Vec<String> =
         all.filter(|shard| !shards.contains(shard)).take(10).map(|shard| shard.to_string()).collect();
     ensure!(
         missing.is_empty(),
+        Usage,
         "it has {} of {count} shards, and lacks {}",
         shards.len(),
         missing.join(", ")

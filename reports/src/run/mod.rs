@@ -22,5 +22,6 @@ pub use html::Page;
 pub use merge::merge;
 pub use outcome::{Outcome, Problem};
 pub use record::{FORMAT, Filters, Header, RunRecord, Shard, Source, State, Variant};
+pub(crate) use store::RECORD_FILE;
 pub use store::{load, write_reports};
 pub use terminal::terminal_summary;

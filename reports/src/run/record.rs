@@ -5,6 +5,7 @@ use std::fmt;
 
 use chrono::{DateTime, Utc};
 use ggml_harness_vocabulary::events::GraphRecord;
+use ggml_harness_vocabulary::failure::{Failure, Result};
 use ggml_harness_vocabulary::finding::Finding;
 use ggml_harness_vocabulary::verdict::Verdict;
 use serde::{Deserialize, Serialize};
@@ -212,7 +213,7 @@ impl RunRecord {
     }
 
     /// The text of `run.json`.
-    pub fn to_json(&self) -> serde_json::Result<String> {
+    pub fn to_json(&self) -> Result<String> {
         /// The derived fields are for scripts. Loading computes them afresh.
         #[derive(Serialize)]
         struct Stored<'a> {
@@ -223,6 +224,6 @@ impl RunRecord {
             record: &'a RunRecord,
         }
         let stored = Stored { format: FORMAT, outcome: self.outcome(), totals: self.totals(), record: self };
-        Ok(serde_json::to_string_pretty(&stored)? + "\n")
+        Ok(serde_json::to_string_pretty(&stored).map_err(Failure::internal)? + "\n")
     }
 }

@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use ggml_harness_vocabulary::failure::{Failure, Result};
 
 use super::{FORMAT, Page, RunRecord, junit};
 use crate::file::{parse_record, write_atomically};
 
-const RECORD_FILE: &str = "run.json";
+pub(crate) const RECORD_FILE: &str = "run.json";
 
 /// Writes `run.json`, `junit.xml`, `summary.md` and `index.html` into `folder`.
 pub fn write_reports(record: &RunRecord, folder: &Path) -> Result<()> {
@@ -20,14 +20,16 @@ pub fn write_reports(record: &RunRecord, folder: &Path) -> Result<()> {
 /// Reads a `run.json`, or the one in a folder.
 pub fn load(path: &Path) -> Result<RunRecord> {
     let file = if path.is_dir() { path.join(RECORD_FILE) } else { path.to_owned() };
-    let read = || parse(&std::fs::read(&file)?);
-    read().with_context(|| format!("cannot load {}", file.display()))
+    crate::file::load(&file, parse)
 }
 
 fn parse(bytes: &[u8]) -> Result<RunRecord> {
     let record: RunRecord = parse_record(bytes, "run record", FORMAT, "totals")?;
     if let Some(stray) = record.findings.iter().find(|finding| record.variant(&finding.variant).is_none()) {
-        bail!("the record is damaged: a finding is on {:?}, which is not among its variants", stray.variant);
+        return Err(Failure::Usage(format!(
+            "the record is damaged: a finding is on {:?}, which is not among its variants",
+            stray.variant
+        )));
     }
     Ok(record)
 }

@@ -1,4 +1,5 @@
-use ggml_harness_reports::bench::{BenchRecord, Trends, history};
+use ggml_harness_reports::bench::history::Place;
+use ggml_harness_reports::bench::{BenchRecord, Trends};
 
 use crate::samples::{fixture, night};
 
@@ -6,15 +7,16 @@ use crate::samples::{fixture, night};
 fn writers_at_once_and_a_killed_one_lose_nothing() {
     let folder = tempfile::tempdir().unwrap();
     let path = &folder.path().join("a history");
-    assert_eq!(history::read(path).unwrap(), []);
+    let history = &Place::Folder(path.clone());
+    assert_eq!(history.read().unwrap(), []);
     std::thread::scope(|scope| {
         // Each record is written by two of them.
         for day in [3, 1, 2, 0, 0, 2, 1, 3] {
-            scope.spawn(move || history::append(path, &night(day, || 1.0, fixture())).unwrap());
+            scope.spawn(move || history.append(&[night(day, || 1.0, fixture())]).unwrap());
         }
     });
     std::fs::write(path.join("records/.tmpAbc123"), &fixture().to_json().unwrap()[..100]).unwrap();
-    let days: Vec<_> = history::read(path).unwrap().into_iter().map(|it| it.candidate.content_hash).collect();
+    let days: Vec<_> = history.read().unwrap().into_iter().map(|it| it.candidate.content_hash).collect();
     assert_eq!(days, ["0", "1", "2", "3"]);
 }
 

@@ -17,6 +17,7 @@ use ggml_harness_matrices::DEFAULT_PROFILE;
 use ggml_harness_reports::escape::line;
 use ggml_harness_reports::sheet::counted;
 use ggml_harness_vocabulary::failure::Failure;
+use ggml_harness_vocabulary::git::{Repository, is_url};
 
 use self::search::{Mark, first_bad};
 use self::symptom::{Symptom, Target, Tester, described};
@@ -25,7 +26,6 @@ use crate::bench::{self, Setup, Side};
 use crate::exit::Exit;
 use crate::judging::JudgingArgs;
 use crate::selection::{Plan, Selection};
-use crate::sync::git::{Repository, usage};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -63,22 +63,23 @@ impl Args {
     fn target(&self, plan: &Plan) -> Result<Target> {
         let Some(name) = &self.slowdown else {
             let cases = self.cases.iter().map(|name| name.parse::<Case>()).collect::<Result<_, _>>();
-            return Ok(Target::Cases(cases.map_err(|error| usage(error.to_string()))?));
+            return Ok(Target::Cases(cases.map_err(Failure::usage)?));
         };
         let mut found = self.setup.select(&plan.variants[0], Some(name), None)?;
         if found.len() > 1 {
             let names: Vec<_> = found.iter().map(|benchmark| benchmark.name.as_str()).collect();
-            return Err(usage(format!(
+            return Err(Failure::Usage(format!(
                 "--slowdown takes one benchmark, and `{name}` is {}",
                 names.join(", ")
-            )));
+            ))
+            .into());
         }
         Ok(Target::Slowdown(found.remove(0)))
     }
 
-    fn repository(&self, app: &App) -> Result<Repository> {
+    fn repository(&self, app: &App) -> Result<Repository, Failure> {
         match self.repo.as_deref() {
-            Some(url) if !Path::new(url).exists() && (url.contains("://") || url.starts_with("git@")) => {
+            Some(url) if is_url(Path::new(url)) => {
                 Repository::at(&source::history(&app.context, url)?, "--repo")
             }
             path => Repository::given_or_current(path.map(Path::new)),
@@ -98,7 +99,7 @@ struct Workshop<'a> {
 impl Workshop<'_> {
     fn source(&self, commit: &str) -> Result<Source> {
         let url = self.repository.root.to_string_lossy().into_owned();
-        Origin::Git { url, revision: commit.to_owned() }.open(&self.app.context)
+        Ok(Origin::Git { url, revision: commit.to_owned() }.open(&self.app.context)?)
     }
 
     fn subject(&self, source: &Source) -> Result<Subject> {
@@ -131,8 +132,12 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     let (target, expectations) = (args.target(&plan)?, args.judging.read_expectations()?);
     let repository = args.repository(app)?;
     let (good, bad) = (repository.commit(&args.good)?, repository.commit(&args.bad)?);
-    if good == bad || repository.git(["merge-base", "--is-ancestor", &good, &bad]).answer()?.is_none() {
-        return Err(usage(format!("--good {} must be an ancestor of --bad {}", args.good, args.bad)));
+    if good == bad || repository.git(["merge-base", "--is-ancestor", &good, &bad]).text_if_yes()?.is_none() {
+        return Err(Failure::Usage(format!(
+            "--good {} must be an ancestor of --bad {}",
+            args.good, args.bad
+        ))
+        .into());
     }
     let shop = Workshop { app, repository: &repository, selection: &selection, plan: &plan, device };
     let count = repository.git(["rev-list", "--count", &format!("{good}..{bad}"), "--"]).text()?.parse()?;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use crate::sync::git::Repository;
+use ggml_harness_vocabulary::git::Repository;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mark {
@@ -47,7 +47,7 @@ pub fn first_bad(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::sync::git::Git;
+    use ggml_harness_vocabulary::git::Git;
 
     /// Commits 0 to 30. Those from 11 to 15 are a branch from 5, which 16 merges.
     fn history(folder: &std::path::Path) -> (Repository, Vec<String>) {

@@ -7,7 +7,7 @@ mod speed;
 use std::collections::HashMap;
 use std::path::Path;
 
-use anyhow::Result;
+use ggml_harness_vocabulary::failure::{Failure, Result};
 use minijinja::{Environment, UndefinedBehavior, Value, context};
 use serde_json::json;
 
@@ -51,11 +51,13 @@ impl Page<'_> {
             run,
             comparisons => self.benchmarks.iter().map(speed::comparison).collect::<Vec<_>>(),
             history => self.trends.map(|trends| context! { headline => trends.sheet().headline, has_series => !series.is_empty() }),
-            data => Value::from_safe_string(script_json(&data)?),
+            data => Value::from_safe_string(script_json(&data).map_err(Failure::internal)?),
             style => Value::from_safe_string(include_str!("page.css").to_owned()),
             script => Value::from_safe_string(SCRIPT.to_owned()),
         };
-        Ok(environment()?.render_named_str("page.html", include_str!("page.html"), page)?)
+        environment()
+            .and_then(|it| it.render_named_str("page.html", include_str!("page.html"), page))
+            .map_err(Failure::internal)
     }
 }
 
@@ -77,7 +79,7 @@ impl Texts {
 
 /// Every string that is put in the page has its control characters spelt out, and then the
 /// template's name has it escaped as HTML.
-fn environment() -> Result<Environment<'static>> {
+fn environment() -> Result<Environment<'static>, minijinja::Error> {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     environment.set_trim_blocks(true);

@@ -1,0 +1,107 @@
+//! The checks that only read an archive.
+
+mod dependencies;
+mod files;
+mod floor;
+mod gpu;
+mod instructions;
+pub mod outside;
+mod search_paths;
+
+use ggml_harness_backends::context::Context;
+use ggml_harness_reports::release::{Audit, Claims, Facts};
+use ggml_harness_vocabulary::failure::Result;
+
+pub use self::files::gone;
+pub use self::floor::check_floor;
+use ggml_harness_backends::binary::{self, Binary};
+
+use super::contents::Contents;
+
+/// An archive that has been read.
+pub struct OpenArchive {
+    pub contents: Contents,
+    /// With its companions unpacked over it.
+    pub whole: Contents,
+    pub claims: Claims,
+    /// Those of the companions too.
+    pub binaries: Vec<Binary>,
+    /// Files that should be binaries and are not, and why.
+    broken: Vec<(String, String)>,
+}
+
+impl OpenArchive {
+    pub fn read(
+        context: &Context,
+        contents: Contents,
+        companions: &[Contents],
+        claims: Claims,
+    ) -> Result<Self> {
+        let whole = companions.iter().try_fold(contents.clone(), Contents::with)?;
+        let (mut binaries, mut broken) = (Vec::new(), Vec::new());
+        for (path, place) in whole.files() {
+            context.stop_if_cancelled()?;
+            match binary::read(path, place) {
+                Ok(Some(found)) => binaries.extend(found),
+                Ok(None) => {
+                    broken.extend(files::why_not_a_binary(path, place)?.map(|why| (path.to_owned(), why)))
+                }
+                Err(error) => {
+                    broken.push((path.to_owned(), format!("is damaged ({error}); build and pack it again")))
+                }
+            }
+        }
+        Ok(Self { contents, whole, claims, binaries, broken })
+    }
+
+    /// `previous` has the files of the release before, if they are known.
+    pub fn audit(&self, previous: Option<&[String]>) -> Audit {
+        let own = self.binaries.iter().filter(|binary| self.contents.entries.contains_key(&binary.path));
+        let claimed = self.claims.isa.as_deref();
+        let level = |binary| Binary::level(binary).or(claimed.filter(|_| binary.backend() == Some("cpu")));
+        let mut facts = Facts {
+            platforms: own.clone().map(Binary::platform).collect(),
+            isa_levels: own.filter_map(level).map(str::to_owned).collect(),
+            files: self.contents.names().map(str::to_owned).collect(),
+            ..Facts::default()
+        };
+        let mut checks = vec![files::present(self, previous), files::links(&self.contents)];
+        if !self.binaries.is_empty() {
+            checks.extend([
+                dependencies::check(self, &mut facts),
+                search_paths::check(self),
+                floor::check(self, &mut facts),
+                instructions::check(self),
+                gpu::targets(self, &mut facts),
+                gpu::kernel_data(self, &facts),
+            ]);
+        }
+        Audit { facts, checks }
+    }
+}
+
+pub fn list<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
+    items.into_iter().map(|item| item.as_ref().to_owned()).collect::<Vec<_>>().join(", ")
+}
+
+/// Whether `name` fits `pattern`, in which `*` is any text. Case is ignored, as Windows ignores it.
+pub fn matches(pattern: &str, name: &str) -> bool {
+    let (pattern, name) = (pattern.to_ascii_lowercase(), name.to_ascii_lowercase());
+    let Some((start, rest)) = pattern.split_once('*') else { return pattern == name };
+    let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let inner = name.strip_prefix(start).and_then(|name| name.strip_suffix(end));
+    inner
+        .and_then(|inner| middle.split('*').try_fold(inner, |left, part| Some(left.split_once(part)?.1)))
+        .is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::matches;
+
+    #[test]
+    fn a_star_is_any_text() {
+        assert!(matches("libcublas*.so.*", "libcublasLt.so.13") && matches("KERNEL32.dll", "kernel32.DLL"));
+        assert!(!matches("lib*b", "lib") && !matches("a*b*c", "acc") && !matches("libc.so", "libc.so.6"));
+    }
+}

@@ -1,0 +1,209 @@
+//! Fills one draft, and makes it public only when it holds exactly the release's files.
+//!
+//! Nothing is remembered between runs. Each step starts from what the server has, so a run can be
+//! killed anywhere and the next one finishes the job.
+
+use std::collections::BTreeSet;
+
+use ggml_harness_backends::context::Context;
+use ggml_harness_github::{Error, GitHub, Release, Result, Uploaded, fit};
+use ggml_harness_reports::escape::line;
+use ggml_harness_vocabulary::failure::Failure;
+use serde_json::{Value, json};
+
+use super::checks::list;
+use super::notes::ReleaseNotes;
+use super::shipment::{Parcel, Shipment};
+
+/// Starts our part of a release's text. Whatever a person wrote above it stays.
+const MARK: &str = "<!-- ggml-harness";
+const LONGEST_BODY: usize = 125_000;
+
+pub struct Publisher<'a> {
+    pub context: &'a Context,
+    pub github: &'a GitHub,
+    pub shipment: &'a Shipment,
+    pub notes: &'a ReleaseNotes,
+    /// Where the tag is made, if it does not exist.
+    pub commit: Option<&'a str>,
+    pub prerelease: bool,
+    pub stay_draft: bool,
+}
+
+fn is_ours(release: &Release) -> bool {
+    release.body.as_ref().is_some_and(|body| body.contains(MARK))
+}
+
+fn refuse<T>(message: String) -> Result<T> {
+    Err(Failure::Usage(message).into())
+}
+
+/// `vouched` stands in for the digest where the server gives none.
+fn is_copy(remote: &Uploaded, parcel: &Parcel, vouched: bool) -> bool {
+    let has_digest = |digest: &String| digest.strip_prefix("sha256:") == Some(&parcel.asset.sha256);
+    (&remote.name, remote.size, remote.state.as_str()) == (&parcel.asset.name, parcel.asset.size, "uploaded")
+        && remote.digest.as_ref().map_or(vouched, has_digest)
+}
+
+impl Publisher<'_> {
+    /// Returns a line about what was done.
+    pub fn run(&self) -> Result<String, Failure> {
+        self.check_tag()?;
+        let release = self.github.persist(|| self.find_or_create())?;
+        if !release.draft {
+            self.check_published(&release)?;
+            return Ok(format!("already published, with the same files: {}", line(&release.html_url)));
+        }
+        let mut sent = BTreeSet::new();
+        let release = self.github.persist(|| {
+            let current = self.github.release(release.id)?;
+            if !current.draft {
+                // The reply to our own last request may have been lost.
+                return self.check_published(&current).map(|()| current);
+            }
+            self.fill(&current, &mut sent)?;
+            self.finish(current.id, &sent)
+        })?;
+        let state = if release.draft { "left as a draft" } else { "published" };
+        Ok(format!("{state}, with {} files: {}", self.shipment.parcels.len(), line(&release.html_url)))
+    }
+
+    fn tag(&self) -> &str {
+        &self.shipment.manifest.tag
+    }
+
+    /// GitHub ignores the commit when the tag exists.
+    fn check_tag(&self) -> Result<()> {
+        let (tag, Some(commit)) = (self.tag(), self.commit) else { return Ok(()) };
+        match self.github.persist(|| self.github.tagged_commit(tag))? {
+            Some(other) if other != commit => refuse(format!(
+                "the tag {tag} is at {}, not at {commit}; package with another --tag",
+                line(&other)
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// A change to a draft that leaves out the tag would drop it.
+    fn fields(&self, body: &str, draft: bool) -> Value {
+        let mut fields = json!({ "tag_name": self.tag(), "body": body, "draft": draft });
+        if let Some(commit) = self.commit {
+            fields["target_commitish"] = json!(commit);
+        }
+        if self.prerelease {
+            fields["prerelease"] = json!(true);
+        }
+        fields
+    }
+
+    fn find_or_create(&self) -> Result<Release> {
+        let mut releases = self.github.releases(self.tag())?;
+        if releases.is_empty() {
+            let mut fields = self.fields(&format!("{MARK} -->"), true);
+            fields["name"] = json!(self.tag());
+            return self.github.create_release(&fields);
+        }
+        // A person's draft goes before ours, which can be made again.
+        releases.sort_by_key(|release| (release.draft, is_ours(release)));
+        let chosen = releases.remove(0);
+        let is_only_ours =
+            |release: &&Release| release.body.as_ref().is_some_and(|body| body.starts_with(MARK));
+        for spare in releases.iter().filter(|release| release.draft).filter(is_only_ours) {
+            self.github.delete_release(spare.id)?;
+        }
+        Ok(chosen)
+    }
+
+    fn check_published(&self, release: &Release) -> Result<()> {
+        let vouched = release.body.as_ref().is_some_and(|body| body.contains(&self.stamp()));
+        let remote = self.github.persist(|| self.github.assets(release.id))?;
+        match self.differences(&remote, |_| vouched).as_str() {
+            "" => Ok(()),
+            names => refuse(format!(
+                "{} is already published and differs in {names}; a published release is never changed, \
+                 so package with another --tag",
+                self.tag()
+            )),
+        }
+    }
+
+    /// Names the manifest, for a later run against a server without digests.
+    fn stamp(&self) -> String {
+        format!("{MARK} manifest {} -->", self.shipment.manifest_hash)
+    }
+
+    /// The first few names in which `remote` is not the release.
+    fn differences(&self, remote: &[Uploaded], vouched: impl Fn(u64) -> bool) -> String {
+        let parcels = self.shipment.parcels.iter();
+        let lacking =
+            parcels.filter(|parcel| !remote.iter().any(|one| is_copy(one, parcel, vouched(one.id))));
+        let strays = remote.iter().filter(|one| !self.shipment.has(&one.name)).map(|one| &one.name);
+        list(lacking.map(|parcel| &parcel.asset.name).chain(strays).take(5).map(|name| line(name)))
+    }
+
+    /// Comes before every change, since someone may publish the draft while it is being filled.
+    fn still_a_draft(&self, id: u64) -> Result<Release> {
+        let release = self.github.release(id)?;
+        if release.draft {
+            return Ok(release);
+        }
+        refuse(format!("someone published {} during this run; it is left as it is", self.tag()))
+    }
+
+    fn remove(&self, release: &Release, asset: &Uploaded) -> Result<()> {
+        self.still_a_draft(release.id)?;
+        self.github.delete_asset(asset.id)
+    }
+
+    /// `sent` gathers the assets whose upload this run saw to its end.
+    fn fill(&self, release: &Release, sent: &mut BTreeSet<u64>) -> Result<()> {
+        let mut remote = self.github.assets(release.id)?;
+        for stray in remote.iter().filter(|one| !self.shipment.has(&one.name)) {
+            if stray.state == "uploaded" && !stray.name.contains(&format!("-{}-bin-", self.tag())) {
+                let (name, url) = (line(&stray.name), line(&release.html_url));
+                return refuse(format!(
+                    "the draft {url} has {name}, which is not in the manifest; remove it there"
+                ));
+            }
+            self.github.persist(|| self.remove(release, stray))?;
+        }
+        for (done, parcel) in self.shipment.parcels.iter().enumerate() {
+            self.context.observer.advance("uploading", done as u64, self.shipment.parcels.len() as u64);
+            let mut is_retry = false;
+            self.github.persist(|| {
+                if std::mem::replace(&mut is_retry, true) {
+                    remote = self.github.assets(release.id)?;
+                }
+                match remote.iter().find(|one| one.name == parcel.asset.name) {
+                    Some(one) if is_copy(one, parcel, sent.contains(&one.id)) => return Ok(()),
+                    Some(one) => self.remove(release, one)?,
+                    None => {}
+                }
+                let draft = self.still_a_draft(release.id)?;
+                let uploaded =
+                    self.github.upload(&draft, &parcel.asset.name, &parcel.path, parcel.asset.size)?;
+                if !is_copy(&uploaded, parcel, true) {
+                    return Err(Error::Unclear(format!("{} arrived with other bytes", parcel.asset.name)));
+                }
+                sent.insert(uploaded.id);
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+
+    fn finish(&self, id: u64, sent: &BTreeSet<u64>) -> Result<Release> {
+        let release = self.still_a_draft(id)?;
+        let names = self.differences(&self.github.assets(id)?, |id| sent.contains(&id));
+        if !names.is_empty() {
+            return Err(Error::Unclear(format!("the draft differs from the manifest in {names}")));
+        }
+        let theirs = release.body.as_deref().unwrap_or_default().split(MARK).next().unwrap_or_default();
+        let head = format!("{}\n\n{}\n\n", theirs.trim_end(), self.stamp());
+        let page = release.html_url.rsplit_once("/releases/").map(|(repository, _)| repository);
+        let notes = self.notes.markdown(&self.shipment.manifest, page);
+        let body =
+            head.trim_start().to_owned() + &fit(&notes, LONGEST_BODY.saturating_sub(head.chars().count()));
+        self.github.update_release(id, &self.fields(&body, self.stay_draft))
+    }
+}

@@ -1,0 +1,360 @@
+//! The checks that run an archive's code: each plug-in is loaded from a new path, with no library path
+//! of the user's, and judged on a few cases.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use ggml_harness_backends::binary::{Binary, levels};
+use ggml_harness_backends::build::release;
+use ggml_harness_backends::context::Context;
+use ggml_harness_backends::launch::{self, Files};
+use ggml_harness_backends::source::{self, Source};
+use ggml_harness_backends::worker::{self, Hello, Launch, Rejection, StartFailed};
+use ggml_harness_backends::{backend, platform};
+use ggml_harness_conformance::Subject;
+use ggml_harness_conformance::formats::Codebooks;
+use ggml_harness_conformance::known::Expectations;
+use ggml_harness_conformance::runner::{self, Excuses, Judging};
+use ggml_harness_matrices::{Backend, Matrix, Platform, Variant};
+use ggml_harness_reports::release::{Audit, Check, Checked, Facts, Provider, State};
+use ggml_harness_vocabulary::events::Event;
+use ggml_harness_vocabulary::failure::{During, Failure, Result};
+use ggml_harness_vocabulary::verdict::Verdict;
+
+use super::checks::{OpenArchive, list};
+use super::contents::{file_name, folder_of};
+use super::smoke::cases;
+
+const LOADER_VARIABLES: [&str; 4] =
+    ["LD_LIBRARY_PATH", "LD_PRELOAD", "DYLD_LIBRARY_PATH", "DYLD_FALLBACK_LIBRARY_PATH"];
+const TIMEOUT: Duration = Duration::from_secs(300);
+
+pub struct ArchiveRunner<'a> {
+    pub context: &'a Context,
+    pub matrix: &'a Matrix,
+    /// Has the headers, if the archive has none.
+    pub source: Option<&'a Source>,
+}
+
+/// One archive, unpacked, with a worker in it.
+struct Installation<'a> {
+    runner: &'a ArchiveRunner<'a>,
+    archive: &'a OpenArchive,
+    facts: &'a Facts,
+    cpu: Variant,
+    root: &'a Path,
+    program: PathBuf,
+    judging: Judging,
+    load: Checked,
+    cases: Checked,
+    loaded: Vec<String>,
+    judged: Vec<String>,
+    passed: usize,
+}
+
+pub fn skipped(reason: &str) -> [Checked; 2] {
+    [Check::Load, Check::Cases].map(|check| Checked::skipped(check, reason))
+}
+
+/// Always from the pinned source: taken from the archive, a damaged table would judge itself.
+fn codebooks(context: &Context) -> Result<Codebooks> {
+    let path = source::codebook_header(context)?;
+    let header = std::fs::read_to_string(&path).during(|| format!("cannot read {}", path.display()))?;
+    Codebooks::from_header(&header).map_err(Failure::toolchain)
+}
+
+impl ArchiveRunner<'_> {
+    pub fn run(&self, archive: &OpenArchive, audit: &Audit) -> Result<[Checked; 2]> {
+        let (whole, context) = (&archive.whole, self.context);
+        if audit
+            .failures()
+            .any(|failed| matches!(failed.check, Check::Files | Check::Links | Check::Dependencies))
+        {
+            return Ok(skipped("the archive is not whole"));
+        }
+        let (Some(ggml), Some(base)) = (whole.library("ggml"), whole.library("ggml-base")) else {
+            return Ok(skipped("it has no ggml and ggml-base libraries to load plug-ins with"));
+        };
+        let cpu = match self.cpu_variant(archive, ggml) {
+            Ok(variant) => variant,
+            Err(reason) => return Ok(skipped(&reason)),
+        };
+        let root = tempfile::Builder::new().prefix("unpacked archive").tempdir()?;
+        let own_headers = whole.names().find_map(|path| path.strip_suffix("include/ggml.h"));
+        let Some(sdk) =
+            own_headers.map(|sdk| root.path().join(sdk)).or(self.source.map(|source| source.root.clone()))
+        else {
+            return Ok(skipped(
+                "it has no include/ggml.h; give the ggml that it was built from with --source",
+            ));
+        };
+        whole.lay_out(root.path())?;
+        let linked = [("ggml", ggml), ("ggml-base", base)];
+        let [first, second] =
+            linked.map(|(name, file)| root.path().join(whole.import_library(name).unwrap_or(file)));
+        let program =
+            release::worker(context, &cpu, &sdk, [&first, &second], &root.path().join(folder_of(ggml)))?;
+        let judging = Judging {
+            codebooks: codebooks(context)?,
+            expectations: Expectations::built_in(),
+            baseline_folder: None,
+            excuses: Excuses::Known,
+            timeout: TIMEOUT,
+        };
+        let [load, cases] = [Check::Load, Check::Cases].map(|check| Checked::new(check, ""));
+        let (facts, root, loaded, judged) = (&audit.facts, root.path(), Vec::new(), Vec::new());
+        Installation {
+            runner: self,
+            archive,
+            facts,
+            cpu,
+            root,
+            program,
+            judging,
+            load,
+            cases,
+            loaded,
+            judged,
+            passed: 0,
+        }
+        .all(ggml)
+    }
+
+    /// How this machine runs the archive's CPU code, or why it cannot.
+    fn cpu_variant(&self, archive: &OpenArchive, ggml: &str) -> Result<Variant, String> {
+        let built_for: Vec<_> =
+            archive.binaries.iter().filter(|one| one.path == ggml).map(Binary::platform).collect();
+        let platforms = [
+            ("linux-x64", Platform::LinuxX64),
+            ("linux-arm64", Platform::LinuxAarch64),
+            ("win-x64", Platform::WindowsX64),
+            ("macos-arm64", Platform::MacosAarch64),
+        ];
+        let platform = platforms.iter().find(|(name, _)| built_for.iter().any(|one| one == name));
+        let (_, platform) =
+            platform.ok_or_else(|| format!("programs for {} are not run", list(&built_for)))?;
+        let mut variant = Variant { platform: Some(*platform), ..Variant::new("cpu", Backend::Cpu) };
+        let claimed = archive.claims.variant.as_ref().and_then(|name| self.matrix.variant(name).ok());
+        let base = claimed.map(|claimed| match self.matrix.archive(claimed).base {
+            Some(base) if claimed.backend != Backend::Cpu => self.matrix.variant(&base).unwrap_or(claimed),
+            _ => claimed,
+        });
+        if let Some(own) = base.filter(|base| base.backend == Backend::Cpu) {
+            (variant.precision, variant.options) = (own.precision.clone(), own.options.clone());
+        }
+        let obstacle = backend::obstacle(&variant).or_else(|| backend::lack(&self.context.cache, &variant));
+        obstacle.map_or(Ok(variant), Err)
+    }
+}
+
+impl Installation<'_> {
+    fn all(mut self, ggml: &str) -> Result<[Checked; 2]> {
+        let plugins = self.archive.binaries.iter().filter(|binary| binary.is_plugin);
+        let (cpu, others): (Vec<_>, Vec<_>) =
+            plugins.partition(|one| one.backend().is_some_and(|name| name.starts_with("cpu")));
+        let mut working_cpu = None;
+        for plugin in &cpu {
+            if self.try_cpu(&plugin.path, plugin.level(), vec![self.root.join(&plugin.path)])? {
+                working_cpu = Some(self.root.join(&plugin.path));
+            }
+        }
+        if cpu.is_empty() {
+            // Its backends may be linked in.
+            self.try_cpu(ggml, None, Vec::new())?;
+        } else if working_cpu.is_none() && self.load.state != State::Failed {
+            self.cases.note(".", "this processor runs none of the CPU plug-ins".to_owned());
+        }
+        for plugin in others {
+            self.try_other(plugin, working_cpu.clone())?;
+        }
+        self.load.summary = format!("from a new path: {}", list(&self.loaded));
+        self.cases.summary = format!("{} passed on {}", self.passed, list(&self.judged));
+        for (checked, done) in [(&mut self.load, &self.loaded), (&mut self.cases, &self.judged)] {
+            if done.is_empty() {
+                checked.summary = "nothing ran".to_owned();
+                checked.state = if checked.problems.is_empty() { State::Skipped } else { State::Failed };
+            }
+        }
+        Ok([self.load, self.cases])
+    }
+
+    /// The inner error is the archive's or this machine's, and the audit goes on after it.
+    fn start(
+        &self,
+        variant: &Variant,
+        plugins: Vec<PathBuf>,
+    ) -> Result<Result<(Launch, Hello), StartFailed>> {
+        let context = self.runner.context;
+        let mut variant = Variant { platform: self.cpu.platform, ..variant.clone() };
+        let windows_path = (cfg!(windows) && platform::os(&variant) == "windows").then_some("PATH");
+        variant.env.extend(
+            LOADER_VARIABLES.into_iter().chain(windows_path).map(|name| (name.to_owned(), String::new())),
+        );
+        let wants_toolkit = self.facts.outside.values().any(|provider| *provider == Provider::Toolkit);
+        let sdk = wants_toolkit.then(|| backend::sdk(&context.cache, variant.backend)).flatten();
+        let library_path = sdk.map(|sdk| sdk.library_path).unwrap_or_default();
+        let launch = launch::prepare(
+            context,
+            &variant,
+            Files { program: self.program.clone(), plugins, library_path },
+        )?;
+        let hello = worker::hello(&launch, &context.cancel);
+        context.stop_if_cancelled()?;
+        Ok(hello.map(|hello| (launch, hello)))
+    }
+
+    /// Notes a failure to load that is this machine's, and fails any other.
+    fn refused(&mut self, path: &str, failed: &StartFailed, has_device: bool) {
+        let needs = self.archive.binaries.iter().filter(|one| one.path == path).flat_map(|one| &one.needs);
+        // Windows does not say which library it missed.
+        let is_unnamed = platform::os(&self.cpu) == "windows"
+            && !has_device
+            && failed.rejection == Some(Rejection::Unloadable);
+        let is_absent = |(name, provider): &(&String, &Provider)| match provider {
+            Provider::Os => false,
+            _ if failed.missing_library.as_ref() == Some(name) => true,
+            _ => is_unnamed && **provider != Provider::Runtime && needs.clone().any(|need| need == *name),
+        };
+        // The record must not depend on where this happened to be unpacked.
+        let said = failed.to_string().replace(&*self.root.to_string_lossy(), ".").replace('\n', "; ");
+        match self.facts.outside.iter().find(is_absent) {
+            Some((name, provider)) => {
+                self.load.note(path, format!("not loaded: this machine has no {name} ({})", provider.name()))
+            }
+            None => self.load.fail(
+                path,
+                format!("does not load: {said}; build all libraries from one source, and pack what it names"),
+            ),
+        }
+    }
+
+    fn try_cpu(&mut self, path: &str, level: Option<&str>, plugins: Vec<PathBuf>) -> Result<bool> {
+        let name = level.unwrap_or(file_name(path));
+        self.runner.context.observer.advance(&format!("running {}", file_name(path)), 0, 0);
+        let mut variant = self.cpu.clone();
+        let mut own = self.archive.binaries.iter().filter(|one| plugins.is_empty() || one.path == path);
+        if variant.precision == "cpu" && own.any(Binary::has_half_arithmetic) {
+            variant.precision = "cpu-f16-sums".to_owned();
+        }
+        match self.start(&variant, plugins)? {
+            Ok((launch, hello)) => {
+                self.loaded.push(name.to_owned());
+                let isa = level.or(self.archive.claims.isa.as_deref());
+                self.judge(path, name, &variant, isa.map_or("native", levels::in_matrix), launch, hello)?;
+                return Ok(true);
+            }
+            Err(failed) if failed.rejection == Some(Rejection::Unsuited) => {
+                self.loaded.push(name.to_owned());
+                self.cases.note(path, "not run: this processor lacks its instructions".to_owned());
+            }
+            Err(failed) => self.refused(path, &failed, true),
+        }
+        Ok(false)
+    }
+
+    fn try_other(&mut self, plugin: &Binary, cpu: Option<PathBuf>) -> Result<()> {
+        let (path, name) = (&plugin.path, plugin.backend().unwrap_or(plugin.name()));
+        self.runner.context.observer.advance(&format!("running {}", plugin.name()), 0, 0);
+        // RPC has no device without a server.
+        let fits = |variant: &&Variant| variant.backend.name() == name && variant.backend != Backend::Rpc;
+        let needs_no_edit =
+            |variant: &Variant| variant.edits.iter().all(|edit| edit.start_of_files().is_some());
+        let is_plain =
+            |variant: &&Variant| variant.name == name || variant.software && needs_no_edit(variant);
+        let variants: Vec<_> = self.runner.matrix.variants().filter(fits).filter(is_plain).collect();
+        let is_native = platform::cross(&self.cpu).is_none();
+        let runnable = variants.iter().find(|variant| is_native && backend::run_obstacle(variant).is_none());
+        let plugins: Vec<_> = [self.root.join(path)].into_iter().chain(cpu).collect();
+        let started =
+            runnable.map(|variant| self.start(variant, plugins.clone()).map(|started| (*variant, started)));
+        let why_not = match started {
+            Some(Ok((variant, Ok((launch, hello))))) => {
+                self.loaded.push(name.to_owned());
+                let name = backend::software_device(variant)
+                    .map_or(name.to_owned(), |device| format!("{name} ({device})"));
+                return self.judge(path, &name, variant, backend::isa(variant).name(), launch, hello);
+            }
+            Some(Ok((_, Err(failed)))) => {
+                self.refused(path, &failed, true);
+                return Ok(());
+            }
+            Some(Err(error)) => error.to_string(),
+            None => variants
+                .first()
+                .and_then(|variant| backend::run_obstacle(variant))
+                .unwrap_or("it has no device here".to_owned()),
+        };
+        match self.start(variants.first().copied().unwrap_or(&self.cpu), plugins)? {
+            // With no driver, a backend that has loaded declines to start.
+            Err(failed) if failed.rejection != Some(Rejection::Declined) => {
+                self.refused(path, &failed, false)
+            }
+            _ => self.loaded.push(name.to_owned()),
+        }
+        self.cases.note(path, format!("not run: {why_not}"));
+        Ok(())
+    }
+
+    fn judge(
+        &mut self,
+        path: &str,
+        name: &str,
+        variant: &Variant,
+        isa: &str,
+        launch: Launch,
+        hello: Hello,
+    ) -> Result<()> {
+        let registry = backend::registry(variant.backend);
+        let Some(mut device) =
+            hello.devices.iter().find(|one| one.backend.eq_ignore_ascii_case(registry)).cloned()
+        else {
+            self.load.fail(
+                path,
+                format!("loads, but ggml finds no {registry} device; pack its backend and all that it opens"),
+            );
+            return Ok(());
+        };
+        device.description = backend::software_device(variant).map_or(device.description, str::to_owned);
+        let claimed = self.archive.claims.version.as_ref().and_then(|version| version.parse().ok());
+        let subject = Subject {
+            variant: name.to_owned(),
+            backend: variant.backend.name().to_owned(),
+            isa: isa.to_owned(),
+            level: if isa == "native" { backend::level(variant).name() } else { isa }.to_owned(),
+            compiler: String::new(),
+            checks_undefined_behaviour: false,
+            precision: variant.precision.clone(),
+            cpu_precision: backend::cpu_precision(variant).to_owned(),
+            version: claimed.or_else(|| self.runner.source?.version.clone()),
+            pinned: false,
+            slowdown: variant.slowdown,
+            case_divisor: 1,
+            has_every_feature: true,
+            launch,
+            hello,
+            device,
+        };
+        let (mut passed, checked, context) = (0, &mut self.cases, self.runner.context);
+        runner::replay(&[subject], &self.judging, &cases(), &context.cancel, &mut |event| match event {
+            Event::Judged(judged) => passed += usize::from(judged.verdict == Verdict::Pass),
+            Event::Finding(found) if found.known => {
+                checked.note(path, format!("{} fails by a known defect", found.case))
+            }
+            Event::Finding(found) => {
+                let advice = "`ggml-harness replay` with that case tells whether the source or the packing is at fault";
+                checked.fail(
+                    path,
+                    format!("{} gives `{}`: {}; {advice}", found.case, found.verdict, found.message),
+                );
+            }
+            _ => {}
+        })?;
+        context.stop_if_cancelled()?;
+        if passed == 0 {
+            checked.fail(path, "passes no case at all; build it again".to_owned());
+        }
+        self.passed += passed;
+        self.judged.push(name.to_owned());
+        Ok(())
+    }
+}

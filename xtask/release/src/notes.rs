@@ -1,0 +1,118 @@
+//! A release's text: a download table, then its commits, grouped by backend.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::LazyLock;
+
+use ggml_harness_backends::context::Context;
+use ggml_harness_reports::escape::{clip, markdown_cell, markdown_span};
+use ggml_harness_reports::release::{Archive, Check, Manifest, Provider};
+use ggml_harness_vocabulary::failure::{Result, ensure};
+use regex::Regex;
+
+use super::checks::list;
+use super::history::{Commit, SourceHistory};
+
+/// More than this, and a commit is a change to ggml as a whole.
+const MOST_BACKENDS: usize = 3;
+const MOST_COMMITS: usize = 500;
+
+#[derive(Default)]
+pub struct ReleaseNotes {
+    since: Option<String>,
+    commits: Vec<Commit>,
+    /// There are more than these.
+    is_cut: bool,
+}
+
+/// The headings that a commit goes under, each after its rank. Subjects name backends too freely, so
+/// the files decide.
+fn groups(commit: &Commit) -> Vec<(u8, &str)> {
+    static PATH: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?:^|/)(?:src/ggml-([a-z0-9]+)/|(?:src|include)/gg(?:ml|uf))")
+            .expect("the pattern is valid")
+    });
+    let touched: Vec<_> = commit.files.iter().filter_map(|file| PATH.captures(file)).collect();
+    let backends: BTreeSet<_> = touched.iter().filter_map(|parts| Some(parts.get(1)?.as_str())).collect();
+    match backends.len() {
+        _ if touched.is_empty() => vec![(2, "Other")],
+        1..=MOST_BACKENDS => backends.into_iter().map(|name| (1, name)).collect(),
+        _ => vec![(0, "Core")],
+    }
+}
+
+/// The subject is code, so that it mentions nobody. Its pull request stays a link.
+fn item(Commit { id, subject, .. }: &Commit) -> String {
+    let request = subject.strip_suffix(')').and_then(|rest| rest.rsplit_once(" (#"));
+    match request.filter(|(_, number)| number.parse::<u32>().is_ok()) {
+        Some((subject, number)) => format!("- {} (#{number}, {id})\n", markdown_span(&clip(subject, 200))),
+        None => format!("- {} ({id})\n", markdown_span(&clip(subject, 200))),
+    }
+}
+
+fn row(archive: &Archive, link: Option<String>) -> String {
+    let (facts, name) = (&archive.audit.facts, markdown_cell(&archive.file.name));
+    let floor = facts.floor.iter().filter(|(of, _)| *of != "cxxabi");
+    let floor = floor.map(|(of, version)| format!("{of} {}", archive.floor.get(of).unwrap_or(version)));
+    let outside = facts.outside.iter().filter(|(_, provider)| **provider != Provider::Os);
+    let reached = [(Check::Cases, "ran cases"), (Check::Load, "loaded")];
+    let cells = [
+        link.map_or(name.clone(), |link| format!("[{name}]({link})")),
+        format!("{:.1} MB", archive.file.size as f64 / 1e6),
+        markdown_cell(&list(floor.chain(outside.map(|(name, _)| name.clone())))),
+        markdown_cell(&list(&facts.gpu_targets)),
+        reached
+            .iter()
+            .find(|(check, _)| archive.audit.has_passed(*check))
+            .map_or("not run", |(_, word)| word)
+            .to_owned(),
+    ];
+    format!("| {} |\n", cells.join(" | "))
+}
+
+impl ReleaseNotes {
+    /// The commits of the checkout `source` up to `commit`, from `since` or else from the last release.
+    pub fn read(context: &Context, source: &Path, since: Option<&str>, commit: Option<&str>) -> Result<Self> {
+        let history = SourceHistory(source);
+        let Some(commit) = commit.filter(|commit| history.has(commit) && !history.is_shallow()) else {
+            let lack = format!("{} is not a checkout with the release's history", source.display());
+            ensure!(since.is_none(), Usage, "--since needs commits, and {lack}");
+            context.observer.note(&format!("the notes will list no commits: {lack}"));
+            return Ok(Self::default());
+        };
+        let since = since.map(str::to_owned).or_else(|| history.tag_before(commit));
+        let mut commits = history.commits(since.as_deref(), commit, MOST_COMMITS + 1)?;
+        let is_cut = commits.len() > MOST_COMMITS;
+        commits.truncate(MOST_COMMITS);
+        Ok(Self { since, commits, is_cut })
+    }
+
+    /// `page` is the repository's web address. Without it the table has no links.
+    pub fn markdown(&self, manifest: &Manifest, page: Option<&str>) -> String {
+        let mut text =
+            format!("Built from {}.\n\n## Downloads\n\n", markdown_span(&manifest.source.description));
+        text += "| Archive | Size | Needs | GPU targets | Audit |\n| --- | --- | --- | --- | --- |\n";
+        for archive in &manifest.archives {
+            text += &row(
+                archive,
+                page.map(|page| format!("{page}/releases/download/{}/{}", manifest.tag, archive.file.name)),
+            );
+        }
+        text +=
+            "\n`manifest.json` lists every check that ran or was skipped. `SHA256SUMS` has the checksums.\n";
+        if self.commits.is_empty() {
+            return text;
+        }
+        let since = self.since.as_ref().map_or(String::new(), |tag| format!(" since {}", markdown_span(tag)));
+        let cut = if self.is_cut { format!(" (the last {})", self.commits.len()) } else { String::new() };
+        text += &format!("\n## Changes{since}{cut}\n");
+        let mut grouped: BTreeMap<_, String> = BTreeMap::new();
+        for commit in &self.commits {
+            groups(commit).into_iter().for_each(|group| *grouped.entry(group).or_default() += &item(commit));
+        }
+        for ((_, heading), items) in grouped {
+            text += &format!("\n### {heading}\n\n{items}");
+        }
+        text
+    }
+}

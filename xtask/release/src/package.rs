@@ -1,0 +1,262 @@
+//! Builds release archives, audits them, and writes their manifest.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use ggml_harness_backends::backend;
+use ggml_harness_backends::context::Context;
+use ggml_harness_backends::source::{Origin, Source};
+use ggml_harness_matrices::Matrix;
+use ggml_harness_reports::file::write_atomically;
+use ggml_harness_reports::release::{self, Archive, Asset, Claims, FORMAT, Manifest, to_json};
+use ggml_harness_vocabulary::failure::{During, Failure, Result, ensure};
+
+use crate::assemble::Assembly;
+use crate::audit::{claims_of, files_before};
+use crate::checks::OpenArchive;
+use crate::contents::Contents;
+use crate::execute::{self, ArchiveRunner};
+use crate::history::SourceHistory;
+use crate::plan::{Part, Planned};
+use crate::{pack, sbom, unpack};
+
+pub struct PackageOptions {
+    pub origin: Origin,
+    pub variants: Vec<String>,
+    /// Or else it is worked out from the source.
+    pub tag: Option<String>,
+    /// An earlier output folder, whose CPU archive is taken in place of a build.
+    pub cpu_from: Option<PathBuf>,
+    /// Goes over the matrix's.
+    pub floor: Vec<(String, String)>,
+    /// The last release's manifest.
+    pub previous: Option<PathBuf>,
+    /// Whether the audit runs the archives' code.
+    pub execute: bool,
+    pub out: PathBuf,
+}
+
+pub struct Packager<'a> {
+    context: &'a Context,
+    matrix: &'a Matrix,
+    options: &'a PackageOptions,
+    plans: Vec<Planned>,
+    source: Source,
+    /// The folder of the project that vendors this ggml.
+    project: Option<&'a Path>,
+    manifest: Manifest,
+    previous: Option<Manifest>,
+}
+
+impl<'a> Packager<'a> {
+    /// Refuses what must not ship, and opens the source. Nothing is built or written.
+    pub fn plan(context: &'a Context, matrix: &'a Matrix, options: &'a PackageOptions) -> Result<Self> {
+        let PackageOptions { origin, variants, .. } = options;
+        let names = variants.iter().enumerate().filter(|(at, name)| !variants[..*at].contains(name));
+        let plans = names.map(|(_, name)| Planned::new(matrix, name, &options.floor));
+        let plans = plans.collect::<Result<Vec<_>>>()?;
+        let previous = options.previous.as_deref().map(Manifest::load).transpose()?;
+        let project = match origin {
+            Origin::Folder(root) if root.ends_with("ggml") => {
+                root.parent().filter(|it| it.join("CMakeLists.txt").is_file())
+            }
+            _ => None,
+        };
+        check(&plans, project)?;
+        let source = origin.open(context)?;
+        let manifest = new_manifest(origin, &source, options.tag.clone())?;
+        Ok(Self { context, matrix, options, plans, source, project, manifest, previous })
+    }
+
+    /// The source and the tag, in words.
+    pub fn heading(&self) -> String {
+        format!("{}, as {}", self.source.description, self.manifest.tag)
+    }
+
+    /// The name of each archive, and what it is made of.
+    pub fn archives(&self) -> impl Iterator<Item = [String; 2]> {
+        self.plans.iter().flat_map(|plan| {
+            let tag = &self.manifest.tag;
+            let companion = plan.companion_name(tag).map(|name| [name, "its toolkit's libraries".to_owned()]);
+            [[plan.file_name(tag), plan.describe()]].into_iter().chain(companion)
+        })
+    }
+
+    /// Makes every archive and reports its audit. Gives whether all passed.
+    pub fn run(mut self) -> Result<bool> {
+        let out = &self.options.out;
+        std::fs::create_dir_all(out)
+            .map_err(Failure::usage)
+            .during(|| format!("cannot make {}", out.display()))?;
+        // Runs for one release add up in one folder.
+        if out.join(Manifest::FILE).exists() {
+            let earlier = Manifest::load(out).during(|| "give an --out that is this command's own")?;
+            if self.manifest.check_same_release(&earlier).is_ok() {
+                self.manifest.archives = earlier.archives;
+                self.manifest.archives.retain(|archive| out.join(&archive.file.name).exists());
+            }
+        }
+        let (mut bases, mut passed) = (BTreeMap::new(), true);
+        for plan in &std::mem::take(&mut self.plans) {
+            let name = &plan.cpu().variant.name;
+            if !bases.contains_key(name) {
+                bases.insert(name, self.base(plan.cpu())?);
+            }
+            passed &= self.make(plan, bases[name].clone())?;
+        }
+        Ok(passed)
+    }
+
+    fn base(&self, part: &Part) -> Result<Assembly> {
+        let Some(folder) = &self.options.cpu_from else {
+            let project = self.project.filter(|_| !part.definition.cmake_targets.is_empty());
+            return Assembly::cpu(self.context, &self.source, part, project);
+        };
+        let take = || -> Result<Assembly> {
+            let (theirs, name) = (Manifest::load(folder)?, &part.variant.name);
+            self.manifest.check_same_release(&theirs)?;
+            let (os, arch) = part.platform();
+            let fits = |one: &&Archive| {
+                one.variant == *name && one.audit.facts.platforms.contains(&format!("{os}-{arch}"))
+            };
+            let archive = theirs
+                .archives
+                .iter()
+                .find(fits)
+                .ok_or_else(|| Failure::Usage(format!("it has no `{name}` for {os}-{arch}")))?;
+            let path = folder.join(&archive.file.name);
+            ensure!(archive.audit.passed(), Usage, "{} did not pass its audit", archive.file.name);
+            ensure!(
+                Asset::of(&path)? == archive.file,
+                Usage,
+                "{} has changed since its audit",
+                archive.file.name
+            );
+            let contents = unpack::open(self.context, &path)?;
+            Ok(Assembly {
+                contents,
+                builds: archive.builds.clone(),
+                packages: sbom::packages(folder, archive)?,
+            })
+        };
+        take().during(|| format!("cannot merge with {}", folder.display())).map_err(Failure::into_usage)
+    }
+
+    /// Gives whether the archive and its companion passed.
+    fn make(&mut self, plan: &Planned, mut assembly: Assembly) -> Result<bool> {
+        let companion = match plan.base {
+            Some(_) => assembly.merge(self.context, &self.source, &plan.own)?,
+            None => None,
+        };
+        assembly.seal(plan, &self.source, companion.as_ref())?;
+        let name = plan.file_name(&self.manifest.tag);
+        let (mut passed, mut companions) = (true, Vec::new());
+        if let Some((companion, own_name)) = companion.zip(plan.companion_name(&self.manifest.tag)) {
+            let (contents, verdict) = self.ship(plan, &companion, &own_name, Some(&name), &[])?;
+            companions.push(contents);
+            passed = verdict;
+        }
+        Ok(self.ship(plan, &assembly, &name, None, &companions)?.1 && passed)
+    }
+
+    /// Packs one archive, audits what was written, and lists it in the manifest. Gives its contents and whether it passed.
+    fn ship(
+        &mut self,
+        plan: &Planned,
+        assembly: &Assembly,
+        name: &str,
+        companion_of: Option<&str>,
+        companions: &[Contents],
+    ) -> Result<(Contents, bool)> {
+        let (context, path, variant) = (self.context, self.options.out.join(name), &plan.own.variant);
+        context.observer.advance(&format!("packing {name}"), 0, 0);
+        pack::write(context, &assembly.contents, &plan.top(&self.manifest.tag), &path)?;
+        let contents = unpack::open(context, &path)?;
+        let (claims, previous) = match companion_of {
+            Some(_) => (Claims { floor: plan.claims.floor.clone(), ..Claims::default() }, None),
+            None => (
+                claims_of(&contents)?,
+                self.previous.as_ref().and_then(|last| files_before(last, &variant.name)),
+            ),
+        };
+        let archive = OpenArchive::read(context, contents, companions, claims)?;
+        let mut audit = archive.audit(previous.as_deref());
+        audit.checks.extend(match companion_of {
+            Some(main) => execute::skipped(&format!("it is loaded with {main}")),
+            None if !self.options.execute => execute::skipped("--no-execute was given"),
+            None => ArchiveRunner { context, matrix: self.matrix, source: None }.run(&archive, &audit)?,
+        });
+        context.observer.report(&audit.terminal(name));
+
+        let (file, passed) = (Asset::of(&path)?, audit.passed());
+        let bill = self.options.out.join(format!("{name}.cdx.json"));
+        write_atomically(&bill, to_json(&sbom::of(&self.manifest, &file, assembly, &audit.facts)?))?;
+        self.manifest.put(Archive {
+            file,
+            sbom: Asset::of(&bill)?,
+            variant: variant.name.clone(),
+            backend: variant.backend.name().to_owned(),
+            companion_of: companion_of.map(str::to_owned),
+            floor: plan.claims.floor.clone(),
+            builds: assembly.builds.clone(),
+            audit,
+        });
+        self.manifest.write(&self.options.out)?;
+        Ok((archive.contents, passed))
+    }
+}
+
+fn check(plans: &[Planned], project: Option<&Path>) -> Result<()> {
+    let mut names = BTreeMap::new();
+    for plan in plans {
+        let (variant, cpu) = (&plan.own.variant, plan.cpu());
+        if let Some(other) = names.insert(plan.file_name("TAG"), &variant.name) {
+            let name = plan.file_name("TAG");
+            return Err(Failure::Usage(format!(
+                "`{other}` and `{}` both make {name}; give one a `label`",
+                variant.name
+            )));
+        }
+        if !cpu.definition.cmake_targets.is_empty() && (project.is_none() || !cpu.variant.edits.is_empty()) {
+            let advice = "need a --source folder with a CMakeLists.txt and an unedited ggml under ggml/";
+            return Err(Failure::Usage(format!("the `cmake-targets` of `{}` {advice}", cpu.variant.name)));
+        }
+        if let Some(reason) = backend::build_obstacle(variant) {
+            return Err(Failure::NothingRan(format!("cannot build `{}`: {reason}", variant.name)));
+        }
+    }
+    Ok(())
+}
+
+fn new_manifest(origin: &Origin, source: &Source, tag: Option<String>) -> Result<Manifest> {
+    let version = source.version.as_ref().map(ToString::to_string);
+    let (history, ggml) =
+        (SourceHistory(&source.root), format!("ggml {}", version.as_deref().unwrap_or("of no version")));
+    let head = if matches!(origin, Origin::Folder(_)) { history.head()? } else { None };
+    let description = match (origin, &head) {
+        (Origin::Folder(_), Some((commit, _))) => format!("{ggml} at commit {commit:.12}"),
+        (Origin::Archive(path), _) => {
+            format!("{ggml} from {}", path.file_name().unwrap_or_default().display())
+        }
+        (Origin::Pinned | Origin::Git { .. }, _) => source.description.clone(),
+        _ => ggml,
+    };
+    let tag = match (tag, &head, &version) {
+        (Some(tag), ..) => tag,
+        (None, Some(_), _) => history.tag()?,
+        (None, None, Some(version)) => format!("v{version}"),
+        (None, None, None) => {
+            return Err(Failure::Usage("this ggml states no version; give --tag".to_owned()));
+        }
+    };
+    Asset::check_name(&tag).during(|| "the tag is part of each file's name")?;
+    let (commit, dirty) = head.map_or((None, false), |(commit, dirty)| (Some(commit), dirty));
+    let source = release::Source { description, version, content_hash: source.hash.clone(), commit, dirty };
+    Ok(Manifest {
+        format: FORMAT,
+        tool_version: env!("CARGO_PKG_VERSION").to_owned(),
+        tag,
+        source,
+        archives: Vec::new(),
+    })
+}

@@ -1,0 +1,137 @@
+//! The files of one release, gathered from the folders that `package` wrote and checked before any is sent.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use ggml_harness_backends::context::Context;
+use ggml_harness_reports::release::{Archive, Asset, Manifest};
+use ggml_harness_vocabulary::failure::{During, Failure, Result, ensure};
+use tempfile::TempDir;
+
+use super::checks::{gone, list};
+
+/// GitHub's limits.
+const MOST_ASSETS: usize = 1000;
+const TOO_LARGE: u64 = 2 << 30;
+
+pub struct Parcel {
+    pub asset: Asset,
+    pub path: PathBuf,
+}
+
+pub struct Shipment {
+    pub manifest: Manifest,
+    pub(crate) manifest_hash: String,
+    /// The merged manifest and the checksums come last.
+    pub(crate) parcels: Vec<Parcel>,
+    /// Holds those two.
+    _merged: TempDir,
+}
+
+impl Shipment {
+    pub fn gather(folders: &[PathBuf]) -> Result<Self> {
+        let mut paths = BTreeMap::new();
+        let mut merged: Option<Manifest> = None;
+        for folder in folders {
+            let manifest = Manifest::load(folder)?;
+            let beside = if folder.is_dir() { folder.join(Manifest::FILE) } else { folder.clone() };
+            paths.extend(manifest.assets().map(|asset| (asset.clone(), beside.with_file_name(&asset.name))));
+            let cannot = || format!("{} does not belong with {}", folder.display(), folders[0].display());
+            match &mut merged {
+                Some(merged) => merged.merge(manifest).during(cannot)?,
+                None => merged = Some(manifest),
+            }
+        }
+        let manifest = merged.filter(|manifest| !manifest.archives.is_empty());
+        let manifest = manifest.ok_or(Failure::NothingRan("the manifest lists no archive".to_owned()))?;
+        let parcels =
+            manifest.assets().map(|asset| Parcel { asset: asset.clone(), path: paths[asset].clone() });
+        let mut parcels: Vec<_> = parcels.collect();
+        let folder = tempfile::tempdir()?;
+        manifest.write(folder.path())?;
+        for path in [Manifest::SUMS, Manifest::FILE].map(|name| folder.path().join(name)) {
+            parcels.push(Parcel { asset: Asset::of(&path)?, path });
+        }
+        check_limits(&parcels)?;
+        let manifest_hash = parcels[parcels.len() - 1].asset.sha256.clone();
+        Ok(Self { manifest, manifest_hash, parcels, _merged: folder })
+    }
+
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.parcels.iter().any(|parcel| parcel.asset.name == name)
+    }
+
+    /// Every file that is to be sent.
+    pub fn assets(&self) -> impl Iterator<Item = &Asset> {
+        self.parcels.iter().map(|parcel| &parcel.asset)
+    }
+
+    /// The archives and files that `previous` had and this release lacks.
+    fn losses(&self, previous: &Manifest) -> Vec<String> {
+        let loss = |old: &Archive| {
+            let is_next = |new: &&Archive| self.manifest.series(new) == previous.series(old);
+            let lost = match self.manifest.archives.iter().find(is_next) {
+                Some(new) => list(gone(&old.audit.facts.files, &new.audit.facts.files)),
+                None => "all of it".to_owned(),
+            };
+            let (name, advice) = (&old.file.name, "package it, or drop --previous if it is meant to go");
+            (!lost.is_empty())
+                .then(|| format!("the last release had {name}, and this one lacks {lost}; {advice}"))
+        };
+        previous.archives.iter().filter_map(loss).collect()
+    }
+
+    /// Every reason why this must not be published. `variants` must each have an archive.
+    pub fn objections(
+        &self,
+        context: &Context,
+        variants: &[String],
+        previous: Option<&Manifest>,
+    ) -> Result<Vec<String>> {
+        let Manifest { archives, source, .. } = &self.manifest;
+        let mut found = Vec::new();
+        if source.dirty {
+            found.push(
+                "the source had changes that are in no commit; commit them and package again".to_owned(),
+            );
+        }
+        for archive in archives.iter().filter(|archive| !archive.audit.passed()) {
+            let checks = list(archive.audit.failures().map(|failed| failed.check.to_string()));
+            found.push(format!(
+                "{} did not pass its audit ({checks}); fix it and package again",
+                archive.file.name
+            ));
+        }
+        for variant in
+            variants.iter().filter(|name| !archives.iter().any(|archive| archive.variant == **name))
+        {
+            found.push(format!("there is no archive of `{variant}`; give the folder of its leg"));
+        }
+        found.extend(previous.into_iter().flat_map(|previous| self.losses(previous)));
+        for Parcel { asset, path } in &self.parcels {
+            context.stop_if_cancelled()?;
+            match Asset::of(path) {
+                Ok(actual) if actual == *asset => {}
+                Ok(_) => found
+                    .push(format!("{} has changed since it was audited; package it again", path.display())),
+                Err(error) => found.push(error.to_string()),
+            }
+        }
+        Ok(found)
+    }
+}
+
+fn check_limits(parcels: &[Parcel]) -> Result<()> {
+    ensure!(
+        parcels.len() <= MOST_ASSETS,
+        Usage,
+        "a release takes {MOST_ASSETS} files, and this has {}",
+        parcels.len()
+    );
+    let mut seen = std::collections::BTreeSet::new();
+    for Asset { name, size, .. } in parcels.iter().map(|parcel| &parcel.asset) {
+        ensure!(*size < TOO_LARGE, Usage, "{name} has {size} bytes, and GitHub takes less than 2 GiB");
+        ensure!(seen.insert(name.to_ascii_lowercase()), Usage, "the release has the name {name} twice");
+    }
+    Ok(())
+}

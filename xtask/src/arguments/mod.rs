@@ -1,0 +1,5 @@
+//! Arguments that several commands share.
+
+pub mod floor;
+pub mod form;
+pub mod remote;

@@ -1,0 +1,78 @@
+//! `package`: builds release archives, audits them, and writes their manifest.
+
+use std::path::PathBuf;
+
+use ggml_harness_backends::source::Origin;
+use ggml_harness_release::{DEFAULT_FOLDER, PackageOptions, Packager};
+use ggml_harness_reports::file::write_atomically;
+use ggml_harness_reports::release::Manifest;
+use ggml_harness_vocabulary::failure::{Failure, Result};
+
+use crate::app::{App, table};
+use crate::arguments::floor::floor;
+use crate::exit::Exit;
+use crate::selection::load_matrix;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// A ggml folder, a project with ggml under ggml/, an archive, or URL@rev
+    /// [default: the tree around the current folder, else the pinned ggml]
+    #[arg(long)]
+    source: Option<PathBuf>,
+    /// A YAML file of variants and archives, laid over the built-in ones
+    #[arg(long, value_name = "FILE")]
+    matrix: Option<PathBuf>,
+    /// Make this variant's archive (repeatable)
+    #[arg(long = "variant", value_name = "NAME", default_value = "cpu")]
+    variants: Vec<String>,
+    /// The release's tag [default: a checkout's version tag or b<commit count>, else v<ggml's version>]
+    #[arg(long)]
+    tag: Option<String>,
+    /// Merge GPU plug-ins with the CPU archive in this output folder of `package`, instead of building it
+    #[arg(long, value_name = "DIR")]
+    cpu_from: Option<PathBuf>,
+    /// The oldest system that the archives must run on, such as glibc=2.28, over the matrix's (repeatable)
+    #[arg(long, value_name = "NAME=VERSION", value_parser = floor)]
+    floor: Vec<(String, String)>,
+    /// The last release's manifest.json. A file that has gone since fails the audit
+    #[arg(long, value_name = "FILE")]
+    previous: Option<PathBuf>,
+    /// Only read the archives in the audit, and run none of their code
+    #[arg(long)]
+    no_execute: bool,
+    /// The folder for the archives, their SBOMs, manifest.json and SHA256SUMS [default: target/dist]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Print the archives and build nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub fn run(app: &App, args: &Args) -> Result<Exit> {
+    let matrix = load_matrix(args.matrix.as_deref()).map_err(Failure::usage)?;
+    let options = PackageOptions {
+        origin: match &args.source {
+            Some(argument) => Origin::parse(argument)?,
+            None => Origin::around(&std::env::current_dir()?),
+        },
+        variants: args.variants.clone(),
+        tag: args.tag.clone(),
+        cpu_from: args.cpu_from.clone(),
+        floor: args.floor.clone(),
+        previous: args.previous.clone(),
+        execute: !args.no_execute,
+        out: args.out.clone().unwrap_or(DEFAULT_FOLDER.into()),
+    };
+    let packager = Packager::plan(&app.context, &matrix, &options)?;
+    app.print(packager.heading())?;
+    if args.dry_run {
+        app.print(table(packager.archives()))?;
+        return Ok(Exit::Passed);
+    }
+    if args.out.is_none() {
+        write_atomically(&options.out.join(".gitignore"), "*\n").map_err(Failure::into_usage)?;
+    }
+    let passed = packager.run()?;
+    app.print(format_args!("\nManifest: {}", options.out.join(Manifest::FILE).display()))?;
+    Ok(if passed { Exit::Passed } else { Exit::Findings })
+}

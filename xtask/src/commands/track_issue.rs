@@ -1,0 +1,45 @@
+//! `track-issue`: keeps one GitHub issue up to date.
+
+use std::path::PathBuf;
+
+use ggml_harness_github::Tracking;
+use ggml_harness_vocabulary::failure::{Failure, Result};
+
+use crate::app::App;
+use crate::arguments::remote::RemoteArgs;
+use crate::exit::Exit;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The issue's title, by which later runs find it
+    #[arg(long)]
+    title: String,
+    /// A Markdown file with the issue's text
+    #[arg(long, value_name = "FILE", required_unless_present = "close")]
+    body: Option<PathBuf>,
+    /// Close the issue if it is open, and open none
+    #[arg(long)]
+    close: bool,
+    #[command(flatten)]
+    remote: RemoteArgs,
+    /// Print the text and send nothing. Needs no token
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub fn run(app: &App, args: &Args) -> Result<Exit> {
+    let read = |path: &PathBuf| {
+        let text = std::fs::read_to_string(path);
+        text.map_err(|cause| Failure::Usage(format!("cannot read {}: {cause}", path.display())))
+    };
+    let body = args.body.as_ref().map(read).transpose()?.unwrap_or_default();
+    let wanted = Tracking::new(&args.title, &body, !args.close)?;
+    if args.dry_run {
+        let (verb, repository) =
+            (if args.close { "close" } else { "track" }, args.remote.remote().repository()?);
+        app.print(format_args!("would {verb} `{}` in {repository}\n\n{}", args.title, wanted.body()))?;
+    } else {
+        app.print(args.remote.remote().connect(&app.context)?.track_issue(&wanted)?)?;
+    }
+    Ok(Exit::Passed)
+}

@@ -1,0 +1,216 @@
+//! Works out a repository's whole state against its upstream.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use ggml_harness_backends::context::Context;
+use ggml_harness_reports::sync::{Cause, Commit, FORMAT, Identified, Place, Style, SyncRecord};
+use ggml_harness_vocabulary::failure::Result;
+
+use super::identify::{Match, identify};
+use super::numbering::{HUB, listed};
+use super::pair::{Pair, Repositories};
+use super::queue::Queue;
+use super::route::Snapshot;
+use super::scratch::Logged;
+use super::{drift, marker};
+
+/// Below this share of matching files, a copy is not taken to be any upstream commit.
+const LEAST_SCORE: f64 = 0.5;
+/// A copy is newer than upstream's tip if this share of its files is unknown and unexplained.
+const NEWER_SHARE: f64 = 0.1;
+
+pub struct Survey {
+    pub record: SyncRecord,
+    /// The upstream commit that the repository holds, if that is known.
+    pub base: Option<String>,
+    pub queue: Queue,
+    pub reverse_marker: Option<String>,
+}
+
+/// The state of the repository at `revision`. Uncommitted changes are not looked at.
+pub fn check(context: &Context, repositories: &Repositories, revision: &str) -> Result<SyncRecord> {
+    Ok(survey(&mut repositories.open(context, revision)?)?.record)
+}
+
+pub fn survey(pair: &mut Pair) -> Result<Survey> {
+    let mut record = heading(pair)?;
+    let mut base = marker::read(pair, &mut record)?;
+    let reverse = marker::reverse(pair)?;
+    record.reverse_marker = reverse.named;
+    let queue = Queue::find(pair)?;
+
+    let mut matched = None;
+    if base.is_none() && !pair.route.is_submodule && !pair.upstream.repository.shallow {
+        matched = identify(pair, &queue)?;
+        record.identified = matched.as_ref().map(|found| found.identified.clone());
+        // Beside a marker that is broken, the match is only a hint for mending it.
+        if pair.route.marker_file.is_none() {
+            base = record
+                .identified
+                .as_ref()
+                .filter(|found| found.score >= LEAST_SCORE)
+                .map(|found| found.first.clone());
+            if base.is_none() {
+                record.problems.push(unidentified(&mut record.identified, matched.as_ref()));
+            }
+        }
+    }
+    if let Some(base) = &base {
+        if !pair.route.is_submodule {
+            leave_out(pair, base, &queue)?;
+        }
+        record.left_out = pair.route.excluded.clone();
+        compare_trees(pair, base, &queue, reverse.usable.as_deref(), &mut record)?;
+        if !pair.upstream.repository.shallow {
+            list_pending(pair, base, &mut record)?;
+        }
+    }
+    record.patches = queue.apply(pair, &pair.upstream.commit)?.states;
+    if !pair.upstream.repository.shallow && !pair.here.repository.shallow {
+        list_local(pair, reverse.usable.as_deref(), &mut record)?;
+    }
+    if let Some(found) = matched.filter(|found| found.reaches_tip && base.is_some()) {
+        let strange = record.unexplained().filter(|drift| found.unknown.contains(&drift.path)).count();
+        if strange > 1 && strange as f64 >= NEWER_SHARE * found.identified.files as f64 {
+            record.problems.push(unidentified(&mut record.identified, Some(&found)));
+            (record.pending, record.drift, record.local_not_upstream, base) = (None, None, None, None);
+        }
+    }
+    Ok(Survey { record, base, queue, reverse_marker: reverse.usable })
+}
+
+fn heading(pair: &Pair) -> Result<SyncRecord> {
+    let Pair { here, upstream, route, .. } = pair;
+    let place = |side: &Snapshot, project: Option<&str>, folder: &str| Place {
+        name: match project {
+            Some(HUB) => HUB.to_owned(),
+            Some(project) => format!("{project}.cpp"),
+            None => side.repository.folder_name(),
+        },
+        commit: side.commit.clone(),
+        folder: folder.to_owned(),
+    };
+    let shallow = [here, upstream].into_iter().filter(|side| side.repository.shallow).map(|side| {
+        let root = side.repository.root.display();
+        format!(
+            "{root} is a shallow clone: run `git fetch --unshallow` there, or check out with `fetch-depth: 0`"
+        )
+    });
+    Ok(SyncRecord {
+        format: FORMAT,
+        repository: place(here, route.receiver, &route.folder),
+        upstream: place(upstream, Some(route.sender), &route.upstream_folder),
+        style: if route.is_submodule { Style::Submodule } else { Style::Copy },
+        submodule_url: if route.is_submodule { pair.submodule_url()? } else { None },
+        marker_file: route.marker_file.clone(),
+        problems: shallow.collect(),
+        ..SyncRecord::default()
+    })
+}
+
+fn unidentified(identified: &mut Option<Identified>, found: Option<&Match>) -> String {
+    match (identified, found) {
+        (Some(identified), Some(found)) if found.reaches_tip => {
+            identified.newer_than_upstream = true;
+            let (unknown, files) = (identified.unknown_files, identified.files);
+            format!("the copy seems newer than this upstream, which never had {unknown} of its {files} files")
+        }
+        (Some(_), _) => {
+            "there is no marker, and under half of the files match any one upstream commit".to_owned()
+        }
+        _ => "there is no marker, and no file matches one of upstream's: were the line endings changed?"
+            .to_owned(),
+    }
+}
+
+fn leave_out(pair: &mut Pair, base: &str, queue: &Queue) -> Result<()> {
+    let route = &pair.route;
+    if route.layout.exclude.is_none() && queue.allows_subset(route) {
+        let changes = pair.history()?.iter().flat_map(|commit| &commit.changes);
+        let held: HashSet<&str> = changes.map(|change| change.path.as_str()).collect();
+        pair.route.excluded =
+            route.left_out(&pair.scratch.files(base)?, &pair.here.files, |path| held.contains(path));
+    }
+    Ok(())
+}
+
+fn compare_trees(
+    pair: &Pair,
+    base: &str,
+    queue: &Queue,
+    reverse: Option<&str>,
+    record: &mut SyncRecord,
+) -> Result<()> {
+    record.drift = Some(Vec::new());
+    if !pair.route.is_submodule {
+        let compared = drift::compare(pair, base)?;
+        record.drift = Some(drift::explain(pair, base, &compared.changes, queue, reverse)?);
+        record.ignored = compared.ignored;
+    }
+    Ok(())
+}
+
+fn list_pending(pair: &Pair, base: &str, record: &mut SyncRecord) -> Result<()> {
+    let Pair { scratch, upstream, route, .. } = pair;
+    let library = upstream.files.keys().filter_map(|path| route.in_library(path));
+    let backends: BTreeSet<&str> =
+        library.filter_map(|path| Some(path.strip_prefix("src/ggml-")?.split_once('/')?.0)).collect();
+    let (mut pending, mut returning, mut by_backend) = (Vec::new(), Vec::new(), BTreeMap::<_, Vec<_>>::new());
+    for commit in route.carry_commits(pair.upstream_since(base, &route.upstream_paths())?) {
+        let is_here = !route.is_submodule && pair.twins.is_here(scratch, &commit)?;
+        // What the hub already has, it sent: only the number that says so was lost on the way.
+        if route.is_returning(&commit) || is_here && route.receiver == Some(HUB) {
+            returning.push(listed(&commit));
+            continue;
+        }
+        record.pending_already_here.extend(is_here.then(|| commit.id.clone()));
+        by_backend.entry(backend(&commit, &backends).to_owned()).or_default().push(commit.id.clone());
+        pending.push(listed(&commit));
+    }
+    record.commits_since_marker = Some(pair.ids(base, &upstream.commit)?.len());
+    (record.pending, record.returning, record.pending_by_backend) =
+        (Some(pending), Some(returning), by_backend);
+    Ok(())
+}
+
+/// The one backend whose files a commit changes, else `core` or `several`.
+fn backend<'a>(commit: &Logged, backends: &BTreeSet<&'a str>) -> &'a str {
+    let of_path = |path: &str| {
+        let names = path.split('/').filter_map(|part| part.strip_prefix("ggml-")?.split('.').next());
+        names.filter_map(|name| backends.get(name).copied()).next()
+    };
+    let touched: BTreeSet<_> = commit.changes.iter().filter_map(|change| of_path(&change.path)).collect();
+    match (touched.first(), touched.len()) {
+        (Some(only), 1) => only,
+        (Some(_), _) => "several",
+        (None, _) => "core",
+    }
+}
+
+fn list_local(pair: &Pair, reverse_marker: Option<&str>, record: &mut SyncRecord) -> Result<()> {
+    let (mut local, mut twinned) = (Vec::new(), Vec::new());
+    let mut candidates = Vec::new();
+    match (reverse_marker, &record.drift) {
+        (Some(marker), _) => candidates = pair.commits(&format!("{marker}..{}", pair.here.commit))?,
+        (None, None) => return Ok(()),
+        // Nothing says how far upstream has looked, so the commits that count are those still in effect.
+        (None, Some(drift)) => {
+            let ours =
+                drift.iter().filter(|drift| [Cause::LocalCommits, Cause::Skipped].contains(&drift.cause));
+            let in_effect: HashSet<_> =
+                ours.flat_map(|drift| &drift.commits).map(|commit| &commit.commit).collect();
+            if !in_effect.is_empty() {
+                candidates
+                    .extend(pair.history()?.iter().filter(|commit| in_effect.contains(&commit.id)).cloned());
+            }
+        }
+    }
+    for commit in candidates.iter().filter(|commit| !pair.route.is_tagged_import(commit)) {
+        match pair.twins.upstream(&pair.scratch, commit)? {
+            Some(twin) => twinned.push(Commit { upstream_twin: Some(twin.to_owned()), ..listed(commit) }),
+            None => local.push(listed(commit)),
+        }
+    }
+    (record.local_not_upstream, record.looks_local_but_is_upstream) = (Some(local), Some(twinned));
+    Ok(())
+}
