@@ -14,6 +14,8 @@ pub struct Claims {
     /// The content hash of its ggml source.
     pub source: Option<String>,
     pub version: Option<String>,
+    /// By backend, the compiler and SDK that built it, as in the manifest's `toolchain`.
+    pub compilers: BTreeMap<String, String>,
     /// The oldest system, such as `glibc: 2.28`.
     pub floor: BTreeMap<String, String>,
     /// The level of each binary that has none in its name.

@@ -232,6 +232,9 @@ impl Assembly {
             contents.add_text(&format!("{CMAKE_FOLDER}/ggml-config-version.cmake"), text)?;
         }
         let mut claims = Claims { source: Some(source.hash.clone()), version, ..planned.claims.clone() };
+        let backends = [planned.cpu(), &planned.own].map(|part| part.variant.backend.name().to_owned());
+        claims.compilers =
+            backends.into_iter().zip(self.builds.iter().map(|build| build.toolchain.clone())).collect();
         claims.required = contents.names().map(str::to_owned).collect();
         let apart = companion.into_iter().flat_map(|companion| companion.contents.names());
         claims.outside.extend(
