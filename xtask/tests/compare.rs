@@ -1,26 +1,15 @@
 //! `compare`, between the pinned ggml and a copy of it with one edit.
 
-use std::fs;
-use std::process::Command;
-use std::sync::Arc;
+mod common;
 
-use ggml_harness_backends::cache::Cache;
-use ggml_harness_backends::context::{Context, Observer};
+use std::fs;
+
 use ggml_harness_backends::source;
 use ggml_harness_reports::compare::{CompareRecord, Fate};
 
-struct Silent;
-
-impl Observer for Silent {
-    fn note(&self, _: &str) {}
-    fn advance(&self, _: &str, _: u64, _: u64) {}
-}
-
 /// The same version, so no known defect's range can tell the two apart.
 fn with_a_wrong_neg() -> tempfile::TempDir {
-    let context =
-        Context { cache: Cache::from_env().unwrap(), cancel: Default::default(), observer: Arc::new(Silent) };
-    let (pinned, copy) = (source::pinned(&context).unwrap().root, tempfile::tempdir().unwrap());
+    let (pinned, copy) = (source::pinned(&common::context()).unwrap().root, tempfile::tempdir().unwrap());
     for file in
         walkdir::WalkDir::new(&pinned).into_iter().flatten().filter(|found| found.file_type().is_file())
     {
@@ -48,7 +37,7 @@ fn a_fault_is_introduced_in_one_direction_and_fixed_in_the_other() {
         (vec!["--base", faulty], 0, Fate::Fixed, "ggml_backend_zdnn_registry`"),
     ];
     for (sources, status, fate, removed) in directions {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_ggml-harness"));
+        let mut command = common::harness();
         command.args(["compare", "-o", "NEG,EXPM1", "--cases", "500", "--json", "--out", "."]).args(sources);
         let output = command.current_dir(&out).output().unwrap();
         assert_eq!(output.status.code(), Some(status), "{}", String::from_utf8_lossy(&output.stderr));

@@ -1,13 +1,13 @@
 //! Whole graphs on the pinned ggml, as a user runs them.
 
-use std::process::Command;
+mod common;
 
 use serde_json::Value;
 
 /// Gives the exit status, the output and `run.json`.
 fn run(arguments: &[&str]) -> (Option<i32>, String, Value) {
     let folder = tempfile::tempdir().unwrap();
-    let mut command = Command::new(env!("CARGO_BIN_EXE_ggml-harness"));
+    let mut command = common::harness();
     command.args(arguments).args(["--variant", "cpu", "--out", "out"]).current_dir(folder.path());
     let output = command.output().unwrap();
     let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();

@@ -1,10 +1,10 @@
 //! `bench`, `bisect` and `history`, run as a user runs them. The first two build the pinned ggml with
-//! faults planted in one small file, in the user's cache.
+//! faults planted in one small file, in the tests' cache.
 
+#[path = "../common/mod.rs"]
+mod common;
 mod histories;
 mod planted;
-#[path = "../common/tools.rs"]
-mod tools;
 
 use std::path::Path;
 use std::process::Command;
@@ -12,12 +12,8 @@ use std::process::Command;
 /// Checks the status, and gives all that was printed.
 #[track_caller]
 fn harness(folder: &Path, arguments: &[&str], status: i32) -> String {
-    let output = Command::new(env!("CARGO_BIN_EXE_ggml-harness"))
-        .current_dir(folder)
-        .args(arguments)
-        .env("PATH", &*tools::PATH)
-        .output()
-        .unwrap();
+    let output =
+        common::harness().current_dir(folder).args(arguments).env("PATH", &*common::PATH).output().unwrap();
     let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     assert_eq!(output.status.code(), Some(status), "{printed}");
     printed

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use ggml_harness_backends::source;
 use serde_json::Value;
 
-use crate::tools::shared_context;
+use crate::common::context;
 use crate::{git, harness};
 
 const SWIGLU: &str = "void ggml_vec_swiglu_f32(const int n, float * y, const float * x, const float * g) {";
@@ -13,7 +13,7 @@ const SWIGLU: &str = "void ggml_vec_swiglu_f32(const int n, float * y, const flo
 /// A project that vendors ggml. Its commits are tagged `c0` to `c7`: 2 makes SWIGLU several times
 /// slower, 3 and 4 do not build, and 6 makes SWIGLU wrong.
 static PROJECT: LazyLock<PathBuf> = LazyLock::new(|| {
-    let pinned = source::pinned(&shared_context()).unwrap().root;
+    let pinned = source::pinned(&context()).unwrap().root;
     let project = Path::new(env!("CARGO_TARGET_TMPDIR")).join("planted project");
     if project.exists() {
         fs::remove_dir_all(&project).unwrap();
@@ -61,6 +61,7 @@ fn bench([base, source]: [&str; 2], ops: &str, status: i32) -> (String, Vec<Stri
 }
 
 #[test]
+#[ignore = "its verdict depends on the clock, so the nightly workflow runs it"]
 fn a_slowdown_fails_the_run_and_its_repair_does_not() {
     let (printed, verdicts) = bench(["pinned", ".@c2"], "swiglu", 1);
     assert!(verdicts == ["slower"] && printed.contains("bench -o 'SWIGLU("), "{printed}");
@@ -90,6 +91,7 @@ fn bisect_finds_the_wrong_result_past_a_broken_build_and_leaves_the_checkout_alo
 }
 
 #[test]
+#[ignore = "its verdict depends on the clock, so the nightly workflow runs it"]
 fn bisect_finds_the_slowdown() {
     let printed = harness(
         &PROJECT,

@@ -100,7 +100,7 @@ fn a_rocm_with_a_numbered_clang_is_built_with_that_one() {
         "my project/ggml/CMakeLists.txt",
         format!("message(FATAL_ERROR ${{CMAKE_HIP_COMPILER}})\n{lists}"),
     );
-    let mut command = fixture.command(&["build", "--source", "my project", "--variant", "hip"]);
+    let mut command = fixture.build_command("my project", "hip");
     Ran::of(command.env("ROCM_PATH", fixture.path("rocm"))).gave(3, "bin/clang++-17");
 }
 

@@ -1,4 +1,4 @@
-//! These use the real pinned ggml, and the user's cache to build it.
+//! These use the real pinned ggml, and the tests' shared cache to build it.
 
 use std::fs;
 
@@ -8,10 +8,7 @@ use crate::fixture::{Fixture, Ran};
 fn a_bundle_runs_elsewhere_with_no_tools_and_an_empty_cache() {
     let fixture = Fixture::new();
     let mut build = fixture.command(&["build", "--variant", "cpu", "--bundle", "made"]);
-    match std::env::var_os("GGML_HARNESS_CACHE") {
-        Some(shared) => build.env("GGML_HARNESS_CACHE", shared),
-        None => build.env_remove("GGML_HARNESS_CACHE"),
-    };
+    build.env("GGML_HARNESS_CACHE", crate::common::CACHE);
     Ran::of(&mut build).gave(0, "conform --source .");
     Ran::of(&mut build).gave(2, "needs a new or empty folder");
     fs::rename(fixture.path("made"), fixture.path("a bundle")).unwrap();

@@ -4,10 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
-use self::tools::PATH;
-
-#[path = "../common/tools.rs"]
-mod tools;
+use crate::common::PATH;
 
 const LISTS: &str = r#"cmake_minimum_required(VERSION 3.19)
 project(ggml C)
@@ -74,7 +71,7 @@ impl Fixture {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_ggml-harness"));
+        let mut command = crate::common::harness();
         command.args(arguments).current_dir(self.0.path());
         command.env("GGML_HARNESS_CACHE", self.path("the cache"));
         command

@@ -3,6 +3,8 @@
 mod backends;
 mod builds;
 mod bundles;
+#[path = "../common/mod.rs"]
+mod common;
 mod fixture;
 #[cfg(unix)]
 mod interruptions;

@@ -1,6 +1,8 @@
 //! `conform`, `replay` and `support`, run as a user runs them, on the pinned ggml.
-//! They use the user's cache, so ggml is built once.
+//! They share one cache, so ggml is built once.
 
+#[path = "../common/mod.rs"]
+mod common;
 mod defects;
 #[cfg(unix)]
 mod programs;

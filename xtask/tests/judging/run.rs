@@ -17,7 +17,7 @@ pub fn command(line: &str, files: &[(&str, &str)]) -> (Command, TempDir) {
     for (name, text) in files {
         std::fs::write(folder.path().join(name), text).unwrap();
     }
-    let mut command = Command::new(env!("CARGO_BIN_EXE_ggml-harness"));
+    let mut command = crate::common::harness();
     command.args(line.split(' ')).args(["--variant", "cpu"]).current_dir(folder.path());
     (command, folder)
 }

@@ -3,7 +3,7 @@
 use ggml_harness_backends::cpu::Host;
 use ggml_harness_matrices::Isa;
 
-use crate::tools::PATH;
+use crate::common::PATH;
 use crate::user::{User, expect};
 
 const LISTS: &str = "cmake_minimum_required(VERSION 3.19)

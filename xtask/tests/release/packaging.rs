@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::json;
 
-use crate::tools::PATH;
+use crate::common::PATH;
 use crate::user::{User, expect};
 
 const LISTS: &str = r#"cmake_minimum_required(VERSION 3.19)
@@ -91,6 +91,12 @@ fn the_cpu_is_built_once_with_each_supported_level_and_gives_the_same_bytes_anyw
     );
     let manifest = first.json("out/manifest.json");
     assert_eq!(manifest["archives"][0]["builds"][0]["unsupported_levels"], json!(["future"]));
+    first.run("tar", &["xf", "out/ggml-v0.9.4-bin-linux-rpc-x64.tar.gz"]);
+    let builds = &manifest["archives"][1]["builds"];
+    assert_eq!(
+        first.json("ggml-v0.9.4/ggml-archive.json")["compilers"],
+        json!({ "cpu": builds[0]["toolchain"], "rpc": builds[1]["toolchain"] })
+    );
     first.run("sh", &["-c", "cd out && sha256sum --check --strict SHA256SUMS"]);
     let bill = first.json(&format!("out/{CPU}.cdx.json"));
     assert_eq!(bill["metadata"]["component"]["hashes"][0]["content"], manifest["archives"][0]["sha256"]);

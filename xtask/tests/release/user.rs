@@ -55,7 +55,7 @@ impl User {
 
     /// It has no token until a server gives it one.
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_ggml-harness"));
+        let mut command = crate::common::harness();
         command.args(arguments).current_dir(self.0.path());
         command.env_remove("GH_TOKEN").env_remove("GITHUB_TOKEN");
         command
