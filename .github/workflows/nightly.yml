@@ -99,8 +99,24 @@ jobs:
           path: sync
           overwrite: true
 
+  # Tests the harness itself, on the pinned ggml: what is too slow or too noisy for every change.
+  harness:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: dtolnay/rust-toolchain@master
+        with:
+          toolchain: "1.95"
+      - run: cargo xtask faults
+      - name: Planted slowdowns
+        if: ${{ !cancelled() }}
+        run: cargo test --package ggml-harness --test benchmarking -- --ignored --test-threads=1
+
   publish:
-    needs: [sources, conformance, benchmarks, sync]
+    needs: [sources, conformance, benchmarks, sync, harness]
     if: ${{ !cancelled() }}
     runs-on: ubuntu-24.04
     timeout-minutes: 30
@@ -168,7 +184,7 @@ jobs:
           SITE: ${{ steps.pages.outputs.page_url }}
           RESULTS: >-
             conformance: ${{ needs.conformance.result }}, benchmarks: ${{ needs.benchmarks.result }},
-            sync: ${{ needs.sync.result }}, publishing: ${{ job.status }}
+            sync: ${{ needs.sync.result }}, harness: ${{ needs.harness.result }}, publishing: ${{ job.status }}
         run: |
           shopt -s nullglob
           printf '%s\n\n[The run](%s)%s\n\n' "$RESULTS" "$RUN" "${SITE:+", and [its report]($SITE)"}" >issue.md
