@@ -57,7 +57,7 @@ fn the_replay_command_splits_into_the_words_that_the_run_had() {
     let flags = ["--variant", "cpu", "--source", "it's my $ggml", "--matrix=-m.yaml"];
     let replay = ["ggml-harness", "replay", "A(x=1)", "B(y=[1,2])", &finding.case];
     assert_eq!(words(&finding), [replay, flags].concat());
-    let unguarded = Finding { verdict: Verdict::Unguarded, ..finding };
+    let unguarded = Finding { op: Topic::Build, verdict: Verdict::Unguarded, ..finding };
     assert_eq!(words(&unguarded), [&["ggml-harness", "ci"][..], &flags].concat());
 }
 

@@ -66,5 +66,5 @@ fn a_bad_file_is_refused_with_its_cause() {
     }
     assert!(load_error(b"\xff\xfe{\0}\0").contains("UTF-16"));
     let empty = tempfile::tempdir().unwrap();
-    assert!(load(empty.path()).unwrap_err().to_string().ends_with("run.json"));
+    assert!(load(empty.path()).unwrap_err().to_string().contains("run.json: "));
 }
