@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use ggml_harness_matrices::{Isa, Variant};
-use ggml_harness_vocabulary::failure::{Failure, Result};
+use ggml_harness_vocabulary::failure::{Failure, Result, ensure};
 
 pub(crate) use self::cmake::cmake_path;
 use self::library::{Libraries, Recipe, Stored};
@@ -96,9 +96,7 @@ fn compiler_runtime(variant: &Variant, recipe: &Recipe) -> Vec<PathBuf> {
 
 /// Builds ggml for `variant`, unless the cache has it. Without a guard, a failed build is an error.
 pub fn ggml(context: &Context, source: &Source, variant: &Variant) -> Result<Build> {
-    if source.bundle.is_some() {
-        return Err(Failure::Usage(format!("{} has no source to build", source.description)));
-    }
+    ensure!(source.bundle.is_none(), Usage, "{} has no source to build", source.description);
     let (isa, targets) = (backend::isa(variant), backend::targets(variant));
     let variant = &Variant { isa, targets, local_targets: false, ..variant.clone() };
     let edited = source.edited_for(variant)?;

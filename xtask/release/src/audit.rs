@@ -7,7 +7,7 @@ use ggml_harness_backends::source::{Origin, Source};
 use ggml_harness_matrices::Matrix;
 use ggml_harness_reports::escape::line;
 use ggml_harness_reports::release::{Audit, Claims, Manifest};
-use ggml_harness_vocabulary::failure::{During, Failure, Result};
+use ggml_harness_vocabulary::failure::{During, Failure, Result, ensure};
 
 use crate::checks::OpenArchive;
 use crate::contents::Contents;
@@ -86,9 +86,7 @@ fn previous(context: &Context, path: &Path, claims: &Claims) -> Result<Vec<Strin
 /// What the archive says about itself, if it is one of ours.
 pub fn claims_of(contents: &Contents) -> Result<Claims> {
     let Some(place) = contents.place(Claims::FILE) else { return Ok(Claims::default()) };
-    if place.metadata()?.len() > 16 << 20 {
-        return Err(Failure::Usage(format!("{} passes the limit of 16 MiB", Claims::FILE)));
-    }
+    ensure!(place.metadata()?.len() <= 16 << 20, Usage, "{} passes the limit of 16 MiB", Claims::FILE);
     Claims::parse(&std::fs::read(place)?).during(|| format!("cannot read the archive's {}", Claims::FILE))
 }
 

@@ -159,7 +159,7 @@ impl<'a> Packager<'a> {
         Ok(self.ship(plan, &assembly, &name, None, &companions)?.1 && passed)
     }
 
-    /// Packs one archive, audits what was written, and lists it in the manifest. Gives its contents and whether it passed.
+    /// Packs one archive, audits what was written, and lists it. Gives its contents and whether it passed.
     fn ship(
         &mut self,
         plan: &Planned,

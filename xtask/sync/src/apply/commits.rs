@@ -3,7 +3,7 @@
 
 use std::io::Write;
 
-use ggml_harness_vocabulary::failure::{Failure, Result};
+use ggml_harness_vocabulary::failure::{Failure, Result, ensure};
 
 use super::journal::Journal;
 use crate::drift::SKIPPED;
@@ -185,9 +185,7 @@ impl<'a> CommitWriter<'a> {
         // Deletions go first, for a file that becomes a folder.
         changes.sort_by_key(|change| change.after.is_some());
         for Change { path, after, .. } in changes {
-            if path.contains(char::REPLACEMENT_CHARACTER) {
-                return Err(Failure::Usage(format!("the name {path} is not UTF-8")));
-            }
+            ensure!(!path.contains(char::REPLACEMENT_CHARACTER), Usage, "the name {path} is not UTF-8");
             match &after {
                 Some(Entry { mode, id }) => writeln!(stream, "M {mode} {id} {}", quoted(&path))?,
                 None => writeln!(stream, "D {}", quoted(&path))?,

@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 
 use ggml_harness_backends::context::Context;
 use ggml_harness_reports::escape::line;
-use ggml_harness_vocabulary::failure::{During, Failure, Result};
+use ggml_harness_vocabulary::failure::{During, Failure, Result, ensure};
 use ggml_harness_vocabulary::git::Repository;
 
 use self::journal::{Desk, Journal};
@@ -168,14 +168,10 @@ impl Applier<'_> {
         let is_unstaged = |line: &&String| line.as_bytes()[1] != b' ';
         let unstaged: Vec<_> =
             self.working_tree.status()?.iter().filter(is_unstaged).map(|line| line[3..].to_owned()).collect();
-        if !unstaged.is_empty() {
-            return Err(Failure::Usage(format!("resolve and `git add` these first: {}", some_of(&unstaged))));
-        }
+        ensure!(unstaged.is_empty(), Usage, "resolve and `git add` these first: {}", some_of(&unstaged));
         let tree = self.working_tree.staged_tree()?;
         let marked = self.working_tree.with_markers(&conflicts, &scratch.files(&tree)?);
-        if !marked.is_empty() {
-            return Err(Failure::Usage(format!("conflict markers remain in {}", some_of(&marked))));
-        }
+        ensure!(marked.is_empty(), Usage, "conflict markers remain in {}", some_of(&marked));
         journal.shown.push(tree.clone());
         journal.resolved.insert(commit, tree);
         Ok(())

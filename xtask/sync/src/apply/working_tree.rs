@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use ggml_harness_vocabulary::failure::{During, Failure, Result};
+use ggml_harness_vocabulary::failure::{During, Failure, Result, ensure};
 use ggml_harness_vocabulary::git::Repository;
 
 use super::commits::Conflict;
@@ -62,12 +62,7 @@ impl WorkingTree<'_> {
             (!head.contains_key(found)).then(|| found.to_owned())
         });
         let blocked: Vec<_> = blocked.collect();
-        if !blocked.is_empty() {
-            return Err(Failure::Usage(format!(
-                "untracked files are in the way; move {}",
-                some_of(&blocked)
-            )));
-        }
+        ensure!(blocked.is_empty(), Usage, "untracked files are in the way; move {}", some_of(&blocked));
         let (_folder, index) = self.copy_index()?;
         self.repository.git(["update-index", "-q", "--refresh"]).index(&index).output()?;
         let rehearsal =
