@@ -60,7 +60,6 @@ variants:
     inherits: cpu
     platform: linux-aarch64
     isa: i8mm
-    precision: cpu-f16-sums
     slowdown: 20
 
   cpu-aarch64-{level}:
@@ -68,7 +67,6 @@ variants:
     axes:
       level: [neon, dotprod]
     isa: "{level}"
-    precision: cpu
 
   # One build, at each vector length.
   cpu-aarch64-sve{bits}:
@@ -76,7 +74,6 @@ variants:
     axes:
       bits: [128, 256, 512]
     isa: sve
-    precision: cpu
     env: {QEMU_CPU: "max,sve{bits}=on"}
 
   cpu-windows:

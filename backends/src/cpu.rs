@@ -3,6 +3,7 @@
 use ggml_harness_matrices::Isa;
 
 use crate::backend::Options;
+use crate::subject::CpuKernels;
 
 /// How many jobs run at once, unless the user says.
 pub fn cores() -> usize {
@@ -143,19 +144,16 @@ impl Host {
         .unwrap_or(isa)
     }
 
-    /// The level whose kernels a build at a resolved `isa` gets. Only a native build's depends on this processor.
-    pub(crate) fn level(&self, isa: Isa) -> Isa {
-        match isa {
-            Isa::Native if self.arch == "aarch64" => arm_level(|feature| self.features.contains(&feature)),
-            Isa::Native => self.resolve(Isa::Best),
-            level => level,
-        }
-    }
-
-    /// The precision profile of those kernels. With SVE, f16 products are widened before they are summed.
-    pub(crate) fn precision(&self, isa: Isa) -> &'static str {
-        let has = if isa == Isa::Native { self.features.clone() } else { features(isa) };
-        if has.contains(&"fp16") && !has.contains(&"sve") { "cpu-f16-sums" } else { "cpu" }
+    /// The kernels that a build at a resolved `isa` gets. Only a native build's depend on this processor.
+    pub(crate) fn kernels(&self, isa: Isa) -> CpuKernels {
+        let (level, has) = match isa {
+            Isa::Native if self.arch == "aarch64" => {
+                (arm_level(|feature| self.features.contains(&feature)), self.features.clone())
+            }
+            Isa::Native => (self.resolve(Isa::Best), self.features.clone()),
+            level => (level, features(level)),
+        };
+        CpuKernels::new(isa, level, has.contains(&"fp16"))
     }
 
     pub(crate) fn foreign(&self, isa: Isa) -> Option<String> {
@@ -198,8 +196,9 @@ mod tests {
             (host(Isa::Sve), Isa::Sve, "cpu"),
             (arm(&["fp16", "sve"]), Isa::Sve, "cpu"),
         ] {
-            assert_eq!((host.level(Isa::Native), host.precision(Isa::Native)), (level, precision));
-            assert_eq!((host.level(Isa::I8mm), host.precision(Isa::I8mm)), (Isa::I8mm, "cpu-f16-sums"));
+            let judged = |isa| (host.kernels(isa).level, host.kernels(isa).precision);
+            assert_eq!(judged(Isa::Native), (level, precision.to_owned()));
+            assert_eq!(judged(Isa::I8mm), (Isa::I8mm, "cpu-f16-sums".to_owned()));
         }
     }
 

@@ -14,6 +14,7 @@ pub mod launch;
 pub mod platform;
 pub mod sdk;
 pub mod source;
+pub mod subject;
 pub mod toolchain;
 pub mod tools;
 pub mod worker;

@@ -5,18 +5,18 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, bail};
 use criterion::{Criterion, Throughput};
 use ggml_harness_backends::cache::Cache;
 use ggml_harness_backends::context::{Context, Observer};
-use ggml_harness_backends::source::{self, Origin};
-use ggml_harness_backends::{backend, build, devices, worker};
-use ggml_harness_conformance::Subject;
+use ggml_harness_backends::source::Origin;
+use ggml_harness_backends::subject::{BuildFacts, CpuKernels, Subject};
+use ggml_harness_backends::{build, devices, worker};
 use ggml_harness_conformance::bench::{self, Set, Timer, Workload};
-use ggml_harness_conformance::formats::Codebooks;
-use ggml_harness_conformance::known::Expectations;
-use ggml_harness_conformance::runner::{Excuses, Judging};
+use ggml_harness_conformance::runner::{Rules, Runner};
+use ggml_harness_conformance::{Access, Loaded};
 use ggml_harness_matrices::{Matrix, Variant};
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 struct Notes;
 
@@ -32,34 +32,24 @@ fn setting(name: &str) -> Option<String> {
     std::env::var(format!("GGML_BENCH_{name}")).ok()
 }
 
-fn subject(context: &Context, variant: &Variant) -> Result<Subject> {
+fn subject(context: &Context, variant: &Variant) -> Result<Loaded> {
     let origin = setting("SOURCE").map_or(Ok(Origin::Pinned), |source| Origin::parse(Path::new(&source)))?;
     let source = origin.open(context)?;
     eprintln!("building {} of {}", variant.name, source.description);
     let build = build::ggml(context, &source, variant)?;
-    let build::BuildResult::Built(ggml) = build.result else { bail!("`{}` is never run", variant.name) };
+    let build::BuildResult::Built(ggml) = build.result else {
+        return Err(format!("`{}` is never run", variant.name).into());
+    };
     let launch = ggml.worker(context, false)?.launch;
     let hello = worker::hello(&launch, &context.cancel)?;
-    let registry = backend::registry(variant.backend);
-    let device = hello.devices.iter().find(|device| device.backend.eq_ignore_ascii_case(registry));
-    Ok(Subject {
-        device: device.context("ggml finds no device")?.clone(),
-        variant: variant.name.clone(),
-        backend: variant.backend.name().to_owned(),
-        isa: build.isa.name().to_owned(),
-        level: backend::level(variant).name().to_owned(),
+    let facts = BuildFacts {
+        variant,
+        kernels: CpuKernels::of(variant),
         compiler: build.compiler,
-        checks_undefined_behaviour: false,
-        precision: backend::precision(variant).to_owned(),
-        cpu_precision: backend::cpu_precision(variant).to_owned(),
-        version: source.version,
-        pinned: source.pinned,
-        slowdown: variant.slowdown,
-        case_divisor: 1,
-        has_every_feature: true,
-        launch,
-        hello,
-    })
+        source: source.revision(),
+    };
+    let device = hello.devices_of(variant.backend).next().ok_or("ggml finds no device")?;
+    Ok(Loaded { subject: Subject::new(&facts, &hello, device), access: Access::Worker(launch) })
 }
 
 fn main() -> Result<()> {
@@ -77,31 +67,26 @@ fn main() -> Result<()> {
     let matrix = Matrix::built_in();
     let variant = &mut matrix.variant(setting("VARIANT").as_deref().unwrap_or("cpu"))?.clone();
     bench::align(variant);
-    let set = setting("SET").map_or(Ok(Set::of(variant)), |name| name.parse()).map_err(anyhow::Error::msg)?;
-    let threads = setting("THREADS").map_or(Ok(1), |count| count.parse()).context("in GGML_BENCH_THREADS")?;
-    let benchmarks = set.select(threads, setting("OPS").as_deref(), None).map_err(anyhow::Error::msg)?;
+    let set = setting("SET").map_or(Ok(Set::of(variant)), |name| name.parse())?;
+    let threads = setting("THREADS")
+        .map_or(Ok(1), |count| count.parse())
+        .map_err(|_| "GGML_BENCH_THREADS is no number")?;
+    let benchmarks = set.select(threads, setting("OPS").as_deref(), None)?;
     let subjects = [subject(&context, variant)?];
-    let judging = Judging {
-        codebooks: Codebooks::from_header(&std::fs::read_to_string(source::codebook_header(&context)?)?)?,
-        expectations: Expectations::built_in(),
-        baseline_folder: None,
-        excuses: Excuses::Known,
-        timeout: Duration::from_secs(600),
-    };
+    let runner = Runner::new(&context, Rules::built_in(Duration::from_secs(600)))?;
 
     let mut group = criterion.benchmark_group(&variant.name);
     for benchmark in benchmarks {
-        let judged =
-            bench::check(&subjects, std::slice::from_ref(&benchmark.case), &judging, &context)?.remove(0);
+        let judged = runner.last_verdicts(&subjects, std::slice::from_ref(&benchmark.case))?.remove(0);
         let verdict = format!("{}: {}, {}", benchmark.name, judged.verdict, judged.message);
         if judged.verdict.is_skip() || judged.known {
             eprintln!("{verdict}");
             continue;
         } else if judged.verdict.is_finding() {
-            bail!("{verdict}\nreplay {}", benchmark.case);
+            return Err(format!("{verdict}\nreplay {}", benchmark.case).into());
         }
-        let workload = Workload::new(&benchmark.case, &judging.codebooks).map_err(anyhow::Error::msg)?;
-        let mut timer = Timer::new(&subjects[0], judging.timeout, &context.cancel);
+        let workload = Workload::new(&benchmark.case, &runner.codebooks)?;
+        let mut timer = Timer::new(&subjects[0], runner.rules.timeout, &context.cancel)?;
         timer.hold(&workload)?;
         group.throughput(
             workload.flops.map_or(Throughput::BytesDecimal(workload.bytes), Throughput::Elements),

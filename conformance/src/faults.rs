@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::Context;
+use ggml_harness_vocabulary::failure::{During, Failure, Result};
 use ggml_harness_vocabulary::yaml;
 use serde::Deserialize;
 
@@ -28,7 +28,7 @@ pub struct Fault {
     pub id: String,
     pub kind: String,
     pub what: String,
-    /// The record whose cases must catch it.
+    /// The op whose cases must catch it.
     pub op: String,
     /// Text that the finding must hold, such as the node that it is traced to.
     pub says: Option<String>,
@@ -61,11 +61,10 @@ pub fn all() -> Vec<Fault> {
 }
 
 /// The files under `root` that change, by their path in the tree.
-pub fn plant(faults: &[Fault], root: &Path) -> anyhow::Result<BTreeMap<String, Planted>> {
+pub fn plant(faults: &[Fault], root: &Path) -> Result<BTreeMap<String, Planted>> {
     let mut files = BTreeMap::new();
     for name in faults.iter().map(|fault| fault.file.as_str()).chain([COMMON_HEADER]) {
-        let original =
-            std::fs::read_to_string(root.join(name)).with_context(|| format!("cannot read {name}"))?;
+        let original = std::fs::read_to_string(root.join(name)).during(|| format!("cannot read {name}"))?;
         let mut places = Vec::new();
         for (fault, number) in faults.iter().zip(1..).filter(|(fault, _)| fault.file == name) {
             places.push((fault.place_in(&original)?, fault, number));
@@ -96,10 +95,12 @@ fn switch() -> String {
 }
 
 impl Fault {
-    fn place_in(&self, text: &str) -> anyhow::Result<usize> {
+    fn place_in(&self, text: &str) -> Result<usize> {
         let end = self.after.iter().chain([&self.find]).try_fold(0, |from, part| {
             let found = text[from..].find(part.as_str()).map(|start| from + start + part.len());
-            found.with_context(|| format!("the fault `{}` finds no `{part}` in {}", self.id, self.file))
+            found.ok_or_else(|| {
+                Failure::Internal(format!("the fault `{}` finds no `{part}` in {}", self.id, self.file))
+            })
         })?;
         Ok(end - self.find.len())
     }
@@ -131,6 +132,8 @@ mod tests {
             plant(&[yaml::parse("", &text).unwrap()], root.path())
         };
         assert_eq!(planted("f, g").unwrap()["a.c"].faulty, "f: x; g: x + (planted_fault() == 1); x;");
-        assert_eq!(planted("g, f").err().unwrap().to_string(), "the fault `i` finds no `f` in a.c");
+        assert!(
+            planted("g, f").err().unwrap().to_string().starts_with("the fault `i` finds no `f` in a.c\n")
+        );
     }
 }

@@ -1,24 +1,13 @@
-//! Seeded cases, the reference that judges them, and the runner.
+//! Runs cases on subjects and judges the answers with the oracle: executors, recordings, known defects,
+//! triage and paired timing. It emits events and never prints.
 
 pub mod bench;
-pub mod case;
-mod error_map;
+mod executor;
 pub mod faults;
-pub mod formats;
-pub mod generate;
-pub mod graphs;
-mod judge;
 pub mod known;
-pub mod lowering;
-pub mod numbers;
-pub mod op;
-pub mod ops;
-pub mod pasted;
+pub mod recording;
 pub mod runner;
-mod shrink;
-pub mod standalone;
-mod subject;
 
-pub use subject::Subject;
+pub use executor::{Access, Loaded};
 
 static EXPECTATIONS: include_dir::Dir<'_> = include_dir::include_dir!("$CARGO_MANIFEST_DIR/expectations");

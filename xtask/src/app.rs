@@ -3,10 +3,10 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use anyhow::Result;
 use ggml_harness_backends::cache::Cache;
 use ggml_harness_backends::cancel::Cancel;
 use ggml_harness_backends::context::Context;
+use ggml_harness_vocabulary::failure::{Failure, Result};
 
 use crate::progress::{Aside, Progress};
 
@@ -22,15 +22,16 @@ impl App {
     pub fn start() -> Result<Self> {
         let cancel = Cancel::default();
         let in_handler = cancel.clone();
-        ctrlc::set_handler(move || in_handler.request())?;
+        ctrlc::set_handler(move || in_handler.request()).map_err(Failure::machine)?;
         let progress = Arc::new(Progress::default());
         let context = Context { cache: Cache::from_env()?, cancel, observer: progress.clone() };
         Ok(Self { context, progress })
     }
 
     /// For a step whose lines are only notes, since stdout is kept for a page or for JSON.
-    pub fn aside(&self) -> Context {
-        Context { observer: Arc::new(Aside(self.progress.clone())), ..self.context.clone() }
+    pub fn aside(&self) -> Self {
+        let context = Context { observer: Arc::new(Aside(self.progress.clone())), ..self.context.clone() };
+        Self { context, progress: self.progress.clone() }
     }
 
     /// Writes a result and a newline to stdout. A reader that has left, as `head` does, is no error.

@@ -1,8 +1,8 @@
-//! The exit statuses, and which error gives which.
+//! The exit statuses, and which outcome or failure gives which.
 
 use std::process::ExitCode;
 
-use ggml_harness_matrices as matrices;
+use ggml_harness_reports::run::Outcome;
 use ggml_harness_vocabulary::failure::Failure;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -11,7 +11,7 @@ pub enum Exit {
     Findings = 1,
     /// Bad usage or configuration. clap exits with the same number.
     Usage = 2,
-    /// A build or a toolchain failed.
+    /// A build, a toolchain or the machine failed.
     Toolchain = 3,
     /// Nothing ran, or a required device is missing.
     NothingRan = 4,
@@ -22,17 +22,25 @@ pub enum Exit {
 }
 
 impl Exit {
-    /// An error that is not marked as anything else is the machine's: a tool, a disk, a download.
-    pub fn of(error: &anyhow::Error) -> Self {
-        match error.downcast_ref::<Failure>() {
-            Some(Failure::Usage(_)) => Self::Usage,
-            Some(Failure::NothingRan(_)) => Self::NothingRan,
-            Some(Failure::Interrupted) => Self::Interrupted,
-            None if error.is::<matrices::Error>() || error.is::<ggml_harness_vocabulary::yaml::Error>() => {
-                Self::Usage
-            }
-            Some(Failure::Internal(_)) => Self::Internal,
-            Some(Failure::Toolchain(_) | Failure::Job(_) | Failure::Machine(_)) | None => Self::Toolchain,
+    pub fn of(failure: &Failure) -> Self {
+        match failure {
+            Failure::Usage(_) => Self::Usage,
+            Failure::Toolchain(_) | Failure::Job(_) | Failure::Machine(_) => Self::Toolchain,
+            Failure::NothingRan(_) => Self::NothingRan,
+            Failure::Internal(_) => Self::Internal,
+            Failure::Interrupted => Self::Interrupted,
+        }
+    }
+}
+
+impl From<Outcome> for Exit {
+    fn from(outcome: Outcome) -> Self {
+        match outcome {
+            Outcome::Passed => Self::Passed,
+            Outcome::NothingRan => Self::NothingRan,
+            Outcome::Findings => Self::Findings,
+            Outcome::BuildFailed => Self::Toolchain,
+            Outcome::Interrupted => Self::Interrupted,
         }
     }
 }

@@ -2,36 +2,25 @@
 
 mod app;
 mod arguments;
-mod bench;
-mod bisect;
-mod build;
 mod commands;
-mod compare;
-mod conform;
 mod exit;
-mod faults;
-mod judging;
-mod legs;
-mod output;
-mod plan;
 mod progress;
-mod replay;
-mod selection;
-mod subjects;
-mod support;
 
 use std::process::ExitCode;
 
-use anyhow::Result;
 use clap::Parser;
+use ggml_harness_session::Purpose;
+use ggml_harness_vocabulary::failure::Result;
 
 use crate::app::App;
-use crate::commands::{audit, doctor, history, package, publish, report, sync, track_issue};
-use crate::conform::Guards;
+use crate::commands::{
+    audit, bench, bisect, build, compare, conform, doctor, faults, history, package, plan, publish, replay,
+    report, support, sync, track_issue,
+};
 use crate::exit::Exit;
 
 const STATUSES: &str = "Exit status: 0 passed; 1 findings; 2 bad usage or configuration; \
-    3 a build or toolchain failed; 4 nothing ran, or a required device is missing.";
+    3 a build, a toolchain or the machine failed; 4 nothing ran, or a required device is missing.";
 
 #[derive(Debug, Parser)]
 #[command(name = "ggml-harness", version, about, after_help = STATUSES)]
@@ -79,24 +68,24 @@ enum Command {
 fn run(command: &Command) -> Result<Exit> {
     let app = App::start()?;
     let outcome = match command {
-        Command::Ci(args) => conform::run(&app, args, Guards::Checked),
-        Command::Doctor(args) => doctor::run(&app, args).map_err(Into::into),
+        Command::Ci(args) => conform::run(&app, args, Purpose::Check),
+        Command::Doctor(args) => doctor::run(&app, args),
         Command::Plan(args) => plan::run(&app, args),
         Command::Build(args) => build::run(&app, args),
-        Command::Conform(args) => conform::run(&app, args, Guards::OnlyIfNamed),
+        Command::Conform(args) => conform::run(&app, args, Purpose::Judge),
         Command::Replay(args) => replay::run(&app, args),
         Command::Support(args) => support::run(&app, args),
         Command::Faults(args) => faults::run(&app, args),
         Command::Bench(args) => bench::run(&app, args),
         Command::Bisect(args) => bisect::run(&app, args),
-        Command::History(command) => history::run(&app, command).map_err(Into::into),
-        Command::Report(args) => report::run(&app, args).map_err(Into::into),
-        Command::Sync(command) => sync::run(&app, command).map_err(Into::into),
-        Command::Package(args) => package::run(&app, args).map_err(Into::into),
-        Command::Audit(args) => audit::run(&app, args).map_err(Into::into),
-        Command::Publish(args) => publish::run(&app, args).map_err(Into::into),
+        Command::History(command) => history::run(&app, command),
+        Command::Report(args) => report::run(&app, args),
+        Command::Sync(command) => sync::run(&app, command),
+        Command::Package(args) => package::run(&app, args),
+        Command::Audit(args) => audit::run(&app, args),
+        Command::Publish(args) => publish::run(&app, args),
         Command::Compare(args) => compare::run(&app, args),
-        Command::TrackIssue(args) => track_issue::run(&app, args).map_err(Into::into),
+        Command::TrackIssue(args) => track_issue::run(&app, args),
     };
     // Whatever a stopped command returns, it neither passed nor failed.
     app.context.stop_if_cancelled()?;
@@ -105,7 +94,7 @@ fn run(command: &Command) -> Result<Exit> {
 
 fn main() -> ExitCode {
     let exit = run(&Command::parse()).unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+        eprintln!("error: {error}");
         Exit::of(&error)
     });
     exit.into()

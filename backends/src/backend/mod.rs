@@ -20,6 +20,7 @@ use crate::context::Context;
 use crate::devices::{self, Api, Gpu};
 use crate::sdk::{Packages, Sdk, Search};
 use crate::source::Tree;
+use crate::subject::CpuKernels;
 use crate::{cpu, platform};
 
 pub(crate) type Options = Vec<(&'static str, String)>;
@@ -116,19 +117,9 @@ pub fn isa(variant: &Variant) -> Isa {
     }
 }
 
-/// The ISA level whose kernels the variant gets, even from a native build.
-pub fn level(variant: &Variant) -> Isa {
-    cpu::Host::detect().level(isa(variant))
-}
-
-/// The precision profile of the CPU kernels in the variant, or beside it.
-pub fn cpu_precision(variant: &Variant) -> &'static str {
-    cpu::Host::detect().precision(isa(variant))
-}
-
 /// The name of the variant's precision profile here.
-pub fn precision(variant: &Variant) -> &str {
-    if variant.precision == "cpu" { cpu_precision(variant) } else { &variant.precision }
+pub fn precision(variant: &Variant) -> String {
+    CpuKernels::of(variant).precision_of(variant).to_owned()
 }
 
 /// The GPUs that the variant should run on, by the word of their driver. `None` if it needs none.

@@ -1,8 +1,9 @@
 //! What each ISA level in a CPU plug-in's name allows.
 
-use ggml_harness_matrices::Isa;
+use ggml_harness_matrices::{Isa, Variant};
 
-use crate::cpu;
+use crate::subject::CpuKernels;
+use crate::{cpu, platform};
 
 /// As in ggml's `GGML_CPU_ALL_VARIANTS`, with what each architecture version implies, after the matrix's own.
 const ARM: [(&str, &[&str]); 22] = [
@@ -42,14 +43,21 @@ pub fn features(level: &str, arch: &str) -> Option<Vec<&'static str>> {
     all().find(|one| (one.0, one.1) == (level, arch)).map(|(_, _, features)| features)
 }
 
-/// The matrix's name for the level, which expectations use.
-pub fn in_matrix(level: &str) -> &str {
-    match features(level, "arm64") {
-        None => level,
+/// The kernels of a CPU library that has `level` in its name or its claims, and whose code uses the
+/// features `used`. With no level, they are those that `variant` would get here.
+pub fn kernels(level: Option<&str>, used: &[&str], variant: &Variant) -> CpuKernels {
+    let named = Isa::ALL.into_iter().find(|(_, name)| level == Some(name)).map(|(isa, _)| isa);
+    let has = [&level.and_then(|level| features(level, "arm64")).unwrap_or_default(), used].concat();
+    let isa = match named {
+        Some(isa) => isa,
         // Its SVE is for streaming mode only, so ggml gives it the NEON kernels.
-        Some(_) if level == "apple_m4" => Isa::I8mm.name(),
-        Some(has) => cpu::arm_level(|feature| has.iter().any(|one| one.eq_ignore_ascii_case(feature))).name(),
-    }
+        None if level == Some("apple_m4") => Isa::I8mm,
+        None if platform::arch(variant) == "aarch64" => {
+            cpu::arm_level(|feature| has.iter().any(|one| one.eq_ignore_ascii_case(feature)))
+        }
+        None => CpuKernels::of(variant).level,
+    };
+    CpuKernels::new(if level.is_some() { isa } else { Isa::Native }, isa, has.contains(&"FP16"))
 }
 
 /// The level that every machine of the platform has.
@@ -64,9 +72,29 @@ pub fn oldest(os: &str, arch: &str) -> &'static str {
 
 #[cfg(test)]
 mod tests {
+    use ggml_harness_matrices::{Backend, Platform};
+
+    use super::*;
+
     #[test]
-    fn a_level_has_the_defects_of_the_kernels_that_it_gets() {
-        let levels = ["haswell", "armv8.0_1", "armv8.2_2", "armv8.2_3", "apple_m4"];
-        assert_eq!(levels.map(super::in_matrix), ["haswell", "neon", "dotprod", "sve", "i8mm"]);
+    fn a_level_is_judged_as_the_variant_that_gets_the_same_kernels() {
+        let arm = Variant { platform: Some(Platform::LinuxAarch64), ..Variant::new("cpu", Backend::Cpu) };
+        for (level, isa) in [("armv8.0_1", Isa::Neon), ("armv8.2_3", Isa::Sve), ("apple_m4", Isa::I8mm)] {
+            assert_eq!(
+                kernels(Some(level), &[], &arm),
+                CpuKernels::of(&Variant { isa, ..arm.clone() }),
+                "{level}"
+            );
+        }
+        let judged = |level, used: &[&str]| {
+            let CpuKernels { level, precision, .. } = kernels(level, used, &arm);
+            format!("{} {precision}", level.name())
+        };
+        assert_eq!(judged(Some("armv8.2_2"), &[]), "dotprod cpu-f16-sums");
+        assert_eq!(judged(Some("haswell"), &[]), "haswell cpu");
+        assert_eq!(
+            [judged(None, &["FP16"]), judged(None, &["FP16", "SVE"])],
+            ["neon cpu-f16-sums", "sve cpu"]
+        );
     }
 }

@@ -81,11 +81,6 @@ impl Binary {
         Some(&name[..end]).filter(|name| !name.starts_with("base"))
     }
 
-    /// Whether it computes in f16 on Arm.
-    pub fn has_half_arithmetic(&self) -> bool {
-        ["FP16", "SVE"].iter().any(|feature| self.features.contains_key(feature))
-    }
-
     /// The ISA level in a CPU plug-in's name.
     pub fn level(&self) -> Option<&str> {
         self.backend()?.strip_prefix("cpu-")

@@ -14,7 +14,10 @@ use ggml_harness_vocabulary::failure::{Failure, Result};
 use ggml_harness_vocabulary::git::{is_url, split_revision, without_credentials};
 use semver::Version;
 
+use crate::subject::Revision;
+
 pub use git::history;
+pub(crate) use pinned::TREE_HASH as PINNED_HASH;
 pub(crate) use pinned::adopt_codebook_header;
 pub use pinned::{codebook_header, pinned};
 pub(crate) use tree::Tree;
@@ -119,6 +122,10 @@ pub struct Source {
 }
 
 impl Source {
+    pub fn revision(&self) -> Revision {
+        Revision { version: self.version.clone(), content_hash: self.hash.clone() }
+    }
+
     fn read(root: PathBuf, place: &str) -> Result<Self> {
         let tree = Tree::read(&root)?;
         let (version, hash) = (tree.version(), tree.hash());
@@ -129,7 +136,7 @@ impl Source {
         Ok(Self {
             root,
             version,
-            pinned: hash == pinned::TREE_HASH,
+            pinned: hash == PINNED_HASH,
             hash,
             description,
             bundle: None,

@@ -16,7 +16,7 @@ pub(super) const CRATE: &str = "llama-cpp-sys-2";
 pub(super) const CRATE_VERSION: &str = "0.1.161";
 const CRATE_SHA256: &str = "e9bea77fde41bbc15a278891cd5edd2ba07c5260d162614b41080ba1f100b39b";
 /// [`Source::hash`] of the ggml in that crate.
-pub(super) const TREE_HASH: &str = "fb700ed43a461ac8c25a09e502f68088ab1b17ba0af2047ab6a2f5ee25ced44e";
+pub(crate) const TREE_HASH: &str = "fb700ed43a461ac8c25a09e502f68088ab1b17ba0af2047ab6a2f5ee25ced44e";
 const CODEBOOKS: &str = "codebooks";
 const CODEBOOK_HEADER: &str = "ggml-common.h";
 const CODEBOOK_HEADER_SHA256: &str = "0061131b615c5721fc88a78feeb22c1f8c450f1c2646a317d80796a653bf595c";

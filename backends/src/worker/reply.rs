@@ -2,8 +2,12 @@
 
 use std::io::{self, Read};
 
+use ggml_harness_matrices::Backend;
 use ggml_harness_vocabulary::answer::{Note, Output, Phase};
 use ggml_harness_vocabulary::program::Slot;
+use serde::{Deserialize, Serialize};
+
+use crate::backend;
 
 /// What a build has.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -14,11 +18,26 @@ pub struct Hello {
     pub types: Vec<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+impl Hello {
+    /// The devices of one backend.
+    pub fn devices_of(&self, backend: Backend) -> impl Iterator<Item = &Device> {
+        self.devices
+            .iter()
+            .filter(move |device| device.backend.eq_ignore_ascii_case(backend::registry(backend)))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Device {
     pub name: String,
     pub description: String,
+    /// Its version, which ggml does not know.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub driver: Option<String>,
+    /// ggml's name for its backend.
+    #[serde(default)]
     pub backend: String,
+    #[serde(default)]
     pub extra_buffer_types: Vec<String>,
 }
 

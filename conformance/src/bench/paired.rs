@@ -2,16 +2,14 @@
 
 use std::hash::{BuildHasher, RandomState};
 
-use anyhow::{Result, bail};
 use ggml_harness_backends::context::Context;
-use ggml_harness_vocabulary::events::{CaseVerdict, Event};
-use ggml_harness_vocabulary::failure::Failure;
+use ggml_harness_vocabulary::events::CaseVerdict;
+use ggml_harness_vocabulary::failure::{Failure, Result};
 use ggml_harness_vocabulary::timing::{Change, Comparison, Estimate, Measured, Standing, Timing, median};
 
 use super::{Benchmark, Stopped, Timer, Workload, statistics};
-use crate::Subject;
-use crate::case::Case;
-use crate::runner::{self, Judging};
+use crate::Loaded;
+use crate::runner::Runner;
 
 /// The turns that each side has in one pair. It is odd, so that one of them is the median.
 const TURNS: usize = 7;
@@ -21,36 +19,37 @@ const MOST_REPEATS: u64 = 64;
 
 /// Judges each benchmark on `[base, candidate]`, and times those that both get right.
 pub fn compare(
-    sides: [&Subject; 2],
+    sides: [&Loaded; 2],
     benchmarks: &[Benchmark],
-    judging: &Judging,
+    runner: &Runner,
     context: &Context,
 ) -> Result<Comparison> {
-    compare_until(sides, benchmarks, judging, context, &statistics::needs_more)
+    compare_until(sides, benchmarks, runner, context, &statistics::needs_more)
 }
 
 /// The same, taking pairs of a benchmark for as long as `needs_more` says so of its ratios.
 pub fn compare_until(
-    sides: [&Subject; 2],
+    sides: [&Loaded; 2],
     benchmarks: &[Benchmark],
-    judging: &Judging,
+    runner: &Runner,
     context: &Context,
     needs_more: &dyn Fn(&[f64]) -> bool,
 ) -> Result<Comparison> {
-    let (mut entries, subjects) = (Vec::new(), sides.map(Subject::clone));
+    let (mut entries, subjects) = (Vec::new(), sides.map(Loaded::clone));
     for (done, Benchmark { case, .. }) in benchmarks.iter().enumerate() {
         context.observer.advance("checking answers", done as u64, benchmarks.len() as u64);
-        let judged = check(&subjects, std::slice::from_ref(case), judging, context)?;
+        let judged = runner.last_verdicts(&subjects, std::slice::from_ref(case))?;
         entries.push(match obstacle(&judged[0], &judged[1]) {
             Some(standing) => Err(standing),
-            None => Ok(Entry::new(Workload::new(case, &judging.codebooks).map_err(Failure::Usage)?)),
+            None => Ok(Entry::new(Workload::new(case, &runner.codebooks).map_err(Failure::Usage)?)),
         });
     }
-    let pins = sides[0].device.name == "CPU" && benchmarks.iter().all(|it| it.case.size("threads") == 1);
-    let control = Rounds { sides, judging, context, pins }.take(&mut entries, needs_more)?;
+    let pins =
+        sides[0].subject.device.name == "CPU" && benchmarks.iter().all(|it| it.case.size("threads") == 1);
+    let control = Rounds { sides, runner, context, pins }.take(&mut entries, needs_more)?;
 
-    let copy_bandwidth = match Timer::new(sides[0], judging.timeout, &context.cancel).copy_bandwidth() {
-        Err(Stopped::Run(error)) => return Err(error),
+    let copy_bandwidth = match Timer::new(sides[0], runner.rules.timeout, &context.cancel)?.copy_bandwidth() {
+        Err(Stopped::Broken(error)) => return Err(error),
         // A device with little memory can still be compared.
         measured => measured.ok().flatten(),
     };
@@ -61,26 +60,6 @@ pub fn compare_until(
         comparison.benchmarks.push(Measured { name: name.clone(), case: case.to_string(), standing });
     }
     Ok(comparison)
-}
-
-/// Runs the cases in order, as `replay` does, and gives the last one's verdict on each subject.
-pub fn check(
-    subjects: &[Subject],
-    cases: &[Case],
-    judging: &Judging,
-    context: &Context,
-) -> Result<Vec<CaseVerdict>> {
-    let mut all = Vec::new();
-    runner::replay(subjects, judging, cases, &context.cancel, &mut |event| {
-        if let Event::Judged(judged) = event {
-            all.push(judged);
-        }
-    })?;
-    context.stop_if_cancelled()?;
-    if all.len() != subjects.len() * cases.len() {
-        bail!("{} cases on {} builds gave {} verdicts", cases.len(), subjects.len(), all.len());
-    }
-    Ok(all.split_off(all.len() - subjects.len()))
 }
 
 /// A time means nothing unless both answers are right.
@@ -130,8 +109,8 @@ impl Entry {
 }
 
 struct Rounds<'a> {
-    sides: [&'a Subject; 2],
-    judging: &'a Judging,
+    sides: [&'a Loaded; 2],
+    runner: &'a Runner,
     context: &'a Context,
     pins: bool,
 }
@@ -163,8 +142,8 @@ impl Rounds<'_> {
                         entry.samples.push(sample);
                         entry.compute_buffer_bytes = sizes;
                     }
-                    Err((_, Stopped::Run(error))) => return Err(error),
-                    Err((1, Stopped::Subject { verdict, message })) if verdict.is_finding() => {
+                    Err((_, Stopped::Broken(error))) => return Err(error),
+                    Err((1, Stopped::Failing { verdict, message })) if verdict.is_finding() => {
                         entries[index] = Err(Standing::Failed { verdict, message });
                     }
                     Err((_, stopped)) => {
@@ -177,7 +156,7 @@ impl Rounds<'_> {
 
             if let Ok(entry) = &entries[open[round % open.len()]] {
                 match pair(&mut self.timers([self.sides[0]; 2], round)?, &entry.workload) {
-                    Err((_, Stopped::Run(error))) => return Err(error),
+                    Err((_, Stopped::Broken(error))) => return Err(error),
                     taken => control.extend(taken.ok().map(|(sample, _)| sample)),
                 }
             }
@@ -185,8 +164,10 @@ impl Rounds<'_> {
         Ok(control)
     }
 
-    fn timers(&self, sides: [&Subject; 2], round: usize) -> Result<[Timer; 2]> {
-        let mut timers = sides.map(|subject| Timer::new(subject, self.judging.timeout, &self.context.cancel));
+    fn timers(&self, sides: [&Loaded; 2], round: usize) -> Result<[Timer; 2]> {
+        let [base, candidate] =
+            sides.map(|side| Timer::new(side, self.runner.rules.timeout, &self.context.cancel));
+        let mut timers = [base?, candidate?];
         for side in random_order().into_iter().filter(|_| self.pins) {
             timers[side].pin(round)?;
         }

@@ -3,10 +3,9 @@
 use std::str::FromStr;
 
 use ggml_harness_matrices::{Backend, Variant};
+use ggml_harness_oracle::case::{Case, split_outside_brackets};
 use ggml_harness_vocabulary::suggest;
 use regex::Regex;
-
-use crate::case::{Case, split_outside_brackets};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Benchmark {

@@ -70,9 +70,10 @@ fn sorted(values: &[f64]) -> Vec<f64> {
 
 #[cfg(test)]
 mod tests {
+    use ggml_harness_oracle::formats::Codebooks;
+    use ggml_harness_oracle::op::Draw;
+
     use super::*;
-    use crate::formats::Codebooks;
-    use crate::op::Draw;
 
     /// The verdicts of 2,000 runs in which every fifth sample is also disturbed by up to 3 times.
     fn share(of: Change, truth: f64, noise: f64) -> f64 {

@@ -4,14 +4,15 @@ use std::time::Duration;
 
 use ggml_harness_backends::cancel::Cancel;
 use ggml_harness_backends::worker::Worker;
+use ggml_harness_oracle::judge::Judgement;
 use ggml_harness_vocabulary::answer::Note;
+use ggml_harness_vocabulary::failure::Failure;
 use ggml_harness_vocabulary::program::{GraphStep, Program, Route, Side, Step};
 use ggml_harness_vocabulary::timing::median;
 use ggml_harness_vocabulary::verdict::Verdict;
 
 use super::Workload;
-use crate::Subject;
-use crate::judge::Judgement;
+use crate::Loaded;
 
 /// Each of a copy's two buffers, as in timing.c.
 const COPY_BYTES: usize = 128 << 20;
@@ -19,10 +20,19 @@ const COPY_BYTES: usize = 128 << 20;
 #[derive(Debug, thiserror::Error)]
 pub enum Stopped {
     #[error("{verdict}: {message}")]
-    Subject { verdict: Verdict, message: String },
+    Failing { verdict: Verdict, message: String },
     /// No worker starts, or the run is cancelled.
     #[error(transparent)]
-    Run(#[from] anyhow::Error),
+    Broken(#[from] Failure),
+}
+
+impl From<Stopped> for Failure {
+    fn from(stopped: Stopped) -> Self {
+        match stopped {
+            Stopped::Broken(failure) => failure,
+            failing => Self::NothingRan(format!("the worker cannot be timed: {failing}")),
+        }
+    }
 }
 
 pub struct Timer {
@@ -32,18 +42,22 @@ pub struct Timer {
 }
 
 impl Timer {
-    pub fn new(subject: &Subject, timeout: Duration, cancel: &Cancel) -> Self {
-        let device = subject.device.name.clone();
-        Self { worker: Worker::new(&subject.launch, &device, timeout, cancel), device, is_holding: false }
+    pub fn new(loaded: &Loaded, timeout: Duration, cancel: &Cancel) -> Result<Self, Failure> {
+        let device = loaded.subject.device.name.clone();
+        Ok(Self {
+            worker: Worker::new(loaded.launch()?, &device, timeout, cancel),
+            device,
+            is_holding: false,
+        })
     }
 
     fn run(&mut self, program: &Program) -> Result<Vec<Note>, Stopped> {
-        let answer = self.worker.run(program).map_err(anyhow::Error::from)?;
+        let answer = self.worker.run(program)?;
         match Judgement::of_outcome(answer.outcome) {
             Ok(_) => Ok(answer.notes),
-            Err(Judgement { verdict, message, .. }) => {
+            Err(failure) => {
                 self.is_holding = false;
-                Err(Stopped::Subject { verdict, message })
+                Err(Stopped::Failing { verdict: failure.verdict, message: failure.message })
             }
         }
     }

@@ -1,11 +1,9 @@
 //! A case as a program that leaves its graph ready to be timed, and the work that the graph does.
 
+use ggml_harness_oracle::Prepared;
+use ggml_harness_oracle::case::Case;
+use ggml_harness_oracle::formats::Codebooks;
 use ggml_harness_vocabulary::program::{GraphStep, Program, Route, Side, Step};
-
-use crate::case::Case;
-use crate::formats::Codebooks;
-use crate::graphs::{self, Script};
-use crate::lowering::Prepared;
 
 pub struct Workload {
     pub(super) program: Program,
@@ -17,9 +15,9 @@ pub struct Workload {
 
 impl Workload {
     pub fn new(case: &Case, codebooks: &Codebooks) -> Result<Self, String> {
-        let mut program = match case.op.name {
-            graphs::NAME => Script::new(case, codebooks).program(),
-            _ => in_session(case, &Prepared::new(case, codebooks)?.program),
+        let mut program = match Prepared::new(case, codebooks)? {
+            Prepared::Graph(script) => script.program(),
+            Prepared::Lone(lone) => unguarded(case, &lone.program),
         };
         program.push(Step::Graph(GraphStep::Hold));
         let size = |step: &Step| match step {
@@ -36,7 +34,7 @@ impl Workload {
 }
 
 /// The same graph without guards: operands stay on the device, and ggml's allocator places the rest.
-fn in_session(case: &Case, guarded: &Program) -> Program {
+fn unguarded(case: &Case, guarded: &Program) -> Program {
     let mut program = Program::default();
     let open = GraphStep::Open { route: Route::Alone(Side::Device), threads: case.size("threads") };
     program.push(Step::Graph(open));

@@ -1,15 +1,16 @@
 //! The generated record of what each cell did on one backend and ggml version.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::fmt;
 use std::path::Path;
 
-use anyhow::{Context, bail, ensure};
+use ggml_harness_backends::subject::Subject;
+use ggml_harness_matrices::Backend;
+use ggml_harness_oracle::case::{Case, LayoutClass};
+use ggml_harness_oracle::generate::{CellState, CellStates, Support};
+use ggml_harness_vocabulary::failure::{Failure, Result};
 use semver::Version;
-
-use crate::Subject;
-use crate::case::{Case, LayoutClass};
-use crate::generate::{CellState, CellStates, Support};
 
 const HEADER: &str = "# ggml-harness baseline, format 1. `conform --update-baseline` writes it.";
 const STATES: [(CellState, &str); 4] = [
@@ -29,24 +30,28 @@ pub struct Baseline {
 /// A CPU takes the same cells at every ISA level, apart from weights in extra buffer types.
 /// Other backends decide by device.
 fn section<'a>(subject: &'a Subject, cell: &str) -> &'a str {
-    match subject.backend.as_str() {
-        "cpu" if cell.contains("buffer=") => &subject.isa,
-        "cpu" => EVERYWHERE,
+    match subject.computing_backend() {
+        Backend::Cpu if cell.contains("buffer=") => subject.kernels.isa.name(),
+        Backend::Cpu => EVERYWHERE,
         _ => &subject.device.description,
     }
 }
 
 impl Baseline {
-    pub fn file_name(subject: &Subject) -> String {
-        format!("{}-{}.txt", subject.backend, subject.release())
+    fn file_name(subject: &Subject) -> String {
+        format!("{}-{}.txt", subject.computing_backend().name(), subject.source.release())
     }
 
     /// The baseline of the subject's version, else of the newest before it, else of the oldest.
     /// A file in `folder` replaces the built-in one of the same version.
-    pub fn for_subject(subject: &Subject, folder: Option<&Path>) -> anyhow::Result<Self> {
+    pub(crate) fn for_subject(subject: &Subject, folder: Option<&Path>) -> Result<Self> {
         let version_of = |path: &Path| -> Option<Version> {
             let name = path.file_name()?.to_str()?;
-            name.strip_prefix(&subject.backend)?.strip_prefix('-')?.strip_suffix(".txt")?.parse().ok()
+            name.strip_prefix(subject.computing_backend().name())?
+                .strip_prefix('-')?
+                .strip_suffix(".txt")?
+                .parse()
+                .ok()
         };
         let mut texts = BTreeMap::new();
         for file in crate::EXPECTATIONS.get_dir("baseline").into_iter().flat_map(|folder| folder.files()) {
@@ -60,15 +65,12 @@ impl Baseline {
         {
             let path = entry?.path();
             if let Some(version) = version_of(&path) {
-                let text = std::fs::read_to_string(&path)
-                    .with_context(|| format!("cannot read {}", path.display()))?;
+                let text = std::fs::read_to_string(&path).map_err(|cause| unreadable(&path, cause))?;
                 texts.insert(version, (path, text));
             }
         }
-        match texts.range(..=subject.release()).next_back().or(texts.first_key_value()) {
-            Some((_, (path, text))) => {
-                Self::parse(text).with_context(|| format!("cannot read the baseline {}", path.display()))
-            }
+        match texts.range(..=subject.source.release()).next_back().or(texts.first_key_value()) {
+            Some((_, (path, text))) => Self::parse(text).map_err(|cause| unreadable(path, cause)),
             None => Ok(Self::default()),
         }
     }
@@ -78,8 +80,26 @@ impl Baseline {
         self.sections.get(section(subject, &cell))?.get(&cell)
     }
 
+    /// The baselines in `folder` once they have what a run found, by the name of their file.
+    pub fn updated(
+        folder: &Path,
+        found: &[(&Subject, &Support)],
+        is_probed: impl Fn(&str) -> bool,
+    ) -> Result<BTreeMap<String, Self>> {
+        let mut files = BTreeMap::new();
+        // Where variants share a section, the first one's states stand.
+        for (subject, support) in found.iter().rev() {
+            let baseline = match files.entry(Self::file_name(subject)) {
+                Entry::Occupied(entry) => entry.into_mut(),
+                Entry::Vacant(entry) => entry.insert(Self::for_subject(subject, Some(folder))?),
+            };
+            baseline.update(subject, support, &is_probed);
+        }
+        Ok(files)
+    }
+
     /// Replaces what the subject's sections say about the ops that `is_probed` names.
-    pub fn update(&mut self, subject: &Subject, support: &Support, is_probed: impl Fn(&str) -> bool) {
+    fn update(&mut self, subject: &Subject, support: &Support, is_probed: impl Fn(&str) -> bool) {
         for (name, cells) in &mut self.sections {
             cells.retain(|cell, _| {
                 section(subject, cell) != name || !cell.split('(').next().is_some_and(&is_probed)
@@ -93,9 +113,11 @@ impl Baseline {
         }
     }
 
-    fn parse(text: &str) -> anyhow::Result<Self> {
+    fn parse(text: &str) -> Result<Self, String> {
         let mut lines = text.trim_start_matches('\u{feff}').lines().zip(1..);
-        ensure!(lines.next().is_some_and(|(line, _)| line == HEADER), "its first line is not `{HEADER}`");
+        if lines.next().is_none_or(|(line, _)| line != HEADER) {
+            return Err(format!("its first line is not `{HEADER}`"));
+        }
         let mut baseline = Self::default();
         let mut section = EVERYWHERE;
         for (line, number) in lines.filter(|(line, _)| !line.trim().is_empty()) {
@@ -104,11 +126,15 @@ impl Baseline {
             } else if let Some((cell, states)) = parse_line(line) {
                 baseline.sections.entry(section.to_owned()).or_default().insert(cell.to_owned(), states);
             } else {
-                bail!("line {number} is not a cell and its states: {line}");
+                return Err(format!("line {number} is not a cell and its states: {line}"));
             }
         }
         Ok(baseline)
     }
+}
+
+fn unreadable(path: &Path, cause: impl fmt::Display) -> Failure {
+    Failure::Usage(format!("cannot read the baseline {}: {cause}", path.display()))
 }
 
 /// `CELL STATE`, then `OPERAND:CLASS,CLASS=STATE` for the layouts that differ.
@@ -169,6 +195,6 @@ mod tests {
     #[test]
     fn names_a_damaged_line() {
         let error = Baseline::parse(&format!("{HEADER}\nSCALE(type=f16) abrots")).unwrap_err();
-        assert_eq!(error.to_string(), "line 2 is not a cell and its states: SCALE(type=f16) abrots");
+        assert_eq!(error, "line 2 is not a cell and its states: SCALE(type=f16) abrots");
     }
 }

@@ -1,15 +1,12 @@
 //! Known defects, each narrow and with a witness.
 
+use ggml_harness_backends::subject::Subject;
+use ggml_harness_oracle::case::Case;
+use ggml_harness_oracle::defect::{Defect, Model, Symptoms};
 use ggml_harness_vocabulary::verdict::Verdict;
 use ggml_harness_vocabulary::yaml;
 use semver::VersionReq;
 use serde::Deserialize;
-
-use super::condition::Condition;
-use crate::Subject;
-use crate::case::Case;
-use crate::judge::Judgement;
-use crate::op::Op;
 
 const FORMAT: u32 = 1;
 /// For a defect in ggml's core.
@@ -40,7 +37,7 @@ struct Entry {
     when: Vec<String>,
     verdicts: Vec<Verdict>,
     message: Option<String>,
-    modelled: Option<String>,
+    modelled: Option<Model>,
     #[serde(default)]
     every_op: bool,
     #[serde(default)]
@@ -52,9 +49,7 @@ struct Entry {
 pub struct Expectation {
     entry: Entry,
     backend: String,
-    /// The witness's op and those of `also`, each with `when` as its own keys read it.
-    ops: Vec<(&'static Op, Vec<Condition>)>,
-    pub witness: Case,
+    pub defect: Defect,
 }
 
 impl Expectation {
@@ -95,60 +90,29 @@ impl Expectation {
         &self.entry.versions
     }
 
-    /// The name by which the reference models this defect, if it does.
-    pub fn concession(&self) -> Option<&str> {
-        self.entry.modelled.as_deref()
-    }
-
     pub(crate) fn applies_to(&self, subject: &Subject) -> bool {
-        let entry = &self.entry;
-        let listed = |names: &[String], name: &String| names.is_empty() || names.contains(name);
-        (self.backend == subject.backend || self.backend == ANY_BACKEND)
-            && entry.versions.matches(&subject.release())
-            && (listed(&entry.isa, &subject.isa) || listed(&entry.isa, &subject.level))
+        let (entry, kernels) = (&self.entry, &subject.kernels);
+        let listed = |names: &[String], name: &str| names.is_empty() || names.iter().any(|it| it == name);
+        [subject.backend.name(), subject.computing_backend().name(), ANY_BACKEND].contains(&&*self.backend)
+            && entry.versions.matches(&subject.source.release())
+            && (listed(&entry.isa, kernels.isa.name()) || listed(&entry.isa, kernels.level.name()))
             && listed(&entry.precision, &subject.precision)
             && entry.compiler.as_ref().is_none_or(|compiler| subject.compiler.contains(compiler))
             && (!entry.sanitizer || subject.checks_undefined_behaviour)
             && entry.device.as_ref().is_none_or(|device| subject.device.description.contains(device))
     }
 
-    /// A modelled defect must also pass under its concession, which is the caller's to check.
-    pub(crate) fn describes(&self, case: &Case, judgement: &Judgement) -> bool {
-        self.selects(case)
-            && self.entry.verdicts.contains(&judgement.verdict)
-            && self.entry.message.as_ref().is_none_or(|part| judgement.message.contains(part))
-    }
-
-    fn selects(&self, case: &Case) -> bool {
-        // A graph's nodes are each held against the defects on their own.
-        (self.entry.every_op && case.op.name != crate::graphs::NAME)
-            || self.ops.iter().any(|(op, conditions)| {
-                std::ptr::eq(case.op, *op) && conditions.iter().all(|condition| condition.holds(case))
-            })
-    }
-
-    fn new(backend: &str, entry: Entry) -> Result<Self, String> {
+    fn new(position: usize, backend: &str, entry: Entry) -> Result<Self, String> {
         let witness = entry.witness.parse::<Case>().map_err(|error| error.to_string())?;
-        let mut ops = Vec::new();
-        for op in [Ok(witness.op)].into_iter().chain(entry.also.iter().map(|name| crate::ops::named(name))) {
-            let op = op?;
-            ops.push((
-                op,
-                entry.when.iter().map(|text| Condition::parse(op, text)).collect::<Result<_, _>>()?,
-            ));
-        }
-        if entry.when.is_empty() && entry.modelled.is_none() && entry.message.is_none() {
-            return Err("it would excuse the whole op: give `when`, `message` or `modelled`".to_owned());
-        }
-        if entry.every_op && (entry.modelled.is_none() || !entry.when.is_empty()) {
-            return Err("`every_op` needs `modelled`, and takes no `when`".to_owned());
-        }
-        let expectation = Self { entry, backend: backend.to_owned(), ops, witness };
-        if expectation.selects(&expectation.witness) {
-            Ok(expectation)
-        } else {
-            Err("its witness does not meet `when`".to_owned())
-        }
+        let symptoms = Symptoms {
+            when: entry.when.clone(),
+            verdicts: entry.verdicts.clone(),
+            message: entry.message.clone(),
+            model: entry.modelled,
+            every_op: entry.every_op,
+            also: entry.also.clone(),
+        };
+        Ok(Self { defect: Defect::new(position, symptoms, witness)?, backend: backend.to_owned(), entry })
     }
 }
 
@@ -182,7 +146,7 @@ impl Expectations {
             let expectation = if is_repeat {
                 Err("the id is taken".to_owned())
             } else {
-                Expectation::new(&file.backend, entry)
+                Expectation::new(self.0.len(), &file.backend, entry)
             };
             self.0.push(expectation.map_err(|cause| {
                 yaml::error_at(origin, text, &["defects"], &format!("in `{id}`: {cause}"))
@@ -193,6 +157,14 @@ impl Expectations {
 
     pub fn iter(&self) -> impl Iterator<Item = &Expectation> {
         self.0.iter()
+    }
+}
+
+impl std::ops::Index<usize> for Expectations {
+    type Output = Expectation;
+
+    fn index(&self, position: usize) -> &Expectation {
+        &self.0[position]
     }
 }
 
@@ -209,25 +181,9 @@ mod tests {
     }
 
     #[test]
-    fn covers_only_its_op_keys_and_verdict() {
-        let all = read("when: ['type = f16']").unwrap();
-        let covers =
-            |case: &str, verdict| all.0[0].describes(&case.parse().unwrap(), &Judgement::new(verdict, ""));
-        assert!(covers("CLAMP(type=f16,threads=3)", Verdict::Wrong));
-        assert!(!covers("CLAMP(type=f32)", Verdict::Wrong));
-        assert!(!covers("CLAMP(type=f16)", Verdict::Crash));
-        assert!(!covers("SCALE(type=f16)", Verdict::Wrong));
-    }
-
-    #[test]
-    fn covers_a_further_op_only_under_the_same_conditions() {
-        let all = read("when: ['type = f16'], also: [SCALE]").unwrap();
-        let wrong = Judgement::new(Verdict::Wrong, "");
-        let covered = ["SCALE(type=f16)", "SCALE(type=f32)", "SQR(type=f16)"]
-            .map(|case| all.0[0].describes(&case.parse().unwrap(), &wrong));
-        assert_eq!(covered, [true, false, false]);
-        assert!(read("when: ['max > 0'], also: [SCALE]").err().unwrap().contains("`max`"));
-        assert!(read("when: ['max > 0'], also: [SCALF]").err().unwrap().contains("did you mean `SCALE`"));
+    fn a_model_that_the_reference_lacks_is_an_error() {
+        assert!(read("modelled: cancels").is_ok());
+        assert!(read("modelled: cancles").err().unwrap().contains("did you mean `cancels`"));
     }
 
     #[test]

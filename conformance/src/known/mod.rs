@@ -1,7 +1,6 @@
 //! What is already known to fail: written expectations, and the generated baseline of cells.
 
 mod baseline;
-mod condition;
 mod expectations;
 
 pub use baseline::Baseline;

@@ -1,147 +1,139 @@
-//! Runs cases on subjects. It emits events and never prints.
+//! Runs cases on subjects.
 
+mod cells;
+mod coverage;
+mod filter;
 mod findings;
-mod graphs;
 mod lane;
-mod selection;
+mod recorded;
+mod rules;
 mod stages;
+#[cfg(test)]
+pub(crate) mod tests;
 mod triage;
 
-use std::path::PathBuf;
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use ggml_harness_backends::cancel::Cancel;
-use ggml_harness_vocabulary::failure::Failure;
+use ggml_harness_backends::context::Context;
+use ggml_harness_backends::source;
+use ggml_harness_oracle::case::Case;
+use ggml_harness_oracle::formats::Codebooks;
+use ggml_harness_oracle::generate::Support;
+use ggml_harness_vocabulary::events::{CaseVerdict, Event};
+use ggml_harness_vocabulary::failure::{During, Failure, Result};
 
-pub use selection::{Selection, Shard};
+pub use self::coverage::{uncovered_ops, uncovered_types};
+pub use self::filter::{CaseFilter, Shard};
+use self::lane::Lane;
+use self::rules::SubjectRules;
+pub use self::rules::{Excuses, Rules};
+use crate::Loaded;
+use crate::recording::RecordingWriter;
 
-use ggml_harness_vocabulary::events::Event;
-
-use crate::Subject;
-use crate::case::Case;
-use crate::formats::Codebooks;
-use crate::generate::Support;
-use crate::known::{Baseline, Expectation, Expectations};
-use crate::numbers::Precision;
-use lane::Lane;
-
-/// How cases are judged, whichever they are.
-pub struct Judging {
-    pub codebooks: Codebooks,
-    pub expectations: Expectations,
-    /// Baselines here replace the built-in ones.
-    pub baseline_folder: Option<PathBuf>,
-    pub excuses: Excuses,
-    /// How long one case may take before it is a hang.
-    pub timeout: Duration,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Excuses {
-    /// Expectations and the baseline make a finding known.
-    Known,
-    /// Nothing does.
-    None,
-    /// Expectations do, and so does any abort of a cell's witness, since the baseline is being rewritten.
-    NewBaseline,
-}
-
-/// Which cases are run.
+/// Which cases are run. A recording brings its own, of which `filter` chooses.
 pub struct Suite {
     pub seed: u64,
     /// Random cases for each subject, shared out among all ops before any filter.
     pub cases: u64,
+    /// A slow subject takes only the first of them: their number divided by its slowdown.
+    pub spares_slow_subjects: bool,
     /// Further cases are drawn until this much time has passed.
     pub budget: Option<Duration>,
-    pub selection: Selection,
+    pub filter: CaseFilter,
     pub jobs: usize,
 }
 
-/// Gives what each subject does with each cell of the selected ops.
-pub fn run(
-    subjects: &[Subject],
-    judging: &Judging,
-    suite: &Suite,
-    cancel: &Cancel,
-    emit: &mut (dyn FnMut(Event) + Send),
-) -> anyhow::Result<Vec<Support>> {
-    stages::run(&Context::new(subjects, judging, cancel, emit)?, suite)
+pub type Emit<'a> = dyn FnMut(Event) + Send + 'a;
+
+pub struct Runner {
+    pub rules: Rules,
+    pub codebooks: Codebooks,
+    pub(crate) cancel: Cancel,
 }
 
-/// Runs exactly these cases, in order, in one worker for each subject.
-pub fn replay(
-    subjects: &[Subject],
-    judging: &Judging,
-    cases: &[Case],
-    cancel: &Cancel,
-    emit: &mut (dyn FnMut(Event) + Send),
-) -> anyhow::Result<()> {
-    let context = Context::new(subjects, judging, cancel, emit)?;
-    let mut lane = Lane::new(&context);
-    for case in cases {
-        let prepared = lane
-            .prepare(case)?
-            .map_err(|cause| Failure::Usage(format!("`{case}` is not a case: {cause}")))?;
-        for (subject, trial) in lane.try_on(&prepared, 0..subjects.len())? {
-            context.emit_judged(subject, case, &trial);
-            if trial.judgement.verdict.is_finding() {
-                context.emit(Event::Finding(context.finding(subject, case, &trial).into()));
+impl Runner {
+    pub fn new(context: &Context, rules: Rules) -> Result<Self> {
+        // Always from the pinned source: taken from the tree under test, a damaged table would judge itself.
+        let path = source::codebook_header(context)?;
+        let header = std::fs::read_to_string(&path).during(|| format!("cannot read {}", path.display()))?;
+        let codebooks = Codebooks::from_header(&header).map_err(|it| Failure::Toolchain(it.to_string()))?;
+        Ok(Self { rules, codebooks, cancel: context.cancel.clone() })
+    }
+
+    /// Gives what each subject does with each cell of the chosen ops. A run that is cancelled still
+    /// reports what it has found.
+    pub fn run(
+        &self,
+        subjects: &[Loaded],
+        suite: &Suite,
+        recording: Option<&RecordingWriter>,
+        emit: &mut Emit,
+    ) -> Result<Vec<Support>> {
+        stages::run(&Run::new(self, subjects, recording, emit)?, suite)
+    }
+
+    /// Runs exactly these cases, in order, on one executor for each subject.
+    pub fn replay(&self, subjects: &[Loaded], cases: &[Case], emit: &mut Emit) -> Result<()> {
+        let run = Run::new(self, subjects, None, emit)?;
+        let mut lane = Lane::new(&run);
+        for case in cases {
+            let prepared = lane.prepare_named(case)?;
+            for subject in 0..subjects.len() {
+                let Some(attempt) = lane.attempt(&prepared, subject, 0)? else { return Ok(()) };
+                run.emit_verdict(subject, case, &attempt);
+                if attempt.judgement.verdict.is_finding() {
+                    run.emit(Event::Finding(run.finding(subject, case, &attempt).into()));
+                }
             }
         }
+        Ok(())
     }
-    Ok(())
+
+    /// Replays the cases, and gives the last one's verdict on each subject.
+    pub fn last_verdicts(&self, subjects: &[Loaded], cases: &[Case]) -> Result<Vec<CaseVerdict>> {
+        let mut all = Vec::new();
+        self.replay(subjects, cases, &mut |event| {
+            if let Event::Judged(judged) = event {
+                all.push(judged);
+            }
+        })?;
+        if self.cancel.is_requested() {
+            return Err(Failure::Interrupted);
+        }
+        Ok(all.split_off(all.len().saturating_sub(subjects.len())))
+    }
 }
 
-/// A subject with what applies to it.
-struct Judged<'a> {
-    subject: &'a Subject,
-    precision: &'static Precision,
-    expectations: Vec<&'a Expectation>,
-    baseline: Baseline,
+/// What all the lanes of one run share.
+struct Run<'a> {
+    runner: &'a Runner,
+    subjects: Vec<SubjectRules<'a>>,
+    recording: Option<&'a RecordingWriter>,
+    emit: Mutex<&'a mut Emit<'a>>,
 }
 
-/// What all lanes share.
-struct Context<'a> {
-    subjects: Vec<Judged<'a>>,
-    judging: &'a Judging,
-    cancel: &'a Cancel,
-    emit: Mutex<&'a mut (dyn FnMut(Event) + Send)>,
-}
-
-impl<'a> Context<'a> {
+impl<'a> Run<'a> {
     fn new(
-        subjects: &'a [Subject],
-        judging: &'a Judging,
-        cancel: &'a Cancel,
-        emit: &'a mut (dyn FnMut(Event) + Send),
-    ) -> anyhow::Result<Self> {
-        let judged = |subject: &'a Subject| -> anyhow::Result<Judged<'a>> {
-            Ok(Judged {
-                subject,
-                precision: Precision::named(&subject.precision).map_err(anyhow::Error::msg)?,
-                expectations: judging
-                    .expectations
-                    .iter()
-                    .filter(|expectation| expectation.applies_to(subject))
-                    .collect(),
-                baseline: Baseline::for_subject(subject, judging.baseline_folder.as_deref())
-                    .map_err(|error| Failure::Usage(format!("{error:#}")))?,
-            })
-        };
-        Ok(Self {
-            subjects: subjects.iter().map(judged).collect::<Result<_, _>>()?,
-            judging,
-            cancel,
-            emit: Mutex::new(emit),
-        })
+        runner: &'a Runner,
+        subjects: &'a [Loaded],
+        recording: Option<&'a RecordingWriter>,
+        emit: &'a mut Emit<'a>,
+    ) -> Result<Self> {
+        let subjects = subjects.iter().map(|loaded| SubjectRules::new(runner, loaded));
+        Ok(Self { runner, subjects: subjects.collect::<Result<_>>()?, recording, emit: Mutex::new(emit) })
     }
 
     fn emit(&self, event: Event) {
         (locked(&self.emit))(event);
     }
+
+    fn is_cancelled(&self) -> bool {
+        self.runner.cancel.is_requested()
+    }
 }
 
-fn locked<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().expect("another lane has panicked")
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("no lane has panicked")
 }

@@ -6,90 +6,90 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Instant;
 
-use anyhow::Context as _;
+use ggml_harness_matrices::Backend;
+use ggml_harness_oracle::case::Case;
+use ggml_harness_oracle::generate::{Stream, Support};
+use ggml_harness_oracle::judge::Judgement;
+use ggml_harness_oracle::op::Op;
+use ggml_harness_oracle::ops;
 use ggml_harness_vocabulary::events::Event;
+use ggml_harness_vocabulary::failure::{Failure, Result};
 use ggml_harness_vocabulary::finding::Finding;
 use ggml_harness_vocabulary::verdict::Verdict;
 
+use super::cells::Cells;
 use super::findings::{Groups, Origin};
-use super::lane::{Cover, Lane, Trial};
-use super::{Context, Excuses, Suite, locked};
-use crate::case::{Case, LayoutClass};
-use crate::generate::{CellState, CellStates, Stream, Support, layout_witnesses, witnesses};
-use crate::judge::Judgement;
-use crate::op::Op;
-use crate::ops;
+use super::lane::{Attempt, Lane};
+use super::rules::Excuse;
+use super::{Excuses, Run, Suite, locked, uncovered_ops, uncovered_types};
+use crate::recording::Role;
 
 /// Random cases of one op that a lane takes at a time.
 const BATCH: u64 = 32;
-/// After this many, the rest of an op's cases are left out, since each hang costs a whole timeout.
+/// After this many hangs, the rest of an op's cases are left out, since each hang costs a whole timeout.
 const MOST_HANGS: u64 = 2;
-/// For one op on one subject. Further findings are reported as they were drawn.
+/// Findings of one op on one subject. Further ones are reported as they were drawn.
 const MOST_SHRUNK: usize = 24;
 
-/// An op with the name and the witness of each of its cells.
-struct Cells {
-    op: &'static Op,
-    witnesses: Vec<(String, Case)>,
-}
-
-struct Run<'c, 'a> {
-    context: &'c Context<'a>,
-    suite: &'c Suite,
+pub(super) struct Stages<'r, 'a> {
+    pub run: &'r Run<'a>,
+    pub suite: &'r Suite,
     /// Its threads outlive the stages, and so do the workers that they start.
     pool: rayon::ThreadPool,
-    lanes: Vec<Mutex<Lane<'c, 'a>>>,
+    lanes: Vec<Mutex<Lane<'r, 'a>>>,
     groups: Mutex<Groups>,
 }
 
-pub(super) fn run(context: &Context<'_>, suite: &Suite) -> anyhow::Result<Vec<Support>> {
-    let started = Instant::now();
-    for subject in context.subjects.iter().map(|judged| judged.subject) {
-        context.emit(Event::Uncovered {
-            variant: subject.variant.clone(),
-            ops: subject.uncovered_ops(),
-            types: subject.uncovered_types(),
-        });
+pub(super) fn run(run: &Run, suite: &Suite) -> Result<Vec<Support>> {
+    for subject in run.subjects.iter().map(|rules| rules.subject()) {
+        let (ops, types) = (uncovered_ops(subject), uncovered_types(subject));
+        run.emit(Event::Uncovered { variant: subject.variant.clone(), ops, types });
+        run.recording.inspect(|recording| recording.add_header(subject));
     }
-    let run = Run {
-        context,
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(suite.jobs).build();
+    let stages = Stages {
+        run,
         suite,
-        pool: rayon::ThreadPoolBuilder::new()
-            .num_threads(suite.jobs)
-            .build()
-            .context("cannot start the judging threads")?,
-        lanes: (0..suite.jobs).map(|_| Mutex::new(Lane::new(context))).collect(),
+        pool: pool.map_err(|cause| Failure::Machine(format!("cannot start the judging threads: {cause}")))?,
+        lanes: (0..suite.jobs).map(|_| Mutex::new(Lane::new(run))).collect(),
         groups: Mutex::default(),
     };
-    let named = |op| witnesses(op).into_iter().map(|case| (case.cell(), case)).collect();
-    let cells: Vec<Cells> =
-        suite.selection.ops.iter().map(|&op| Cells { op, witnesses: named(op) }).collect();
-
-    let support = run.probe(&cells)?;
-    run.run_listed()?;
-    run.draw(&cells, &support, 0, &|| false)?;
-    if let Some(budget) = suite.budget.filter(|_| suite.cases > 0 && !cells.is_empty()) {
-        let is_over = || started.elapsed() >= budget || context.cancel.is_requested();
-        let is_left = |cells: &Cells| (0..context.subjects.len()).any(|subject| run.takes(subject, cells.op));
-        for round in (1..).take_while(|_| !is_over() && cells.iter().any(is_left)) {
-            run.draw(&cells, &support, round, &is_over)?;
-        }
-    }
-    run.triage()?;
+    let support = match run.subjects.iter().any(|rules| rules.loaded.recorded().is_some()) {
+        true => stages.judge_recorded().map(|()| Vec::new())?,
+        false => stages.generate()?,
+    };
+    stages.triage()?;
     Ok(support)
 }
 
-impl<'c, 'a> Run<'c, 'a> {
+impl<'r, 'a> Stages<'r, 'a> {
+    fn generate(&self) -> Result<Vec<Support>> {
+        let (started, suite) = (Instant::now(), self.suite);
+        let cells: Vec<Cells> = suite.filter.ops.iter().map(|&op| Cells::of(op)).collect();
+        let support = self.probe(&cells)?;
+        self.run_listed()?;
+        self.draw(&cells, &support, 0, &|| false)?;
+        if let Some(budget) = suite.budget.filter(|_| suite.cases > 0 && !cells.is_empty()) {
+            let is_over = || started.elapsed() >= budget || self.run.is_cancelled();
+            let is_left =
+                |cells: &Cells| (0..self.run.subjects.len()).any(|subject| self.takes(subject, cells.op));
+            for round in (1..).take_while(|_| !is_over() && cells.iter().any(is_left)) {
+                self.draw(&cells, &support, round, &is_over)?;
+            }
+        }
+        Ok(support)
+    }
+
     /// Shares `units` among the lanes. Gives the results in order.
-    fn each<U: Sync, T: Send>(
+    pub(super) fn each<U: Sync, T: Send>(
         &self,
         stage: &'static str,
         units: &[U],
-        work: impl Fn(&mut Lane<'c, 'a>, &U) -> anyhow::Result<T> + Sync,
-    ) -> anyhow::Result<Vec<T>> {
+        work: impl Fn(&mut Lane<'r, 'a>, &U) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
         let (next, done, failed) = (AtomicUsize::new(0), AtomicUsize::new(0), AtomicBool::new(false));
-        if !units.is_empty() && !self.context.cancel.is_requested() {
-            self.context.emit(Event::Progress { stage, done: 0, total: units.len() as u64 });
+        if !units.is_empty() && !self.run.is_cancelled() {
+            self.run.emit(Event::Progress { stage, done: 0, total: units.len() as u64 });
         }
         let by_lane = self.pool.broadcast(|thread| {
             let mut lane = locked(&self.lanes[thread.index()]);
@@ -102,14 +102,14 @@ impl<'c, 'a> Run<'c, 'a> {
                     work(&mut lane, unit).inspect_err(|_| failed.store(true, Ordering::Relaxed))?,
                 ));
                 let done = done.fetch_add(1, Ordering::Relaxed) as u64 + 1;
-                if !self.context.cancel.is_requested() {
-                    self.context.emit(Event::Progress { stage, done, total: units.len() as u64 });
+                if !self.run.is_cancelled() {
+                    self.run.emit(Event::Progress { stage, done, total: units.len() as u64 });
                 }
             }
-            anyhow::Ok(results)
+            Ok(results)
         });
         let results: BTreeMap<usize, T> =
-            by_lane.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect();
+            by_lane.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
         Ok(results.into_values().collect())
     }
 
@@ -117,169 +117,75 @@ impl<'c, 'a> Run<'c, 'a> {
         locked(&self.groups).hangs(subject, op.name) < MOST_HANGS
     }
 
-    /// Runs a case on those of `subjects` that may still take its op.
-    fn attempt(
+    /// Runs a case on those of `subjects` that may still take its op, if its operands can have its layouts.
+    pub(super) fn attempt(
         &self,
-        lane: &mut Lane<'c, 'a>,
+        lane: &mut Lane<'r, 'a>,
         case: &Case,
         subjects: &[usize],
-    ) -> anyhow::Result<Option<Vec<(usize, Trial)>>> {
+    ) -> Result<Vec<(usize, Attempt)>> {
         let subjects: Vec<usize> =
             subjects.iter().copied().filter(|&subject| self.takes(subject, case.op)).collect();
-        if subjects.is_empty() || self.context.cancel.is_requested() {
-            return Ok(Some(Vec::new()));
-        }
-        lane.prepare(case)?.ok().map(|prepared| lane.try_on(&prepared, subjects)).transpose()
-    }
-
-    fn record(&self, subject: usize, case: &Case, origin: Origin, trial: Trial) {
-        self.context.emit_judged(subject, case, &trial);
-        if trial.judgement.verdict.is_finding() {
-            locked(&self.groups).add(subject, case, origin, trial);
-        }
-    }
-
-    /// Every shard probes every cell, since the states decide the random cases, and reports its own.
-    fn probe(&self, cells: &[Cells]) -> anyhow::Result<Vec<Support>> {
-        let units: Vec<_> = cells.iter().flat_map(|cells| cells.witnesses.iter().enumerate()).collect();
-        let probed = self.each("cells", &units, |lane, &(position, (_, witness))| {
-            self.probe_cell(lane, position, witness)
-        })?;
-        let mut support = vec![Support::new(); self.context.subjects.len()];
-        for ((_, (name, _)), by_subject) in units.iter().zip(probed) {
-            for (subject, states) in by_subject {
-                support[subject].insert(name.clone(), states);
+        let mut attempts = Vec::new();
+        if !subjects.is_empty()
+            && !self.run.is_cancelled()
+            && let Ok(prepared) = lane.prepare(case)?
+        {
+            for subject in subjects {
+                attempts.extend(lane.attempt(&prepared, subject, 0)?.map(|attempt| (subject, attempt)));
             }
         }
-        Ok(support)
+        Ok(attempts)
     }
 
-    fn probe_cell(
-        &self,
-        lane: &mut Lane<'c, 'a>,
-        position: usize,
-        witness: &Case,
-    ) -> anyhow::Result<BTreeMap<usize, CellStates>> {
-        let all: Vec<usize> = (0..self.context.subjects.len()).collect();
-        let mut by_subject = BTreeMap::new();
-        for (subject, trial) in self.attempt(lane, witness, &all)?.into_iter().flatten() {
-            if let Some(dense) = self.record_probe(subject, witness, position, None, trial) {
-                by_subject.insert(subject, CellStates { dense, layouts: BTreeMap::new() });
+    /// Makes an attempt one of the run's cases.
+    pub(super) fn count(&self, subject: usize, case: &Case, origin: Origin, mut attempt: Attempt) {
+        let role = match origin {
+            Origin::Probe(..) => {
+                self.hold_probe_to_baseline(subject, case, &mut attempt);
+                Some(Role::Probe)
             }
-        }
-        let working: Vec<usize> = by_subject
-            .iter()
-            .filter(|(_, states)| states.dense == CellState::Works)
-            .map(|(subject, _)| *subject)
-            .collect();
-        for (operand, class, case) in layout_witnesses(witness) {
-            // A layout that the operand's type cannot have counts as declined.
-            let mut states: BTreeMap<usize, CellState> =
-                working.iter().map(|&subject| (subject, CellState::Declined)).collect();
-            for (subject, trial) in self.attempt(lane, &case, &working)?.into_iter().flatten() {
-                states.extend(
-                    self.record_probe(subject, &case, position, Some((operand, class)), trial)
-                        .map(|state| (subject, state)),
-                );
+            Origin::Witness(position) => {
+                self.hold_witness_to_expectation(subject, position, &mut attempt);
+                Some(Role::Witness(self.run.runner.rules.expectations[position].id().to_owned()))
             }
-            for (subject, state) in states.into_iter().filter(|(_, state)| *state != CellState::Works) {
-                by_subject.entry(subject).and_modify(|cell: &mut CellStates| {
-                    cell.layouts.insert((operand.to_owned(), class), state);
-                });
-            }
-        }
-        Ok(by_subject)
-    }
-
-    /// Holds a witness's verdict against the baseline, and gives the cell's state unless it is absent.
-    fn record_probe(
-        &self,
-        subject: usize,
-        case: &Case,
-        position: usize,
-        layout: Option<(&'static str, LayoutClass)>,
-        mut trial: Trial,
-    ) -> Option<CellState> {
-        let state = match trial.judgement.verdict {
-            Verdict::Absent => None,
-            Verdict::Declined | Verdict::Refused => Some(CellState::Declined),
-            Verdict::Abort => Some(CellState::Aborts),
-            verdict if verdict.is_finding() && !trial.is_modelled => Some(CellState::Fails),
-            _ => Some(CellState::Works),
+            Origin::Drawn { .. } | Origin::Named(_) => None,
         };
-        let judged = &self.context.subjects[subject];
-        let worked_before = || {
-            // The baseline is the device's, and a feature that is switched off takes cells with it.
-            let before =
-                judged.baseline.states(judged.subject, case).filter(|_| judged.subject.has_every_feature);
-            before.is_some_and(|before| before.touched_by(case).all(|state| state == CellState::Works))
-        };
-        match (state, self.context.judging.excuses) {
-            (Some(CellState::Aborts), Excuses::NewBaseline) => {
-                trial.cover = trial.cover.or(Some(Cover::Baseline))
-            }
-            (Some(CellState::Declined), Excuses::Known | Excuses::None) if worked_before() => {
-                trial.judgement = Judgement::new(
-                    Verdict::Dropped,
-                    format!("the baseline has it working, but {}", trial.judgement.message),
-                );
-            }
-            _ => {}
+        self.run.save_answers(subject, case, role, &mut attempt);
+        self.run.emit_verdict(subject, case, &attempt);
+        if attempt.judgement.verdict.is_finding() {
+            locked(&self.groups).add(subject, case, origin, attempt);
         }
-        let selection = &self.suite.selection;
-        if selection.owns(case.op, position as u64) && selection.matches(case) {
-            self.record(
-                subject,
-                case,
-                Origin::Cell(position, layout.map(|(operand, class)| (operand, class as usize))),
-                trial,
-            );
-        }
-        state
     }
 
-    /// The cases that the user or a record names, and the witnesses of the expectations.
-    fn run_listed(&self) -> anyhow::Result<()> {
-        let selection = &self.suite.selection;
-        let mut named = selection.cases.clone();
-        for op in &selection.ops {
-            for keys in &op.always {
-                named.push(format!("{}({keys})", op.name).parse()?);
-            }
-        }
-        let all: Vec<usize> = (0..self.context.subjects.len()).collect();
+    /// The cases that the user or a definition names, and the witnesses of the expectations.
+    fn run_listed(&self) -> Result<()> {
+        let filter = &self.suite.filter;
+        let always = filter.ops.iter().flat_map(|op| op.always());
+        let named: Vec<Case> = filter.cases.iter().cloned().chain(always).collect();
+        let all: Vec<usize> = (0..self.run.subjects.len()).collect();
         let mut units: Vec<_> = named
             .iter()
             .enumerate()
             .map(|(number, case)| (Origin::Named(number), case, all.clone()))
             .collect();
-        for (subject, judged) in
-            self.context.subjects.iter().enumerate().filter(|_| self.context.judging.excuses != Excuses::None)
-        {
-            let selected = judged
-                .expectations
-                .iter()
-                .enumerate()
-                .filter(|(_, known)| selection.has_op(known.witness.op.name))
-                // A server's threads and scratch memory are not the case's, so a witness may pass there.
-                .filter(|_| judged.subject.device.backend != "RPC");
-            units.extend(
-                selected.map(|(position, known)| (Origin::Witness(position), &known.witness, vec![subject])),
-            );
+        for (subject, rules) in self.run.subjects.iter().enumerate() {
+            // A server's threads and scratch memory are not the case's, so a witness may pass there.
+            if self.run.runner.rules.excuses == Excuses::None || rules.subject().backend == Backend::Rpc {
+                continue;
+            }
+            let defects = rules.judges.device.defects.iter().filter(|it| filter.has_op(it.witness.op.name));
+            units.extend(defects.map(|it| (Origin::Witness(it.id().position), &it.witness, vec![subject])));
         }
-        units.retain(|(_, case, _)| selection.owns(case.op, 0) && selection.matches(case));
+        units.retain(|(_, case, _)| filter.owns(case.op, 0) && filter.matches(case));
 
         self.each("witnesses", &units, |lane, (origin, case, subjects)| {
-            let trials = self
-                .attempt(lane, case, subjects)?
-                .with_context(|| format!("{case} transposes a quantised block"))?;
-            for (subject, mut trial) in trials {
-                if let (Origin::Witness(position), Verdict::Pass | Verdict::Inconclusive) =
-                    (*origin, trial.judgement.verdict)
-                {
-                    trial = self.fixed(subject, position, trial);
+            let prepared = lane.prepare_named(case)?;
+            for &subject in subjects.iter().filter(|&&it| self.takes(it, case.op) && !self.run.is_cancelled())
+            {
+                if let Some(attempt) = lane.attempt(&prepared, subject, 0)? {
+                    self.count(subject, case, *origin, attempt);
                 }
-                self.record(subject, case, *origin, trial);
             }
             Ok(())
         })?;
@@ -287,11 +193,14 @@ impl<'c, 'a> Run<'c, 'a> {
     }
 
     /// On the pinned source a witness that passes means that its expectation is wrong.
-    fn fixed(&self, subject: usize, position: usize, trial: Trial) -> Trial {
-        let judged = &self.context.subjects[subject];
-        let message = format!("the witness of `{}` passes", judged.expectations[position].id());
-        let cover = (!judged.subject.pinned).then_some(Cover::Expectation(position));
-        Trial { judgement: Judgement::new(Verdict::Fixed, message), cover, ..trial }
+    fn hold_witness_to_expectation(&self, subject: usize, position: usize, attempt: &mut Attempt) {
+        if matches!(attempt.judgement.verdict, Verdict::Pass | Verdict::Inconclusive) {
+            let message =
+                format!("the witness of `{}` passes", self.run.runner.rules.expectations[position].id());
+            let is_pinned = self.run.subjects[subject].subject().source.is_pinned();
+            attempt.judgement = Judgement::new(Verdict::Fixed, message);
+            attempt.excuse = (!is_pinned).then_some(Excuse::Expectation(position));
+        }
     }
 
     /// Round `n` continues each op's stream where round `n - 1` ended.
@@ -301,7 +210,7 @@ impl<'c, 'a> Run<'c, 'a> {
         support: &[Support],
         round: u64,
         is_over: &(dyn Fn() -> bool + Sync),
-    ) -> anyhow::Result<()> {
+    ) -> Result<()> {
         let shares: u64 = ops::all().iter().map(|op| op.share as u64).sum();
         let mut batches = Vec::new();
         for cells in cells {
@@ -316,7 +225,7 @@ impl<'c, 'a> Run<'c, 'a> {
         // All ops advance together, so that a run which is cut short has seen each of them.
         batches.sort_by_key(|(cells, _, numbers)| numbers.start / cells.op.share as u64);
         self.each("cases", &batches, |lane, (cells, quota, numbers)| {
-            if is_over() || self.context.cancel.is_requested() {
+            if is_over() || self.run.is_cancelled() {
                 Ok(())
             } else {
                 self.draw_batch(lane, cells, *quota, numbers.clone(), support)
@@ -327,23 +236,24 @@ impl<'c, 'a> Run<'c, 'a> {
 
     fn draw_batch(
         &self,
-        lane: &mut Lane<'c, 'a>,
+        lane: &mut Lane<'r, 'a>,
         cells: &Cells,
         quota: u64,
         numbers: Range<u64>,
         support: &[Support],
-    ) -> anyhow::Result<()> {
+    ) -> Result<()> {
         let stream = Stream::new(cells.op, self.suite.seed);
-        for number in numbers.filter(|number| self.suite.selection.owns(cells.op, *number)) {
+        for number in numbers.filter(|number| self.suite.filter.owns(cells.op, *number)) {
             let takes = |subject: &usize| {
-                let divisor = self.context.subjects[*subject].subject.case_divisor;
+                let slowdown = self.run.subjects[*subject].subject().slowdown;
+                let divisor = if self.suite.spares_slow_subjects { slowdown } else { 1 };
                 number % quota < quota.div_ceil(divisor.into())
             };
-            for (case, mut subjects) in stream.cases(number, &cells.witnesses, support) {
+            for (case, mut subjects) in stream.cases(number, &cells.probes, support) {
                 subjects.retain(takes);
-                if self.suite.selection.matches(&case) {
-                    for (subject, trial) in self.attempt(lane, &case, &subjects)?.into_iter().flatten() {
-                        self.record(subject, &case, Origin::Drawn { cost: case.cost(), number }, trial);
+                if self.suite.filter.matches(&case) {
+                    for (subject, attempt) in self.attempt(lane, &case, &subjects)? {
+                        self.count(subject, &case, Origin::Drawn { cost: case.cost(), number }, attempt);
                     }
                 }
             }
@@ -351,7 +261,7 @@ impl<'c, 'a> Run<'c, 'a> {
         Ok(())
     }
 
-    fn triage(&self) -> anyhow::Result<()> {
+    fn triage(&self) -> Result<()> {
         let mut ranks: BTreeMap<_, usize> = BTreeMap::new();
         let groups = std::mem::take(&mut locked(&self.groups).0);
         let units: Vec<_> = groups
@@ -375,7 +285,7 @@ impl<'c, 'a> Run<'c, 'a> {
                 None => findings.push(new),
             }
         }
-        findings.into_iter().for_each(|finding| self.context.emit(Event::Finding(finding.into())));
+        findings.into_iter().for_each(|finding| self.run.emit(Event::Finding(finding.into())));
         Ok(())
     }
 }

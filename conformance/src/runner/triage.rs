@@ -2,48 +2,48 @@
 
 use std::time::{Duration, Instant};
 
+use ggml_harness_oracle::case::Case;
+use ggml_harness_oracle::shrink::shrink;
+use ggml_harness_vocabulary::failure::{Failure, Result};
 use ggml_harness_vocabulary::finding::Finding;
 use ggml_harness_vocabulary::verdict::Verdict;
 
 use super::findings::Group;
-use super::lane::{Lane, Trial};
-use crate::case::Case;
-use crate::shrink::shrink;
+use super::lane::{Attempt, Lane};
+use crate::recording::{Answers, Role};
 
 /// A race does not show in every run.
 const TRIES_ALONE: usize = 8;
-/// Each costs a whole timeout.
+/// Each hang of a candidate costs a whole timeout.
 const MOST_HANGS: usize = 2;
 /// On a slow device, each candidate just under a size limit may take many seconds to pass.
 const SHRINKING_TIME: Duration = Duration::from_secs(30);
 
 /// Shrinking must not turn one fault into another, or into a known one.
-fn is_same_failure(original: &Trial, other: &Trial) -> bool {
+fn is_same_failure(original: &Attempt, other: &Attempt) -> bool {
     let (a, b) = (&original.judgement, &other.judgement);
     a.verdict == b.verdict
-        && original.cover == other.cover
+        && original.excuse == other.excuse
         && a.graph_fault() == b.graph_fault()
         && (a.verdict != Verdict::Abort || a.message == b.message || a.graph.is_some())
 }
 
 impl Lane<'_, '_> {
-    pub(super) fn triage(
-        &mut self,
-        subject: usize,
-        group: &Group,
-        may_shrink: bool,
-    ) -> anyhow::Result<Finding> {
+    pub(super) fn triage(&mut self, subject: usize, group: &Group, may_shrink: bool) -> Result<Finding> {
         let as_seen =
-            Finding { count: group.count, ..self.context.finding(subject, &group.case, &group.trial) };
-        let verdict = group.trial.judgement.verdict;
+            Finding { count: group.count, ..self.run.finding(subject, &group.case, &group.attempt) };
+        let verdict = group.attempt.judgement.verdict;
         // A known failure is shown by its witness, which is small already.
-        if group.trial.cover.is_some()
+        if group.attempt.excuse.is_some()
             || matches!(verdict, Verdict::Fixed | Verdict::Dropped)
-            || self.context.cancel.is_requested()
+            || self.run.is_cancelled()
         {
             return Ok(as_seen);
         }
-        if !self.fails_after(&[], subject, group)? {
+        if let Some(answers) = self.run.subjects[subject].loaded.recorded() {
+            return self.recall_triage(subject, group, answers, as_seen);
+        }
+        if self.failure_after(&[], subject, group)?.is_none() {
             return self.trace_to_earlier_cases(subject, group, as_seen);
         }
         if !may_shrink {
@@ -51,62 +51,105 @@ impl Lane<'_, '_> {
         }
 
         let (mut hangs, started) = (0, Instant::now());
-        let (case, trial) = shrink(&group.case, group.trial.clone(), |candidate| {
+        let (case, attempt) = shrink(&group.case, group.attempt.clone(), |candidate| {
             let goes_on = hangs < MOST_HANGS && started.elapsed() < SHRINKING_TIME;
-            let trial = if goes_on { self.try_one(candidate, subject)? } else { None };
-            hangs +=
-                usize::from(trial.as_ref().is_some_and(|trial| trial.judgement.verdict == Verdict::Hang));
-            anyhow::Ok(trial.filter(|trial| is_same_failure(&group.trial, trial)))
+            let attempt = if goes_on { self.attempt_case(candidate, subject)? } else { None };
+            hangs += usize::from(
+                attempt.as_ref().is_some_and(|attempt| attempt.judgement.verdict == Verdict::Hang),
+            );
+            Ok::<_, Failure>(attempt.filter(|attempt| is_same_failure(&group.attempt, attempt)))
         })?;
-        let smallest = Group { case, trial, ..group.clone() };
+        let smallest = Group { case, attempt, ..group.clone() };
         // The candidates shared a worker, and the replay will not.
         let ran_alone = verdict == Verdict::Hang;
-        if smallest.case == group.case || !(ran_alone || self.fails_after(&[], subject, &smallest)?) {
+        if smallest.case == group.case
+            || !(ran_alone || self.failure_after(&[], subject, &smallest)?.is_some())
+        {
             return Ok(as_seen);
         }
-        Ok(Finding {
-            count: group.count,
-            original: Some(as_seen.case),
-            ..self.context.finding(subject, &smallest.case, &smallest.trial)
-        })
+        Ok(self.conclude(subject, group, &smallest.case, smallest.attempt, Vec::new()))
     }
 
-    /// Whether a fresh worker fails the same way once it has run `earlier`.
-    fn fails_after(&mut self, earlier: &[Case], subject: usize, group: &Group) -> anyhow::Result<bool> {
+    /// The group's finding, shown by a case that fails once `after` have run.
+    fn conclude(
+        &self,
+        subject: usize,
+        group: &Group,
+        case: &Case,
+        mut attempt: Attempt,
+        after: Vec<String>,
+    ) -> Finding {
+        let mut finding = Finding { count: group.count, ..self.run.finding(subject, case, &attempt) };
+        finding.original = (*case != group.case).then(|| group.case.to_string());
+        if !after.is_empty() {
+            finding.message += " (it passes alone, and fails after other cases)";
+        }
+        finding.after.clone_from(&after);
+        self.run.save_answers(
+            subject,
+            case,
+            Some(Role::Smallest { of: group.case.to_string(), after }),
+            &mut attempt,
+        );
+        finding
+    }
+
+    /// A recording cannot try new cases, but has what the triage of its own run found.
+    fn recall_triage(
+        &mut self,
+        subject: usize,
+        group: &Group,
+        answers: &Answers,
+        as_seen: Finding,
+    ) -> Result<Finding> {
+        for entry in &answers.entries {
+            if let Some(Role::Smallest { of, after }) = &entry.role
+                && *of == as_seen.case
+                && let Some(attempt) =
+                    self.attempt(&self.prepare_named(&entry.case)?, subject, entry.occurrence)?
+                && is_same_failure(&group.attempt, &attempt)
+            {
+                return Ok(self.conclude(subject, group, &entry.case, attempt, after.clone()));
+            }
+        }
+        Ok(as_seen)
+    }
+
+    /// The failure, if a fresh executor fails the same way once it has run `earlier`.
+    fn failure_after(&mut self, earlier: &[Case], subject: usize, group: &Group) -> Result<Option<Attempt>> {
         for _ in 0..if earlier.is_empty() { TRIES_ALONE } else { 1 } {
             self.restart(subject);
             for case in earlier {
-                self.try_one(case, subject)?;
+                self.attempt_case(case, subject)?;
             }
-            if self.try_one(&group.case, subject)?.is_some_and(|trial| is_same_failure(&group.trial, &trial))
-            {
-                return Ok(true);
+            let attempt = self.attempt_case(&group.case, subject)?;
+            if attempt.as_ref().is_some_and(|attempt| is_same_failure(&group.attempt, attempt)) {
+                return Ok(attempt);
             }
         }
-        Ok(false)
+        Ok(None)
     }
 
     fn trace_to_earlier_cases(
         &mut self,
         subject: usize,
         group: &Group,
-        mut finding: Finding,
-    ) -> anyhow::Result<Finding> {
-        let mut earlier = group.trial.earlier.clone();
-        if earlier.is_empty() || !self.fails_after(&earlier, subject, group)? {
-            if !self.context.cancel.is_requested() {
-                finding.message += &format!(" (it did not fail again in {TRIES_ALONE} tries)");
+        mut as_seen: Finding,
+    ) -> Result<Finding> {
+        let mut earlier = group.attempt.earlier.clone();
+        let again = if earlier.is_empty() { None } else { self.failure_after(&earlier, subject, group)? };
+        let Some(attempt) = again else {
+            if !self.run.is_cancelled() {
+                as_seen.message += &format!(" (it did not fail again in {TRIES_ALONE} tries)");
             }
-            return Ok(finding);
-        }
+            return Ok(as_seen);
+        };
         for position in (0..earlier.len()).rev() {
             let fewer = [&earlier[..position], &earlier[position + 1..]].concat();
-            if !fewer.is_empty() && self.fails_after(&fewer, subject, group)? {
+            if !fewer.is_empty() && self.failure_after(&fewer, subject, group)?.is_some() {
                 earlier = fewer;
             }
         }
-        finding.message += " (it passes alone, and fails after other cases)";
-        finding.after = earlier.iter().map(Case::to_string).collect();
-        Ok(finding)
+        Ok(self.conclude(subject, group, &group.case, attempt, earlier.iter().map(Case::to_string).collect()))
     }
 }

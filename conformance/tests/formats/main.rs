@@ -1,12 +1,10 @@
 //! The tensor formats: worked blocks, the generators, and an independent implementation.
 
-use std::sync::Arc;
+#[path = "../common/mod.rs"]
+mod common;
 
-use ggml_harness_backends::cache::Cache;
-use ggml_harness_backends::cancel::Cancel;
-use ggml_harness_backends::context::{Context, Observer};
-use ggml_harness_backends::source::pinned;
-use ggml_harness_conformance::formats::*;
+use common::pinned_header;
+use ggml_harness_oracle::formats::*;
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::SeedableRng;
 use sha2::{Digest, Sha256};
@@ -170,17 +168,6 @@ fn a_lost_block_of_nearly_constant_data_exceeds_every_limit() {
 fn a_header_without_the_tables_is_refused() {
     let error = Codebooks::from_header("int main() {}").unwrap_err();
     assert_eq!(error.to_string(), "ggml-common.h has no table `iq1s_grid` of 2048 points");
-}
-
-fn pinned_header() -> String {
-    struct Silent;
-    impl Observer for Silent {
-        fn note(&self, _: &str) {}
-        fn advance(&self, _: &str, _: u64, _: u64) {}
-    }
-    let context =
-        Context { cache: Cache::from_env().unwrap(), cancel: Cancel::default(), observer: Arc::new(Silent) };
-    std::fs::read_to_string(pinned(&context).unwrap().root.join("src/ggml-common.h")).unwrap()
 }
 
 #[test]

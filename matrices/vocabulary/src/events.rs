@@ -25,7 +25,7 @@ pub struct CaseVerdict {
 
 /// What a whole-graph case needed, and where it ran.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct GraphRecord {
+pub struct GraphFacts {
     /// The compute buffer that ggml planned on each device.
     pub compute_bytes: BTreeMap<String, u64>,
     /// For each pass, the nodes by device, as in `CPU: 0-2+9; Vulkan0: 3-8`.
@@ -45,7 +45,7 @@ pub enum Event {
     Graph {
         variant: String,
         case: String,
-        record: GraphRecord,
+        facts: GraphFacts,
         listing: String,
     },
     /// Sent after the last `Judged`, in a stable order.

@@ -97,19 +97,6 @@ impl From<crate::yaml::Error> for Failure {
     }
 }
 
-impl From<anyhow::Error> for Failure {
-    fn from(error: anyhow::Error) -> Self {
-        let text = format!("{error:#}");
-        match error.downcast::<Self>() {
-            Ok(Self::Usage(_)) => Self::Usage(text),
-            Ok(Self::NothingRan(_)) => Self::NothingRan(text),
-            Ok(Self::Interrupted) => Self::Interrupted,
-            Ok(_) => Self::Toolchain(text),
-            Err(error) => error.downcast::<JobFailed>().map_or(Self::Toolchain(text), Self::Job),
-        }
-    }
-}
-
 /// [`Failure::during`] on a result.
 pub trait During<T> {
     fn during<W: Display>(self, what: impl FnOnce() -> W) -> Result<T>;

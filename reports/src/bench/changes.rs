@@ -76,8 +76,8 @@ fn partition(values: &[f64], penalty: f64) -> Vec<usize> {
 
 #[cfg(test)]
 mod tests {
-    use ggml_harness_conformance::formats::Codebooks;
-    use ggml_harness_conformance::op::Draw;
+    use ggml_harness_oracle::formats::Codebooks;
+    use ggml_harness_oracle::op::Draw;
 
     use super::*;
 

@@ -59,6 +59,15 @@ impl RecordBuilder {
         Ok(())
     }
 
+    pub fn so_far(&self) -> &RunRecord {
+        &self.record
+    }
+
+    /// For what a command adds to the header, such as its seed.
+    pub fn header_mut(&mut self) -> &mut Header {
+        &mut self.record.header
+    }
+
     /// For setting a variant's compiler, device, notes and the like as they become known.
     pub fn variant_mut(&mut self, name: &str) -> &mut Variant {
         let found = self.record.variants.iter_mut().find(|variant| variant.name == name);
@@ -85,12 +94,12 @@ impl RecordBuilder {
         self.record.findings.push(finding);
     }
 
-    pub fn record(&mut self, event: &Event) {
+    pub fn add(&mut self, event: &Event) {
         match event {
             Event::Progress { .. } => {}
             Event::Judged(judged) => self.add_case(judged),
-            Event::Graph { variant, case, record, .. } => {
-                self.variant_mut(variant).graphs.insert(case.clone(), record.clone());
+            Event::Graph { variant, case, facts, .. } => {
+                self.variant_mut(variant).graphs.insert(case.clone(), facts.clone());
             }
             Event::Finding(finding) => self.add_finding(Finding::clone(finding)),
             Event::Uncovered { variant, ops, types } => {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use chrono::{DateTime, Utc};
-use ggml_harness_vocabulary::events::GraphRecord;
+use ggml_harness_vocabulary::events::GraphFacts;
 use ggml_harness_vocabulary::failure::{Failure, Result};
 use ggml_harness_vocabulary::finding::Finding;
 use ggml_harness_vocabulary::verdict::Verdict;
@@ -119,7 +119,7 @@ pub struct Variant {
     pub ops: BTreeMap<String, BTreeMap<String, Counts>>,
     /// By the name of a whole-graph case.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub graphs: BTreeMap<String, GraphRecord>,
+    pub graphs: BTreeMap<String, GraphFacts>,
 }
 
 /// How far a variant got.

@@ -5,8 +5,8 @@ mod comparisons;
 
 use std::process::Command;
 
-use ggml_harness_conformance::formats::{Codebooks, Type};
-use ggml_harness_conformance::op::Draw;
+use ggml_harness_oracle::formats::{Codebooks, Type};
+use ggml_harness_oracle::op::Draw;
 use ggml_harness_reports::bench::{BenchRecord, Trends};
 use ggml_harness_reports::run::{Header, Page, RecordBuilder, RunRecord, Variant};
 use ggml_harness_vocabulary::events::{CaseVerdict, Event};
@@ -78,7 +78,7 @@ fn run(variants: usize, ops: &[&'static str], cases: usize, findings: usize, mes
                     "variant": variant, "op": op, "case": case, "verdict": verdict, "known": known,
                     "count": 1, "message": message, "mismatch": mismatch,
                 });
-                builder.record(&Event::Finding(serde_json::from_value::<Finding>(finding).unwrap().into()));
+                builder.add(&Event::Finding(serde_json::from_value::<Finding>(finding).unwrap().into()));
             }
             let judged = CaseVerdict {
                 variant,
@@ -90,7 +90,7 @@ fn run(variants: usize, ops: &[&'static str], cases: usize, findings: usize, mes
                 message,
                 bound_used,
             };
-            builder.record(&Event::Judged(judged));
+            builder.add(&Event::Judged(judged));
         }
     }
     builder.finish(false).record
@@ -144,7 +144,7 @@ fn the_page_filters_opens_a_cell_and_reads_in_both_themes_and_on_a_phone() {
 /// With `--nocapture` it also prints how long the page took to open.
 #[test]
 fn ten_variants_of_25000_cases_and_a_year_of_history_stay_under_5_mb() {
-    let ops: Vec<&str> = ggml_harness_conformance::ops::all().iter().map(|op| op.name).collect();
+    let ops: Vec<&str> = ggml_harness_oracle::ops::all().iter().map(|op| op.name).collect();
     let mut comparison = fixture();
     let mut variant = comparison.variants.remove(0);
     let timed = variant.comparison.benchmarks[0].clone();

@@ -52,8 +52,8 @@ fn cases_are_listed_and_uncovered_names_kept() {
     let mut builder = RecordBuilder::new(header(), vec![cpu()]);
     builder.list_cases(&path).unwrap();
     builder.set_state("cpu", State::Loaded);
-    builder.record(&Event::Judged(judged("cpu", 1, Verdict::Declined)));
-    builder.record(&Event::Uncovered {
+    builder.add(&Event::Judged(judged("cpu", 1, Verdict::Declined)));
+    builder.add(&Event::Uncovered {
         variant: "cpu".into(),
         ops: vec!["NEW".into()],
         types: vec!["q1".into()],
@@ -72,7 +72,7 @@ fn a_full_disk_under_the_list_is_reported_and_costs_no_result() {
     let mut builder = RecordBuilder::new(header(), vec![cpu()]);
     builder.list_cases("/dev/full".as_ref()).unwrap();
     for seed in 0..1000 {
-        builder.record(&Event::Judged(judged("cpu", seed, Verdict::Pass)));
+        builder.add(&Event::Judged(judged("cpu", seed, Verdict::Pass)));
     }
     let finished = builder.finish(false);
     assert!(finished.case_list.unwrap_err().to_string().contains("/dev/full"));

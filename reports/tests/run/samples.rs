@@ -78,7 +78,7 @@ pub fn run(
     let mut builder = RecordBuilder::new(header, variants);
     let findings = findings.into_iter().map(|finding| Event::Finding(finding.into()));
     for event in cases.into_iter().map(Event::Judged).chain(findings) {
-        builder.record(&event);
+        builder.add(&event);
     }
     builder.finish(false).record
 }

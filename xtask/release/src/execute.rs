@@ -8,17 +8,16 @@ use ggml_harness_backends::binary::{Binary, levels};
 use ggml_harness_backends::build::release;
 use ggml_harness_backends::context::Context;
 use ggml_harness_backends::launch::{self, Files};
-use ggml_harness_backends::source::{self, Source};
+use ggml_harness_backends::source::Source;
+use ggml_harness_backends::subject::{BuildFacts, CpuKernels, Revision, Subject};
 use ggml_harness_backends::worker::{self, Hello, Launch, Rejection, StartFailed};
 use ggml_harness_backends::{backend, platform};
-use ggml_harness_conformance::Subject;
-use ggml_harness_conformance::formats::Codebooks;
-use ggml_harness_conformance::known::Expectations;
-use ggml_harness_conformance::runner::{self, Excuses, Judging};
+use ggml_harness_conformance::runner::{Rules, Runner};
+use ggml_harness_conformance::{Access, Loaded};
 use ggml_harness_matrices::{Backend, Matrix, Platform, Variant};
 use ggml_harness_reports::release::{Audit, Check, Checked, Facts, Provider, State};
 use ggml_harness_vocabulary::events::Event;
-use ggml_harness_vocabulary::failure::{During, Failure, Result};
+use ggml_harness_vocabulary::failure::Result;
 use ggml_harness_vocabulary::verdict::Verdict;
 
 use super::checks::{OpenArchive, list};
@@ -44,7 +43,7 @@ struct Installation<'a> {
     cpu: Variant,
     root: &'a Path,
     program: PathBuf,
-    judging: Judging,
+    case_runner: Runner,
     load: Checked,
     cases: Checked,
     loaded: Vec<String>,
@@ -54,13 +53,6 @@ struct Installation<'a> {
 
 pub fn skipped(reason: &str) -> [Checked; 2] {
     [Check::Load, Check::Cases].map(|check| Checked::skipped(check, reason))
-}
-
-/// Always from the pinned source: taken from the archive, a damaged table would judge itself.
-fn codebooks(context: &Context) -> Result<Codebooks> {
-    let path = source::codebook_header(context)?;
-    let header = std::fs::read_to_string(&path).during(|| format!("cannot read {}", path.display()))?;
-    Codebooks::from_header(&header).map_err(Failure::toolchain)
 }
 
 impl ArchiveRunner<'_> {
@@ -94,13 +86,7 @@ impl ArchiveRunner<'_> {
             linked.map(|(name, file)| root.path().join(whole.import_library(name).unwrap_or(file)));
         let program =
             release::worker(context, &cpu, &sdk, [&first, &second], &root.path().join(folder_of(ggml)))?;
-        let judging = Judging {
-            codebooks: codebooks(context)?,
-            expectations: Expectations::built_in(),
-            baseline_folder: None,
-            excuses: Excuses::Known,
-            timeout: TIMEOUT,
-        };
+        let case_runner = Runner::new(context, Rules::built_in(TIMEOUT))?;
         let [load, cases] = [Check::Load, Check::Cases].map(|check| Checked::new(check, ""));
         let (facts, root, loaded, judged) = (&audit.facts, root.path(), Vec::new(), Vec::new());
         Installation {
@@ -110,7 +96,7 @@ impl ArchiveRunner<'_> {
             cpu,
             root,
             program,
-            judging,
+            case_runner,
             load,
             cases,
             loaded,
@@ -231,16 +217,14 @@ impl Installation<'_> {
     fn try_cpu(&mut self, path: &str, level: Option<&str>, plugins: Vec<PathBuf>) -> Result<bool> {
         let name = level.unwrap_or(file_name(path));
         self.runner.context.observer.advance(&format!("running {}", file_name(path)), 0, 0);
-        let mut variant = self.cpu.clone();
-        let mut own = self.archive.binaries.iter().filter(|one| plugins.is_empty() || one.path == path);
-        if variant.precision == "cpu" && own.any(Binary::has_half_arithmetic) {
-            variant.precision = "cpu-f16-sums".to_owned();
-        }
+        let own = self.archive.binaries.iter().filter(|one| plugins.is_empty() || one.path == path);
+        let used: Vec<&str> = own.flat_map(|binary| binary.features.keys().copied()).collect();
+        let variant = self.cpu.clone();
+        let kernels = levels::kernels(level.or(self.archive.claims.isa.as_deref()), &used, &variant);
         match self.start(&variant, plugins)? {
             Ok((launch, hello)) => {
                 self.loaded.push(name.to_owned());
-                let isa = level.or(self.archive.claims.isa.as_deref());
-                self.judge(path, name, &variant, isa.map_or("native", levels::in_matrix), launch, hello)?;
+                self.judge(path, name, &variant, kernels, launch, hello)?;
                 return Ok(true);
             }
             Err(failed) if failed.rejection == Some(Rejection::Unsuited) => {
@@ -272,7 +256,7 @@ impl Installation<'_> {
                 self.loaded.push(name.to_owned());
                 let name = backend::software_device(variant)
                     .map_or(name.to_owned(), |device| format!("{name} ({device})"));
-                return self.judge(path, &name, variant, backend::isa(variant).name(), launch, hello);
+                return self.judge(path, &name, variant, CpuKernels::of(variant), launch, hello);
             }
             Some(Ok((_, Err(failed)))) => {
                 self.refused(path, &failed, true);
@@ -300,42 +284,29 @@ impl Installation<'_> {
         path: &str,
         name: &str,
         variant: &Variant,
-        isa: &str,
+        kernels: CpuKernels,
         launch: Launch,
         hello: Hello,
     ) -> Result<()> {
         let registry = backend::registry(variant.backend);
-        let Some(mut device) =
-            hello.devices.iter().find(|one| one.backend.eq_ignore_ascii_case(registry)).cloned()
-        else {
+        let Some(device) = hello.devices_of(variant.backend).next() else {
             self.load.fail(
                 path,
                 format!("loads, but ggml finds no {registry} device; pack its backend and all that it opens"),
             );
             return Ok(());
         };
-        device.description = backend::software_device(variant).map_or(device.description, str::to_owned);
-        let claimed = self.archive.claims.version.as_ref().and_then(|version| version.parse().ok());
-        let subject = Subject {
-            variant: name.to_owned(),
-            backend: variant.backend.name().to_owned(),
-            isa: isa.to_owned(),
-            level: if isa == "native" { backend::level(variant).name() } else { isa }.to_owned(),
-            compiler: String::new(),
-            checks_undefined_behaviour: false,
-            precision: variant.precision.clone(),
-            cpu_precision: backend::cpu_precision(variant).to_owned(),
+        let claims = &self.archive.claims;
+        let claimed = claims.version.as_ref().and_then(|version| version.parse().ok());
+        let source = Revision {
             version: claimed.or_else(|| self.runner.source?.version.clone()),
-            pinned: false,
-            slowdown: variant.slowdown,
-            case_divisor: 1,
-            has_every_feature: true,
-            launch,
-            hello,
-            device,
+            content_hash: claims.source.clone().unwrap_or_default(),
         };
+        let compiler = claims.compilers.get(variant.backend.name()).cloned().unwrap_or_default();
+        let subject = Subject::new(&BuildFacts { variant, kernels, compiler, source }, &hello, device);
+        let loaded = Loaded { subject, access: Access::Worker(launch) };
         let (mut passed, checked, context) = (0, &mut self.cases, self.runner.context);
-        runner::replay(&[subject], &self.judging, &cases(), &context.cancel, &mut |event| match event {
+        self.case_runner.replay(&[loaded], &cases(), &mut |event| match event {
             Event::Judged(judged) => passed += usize::from(judged.verdict == Verdict::Pass),
             Event::Finding(found) if found.known => {
                 checked.note(path, format!("{} fails by a known defect", found.case))

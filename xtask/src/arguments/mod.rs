@@ -2,4 +2,8 @@
 
 pub mod floor;
 pub mod form;
+pub mod judging;
+pub mod output;
 pub mod remote;
+pub mod selection;
+pub mod timing;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use ggml_harness_github::Remote;
 
-use crate::judging::duration;
+use crate::arguments::judging::duration;
 
 /// Which repository, on which server. The token comes from `GH_TOKEN` or `GITHUB_TOKEN`.
 #[derive(Debug, clap::Args)]

@@ -6,6 +6,7 @@ use ggml_harness_backends::binary::{code_for, levels};
 use ggml_harness_release::{AuditOptions, Auditor, provider};
 use ggml_harness_reports::file::write_atomically;
 use ggml_harness_reports::release::{Check, Claims, FORMAT, Provider, to_json};
+use ggml_harness_session::load_matrix;
 use ggml_harness_vocabulary::failure::{Failure, Result};
 use ggml_harness_vocabulary::suggest;
 use serde_json::json;
@@ -13,7 +14,6 @@ use serde_json::json;
 use crate::app::App;
 use crate::arguments::floor::floor;
 use crate::exit::Exit;
-use crate::selection::load_matrix;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -89,7 +89,7 @@ impl Args {
 }
 
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
-    let matrix = load_matrix(args.matrix.as_deref()).map_err(Failure::usage)?;
+    let matrix = load_matrix(args.matrix.as_deref())?;
     let auditor = Auditor::new(&app.context, &matrix, args.options())?;
     let (mut audits, mut exits) = (Vec::new(), Vec::new());
     for path in &args.archives {

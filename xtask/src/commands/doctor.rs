@@ -9,11 +9,11 @@ use ggml_harness_backends::toolchain::{Compiler, Toolchain};
 use ggml_harness_backends::tools::{self, CMAKE, NINJA, Tool};
 use ggml_harness_backends::{backend, cpu};
 use ggml_harness_matrices::{Backend, Isa, Variant};
-use ggml_harness_vocabulary::failure::{Failure, Result};
+use ggml_harness_session::load_matrix;
+use ggml_harness_vocabulary::failure::Result;
 
 use crate::app::{App, table};
 use crate::exit::Exit;
-use crate::selection::load_matrix;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -30,7 +30,7 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         app.print(devices::ask_driver(api))?;
         return Ok(Exit::Passed);
     }
-    let matrix = load_matrix(args.matrix.as_deref()).map_err(Failure::usage)?;
+    let matrix = load_matrix(args.matrix.as_deref())?;
     let cache = &app.context.cache;
     let host = cpu::Host::detect();
     let (arch, best) = (std::env::consts::ARCH, host.resolve(Isa::Best).name());

@@ -1,10 +1,19 @@
 //! One file for each command: its arguments, what it prints, and its exit status.
 
 pub mod audit;
+pub mod bench;
+pub mod bisect;
+pub mod build;
+pub mod compare;
+pub mod conform;
 pub mod doctor;
+pub mod faults;
 pub mod history;
 pub mod package;
+pub mod plan;
 pub mod publish;
+pub mod replay;
 pub mod report;
+pub mod support;
 pub mod sync;
 pub mod track_issue;

@@ -6,12 +6,12 @@ use ggml_harness_backends::source::Origin;
 use ggml_harness_release::{DEFAULT_FOLDER, PackageOptions, Packager};
 use ggml_harness_reports::file::write_atomically;
 use ggml_harness_reports::release::Manifest;
+use ggml_harness_session::load_matrix;
 use ggml_harness_vocabulary::failure::{Failure, Result};
 
 use crate::app::{App, table};
 use crate::arguments::floor::floor;
 use crate::exit::Exit;
-use crate::selection::load_matrix;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -49,7 +49,7 @@ pub struct Args {
 }
 
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
-    let matrix = load_matrix(args.matrix.as_deref()).map_err(Failure::usage)?;
+    let matrix = load_matrix(args.matrix.as_deref())?;
     let options = PackageOptions {
         origin: match &args.source {
             Some(argument) => Origin::parse(argument)?,

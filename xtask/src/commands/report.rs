@@ -8,8 +8,8 @@ use ggml_harness_reports::run::{Page, annotations};
 use ggml_harness_vocabulary::failure::Result;
 
 use crate::app::App;
+use crate::arguments::output::Output;
 use crate::exit::Exit;
-use crate::output::Output;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

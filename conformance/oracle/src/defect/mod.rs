@@ -1,0 +1,139 @@
+//! How a known defect shows: in which cases, with which verdicts, and what the reference can model of it.
+
+mod condition;
+
+use ggml_harness_vocabulary::verdict::Verdict;
+use serde::Deserialize;
+
+use self::condition::Condition;
+use crate::case::Case;
+use crate::judge::Judgement;
+use crate::op::Op;
+use crate::ops;
+
+/// The defects that the reference can imitate. A failure that passes under its model is that
+/// defect and nothing more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Model {
+    AddsAHalf,
+    Cancels,
+    F16Overflow,
+    FlatGroups,
+    IgnoresF32Hint,
+    IgnoresSrcHint,
+    MixesBatchesAndChannels,
+    Nvfp4TopScales,
+    #[serde(rename = "pi_of_64_bits")]
+    PiOf64Bits,
+    TableOverflows,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct DefectId {
+    /// Its place among the run's expectations.
+    pub position: usize,
+    pub is_modelled: bool,
+}
+
+/// The keys of an expectation that say which failures it covers.
+#[derive(Default)]
+pub struct Symptoms {
+    pub when: Vec<String>,
+    pub verdicts: Vec<Verdict>,
+    pub message: Option<String>,
+    pub model: Option<Model>,
+    pub every_op: bool,
+    pub also: Vec<String>,
+}
+
+pub struct Defect {
+    position: usize,
+    symptoms: Symptoms,
+    pub witness: Case,
+    /// The witness's op and those of `also`, each with `when` as its own keys read it.
+    ops: Vec<(&'static Op, Vec<Condition>)>,
+}
+
+impl Defect {
+    /// Fails unless the symptoms are narrow, and the witness has them.
+    pub fn new(position: usize, symptoms: Symptoms, witness: Case) -> Result<Self, String> {
+        let Symptoms { when, message, model, every_op, also, .. } = &symptoms;
+        let mut ops = Vec::new();
+        for op in [Ok(witness.op)].into_iter().chain(also.iter().map(|name| ops::named(name))) {
+            let op = op?;
+            ops.push((op, when.iter().map(|text| Condition::parse(op, text)).collect::<Result<_, _>>()?));
+        }
+        if when.is_empty() && model.is_none() && message.is_none() {
+            return Err("it would excuse the whole op: give `when`, `message` or `modelled`".to_owned());
+        }
+        if *every_op && (model.is_none() || !when.is_empty()) {
+            return Err("`every_op` needs `modelled`, and takes no `when`".to_owned());
+        }
+        let defect = Self { position, symptoms, witness, ops };
+        if defect.selects(&defect.witness) {
+            Ok(defect)
+        } else {
+            Err("its witness does not meet `when`".to_owned())
+        }
+    }
+
+    pub fn id(&self) -> DefectId {
+        DefectId { position: self.position, is_modelled: self.model().is_some() }
+    }
+
+    pub(crate) fn model(&self) -> Option<Model> {
+        self.symptoms.model
+    }
+
+    /// A modelled defect must also pass under its model, which the judge checks.
+    pub(crate) fn describes(&self, case: &Case, judgement: &Judgement) -> bool {
+        self.symptoms.verdicts.contains(&judgement.verdict)
+            && self.selects(case)
+            && self.symptoms.message.as_ref().is_none_or(|part| judgement.message.contains(part))
+    }
+
+    fn selects(&self, case: &Case) -> bool {
+        self.symptoms.every_op
+            || self.ops.iter().any(|(op, conditions)| {
+                std::ptr::eq(case.op, *op) && conditions.iter().all(|condition| condition.holds(case))
+            })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn defect(when: &str, also: &[&str], witness: &str) -> Result<Defect, String> {
+        let symptoms = Symptoms {
+            when: vec![when.to_owned()],
+            verdicts: vec![Verdict::Wrong],
+            also: also.iter().map(|&op| op.to_owned()).collect(),
+            ..Symptoms::default()
+        };
+        Defect::new(0, symptoms, witness.parse().unwrap())
+    }
+
+    fn covers(defect: &Defect, case: &str, verdict: Verdict) -> bool {
+        defect.describes(&case.parse().unwrap(), &Judgement::new(verdict, ""))
+    }
+
+    #[test]
+    fn covers_only_its_op_keys_and_verdict() {
+        let defect = defect("type = f16", &[], "CLAMP(type=f16)").unwrap();
+        assert!(covers(&defect, "CLAMP(type=f16,threads=3)", Verdict::Wrong));
+        assert!(!covers(&defect, "CLAMP(type=f32)", Verdict::Wrong));
+        assert!(!covers(&defect, "CLAMP(type=f16)", Verdict::Crash));
+        assert!(!covers(&defect, "SCALE(type=f16)", Verdict::Wrong));
+    }
+
+    #[test]
+    fn covers_a_further_op_only_under_the_same_conditions() {
+        let shared = defect("type = f16", &["SCALE"], "CLAMP(type=f16)").unwrap();
+        let covered = ["SCALE(type=f16)", "SCALE(type=f32)", "SQR(type=f16)"];
+        assert_eq!(covered.map(|case| covers(&shared, case, Verdict::Wrong)), [true, false, false]);
+        assert!(defect("max > 0", &["SCALE"], "CLAMP()").err().unwrap().contains("`max`"));
+        assert!(defect("max > 0", &["SCALF"], "CLAMP()").err().unwrap().contains("did you mean `SCALE`"));
+    }
+}

@@ -1,0 +1,81 @@
+//! Cells: the combinations of an op's enumerated keys, and of each with one operand's layout class.
+//!
+//! Layouts are varied one operand at a time. A kernel checks each operand on its own, so this
+//! predicts the combinations, without the thousands of aborts that trying them all would cost.
+
+use std::collections::BTreeMap;
+
+use crate::case::{Case, LayoutClass, Value};
+use crate::op::{Domain, Op};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum CellState {
+    Works,
+    /// By a constructor or by `supports_op`.
+    Declined,
+    Aborts,
+    /// It ran and was wrong, which only a written expectation can excuse.
+    Fails,
+}
+
+/// The states of one combination of enumerated keys, and of its layouts if it works.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CellStates {
+    pub dense: CellState,
+    /// Only the layout classes that do not work.
+    pub layouts: BTreeMap<(String, LayoutClass), CellState>,
+}
+
+impl CellStates {
+    pub fn of_layout(&self, operand: &str, class: LayoutClass) -> CellState {
+        let listed = self.layouts.iter().find(|((name, of), _)| name == operand && *of == class);
+        listed.map_or(self.dense, |(_, state)| *state)
+    }
+
+    /// The states of all the cells that a case is in.
+    pub fn touched_by<'a>(&'a self, case: &'a Case) -> impl Iterator<Item = CellState> + 'a {
+        let layouts =
+            case.layouts().flat_map(|(operand, layout)| layout.classes().map(move |class| (operand, class)));
+        [self.dense].into_iter().chain(layouts.map(|(operand, class)| self.of_layout(operand, class)))
+    }
+}
+
+/// What one subject does with each cell, by the cell's name. Absent cells are left out.
+pub type Support = BTreeMap<String, CellStates>;
+
+/// One case for each combination of the enumerated keys, with every other key typical.
+pub fn probes(op: &'static Op) -> Vec<Case> {
+    let mut cases = vec![Case::simplest(op)];
+    for (position, key) in op.keys.iter().enumerate() {
+        if let (Domain::OneOf(values), true) = (&key.domain, key.enumerated) {
+            cases = cases
+                .iter()
+                .flat_map(|case| values.iter().map(move |value| case.with(position, value.clone())))
+                .collect();
+        }
+    }
+    cases.retain(|case| (op.cell_filter)(case));
+    for case in &mut cases {
+        for (position, key) in op.keys.iter().enumerate().filter(|(_, key)| !key.enumerated) {
+            case.values[position] = key.typical_in(case);
+        }
+        (op.adjust)(case);
+    }
+    cases
+}
+
+/// `probe` again for each operand and layout class.
+pub fn layout_probes(probe: &Case) -> Vec<(&'static str, LayoutClass, Case)> {
+    let mut cases = Vec::new();
+    for (position, key) in probe.op.keys.iter().enumerate() {
+        if let Domain::Layout { operand } = key.domain
+            && probe.takes_layout(operand)
+        {
+            cases.extend(
+                LayoutClass::ALL
+                    .map(|class| (operand, class, probe.with(position, Value::Layout(class.probe())))),
+            );
+        }
+    }
+    cases
+}

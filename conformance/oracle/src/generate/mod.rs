@@ -1,0 +1,9 @@
+//! Which cases a run has: a probe for each cell, then seeded random cases from the cells that work.
+
+mod cells;
+mod sizes;
+mod strategies;
+mod stream;
+
+pub use cells::{CellState, CellStates, Support, layout_probes, probes};
+pub use stream::Stream;

@@ -1,0 +1,23 @@
+//! Whole graphs, run as real programs run them and judged node by node. docs/graphs.md describes them.
+
+mod agreement;
+mod builder;
+mod contents;
+mod diagnosis;
+mod execution;
+mod keys;
+mod lowering;
+mod models;
+mod nodes;
+mod random;
+mod schedule;
+mod script;
+mod wording;
+
+#[cfg(test)]
+mod tests;
+
+pub(crate) use diagnosis::judge;
+pub(crate) use keys::op;
+pub use script::Script;
+pub use wording::GraphDetails;

@@ -1,0 +1,160 @@
+//! Judges an execution's nodes in order, each on the backend's own inputs to it.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use ggml_harness_vocabulary::answer::Output;
+use ggml_harness_vocabulary::verdict::Verdict;
+
+use super::contents::{Contents, zeros};
+use super::execution::{Execution, Started};
+use super::script::{GraphNode, Id, Kind, Pass, Script, Value};
+use crate::formats::Codebooks;
+use crate::judge::{Judgement, Judges, Node, Operand, compare, read};
+use crate::numbers::Tensor;
+use crate::op::Expected;
+
+#[derive(Default)]
+pub(super) struct NodeVerdicts {
+    pub wrong: Option<Wrong>,
+    /// The first node that is wrong by a modelled defect. The nodes after it are still judged.
+    pub modelled: Option<Wrong>,
+    pub is_inconclusive: bool,
+    pub bound_used: f64,
+    pub passes: Vec<JudgedPass>,
+}
+
+#[derive(Clone)]
+pub(super) struct Wrong {
+    pub pass: usize,
+    pub id: Id,
+    pub judgement: Judgement,
+}
+
+#[derive(Default)]
+pub(super) struct JudgedPass {
+    /// The sum of the squares of its nodes' relative bounds.
+    pub variance: f64,
+    /// A block's result, then its choices of experts, unless one of those is not known.
+    pub rows: Option<Vec<Tensor>>,
+}
+
+/// By the owner of the memory. Nothing where not even a bound is known.
+type Memory<'a> = BTreeMap<Id, Option<Contents<'a>>>;
+
+/// `guide` is an execution in which every node was read. It suggests the answer of an op that has no
+/// one value.
+pub(super) fn judge_nodes(
+    script: &Script,
+    judges: &Judges,
+    execution: &Execution,
+    guide: &Execution,
+) -> NodeVerdicts {
+    let (mut verdicts, codebooks) = (NodeVerdicts::default(), judges.device.codebooks);
+    let mut residents: Vec<Cow<Tensor>> =
+        script.residents.iter().map(|it| Cow::Borrowed(&it.tensor)).collect();
+    for (index, (pass, started)) in script.passes.iter().zip(&execution.passes).enumerate() {
+        verdicts.passes.push(JudgedPass::default());
+        let mut walk = Walk { judges, pass, started, memory: memory_at_start(pass, &residents, codebooks) };
+        for (id, node) in pass.nodes() {
+            let suggestion = guide.passes.get(index).and_then(|guide| guide.readings.get(&id));
+            let contents = walk.node(&mut verdicts, id, node, suggestion);
+            if verdicts.wrong.is_some() {
+                return verdicts;
+            }
+            walk.memory.insert(pass[id].root, contents);
+        }
+        let rows = pass.rows.iter().flat_map(|rows| [&rows.result].into_iter().chain(&rows.choices));
+        verdicts.passes[index].rows = rows.map(|&id| Some(walk.operand(id)?.tensor)).collect();
+        for root in pass.nodes().map(|(id, _)| pass[id].root) {
+            if let (Kind::Resident(state), Some(Some(contents))) = (&pass[root].kind, walk.memory.get(&root))
+            {
+                residents[*state] = Cow::Owned(contents.tensor.clone().into_owned());
+            }
+        }
+    }
+    verdicts
+}
+
+fn memory_at_start<'a>(pass: &'a Pass, residents: &[Cow<'a, Tensor>], codebooks: &Codebooks) -> Memory<'a> {
+    let start = |(index, value): (usize, &Value)| {
+        let tensor = match value.kind {
+            Kind::Resident(resident) => residents[resident].clone(),
+            Kind::Input(_) => Cow::Borrowed(&pass.inputs[&Id(index)]),
+            Kind::Scratch => Cow::Owned(zeros(value.ty, value.shape, codebooks)),
+            _ => return None,
+        };
+        Some((Id(index), Some(Contents::exactly(tensor))))
+    };
+    pass.values.iter().enumerate().filter_map(start).collect()
+}
+
+/// The way through one pass.
+struct Walk<'a> {
+    judges: &'a Judges<'a>,
+    pass: &'a Pass,
+    started: &'a Started,
+    memory: Memory<'a>,
+}
+
+impl Walk<'_> {
+    fn operand(&self, id: Id) -> Option<Operand> {
+        let contents = self.memory[&self.pass[id].root].as_ref()?;
+        Some(contents.seen_as(&self.pass[id], self.judges.device.codebooks))
+    }
+
+    /// Judges a node if it was read, and gives what is known of it.
+    fn node(
+        &self,
+        verdicts: &mut NodeVerdicts,
+        id: Id,
+        in_graph: &GraphNode,
+        suggestion: Option<&Output>,
+    ) -> Option<Contents<'static>> {
+        let (index, form) = (verdicts.passes.len() - 1, (self.pass[id].ty, self.pass[id].shape));
+        let is_on_device = self.started.devices.get(&id).is_some_and(|name| name == self.judges.device_name);
+        let judge = if is_on_device { &self.judges.device } else { &self.judges.host };
+        let read = |output| read(output, form, None, judge.codebooks);
+        let exactly = |tensor| Contents::exactly(Cow::Owned(tensor));
+        let reading = self.started.readings.get(&id).map(read);
+
+        let operands = in_graph.operands.iter().map(|&(name, id)| Some((name, self.operand(id)?)));
+        let node = operands
+            .collect::<Option<_>>()
+            .map(|operands| Node::with_operands(in_graph.case.clone(), in_graph.computation(), operands));
+        let Some(node) = node.filter(Node::is_in_contract) else {
+            verdicts.is_inconclusive = true;
+            let unreadable = |judgement| verdicts.wrong = Some(Wrong { pass: index, id, judgement });
+            return reading?.map(exactly).map_err(|judgement| *judgement).map_err(unreadable).ok();
+        };
+        let expected = node.expected(judge.precision);
+        assert_eq!((expected.ty, expected.shape), form, "of {}", node.case);
+        let Some(reading) = reading else {
+            verdicts.passes[index].variance += relative_variance(&expected);
+            if !expected.values.is_empty() {
+                return Contents::within(&expected, judge.codebooks);
+            }
+            let suggested = read(suggestion?).ok();
+            return suggested.filter(|it| compare(it, &expected).verdict == Verdict::Pass).map(exactly);
+        };
+
+        let (judgement, expected) = judge.node(&node, std::slice::from_ref(&reading));
+        verdicts.is_inconclusive |= judgement.verdict == Verdict::Inconclusive;
+        verdicts.bound_used = verdicts.bound_used.max(judgement.bound_used);
+        verdicts.passes[index].variance += relative_variance(&expected);
+        if judgement.verdict.is_finding() {
+            let first = if judgement.is_modelled() { &mut verdicts.modelled } else { &mut verdicts.wrong };
+            first.get_or_insert(Wrong { pass: index, id, judgement });
+        }
+        reading.ok().map(exactly)
+    }
+}
+
+/// The square of a node's bound as a share of its values, over the elements that it does not merely copy.
+fn relative_variance(expected: &Expected) -> f64 {
+    let computed = expected.values.iter().filter(|value| value.error > 0.0);
+    let (noise, signal) = computed
+        .fold((0.0, 0.0), |(noise, signal), it| (noise + it.error.powi(2), signal + it.value.powi(2)));
+    let stored = if expected.ty.is_float() { expected.ty.unit_roundoff() } else { 0.0 };
+    stored.powi(2) + if signal > 0.0 { noise / signal } else { 0.0 }
+}

@@ -1,0 +1,150 @@
+//! Compares an output's elements with what the reference accepts.
+
+use ggml_harness_vocabulary::finding::Mismatch;
+use ggml_harness_vocabulary::verdict::Verdict;
+
+use super::{Judgement, error_map};
+use crate::formats::{self, Type};
+use crate::numbers::{Approx, TINY, Tensor, unravel};
+use crate::op::Expected;
+
+/// A bound above this share of the output's root mean square proves nothing.
+const LOOSEST_USEFUL_BOUND: f64 = 0.1;
+
+/// Rounding is monotonic, so a value within the bound is stored between the rounded ends.
+fn accepts(ty: Type, got: f64, want: Approx) -> bool {
+    if !ty.is_float() {
+        return want.error == f64::INFINITY;
+    }
+    let (low, high) = (want.value - want.error - TINY, want.value + want.error + TINY);
+    want.error == f64::INFINITY || (formats::round_to(ty, low)..=formats::round_to(ty, high)).contains(&got)
+}
+
+pub(crate) fn compare(got: &Tensor, expected: &Expected) -> Judgement {
+    let ty = expected.ty;
+    let (roundoff, floor) = if ty.is_float() {
+        (ty.unit_roundoff(), TINY.max(ty.unit_roundoff() * ty.min_normal()))
+    } else {
+        (0.0, 0.0)
+    };
+    let bound_of = |want: Approx| want.error + roundoff * want.most() + floor;
+
+    let (mut wrong_places, mut worst, mut bound_used) = (Vec::new(), (0, 0.0), 0.0_f64);
+    let (mut signal, mut noise, mut bounded) = (0.0, 0.0, 0);
+    for (index, (&got, &want)) in got.values.iter().zip(&expected.values).enumerate() {
+        let off = (got - want.value).abs();
+        if !(off <= want.error || accepts(ty, got, want)) {
+            wrong_places.push(index);
+            let excess =
+                Some(off / bound_of(want)).filter(|excess| !excess.is_nan()).unwrap_or(f64::INFINITY);
+            if wrong_places.len() == 1 || excess > worst.1 {
+                worst = (index, excess);
+            }
+        } else if want.error < f64::INFINITY {
+            bounded += 1;
+            if off < f64::INFINITY {
+                signal += want.value * want.value;
+                noise += want.error * want.error;
+                if want.error > 0.0 && off > bound_used * bound_of(want) {
+                    bound_used = off / bound_of(want);
+                }
+            }
+        }
+    }
+
+    if !wrong_places.is_empty() {
+        let want = expected.values[worst.0];
+        let bound = if want.error == 0.0 { "0".to_owned() } else { format!("{:.2e}", bound_of(want)) };
+        return wrong(got, worst.0, number(want.value), bound, &wrong_places);
+    }
+    if let Some(violation) = expected.checks.iter().find_map(|check| check(got).err()) {
+        return wrong(got, violation.index, violation.want, "none".to_owned(), &[]);
+    }
+    // A quantised output's bound is its format's own step, and denormals are allowed to flush.
+    let is_loose =
+        !ty.is_quantized() && noise > LOOSEST_USEFUL_BOUND.powi(2) * signal + bounded as f64 * 1e-60;
+    let proves_nothing = expected.checks.is_empty() && bounded == 0;
+    let verdict = if is_loose || proves_nothing { Verdict::Inconclusive } else { Verdict::Pass };
+    Judgement { bound_used: bound_used.min(1.0), ..Judgement::new(verdict, "") }
+}
+
+/// `places` has every wrong element, or none if a check stopped at the first.
+fn wrong(got: &Tensor, index: usize, want: String, bound: String, places: &[usize]) -> Judgement {
+    let size = got.ty.block_bytes();
+    let is_poison = got.bytes[index / got.ty.block_len() * size..][..size].iter().all(|&byte| byte == 0xFF);
+    let message = if is_poison {
+        "an element is poison: it was never written, or was read from outside an input"
+    } else {
+        "an element is outside its bound"
+    };
+    let mismatch = Mismatch {
+        element: unravel(got.shape, index),
+        got: number(got.values[index]),
+        want,
+        bound,
+        shape: got.shape,
+        wrong_elements: places.len().max(1),
+        map: if places.is_empty() { Vec::new() } else { error_map::draw(got.shape, places, index) },
+    };
+    Judgement { mismatch: Some(mismatch), ..Judgement::new(Verdict::Wrong, message) }
+}
+
+/// Nine digits tell any two f32 values apart.
+fn number(value: f64) -> String {
+    let shown: f64 = if value.fract() == 0.0 && value.abs() < 1e15 {
+        value
+    } else {
+        format!("{value:.8e}").parse().unwrap_or(value)
+    };
+    if shown == 0.0 || (1e-4..1e15).contains(&shown.abs()) { shown.to_string() } else { format!("{shown:e}") }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn verdict(ty: Type, got: f64, want: Approx) -> Verdict {
+        compare(&Tensor::from_values(ty, [1; 4], &[got]), &Expected::within(ty, [1; 4], vec![want])).verdict
+    }
+
+    #[test]
+    fn an_exact_value_must_be_rounded_to_nearest() {
+        let step = 1.0 / 1024.0;
+        let want = Approx::exact(1.0 + 0.7 * step);
+        assert_eq!(verdict(Type::F16, 1.0 + step, want), Verdict::Pass);
+        assert_eq!(verdict(Type::F16, 1.0, want), Verdict::Wrong);
+        assert_eq!(verdict(Type::I32, 7.0, Approx::exact(8.0)), Verdict::Wrong);
+    }
+
+    #[test]
+    fn nan_and_infinity_pass_only_where_they_are_right() {
+        assert_eq!(verdict(Type::F32, f64::NAN, Approx::new(1.0, 1e30)), Verdict::Wrong);
+        assert_eq!(verdict(Type::F32, f64::INFINITY, Approx::new(1e5, 1.0)), Verdict::Wrong);
+        assert_eq!(verdict(Type::F16, f64::INFINITY, Approx::new(1e5, 1.0)), Verdict::Pass);
+        assert_eq!(verdict(Type::F32, f64::NEG_INFINITY, Approx::exact(f64::NEG_INFINITY)), Verdict::Pass);
+        assert_eq!(verdict(Type::F32, 1.0, Approx::exact(f64::NAN)), Verdict::Wrong);
+    }
+
+    #[test]
+    fn a_loose_or_missing_bound_is_no_pass() {
+        assert_eq!(verdict(Type::F32, 1.0, Approx::new(1.0, 0.11)), Verdict::Inconclusive);
+        assert_eq!(verdict(Type::F32, 1.0, Approx::new(1.0, 0.09)), Verdict::Pass);
+        assert_eq!(verdict(Type::F32, f64::NAN, Approx::ANY), Verdict::Inconclusive);
+    }
+
+    #[test]
+    fn shows_the_worst_element() {
+        let got = Tensor::from_values(Type::F32, [2, 2, 1, 1], &[1.0, 1.5, 1.0, 3.0]);
+        let judgement = compare(&got, &Expected::each(Type::F32, got.shape, |_| Approx::new(1.0, 0.01)));
+        let want = Mismatch {
+            element: [1, 1, 0, 0],
+            got: "3".into(),
+            want: "1".into(),
+            bound: "1.00e-2".into(),
+            shape: got.shape,
+            wrong_elements: 2,
+            map: vec![".#".into(), ".X".into()],
+        };
+        assert_eq!(judgement.mismatch, Some(want));
+    }
+}

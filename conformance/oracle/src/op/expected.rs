@@ -1,0 +1,82 @@
+//! What a reference returns: not one answer, but all that are acceptable.
+
+use crate::defect::Model;
+use crate::formats::Type;
+use crate::numbers::{Approx, Shape, Tensor};
+
+/// Why a check rejects an output.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Violation {
+    /// The flat index of the element to show.
+    pub index: usize,
+    pub want: String,
+}
+
+type Check = Box<dyn Fn(&Tensor) -> Result<(), Violation>>;
+
+pub struct Expected {
+    pub ty: Type,
+    pub shape: Shape,
+    /// Each element before it is rounded to `ty`. Empty if only checks judge the output.
+    pub values: Vec<Approx>,
+    pub(crate) checks: Vec<Check>,
+    pub(crate) next: Option<Box<Expected>>,
+}
+
+impl Expected {
+    /// The judge adds the rounding to `ty`, so an error of zero asks for the nearest value.
+    pub fn within(ty: Type, shape: Shape, values: Vec<Approx>) -> Self {
+        assert_eq!(values.len(), shape.iter().product::<usize>(), "one value for each element of {shape:?}");
+        Self { ty, shape, values, checks: Vec::new(), next: None }
+    }
+
+    /// Each element from its index.
+    pub fn each(ty: Type, shape: Shape, element: impl FnMut([usize; 4]) -> Approx) -> Self {
+        Self::within(ty, shape, crate::numbers::tabulate(shape, element))
+    }
+
+    /// For an op with several right answers, or an output that is too large to compute.
+    pub fn such_that(
+        ty: Type,
+        shape: Shape,
+        check: impl Fn(&Tensor) -> Result<(), Violation> + 'static,
+    ) -> Self {
+        Self { ty, shape, values: Vec::new(), checks: vec![Box::new(check)], next: None }
+    }
+
+    /// A further condition on the output as a whole.
+    pub fn and(mut self, check: impl Fn(&Tensor) -> Result<(), Violation> + 'static) -> Self {
+        self.checks.push(Box::new(check));
+        self
+    }
+
+    /// What is expected of the next [`Graph::also_output`](super::Graph::also_output).
+    pub fn then(mut self, further: Self) -> Self {
+        self.next = Some(Box::new(match self.next.take() {
+            Some(next) => next.then(further),
+            None => further,
+        }));
+        self
+    }
+
+    /// Models a defect in storing a type. Any op can have one, so no single reference knows of it.
+    pub(crate) fn modelling(mut self, model: Model) -> Self {
+        match (model, self.ty) {
+            (Model::F16Overflow, Type::F16) => {
+                let overflowing = self.values.iter_mut().filter(|value| value.most() >= 65520.0);
+                overflowing.for_each(|value| *value = Approx::ANY);
+            }
+            // A group's scale is its peak over 6, and from 248 it rounds into E4M3's top binade.
+            (Model::Nvfp4TopScales, Type::NVFP4) => {
+                let is_struck = |group: &&mut [Approx]| group.iter().any(|x| x.value.abs() >= 6.0 * 247.99);
+                self.values.chunks_mut(16).filter(is_struck).for_each(|group| group.fill(Approx::ANY));
+            }
+            _ => {}
+        }
+        self
+    }
+
+    pub(crate) fn outputs(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |expected| expected.next.as_deref())
+    }
+}

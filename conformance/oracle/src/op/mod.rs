@@ -1,0 +1,87 @@
+//! An op: the keys of its cases, and how a case is computed.
+
+mod definition;
+mod expected;
+mod graph;
+mod inputs;
+mod key;
+
+use ggml_harness_vocabulary::program::Slot;
+use ggml_harness_vocabulary::suggest;
+use semver::Version;
+
+pub use definition::{BUFFERS, Definition, Forms};
+pub use expected::{Expected, Violation};
+pub use graph::Graph;
+pub use inputs::{ALL_FAMILIES, Draw, Inputs, MODERATE_FAMILIES};
+pub(crate) use key::Domain;
+pub use key::Key;
+
+use crate::case::Case;
+use crate::numbers::Precision;
+
+pub(crate) type Of<T> = Box<dyn Fn(&Case) -> T + Send + Sync>;
+type Adjust = Box<dyn Fn(&mut Case) + Send + Sync>;
+type MakeInputs = Box<dyn Fn(&Case, &mut Draw) -> Inputs + Send + Sync>;
+pub(crate) type Call = Box<dyn Fn(&Case, &mut Graph) -> Slot + Send + Sync>;
+pub(crate) type Reference = Box<dyn Fn(&Case, &Inputs, &Precision) -> Expected + Send + Sync>;
+
+pub(crate) struct Rule {
+    pub text: &'static str,
+    pub holds: Of<bool>,
+}
+
+/// The methods of [`Definition`] say what each field means.
+pub struct Op {
+    /// As `ggml_op_desc` gives it. A composite has its function's name, and a chain joins its ops with `+`.
+    pub name: &'static str,
+    pub(crate) keys: Vec<Key>,
+    pub(crate) operands: Vec<&'static str>,
+    pub(crate) written: Vec<&'static str>,
+    pub weights: Option<&'static str>,
+    pub(crate) aliases: Vec<Rule>,
+    pub(crate) rules: Vec<Rule>,
+    pub(crate) cell_filter: Of<bool>,
+    pub(crate) favoured: Of<bool>,
+    pub(crate) since: Of<Option<Version>>,
+    pub(crate) adjust: Adjust,
+    pub(crate) cost: Option<Of<usize>>,
+    pub share: usize,
+    pub(crate) always: Vec<&'static str>,
+    /// Whole graphs have none: their nodes are cases of other ops.
+    pub(crate) computation: Option<Computation>,
+}
+
+/// What makes a case one node: its operands' data, its call of ggml, and its reference.
+pub(crate) struct Computation {
+    pub inputs: MakeInputs,
+    pub call: Call,
+    pub reference: Reference,
+    pub fit: fn(&mut Case, &Forms),
+}
+
+impl Op {
+    /// The cases that are in every run.
+    pub fn always(&self) -> impl Iterator<Item = Case> {
+        let parse = |keys| format!("{}({keys})", self.name).parse().unwrap_or_else(|error| panic!("{error}"));
+        self.always.iter().map(parse)
+    }
+
+    pub(crate) fn position(&self, name: &str) -> Option<usize> {
+        self.keys.iter().position(|key| key.name == name)
+    }
+
+    /// The position of a key that a person wrote.
+    pub(crate) fn known_position(&self, name: &str) -> Result<usize, String> {
+        self.position(name).ok_or_else(|| {
+            let hint = suggest::hint(name, self.keys.iter().map(|key| key.name.as_str()));
+            format!("{} has no key `{name}`{hint}", self.name)
+        })
+    }
+
+    /// Whether `-o NAME` selects it: by its name, or by any op of a chain.
+    pub fn answers_to(&self, name: &str) -> bool {
+        self.name.eq_ignore_ascii_case(name)
+            || self.name.split('+').any(|part| part.eq_ignore_ascii_case(name))
+    }
+}

@@ -1,0 +1,33 @@
+//! Matrix products and convolutions. docs/products.md derives their bounds.
+//!
+//! The references read only the operands that they are given, so they can judge data that they did
+//! not draw: `data=uniform` promises random signs and no more, and `data=one_signed` promises
+//! nothing. [`mul_mat`] gives the same bounds without a case.
+
+mod arithmetic;
+mod checks;
+mod columns;
+mod convolutions;
+mod data;
+mod dots;
+mod matrix_cases;
+mod mul_mat;
+mod mul_mat_id;
+mod out_prod;
+mod steering;
+#[cfg(test)]
+mod tests;
+mod weights;
+mod window;
+
+pub use arithmetic::Hints;
+pub use dots::Signs;
+pub(super) use dots::dot;
+pub use mul_mat::mul_mat;
+
+use crate::op::Definition;
+
+pub(super) fn ops() -> Vec<Definition> {
+    let matrices = [mul_mat::op(), mul_mat_id::op(), out_prod::op()];
+    matrices.into_iter().chain(convolutions::ops()).chain(columns::ops()).collect()
+}

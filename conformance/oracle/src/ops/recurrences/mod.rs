@@ -1,0 +1,124 @@
+//! Ops that carry a state from each token to the next, and the triangular solve of their chunked forms.
+//!
+//! Each bound is a running error. It stays small because the inputs are contractive: what a step feeds
+//! back of an error is at most what its decay takes away, or nearly so over the whole sequence.
+
+mod delta_net;
+mod linear_attention;
+mod solve;
+mod state_space;
+#[cfg(test)]
+mod tests;
+
+pub use delta_net::value_shape;
+
+use crate::case::Case;
+use crate::formats::Type;
+use crate::numbers::{Approx, Shape, Tensor};
+use crate::op::{Definition, Draw, Key};
+
+pub fn ops() -> Vec<Definition> {
+    let mut ops = linear_attention::ops();
+    ops.extend(delta_net::ops());
+    ops.extend([state_space::op(), solve::op()]);
+    ops
+}
+
+/// Many kernels are written for the sizes that models have, so those are a cell of their own.
+fn sizes() -> Key {
+    Key::cell("sizes", &["any", "model"])
+}
+
+fn has_model_sizes(case: &Case) -> bool {
+    case.word("sizes") == "model"
+}
+
+/// The side of a head's square state.
+fn head_size(model_unit: usize) -> Key {
+    Key::size("head_size").multiple_of(move |c| if has_model_sizes(c) { model_unit } else { 1 }).at_most(128)
+}
+
+/// With a long memory, the first state still shows after a chunk of tokens.
+fn memory() -> Key {
+    Key::one_of("memory", &["short", "long"])
+}
+
+fn has_long_memory(case: &Case) -> bool {
+    case.word("memory") == "long"
+}
+
+fn snapshots() -> Key {
+    Key::count("snapshots", &[1, 1, 1, 2, 3, 5]).typically(2_i64)
+}
+
+/// A step costs less than an element. The large states of models get more, or none would see a second token.
+fn cost(case: &Case, states: usize, tokens: usize) -> usize {
+    states * (tokens + 2) / if has_model_sizes(case) { 12 } else { 3 }
+}
+
+fn signed(draw: &mut Draw, shape: Shape, most: f64) -> Tensor {
+    draw.uniform(Type::F32, shape, -most, most)
+}
+
+/// The most that the elements of a row may be, for its squared length to be `squared_length` on average.
+fn spread(squared_length: f64, elements: usize) -> f64 {
+    (3.0 * squared_length / elements as f64).sqrt()
+}
+
+fn dot(state: &[Approx], vector: &[f64]) -> Approx {
+    Approx::sum(state.iter().zip(vector).map(|(&state, &factor)| state * factor))
+}
+
+#[derive(Clone, Copy)]
+struct Place {
+    head: usize,
+    token: usize,
+    sequence: usize,
+}
+
+impl Place {
+    fn row(self, tensor: &Tensor) -> &[f64] {
+        tensor.row(self.head, self.token, self.sequence)
+    }
+}
+
+/// The result that all of these ops share: the outputs, then the states, from the last one backwards.
+struct Scan {
+    /// `[outputs of a head, heads, tokens, sequences]`.
+    outputs: Shape,
+    /// Of one head.
+    state_length: usize,
+    snapshots: usize,
+}
+
+impl Scan {
+    /// `step` changes a head's state and fills its outputs. A snapshot from before the first token is undefined.
+    fn run(
+        &self,
+        initial: &Tensor,
+        initial_of: impl Fn(usize) -> usize,
+        mut step: impl FnMut(Place, &mut [Approx], &mut [Approx]),
+    ) -> Vec<Approx> {
+        let ([width, heads, tokens, sequences], length) = (self.outputs, self.state_length);
+        let output_count = self.outputs.iter().product();
+        let mut result = vec![Approx::ANY; output_count + self.snapshots * sequences * heads * length];
+        let (outputs, snapshots) = result.split_at_mut(output_count);
+        for sequence in 0..sequences {
+            for head in 0..heads {
+                let first = (head + heads * initial_of(sequence)) * length;
+                let mut state = super::types::exactly(&initial.values[first..][..length]);
+                for token in 0..tokens {
+                    let output =
+                        &mut outputs[(head + heads * (token + tokens * sequence)) * width..][..width];
+                    step(Place { head, token, sequence }, &mut state, output);
+                    let age = tokens - 1 - token;
+                    if age < self.snapshots {
+                        snapshots[(head + heads * (sequence + sequences * age)) * length..][..length]
+                            .copy_from_slice(&state);
+                    }
+                }
+            }
+        }
+        result
+    }
+}

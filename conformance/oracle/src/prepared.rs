@@ -1,0 +1,45 @@
+//! A case with its data, ready to be executed and judged on any number of subjects.
+
+use ggml_harness_vocabulary::answer::Answer;
+use ggml_harness_vocabulary::failure::Result;
+use ggml_harness_vocabulary::program::Program;
+
+use crate::case::Case;
+use crate::formats::Codebooks;
+use crate::graphs::{self, Script};
+use crate::judge::{Judgement, Judges};
+use crate::lone::LoneNode;
+
+/// Executes one of a case's programs. The text names the program among those of its case, and is
+/// empty for the one that a real application would run.
+pub type Execute<'a> = dyn FnMut(&str, &Program) -> Result<Answer> + 'a;
+
+pub enum Prepared {
+    Lone(LoneNode),
+    Graph(Script),
+}
+
+impl Prepared {
+    /// Fails if a layout would split a quantised block, or its gaps are too large.
+    pub fn new(case: &Case, codebooks: &Codebooks) -> Result<Self, String> {
+        Ok(match &case.op.computation {
+            Some(computation) => Self::Lone(LoneNode::new(case, computation, codebooks)?),
+            None => Self::Graph(Script::new(case, codebooks)),
+        })
+    }
+
+    pub fn case(&self) -> &Case {
+        match self {
+            Self::Lone(lone) => &lone.node.case,
+            Self::Graph(script) => &script.case,
+        }
+    }
+
+    /// Fails only if `execute` does.
+    pub fn judge(&self, judges: &Judges, execute: &mut Execute) -> Result<Judgement> {
+        match self {
+            Self::Lone(lone) => lone.judge(&judges.device, execute),
+            Self::Graph(script) => graphs::judge(script, judges, execute),
+        }
+    }
+}

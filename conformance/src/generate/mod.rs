@@ -1,9 +1,0 @@
-//! Which cases a run has: a witness for each cell, then seeded random cases from the cells that work.
-
-mod cells;
-mod sizes;
-mod strategies;
-mod stream;
-
-pub use cells::{CellState, CellStates, Support, layout_witnesses, witnesses};
-pub use stream::Stream;

@@ -1,0 +1,103 @@
+//! Filters and shards. They choose among a run's cases and never change one.
+
+use ggml_harness_oracle::case::{Case, split_outside_brackets};
+use ggml_harness_oracle::op::Op;
+use ggml_harness_oracle::ops;
+use regex::Regex;
+
+/// Part `index`, from 1, of `count`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shard {
+    pub index: u32,
+    pub count: u32,
+}
+
+pub struct CaseFilter {
+    pub(super) ops: Vec<&'static Op>,
+    /// Cases that `-o` gives in full.
+    pub(super) cases: Vec<Case>,
+    parameters: Option<Regex>,
+    shard: Option<Shard>,
+}
+
+impl CaseFilter {
+    /// `ops` is the text of `-o`: op names and whole cases, with commas between them.
+    pub fn new(ops: Option<&str>, parameters: Option<Regex>, shard: Option<Shard>) -> Result<Self, String> {
+        let Some(list) = ops else {
+            return Ok(Self { ops: ops::all().iter().collect(), cases: Vec::new(), parameters, shard });
+        };
+        let (cases, names): (Vec<&str>, Vec<&str>) =
+            split_outside_brackets(list).partition(|item| item.contains('('));
+        for name in names.iter().filter(|name| !ops::all().iter().any(|op| op.answers_to(name))) {
+            ops::named(name)?;
+        }
+        if cases.is_empty() && names.is_empty() {
+            return Err("it names no op".to_owned());
+        }
+        Ok(Self {
+            ops: ops::all().iter().filter(|op| names.iter().any(|name| op.answers_to(name))).collect(),
+            cases: cases
+                .iter()
+                .map(|name| name.parse::<Case>().map_err(|error| error.to_string()))
+                .collect::<Result<_, _>>()?,
+            parameters,
+            shard,
+        })
+    }
+
+    /// The ops with these names, and not the chains that hold them.
+    pub fn exactly(names: &[&str]) -> Self {
+        let ops = ops::all().iter().filter(|op| names.contains(&op.name)).collect();
+        Self { ops, cases: Vec::new(), parameters: None, shard: None }
+    }
+
+    pub fn has_op(&self, name: &str) -> bool {
+        self.ops.iter().any(|op| op.name == name)
+    }
+
+    pub(super) fn matches(&self, case: &Case) -> bool {
+        self.parameters.as_ref().is_none_or(|pattern| pattern.is_match(&case.parameters()))
+    }
+
+    /// For a case that is given and not generated. `number` is its place among the others.
+    pub(super) fn takes(&self, case: &Case, number: u64) -> bool {
+        (self.has_op(case.op.name) || self.cases.contains(case))
+            && self.matches(case)
+            && self.owns(case.op, number)
+    }
+
+    /// Shards take turns within each op, so each gets an equal part of every op's cost.
+    pub(super) fn owns(&self, op: &Op, number: u64) -> bool {
+        // Ops start at different shards, or the first would get every remainder.
+        let start: u64 = op.name.bytes().map(u64::from).sum();
+        self.shard.is_none_or(|shard| (start + number) % u64::from(shard.count) + 1 == u64::from(shard.index))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn takes_names_in_any_case_and_whole_cases() {
+        let filter = CaseFilter::new(Some("clamp, SCALE(ne=[2,2,1,1],threads=2)"), None, None).unwrap();
+        assert_eq!(filter.ops.iter().map(|op| op.name).collect::<Vec<_>>(), ["CLAMP"]);
+        assert_eq!(filter.cases[0].size("threads"), 2);
+    }
+
+    #[test]
+    fn a_misspelt_or_empty_list_is_an_error() {
+        let error = |list| CaseFilter::new(Some(list), None, None).err().unwrap();
+        assert_eq!(error("CLAMP,SOFTMAX"), "there is no op `SOFTMAX`; did you mean `SOFT_MAX`?");
+        assert_eq!(error(" ,"), "it names no op");
+    }
+
+    #[test]
+    fn each_case_is_in_exactly_one_shard() {
+        let shards =
+            [1, 2, 3].map(|index| CaseFilter::new(None, None, Some(Shard { index, count: 3 })).unwrap());
+        for number in 0..10 {
+            assert_eq!(shards.iter().filter(|shard| shard.owns(&ops::all()[0], number)).count(), 1);
+        }
+    }
+}

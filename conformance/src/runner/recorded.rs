@@ -1,0 +1,62 @@
+//! The stage that takes the place of all others for a recording: exactly its cases are judged.
+
+use std::collections::HashSet;
+
+use ggml_harness_oracle::case::Layout;
+use ggml_harness_vocabulary::failure::Result;
+
+use super::Excuses;
+use super::findings::Origin;
+use super::stages::Stages;
+use crate::recording::{Recorded, Role};
+
+impl Stages<'_, '_> {
+    pub(super) fn judge_recorded(&self) -> Result<()> {
+        let (mut units, mut shrunk) = (Vec::new(), HashSet::new());
+        for (subject, rules) in self.run.subjects.iter().enumerate() {
+            for (number, entry) in rules.loaded.recorded().into_iter().flat_map(|it| &it.entries).enumerate()
+            {
+                match &entry.role {
+                    Some(Role::Smallest { of, .. }) => drop(shrunk.insert((subject, of))),
+                    _ if self.suite.filter.takes(&entry.case, number as u64) => {
+                        units.push((subject, number, entry))
+                    }
+                    _ => {}
+                }
+            }
+        }
+        self.each("recorded cases", &units, |lane, &(subject, number, entry)| {
+            if self.run.is_cancelled() {
+                return Ok(());
+            }
+            let prepared = lane.prepare_named(&entry.case)?;
+            if let Some(attempt) = lane.attempt(&prepared, subject, entry.occurrence)? {
+                let was_shrunk = shrunk.contains(&(subject, &entry.case.to_string()));
+                self.count(subject, &entry.case, self.origin(subject, number, entry, was_shrunk), attempt);
+            }
+            Ok(())
+        })?;
+        Ok(())
+    }
+
+    /// A case that was shrunk stands first among its kind, so that its finding gets the smallest case.
+    fn origin(&self, subject: usize, number: usize, entry: &Recorded, was_shrunk: bool) -> Origin {
+        let (rules, case) = (&self.run.runner.rules, &entry.case);
+        let witnessed = |id: &String| {
+            let found = rules.expectations.iter().find(|it| it.id() == id && it.defect.witness == *case)?;
+            let counts =
+                rules.excuses != Excuses::None && found.applies_to(self.run.subjects[subject].subject());
+            counts.then(|| Origin::Witness(found.defect.id().position))
+        };
+        let rank = |rank: usize| if was_shrunk { 0 } else { rank + 1 };
+        let origin = match &entry.role {
+            Some(Role::Witness(id)) => witnessed(id),
+            Some(Role::Probe) => {
+                let varied = case.layouts().find(|(_, layout)| *layout != Layout::DENSE);
+                Some(Origin::Probe(rank(number), varied.map(|(operand, _)| (operand, 0))))
+            }
+            _ => None,
+        };
+        origin.unwrap_or(Origin::Drawn { cost: rank(case.cost()), number: number as u64 })
+    }
+}

@@ -1,0 +1,168 @@
+//! The runner against a scripted executor, with no ggml.
+
+mod baselines;
+mod recordings;
+mod triage;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use ggml_harness_backends::cancel::Cancel;
+use ggml_harness_backends::subject::{BuildFacts, CpuKernels, Revision, Subject};
+use ggml_harness_backends::worker::{Device, Hello};
+use ggml_harness_matrices::{Backend, Variant};
+use ggml_harness_oracle::Prepared;
+use ggml_harness_oracle::case::Case;
+use ggml_harness_oracle::formats::Codebooks;
+use ggml_harness_oracle::generate::Support;
+use ggml_harness_oracle::numbers::{Precision, Tensor};
+use ggml_harness_vocabulary::answer::{Answer, Death, Outcome, Output};
+use ggml_harness_vocabulary::events::{CaseVerdict, Event};
+use ggml_harness_vocabulary::failure::Result;
+use ggml_harness_vocabulary::finding::Finding;
+use ggml_harness_vocabulary::program::Step;
+use ggml_harness_vocabulary::verdict::Verdict;
+
+use super::{CaseFilter, Excuses, Rules, Runner, Suite};
+use crate::executor::{Executor, Request};
+use crate::known::Expectations;
+use crate::recording::RecordingWriter;
+use crate::{Access, Loaded};
+
+/// What a script is told of an execution.
+pub struct Turn<'a> {
+    pub case: &'a Case,
+    pub repeat: usize,
+    /// The cases since the last restart or death.
+    pub earlier: &'a [Case],
+}
+
+pub enum Reply {
+    /// The reference's values, each times this.
+    Scaled(f64),
+    Outcome(Outcome),
+}
+
+pub const RIGHT: Reply = Reply::Scaled(1.0);
+pub const WRONG: Reply = Reply::Scaled(2.0);
+
+pub fn death(message: &str) -> Death {
+    Death { message: message.to_owned(), phase: None, fatal: true }
+}
+
+#[derive(Clone)]
+pub struct Scripted {
+    script: Arc<dyn Fn(&Turn) -> Reply + Send + Sync>,
+    earlier: Vec<Case>,
+}
+
+impl Executor for Scripted {
+    fn execute(&mut self, request: &Request) -> Result<Answer> {
+        let reply =
+            (self.script)(&Turn { case: request.case, repeat: request.repeat, earlier: &self.earlier });
+        self.earlier.push(request.case.clone());
+        let outcome = match reply {
+            Reply::Scaled(factor) => Outcome::Computed { outputs: vec![scaled(request, factor)] },
+            Reply::Outcome(outcome) => outcome,
+        };
+        if matches!(outcome, Outcome::Abort(_) | Outcome::Crash(_) | Outcome::Hang(_)) {
+            self.restart();
+        }
+        Ok(outcome.into())
+    }
+
+    fn restart(&mut self) {
+        self.earlier.clear();
+    }
+}
+
+fn scaled(request: &Request, factor: f64) -> Output {
+    let Ok(Prepared::Lone(lone)) = Prepared::new(request.case, &Codebooks::default()) else { panic!() };
+    let expected = lone.reference(Precision::named("cpu").unwrap());
+    let values: Vec<f64> = expected.values.iter().map(|it| it.value * factor).collect();
+    let Tensor { ty, shape, bytes, .. } = Tensor::from_values(expected.ty, expected.shape, &values);
+    let slots = request.program.steps().iter().filter_map(|step| match step {
+        Step::Output(slot) => Some(*slot),
+        _ => None,
+    });
+    let strides = std::array::from_fn(|d| ty.block_bytes() * shape[..d].iter().product::<usize>());
+    let (slot, type_name) = (slots.into_iter().next().unwrap(), ty.name().to_owned());
+    Output { slot, root: None, type_name, shape, strides, offset: 0, memory: bytes }
+}
+
+/// A Metal device, since no built-in baseline or expectation is about one, that is judged as a CPU is.
+pub fn scripted(name: &str, script: impl Fn(&Turn) -> Reply + Send + Sync + 'static) -> Loaded {
+    let variant = Variant { precision: "cpu".into(), software: true, ..Variant::new(name, Backend::Metal) };
+    let source = Revision { version: "0.26.0".parse().ok(), content_hash: "scripted".into() };
+    let facts =
+        BuildFacts { variant: &variant, kernels: CpuKernels::default(), compiler: "cc".into(), source };
+    let device = Device { name: "MTL0".into(), description: "a script".into(), ..Device::default() };
+    let access = Access::Scripted(Scripted { script: Arc::new(script), earlier: Vec::new() });
+    Loaded { subject: Subject::new(&facts, &Hello::default(), &device), access }
+}
+
+pub fn runner() -> Runner {
+    let rules = Rules {
+        expectations: Expectations::default(),
+        baseline_folder: None,
+        excuses: Excuses::Known,
+        timeout: Duration::from_secs(1),
+    };
+    Runner { rules, codebooks: Codebooks::default(), cancel: Cancel::default() }
+}
+
+/// `defects` are the entries of an expectations file.
+pub fn runner_expecting(defects: &[&str]) -> Runner {
+    let (mut runner, defects) = (runner(), defects.join("}, {"));
+    let text = format!("{{format: 1, backend: metal, defects: [{{{defects}}}]}}");
+    runner.rules.expectations.add("defects.yaml", &text).unwrap();
+    runner
+}
+
+pub fn suite(ops: &str) -> Suite {
+    let filter = CaseFilter::new(Some(ops), None, None).unwrap();
+    Suite { seed: 1, cases: 8000, spares_slow_subjects: false, budget: None, filter, jobs: 1 }
+}
+
+#[derive(Default)]
+pub struct Seen {
+    pub cases: Vec<CaseVerdict>,
+    pub findings: Vec<Finding>,
+    pub support: Vec<Support>,
+}
+
+impl Seen {
+    pub fn of(
+        runner: &Runner,
+        subjects: &[Loaded],
+        suite: &Suite,
+        recording: Option<&RecordingWriter>,
+    ) -> Self {
+        let mut seen = Self::default();
+        let support = runner.run(subjects, suite, recording, &mut |event| match event {
+            Event::Judged(judged) => seen.cases.push(judged),
+            Event::Finding(finding) => seen.findings.push(*finding),
+            _ => {}
+        });
+        Self { support: support.unwrap(), ..seen }
+    }
+
+    pub fn count(&self, verdict: Verdict) -> usize {
+        self.cases.iter().filter(|it| it.verdict == verdict).count()
+    }
+
+    #[track_caller]
+    pub fn only_finding(&self) -> &Finding {
+        assert_eq!(self.findings.len(), 1, "{:#?}", self.findings);
+        &self.findings[0]
+    }
+}
+
+/// One run of these ops on one script, with nothing expected.
+pub fn run(ops: &str, script: impl Fn(&Turn) -> Reply + Send + Sync + 'static) -> Seen {
+    Seen::of(&runner(), &[scripted("fake", script)], &suite(ops), None)
+}
+
+pub fn is_f32(case: &Case) -> bool {
+    case.main_type().name() == "f32"
+}

@@ -1,4 +1,0 @@
-//! What holds for every record and every expectation.
-
-mod defects_page;
-mod names;

@@ -1,0 +1,66 @@
+//! Builds a plan's variants without running them, into the cache or a bundle.
+
+use std::path::Path;
+
+use ggml_harness_backends::build::{BuildResult, WorkerStep, build_variant};
+use ggml_harness_backends::bundle::{self, Draft};
+use ggml_harness_backends::context::Context;
+use ggml_harness_reports::run::{Outcome, RunRecord};
+use ggml_harness_vocabulary::failure::Result;
+
+use crate::{Plan, Session};
+
+/// Gives the record of what was built, and the worst outcome that counts.
+pub fn build(
+    context: &Context,
+    plan: &Plan,
+    step: WorkerStep,
+    bundle: Option<&Path>,
+) -> Result<(RunRecord, Outcome)> {
+    let source = plan.origin()?.open(context)?;
+    let report = |line: String| context.observer.report(&line);
+    report(source.description.clone());
+    let mut session = Session::planned(plan, Some(&source));
+    session.record.header_mut().seed = plan.profile.seed.draw();
+    // With nothing else in the plan, a variant that does not gate has to decide the outcome.
+    let none_gates = plan.variants.iter().all(|variant| !variant.gates);
+    let mut worst = Outcome::Passed;
+    let mut draft = bundle.map(|dir| Draft::new(dir, &source)).transpose()?;
+    for variant in &plan.variants {
+        let wanted = if draft.is_some() { bundle::portable(variant) } else { variant.clone() };
+        // No case is asked of it.
+        session.record.variant_mut(&variant.name).required = false;
+        let outcome = match build_variant(context, &source, &wanted, step) {
+            Ok((build, _)) => {
+                session.note_build(&variant.name, &build);
+                if let (Some(draft), BuildResult::Built(ggml)) = (&mut draft, &build.result) {
+                    draft.add(context, variant, ggml, &build.compiler)?;
+                }
+                if matches!(build.result, BuildResult::Unguarded(_)) {
+                    Outcome::Findings
+                } else {
+                    Outcome::Passed
+                }
+            }
+            Err(failure) => {
+                session.note_failure(context, &variant.name, failure)?;
+                report(format!("{}: failed", variant.name));
+                Outcome::BuildFailed
+            }
+        };
+        if variant.gates || none_gates && outcome == Outcome::BuildFailed {
+            worst = worst.max(outcome);
+        }
+    }
+    plan.skipped.iter().for_each(|it| report(format!("{}: skipped, {}", it.variant.name, it.reason)));
+    if let Some(draft) = draft.filter(|_| worst == Outcome::Passed) {
+        let (dir, program) = draft.finish(context)?;
+        let program = Path::new(".").join(program);
+        report(format!(
+            "Wrote {}. In a copy of it, run: {} conform --source .",
+            dir.display(),
+            program.display()
+        ));
+    }
+    Ok((session.record.finish(false).record, worst))
+}

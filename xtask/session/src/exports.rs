@@ -1,0 +1,54 @@
+//! The files that a session can leave beside its reports: baselines, and a case as a C program.
+
+use std::path::{Path, PathBuf};
+
+use ggml_harness_conformance::known::Baseline;
+use ggml_harness_conformance::runner::{CaseFilter, Runner};
+use ggml_harness_oracle::case::Case;
+use ggml_harness_oracle::generate::Support;
+use ggml_harness_oracle::numbers::Precision;
+use ggml_harness_oracle::standalone::{self, Setting};
+use ggml_harness_reports::file::write_atomically;
+use ggml_harness_vocabulary::failure::{Failure, Result};
+use ggml_harness_vocabulary::finding::Finding;
+
+use crate::Session;
+
+impl Session {
+    /// Puts what a run found of the filter's ops into the baselines in `folder`, and gives the files.
+    pub fn update_baselines(
+        &self,
+        folder: &Path,
+        support: &[Support],
+        filter: &CaseFilter,
+    ) -> Result<Vec<PathBuf>> {
+        let found: Vec<_> = self.subjects.iter().map(|loaded| &loaded.subject).zip(support).collect();
+        let write = |(name, baseline): (String, Baseline)| {
+            let path = folder.join(name);
+            write_atomically(&path, baseline.to_string()).map(|()| path)
+        };
+        Baseline::updated(folder, &found, |op| filter.has_op(op))?.into_iter().map(write).collect()
+    }
+
+    /// The case as it runs on the finding's subject, or else on the first.
+    pub fn standalone_program(
+        &self,
+        runner: &Runner,
+        case: &Case,
+        finding: Option<&Finding>,
+    ) -> Result<String> {
+        let mut subjects = self.subjects.iter().map(|loaded| &loaded.subject);
+        let subject = subjects.find(|subject| finding.is_none_or(|it| it.variant == subject.variant));
+        let subject = subject.ok_or_else(|| Failure::internal("a verdict has no subject"))?;
+        let header =
+            self.source.as_ref().and_then(|it| std::fs::read_to_string(it.root.join("include/ggml.h")).ok());
+        let setting = Setting {
+            device_name: &subject.device.name,
+            device_description: &subject.device.description,
+            version: subject.source.release(),
+            precision: Precision::named(&subject.precision).map_err(Failure::Usage)?,
+            header: &header.ok_or_else(|| Failure::usage("--emit-c needs the source's ggml.h"))?,
+        };
+        standalone::program(case, &setting, finding, &runner.codebooks).map_err(Failure::usage)
+    }
+}

@@ -1,0 +1,63 @@
+//! A build of the pinned ggml with every planted fault in it, of which one at a time is switched on.
+
+mod peer;
+
+use ggml_harness_backends::context::Context;
+use ggml_harness_backends::source;
+use ggml_harness_conformance::faults::{self, Fault, SWITCH};
+use ggml_harness_conformance::runner::{CaseFilter, Runner, Suite};
+use ggml_harness_conformance::{Access, Loaded};
+use ggml_harness_matrices::{Edit, Profile};
+use ggml_harness_vocabulary::events::Event;
+use ggml_harness_vocabulary::failure::Result;
+use ggml_harness_vocabulary::finding::Finding;
+
+pub use self::peer::Peer;
+use crate::{Choice, Purpose, Session, SourceChoice};
+
+pub struct FaultyBuild {
+    pub loaded: Loaded,
+    profile: Profile,
+}
+
+impl FaultyBuild {
+    pub fn new(context: &Context, faults: &[Fault]) -> Result<Self> {
+        let mut plan = Choice::of(SourceChoice::Pinned, vec!["cpu".to_owned()]).plan(Purpose::Inspect)?;
+        let source = source::pinned(context)?;
+        let as_edit = |(file, planted): (String, faults::Planted)| Edit {
+            file,
+            find: planted.original,
+            replace: planted.faulty,
+            reason: "planted faults".to_owned(),
+        };
+        plan.variants[0].edits = faults::plant(faults, &source.root)?.into_iter().map(as_edit).collect();
+        let loaded = Session::of_source(context, &plan, &source)?.whole(context)?.subjects.remove(0);
+        Ok(Self { loaded, profile: plan.profile })
+    }
+
+    /// The default run, of only these ops. A filter never changes a case.
+    pub fn suite(&self, ops: &[&str], seed: Option<u64>, jobs: usize) -> Suite {
+        let (seed, filter) = (seed.unwrap_or(self.profile.seed.draw()), CaseFilter::exactly(ops));
+        Suite { seed, cases: self.profile.cases, spares_slow_subjects: false, budget: None, filter, jobs }
+    }
+
+    /// `switch` is a fault's number, from 1, or 0 for none.
+    pub fn new_findings(
+        &self,
+        context: &Context,
+        runner: &Runner,
+        suite: &Suite,
+        switch: usize,
+    ) -> Result<Vec<Finding>> {
+        let mut launch = self.loaded.launch()?.clone();
+        launch.env.push((SWITCH.to_owned(), switch.to_string().into()));
+        let faulty = Loaded { access: Access::Worker(launch), ..self.loaded.clone() };
+        let mut findings = Vec::new();
+        runner.run(&[faulty], suite, None, &mut |event| match event {
+            Event::Finding(finding) if !finding.known => findings.push(*finding),
+            _ => {}
+        })?;
+        context.stop_if_cancelled()?;
+        Ok(findings)
+    }
+}

@@ -1,0 +1,317 @@
+//! What the user chose, and the plan that it gives.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use ggml_harness_backends::backend;
+use ggml_harness_backends::cache::Cache;
+use ggml_harness_backends::source::Origin;
+use ggml_harness_backends::subject::Subject;
+use ggml_harness_conformance::recording::Recording;
+use ggml_harness_matrices::{DEFAULT_PROFILE, Matrix, Profile, Variant};
+use ggml_harness_oracle::numbers::Precision;
+use ggml_harness_vocabulary::failure::{Failure, Result};
+use ggml_harness_vocabulary::suggest;
+
+/// The values of `--source`, `--matrix`, `--profile`, `--variant` and `-b`.
+#[derive(Clone, Debug)]
+pub struct Choice {
+    pub source: SourceChoice,
+    pub matrix: Option<PathBuf>,
+    pub profile: String,
+    pub variants: Vec<String>,
+    pub device: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub enum SourceChoice {
+    /// The tree around the current folder, or else the pinned ggml.
+    Around,
+    Pinned,
+    Given(PathBuf),
+}
+
+/// Decides which of the profile's variants are taken, and what becomes of one that is named but
+/// cannot run here.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// It is listed as skipped.
+    Describe,
+    /// It is kept, since other machines will run it.
+    Distribute,
+    /// It is built all the same.
+    Build,
+    /// It is an error, as for each purpose below. The profile's guards are checked too.
+    Check,
+    Judge,
+    /// Only the profile's first variant is taken.
+    Inspect,
+    /// As `Inspect`, and every variant must run on a build.
+    Time,
+}
+
+/// What a plan's subjects come from.
+#[derive(Clone)]
+pub enum Input {
+    Source(Origin),
+    Recording(Recording),
+}
+
+impl fmt::Display for Input {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Source(origin) => origin.fmt(f),
+            Self::Recording(recording) => write!(f, "the recording {}", recording.path.display()),
+        }
+    }
+}
+
+/// Plain data: making it downloads and builds nothing.
+#[derive(Clone)]
+pub struct Plan {
+    pub choice: Choice,
+    pub input: Input,
+    pub profile: Profile,
+    pub variants: Vec<Variant>,
+    pub skipped: Vec<Skipped>,
+}
+
+#[derive(Clone)]
+pub struct Skipped {
+    pub variant: Variant,
+    pub reason: String,
+}
+
+impl Choice {
+    /// These variants of the built-in matrix.
+    pub fn of(source: SourceChoice, variants: Vec<String>) -> Self {
+        Self { source, matrix: None, profile: DEFAULT_PROFILE.to_owned(), variants, device: None }
+    }
+
+    /// The same choice of the source that `--base` names.
+    pub fn base(&self, argument: &Path) -> Self {
+        let is_pinned = argument == Path::new("pinned");
+        let source = if is_pinned { SourceChoice::Pinned } else { SourceChoice::Given(argument.to_owned()) };
+        Self { source, ..self.clone() }
+    }
+
+    pub fn plan(&self, purpose: Purpose) -> Result<Plan> {
+        let matrix = load_matrix(self.matrix.as_deref())?;
+        let profile = matrix.profile(&self.profile)?.clone();
+        let input = match &self.source {
+            SourceChoice::Around => Input::Source(Origin::around(&std::env::current_dir()?)),
+            SourceChoice::Pinned => Input::Source(Origin::Pinned),
+            SourceChoice::Given(path) => match Recording::open(path)? {
+                Some(recording) => Input::Recording(recording),
+                None => Input::Source(Origin::parse(path)?),
+            },
+        };
+        let mut plan =
+            Plan { choice: self.clone(), input, profile, variants: Vec::new(), skipped: Vec::new() };
+        match plan.input.clone() {
+            Input::Recording(recording) if !matches!(purpose, Purpose::Distribute | Purpose::Time) => {
+                plan.variants = self.recorded_variants(&recording)?;
+            }
+            _ => self.add_variants(&mut plan, &matrix, purpose)?,
+        }
+        if !matches!(purpose, Purpose::Describe | Purpose::Distribute | Purpose::Build) {
+            plan.narrow(purpose)?;
+        }
+        Ok(plan)
+    }
+
+    fn recorded_variants(&self, recording: &Recording) -> Result<Vec<Variant>> {
+        let answers_to = |argument: &str, subject: &Subject| {
+            let (argument, name) = (argument.trim_end_matches('?'), subject.variant.as_str());
+            let is_started = argument.strip_suffix('*').is_some_and(|start| name.starts_with(start));
+            is_started || [Some(name), name.split('@').next()].contains(&Some(argument))
+        };
+        let is_missing = |argument: &&String| !recording.subjects.iter().any(|it| answers_to(argument, it));
+        if let Some(missing) = self.variants.iter().filter(|it| !it.ends_with('?')).find(is_missing) {
+            let names: Vec<&str> =
+                recording.subjects.iter().map(|subject| subject.variant.as_str()).collect();
+            return Err(Failure::Usage(format!(
+                "the recording has no `{missing}`, only {}",
+                names.join(", ")
+            )));
+        }
+        let is_chosen = |subject: &&Subject| {
+            self.variants.is_empty() || self.variants.iter().any(|it| answers_to(it, subject))
+        };
+        let variant = |subject: &Subject| Variant {
+            precision: subject.precision.clone(),
+            isa: subject.kernels.isa,
+            ..Variant::new(&subject.variant, subject.backend)
+        };
+        Ok(recording.subjects.iter().filter(is_chosen).map(variant).collect())
+    }
+
+    fn add_variants(&self, plan: &mut Plan, matrix: &Matrix, purpose: Purpose) -> Result<()> {
+        let (cache, origin) = (Cache::from_env()?, plan.origin()?.clone());
+        for mut variant in self.choose(matrix, &plan.profile, &origin)? {
+            let named = self.requires(&variant.name);
+            let obstacle = match &origin {
+                _ if purpose == Purpose::Distribute => None,
+                Origin::Bundle(bundle) => bundle.adopt(&variant).map_or_else(Some, |adopted| {
+                    variant = adopted;
+                    backend::run_obstacle(&variant)
+                }),
+                // A variant with a guard is only ever compiled.
+                _ if variant.guard.is_some() || named && purpose == Purpose::Build => {
+                    backend::build_obstacle(&variant)
+                }
+                _ if named => backend::obstacle(&variant),
+                // Gigabytes are downloaded only for a variant that was asked for by name.
+                _ => backend::obstacle(&variant).or_else(|| backend::lack(&cache, &variant)),
+            };
+            match obstacle {
+                Some(reason) => plan.skipped.push(Skipped { variant, reason }),
+                None => plan.variants.push(variant),
+            }
+        }
+        let verb = if purpose == Purpose::Build { "build" } else { "run" };
+        let missed =
+            plan.skipped.iter().filter(|one| plan.variants.is_empty() || self.requires(&one.variant.name));
+        let missed: Vec<_> =
+            missed.map(|one| format!("cannot {verb} `{}`: {}", one.variant.name, one.reason)).collect();
+        if purpose != Purpose::Describe && !missed.is_empty() {
+            return Err(Failure::NothingRan(missed.join("\n")));
+        }
+        Ok(())
+    }
+
+    /// Whether the variant was asked for by its plain name, so that it may not be skipped.
+    pub(crate) fn requires(&self, variant: &str) -> bool {
+        self.variants.iter().any(|name| name == variant)
+    }
+
+    /// A bundle's variants come before the matrix's, and take the place of the profile's.
+    fn choose(&self, matrix: &Matrix, profile: &Profile, origin: &Origin) -> Result<Vec<Variant>> {
+        let bundled: Vec<&Variant> = match origin {
+            Origin::Bundle(bundle) => bundle.variants().collect(),
+            _ => Vec::new(),
+        };
+        if self.variants.is_empty() {
+            let brought = if bundled.is_empty() { matrix.variants_of(profile) } else { bundled };
+            return Ok(brought.into_iter().cloned().collect());
+        }
+        let mut chosen = Vec::new();
+        for argument in &self.variants {
+            let mut names: Vec<&str> = matrix.matching(argument).collect();
+            if names.is_empty() {
+                names.push(argument.strip_suffix('?').unwrap_or(argument));
+            }
+            for name in names {
+                // `vulkan@Vulkan1` is the variant `vulkan` on that one device.
+                let plain = name.split_once('@').map_or(name, |(variant, _)| variant);
+                let in_bundle = bundled.iter().copied().find(|variant| variant.name == plain);
+                let variant = in_bundle.map_or_else(|| matrix.variant(plain), Ok)?;
+                let variant = Variant { name: name.to_owned(), ..variant.clone() };
+                if !chosen.contains(&variant) {
+                    chosen.push(variant);
+                }
+            }
+        }
+        Ok(chosen)
+    }
+}
+
+pub fn load_matrix(file: Option<&Path>) -> Result<Matrix> {
+    Ok(file.map_or_else(|| Ok(Matrix::built_in()), Matrix::load)?)
+}
+
+impl Plan {
+    /// For work that needs a tree or a build.
+    pub fn origin(&self) -> Result<&Origin> {
+        match &self.input {
+            Input::Source(origin) => Ok(origin),
+            recording => {
+                Err(Failure::Usage(format!("{recording} has only answers, and this needs ggml itself")))
+            }
+        }
+    }
+
+    /// Leaves what the purpose and `-b` take, and checks what the matrix cannot check on its own.
+    fn narrow(&mut self, purpose: Purpose) -> Result<()> {
+        for variant in &self.variants {
+            Precision::named(&variant.precision)
+                .map_err(|cause| Failure::Usage(format!("in the variant `{}`: {cause}", variant.name)))?;
+        }
+        let is_profiles = self.choice.variants.is_empty();
+        self.variants.retain(|it| it.guard.is_none() || !is_profiles || purpose == Purpose::Check);
+        self.keep_device()?;
+        if is_profiles && matches!(purpose, Purpose::Inspect | Purpose::Time) {
+            self.variants.truncate(1);
+            self.skipped.clear();
+        }
+        if purpose != Purpose::Time {
+            return Ok(());
+        }
+        self.skipped.clear();
+        match self.variants.iter().find(|variant| variant.guard.is_some()) {
+            Some(it) => {
+                Err(Failure::Usage(format!("`{}` is never run: ggml must refuse to build it", it.name)))
+            }
+            None if self.variants.is_empty() => {
+                Err(Failure::NothingRan("no variant of the profile can be run".into()))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn keep_device(&mut self) -> Result<()> {
+        let Some(wanted) = self.choice.device.clone() else { return Ok(()) };
+        let backends: Vec<&str> = self.variants.iter().map(|variant| variant.backend.name()).collect();
+        // A device's name is its backend's and a number, or `GPUOpenCL`.
+        let of_backend = |variant: &Variant| {
+            let stem = wanted.trim_end_matches(|c: char| c.is_ascii_digit()).trim_start_matches("GPU");
+            [variant.backend.name(), backend::registry(variant.backend)]
+                .iter()
+                .any(|name| name.eq_ignore_ascii_case(stem))
+        };
+        self.variants.retain(of_backend);
+        self.skipped.retain(|skipped| of_backend(&skipped.variant));
+        if self.variants.is_empty() {
+            let hint = suggest::hint(&wanted, backends);
+            return Err(Failure::NothingRan(format!(
+                "-b {wanted} selects none of the planned variants{hint}"
+            ))
+            .into());
+        }
+        Ok(())
+    }
+
+    /// Every variant, with the reason if it is skipped.
+    pub fn rows(&self) -> impl Iterator<Item = (&Variant, Option<&str>)> {
+        let skipped = self.skipped.iter();
+        let skipped = skipped.map(|one| (&one.variant, Some(one.reason.as_str())));
+        self.variants.iter().map(|one| (one, None)).chain(skipped)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn select(profile: &str, variants: &[&str]) -> Choice {
+        let variants = variants.iter().map(|&name| name.to_owned()).collect();
+        Choice { profile: profile.to_owned(), ..Choice::of(SourceChoice::Pinned, variants) }
+    }
+
+    #[test]
+    fn a_variant_that_cannot_run_is_skipped_unless_it_is_named() {
+        let (other, reason) = match std::env::consts::ARCH {
+            "x86_64" => ("cpu-macos", "it needs macos-aarch64"),
+            _ => ("cpu-x64", "this machine is not x86-64"),
+        };
+        let skipped = select("full", &[]).plan(Purpose::Judge).unwrap().skipped;
+        assert!(
+            skipped.iter().any(|one| (one.variant.name.as_str(), one.reason.as_str()) == (other, reason))
+        );
+        let named = select("quick", &["cpu", other]);
+        let error = named.plan(Purpose::Judge).err().unwrap();
+        assert!(matches!(error, Failure::NothingRan(_)));
+        assert!(error.to_string().ends_with(reason));
+        assert_eq!(named.plan(Purpose::Describe).unwrap().skipped.len(), 1);
+    }
+}

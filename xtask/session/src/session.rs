@@ -1,0 +1,303 @@
+//! A session: a plan's subjects, built and loaded, with the record of how far each variant got.
+
+use std::path::Path;
+
+use ggml_harness_backends::build::{Build, BuildResult, WorkerStep, build_variant};
+use ggml_harness_backends::context::Context;
+use ggml_harness_backends::devices::Gpu;
+use ggml_harness_backends::source::Source;
+use ggml_harness_backends::subject::{BuildFacts, CpuKernels, Subject, steady_description};
+use ggml_harness_backends::worker::{self, Launch};
+use ggml_harness_backends::{backend, platform};
+use ggml_harness_conformance::recording::{Recording, RecordingWriter};
+use ggml_harness_conformance::runner::{Runner, Suite};
+use ggml_harness_conformance::{Access, Loaded};
+use ggml_harness_matrices::Variant;
+use ggml_harness_oracle::generate::Support;
+use ggml_harness_reports::run::{self, Header, RecordBuilder, State};
+use ggml_harness_vocabulary::events::Event;
+use ggml_harness_vocabulary::failure::{Failure, Result};
+use ggml_harness_vocabulary::finding::Finding;
+
+use crate::{Input, Plan, SourceChoice};
+
+pub struct Session {
+    /// A recording has none.
+    pub source: Option<Source>,
+    pub subjects: Vec<Loaded>,
+    pub record: RecordBuilder,
+}
+
+impl Session {
+    /// A variant that fails to build or load is put in the record, and the others go on.
+    pub fn open(context: &Context, plan: &Plan) -> Result<Self> {
+        match &plan.input {
+            Input::Source(origin) => {
+                let source = origin.open(context)?;
+                context.observer.report(&source.description);
+                Self::of_source(context, plan, &source)
+            }
+            Input::Recording(recording) => Self::of_recording(context, plan, recording),
+        }
+    }
+
+    /// For a comparison, which cannot go on without one of its variants.
+    pub(crate) fn open_both(context: &Context, [base, candidate]: &[Plan; 2]) -> Result<[Self; 2]> {
+        let whole = |plan| Self::open(context, plan)?.whole(context);
+        Ok([whole(base)?, whole(candidate)?])
+    }
+
+    /// With `source` in the place of the plan's own.
+    pub(crate) fn of_source(context: &Context, plan: &Plan, source: &Source) -> Result<Self> {
+        let mut session = Self::planned(plan, Some(source));
+        for variant in &plan.variants {
+            match session.load(context, source, variant, plan.choice.device.as_deref()) {
+                Err(_) if context.cancel.is_requested() => break,
+                loaded => loaded.or_else(|failure| session.note_failure(context, &variant.name, failure))?,
+            }
+        }
+        Ok(session)
+    }
+
+    fn of_recording(context: &Context, plan: &Plan, recording: &Recording) -> Result<Self> {
+        let mut session = Self::planned(plan, None);
+        context.observer.report(&session.record.so_far().header.source.description);
+        session.subjects = recording.load(&context.cancel)?;
+        session.subjects.retain(|loaded| plan.variants.iter().any(|it| it.name == loaded.subject.variant));
+        for Subject { variant, precision, compiler, device, .. } in
+            session.subjects.iter().map(|it| &it.subject)
+        {
+            let driver = device.driver.as_ref().map_or(String::new(), |driver| format!(", driver {driver}"));
+            let row = session.record.variant_mut(variant);
+            (row.precision, row.compiler) = (precision.clone(), Some(compiler.clone()));
+            (row.device, row.state) = (Some(format!("{}{driver}", device.description)), State::Loaded);
+            row.notes = vec!["its answers are from a recording".to_owned()];
+        }
+        Ok(session)
+    }
+
+    /// Nothing is built or loaded yet.
+    pub(crate) fn planned(plan: &Plan, source: Option<&Source>) -> Self {
+        let variants = plan.rows().map(|(variant, skip)| run::Variant {
+            gating: variant.gates,
+            required: plan.choice.requires(&variant.name),
+            precision: backend::precision(variant),
+            notes: skip.map_or_else(|| notes(variant), |_| Vec::new()),
+            state: skip.map_or(State::Planned, |reason| State::Skipped { reason: reason.to_owned() }),
+            ..run::Variant::new(&variant.name, variant.backend.name())
+        });
+        let record = RecordBuilder::new(header(plan, source), variants.collect());
+        Self { source: source.cloned(), subjects: Vec::new(), record }
+    }
+
+    /// Fails unless every variant has a subject.
+    pub(crate) fn whole(self, context: &Context) -> Result<Self> {
+        context.stop_if_cancelled()?;
+        let record = self.record.so_far();
+        for run::Variant { name, state, .. } in &record.variants {
+            let message = format!("{name} of {}: {}", record.header.source.description, state.label());
+            match state {
+                State::BuildFailed { .. } => return Err(Failure::Toolchain(message)),
+                State::DeviceMissing { reason } => {
+                    return Err(Failure::NothingRan(format!("{message}: {reason}")));
+                }
+                _ if self.subjects.iter().any(|loaded| loaded.subject.variant == *name) => {}
+                _ => return Err(Failure::NothingRan(message)),
+            }
+        }
+        Ok(self)
+    }
+
+    /// The subject of this session that is the base of another session's.
+    pub(crate) fn base_of(&self, variant: &str) -> Result<&Loaded> {
+        let found = self.subjects.iter().find(|loaded| loaded.subject.variant == variant);
+        found.ok_or_else(|| Failure::NothingRan(format!("the base has no {variant}")))
+    }
+
+    /// Runs the suite into the record. Gives what each subject does with each cell.
+    pub fn judge(
+        &mut self,
+        context: &Context,
+        runner: &Runner,
+        suite: &Suite,
+        recording: Option<&RecordingWriter>,
+    ) -> Result<Vec<Support>> {
+        runner.run(&self.subjects, suite, recording, &mut |event| match event {
+            Event::Progress { stage, done, total } => context.observer.advance(stage, done, total),
+            event => self.record.add(&event),
+        })
+    }
+
+    /// Adds a subject for each of the variant's devices.
+    fn load(
+        &mut self,
+        context: &Context,
+        source: &Source,
+        variant: &Variant,
+        wanted: Option<&str>,
+    ) -> Result<()> {
+        let Some((launch, compiler)) = self.launch(context, source, variant)? else { return Ok(()) };
+        let (name, hello) = (&variant.name, worker::hello(&launch, &context.cancel)?);
+        let mut devices: Vec<_> = hello.devices_of(variant.backend).collect();
+        let gpus: Vec<Gpu> = backend::gpus(variant).into_iter().flatten().flatten().collect();
+
+        let whole_backend = [variant.backend.name(), backend::registry(variant.backend)];
+        let wanted = name.split_once('@').map(|(_, device)| device).or(wanted);
+        let missing = match wanted.filter(|it| whole_backend.iter().all(|all| !all.eq_ignore_ascii_case(it)))
+        {
+            Some(wanted) => {
+                let names: Vec<_> = devices.iter().map(|device| device.name.clone()).collect();
+                devices.retain(|device| device.name.eq_ignore_ascii_case(wanted));
+                devices
+                    .is_empty()
+                    .then(|| format!("ggml finds no device {wanted}, only [{}]", names.join(", ")))
+            }
+            None => overlooked(variant, &gpus, devices.len()),
+        };
+        if let Some(reason) = missing {
+            let row = self.record.variant_mut(name);
+            (row.required, row.state) = (true, State::DeviceMissing { reason });
+            return Ok(());
+        }
+
+        let names: Vec<String> = match &devices[..] {
+            [_] => vec![name.clone()],
+            several => several.iter().map(|device| format!("{name}@{}", device.name)).collect(),
+        };
+        self.record.split_variant(name, &names);
+        let facts =
+            BuildFacts { variant, kernels: CpuKernels::of(variant), compiler, source: source.revision() };
+        for (name, device) in names.into_iter().zip(devices) {
+            let description = steady_description(variant, device);
+            let by_driver = gpus.iter().find(|gpu| gpu.name == description).map(Gpu::to_string);
+            let row = self.record.variant_mut(&name);
+            (row.device, row.state) = (by_driver.or(Some(description)), State::Loaded);
+            let mut subject = Subject::new(&facts, &hello, device);
+            subject.variant = name;
+            self.subjects.push(Loaded { subject, access: Access::Worker(launch.clone()) });
+        }
+        Ok(())
+    }
+
+    /// Builds the variant, or takes it from the bundle, and gives its compiler too. Nothing if there
+    /// is no worker to start.
+    fn launch(
+        &mut self,
+        context: &Context,
+        source: &Source,
+        variant: &Variant,
+    ) -> Result<Option<(Launch, String)>> {
+        if let Some(bundle) = &source.bundle {
+            let (build, launch) = bundle.launch(context, variant)?;
+            let row = self.record.variant_mut(&variant.name);
+            (row.compiler, row.state) = (Some(build.compiler.clone()), State::Built);
+            return Ok(Some((launch, build.compiler.clone())));
+        }
+        let (build, worker) = build_variant(context, source, variant, WorkerStep::default())?;
+        self.note_build(&variant.name, &build);
+        Ok(worker.map(|worker| (worker.launch, build.compiler)))
+    }
+
+    pub(crate) fn note_build(&mut self, name: &str, build: &Build) {
+        let row = self.record.variant_mut(name);
+        (row.compiler, row.cached, row.state) = (Some(build.compiler.clone()), build.cached, State::Built);
+        match &build.result {
+            BuildResult::Built(_) => {}
+            BuildResult::Refused(message) => row.state = State::Refused { message: message.clone() },
+            BuildResult::Unguarded(what) => self.record.add_finding(Finding::unguarded(name, what.clone())),
+        }
+    }
+
+    /// Gives back a failure that is not the variant's own.
+    pub(crate) fn note_failure(&mut self, context: &Context, name: &str, failure: Failure) -> Result<()> {
+        let (error, log) = match &failure {
+            Failure::Job(job) => (job.first_error().to_owned(), Some(job.log.display().to_string())),
+            Failure::Toolchain(message) | Failure::Machine(message) => (message.clone(), None),
+            _ => return Err(failure),
+        };
+        context.observer.note(&format!("error: {failure}"));
+        self.record.set_state(name, State::BuildFailed { error, log });
+        Ok(())
+    }
+
+    /// The checkout of this project, if `cargo xtask` started this process.
+    pub fn checkout() -> Option<std::path::PathBuf> {
+        std::env::var_os("CARGO_PKG_NAME").filter(|name| name == "ggml-harness")?;
+        Some(Path::new(&std::env::var_os("CARGO_MANIFEST_DIR")?).parent()?.to_owned())
+    }
+}
+
+fn header(plan: &Plan, source: Option<&Source>) -> Header {
+    let (revision, description) = match (source, &plan.input) {
+        (None, Input::Recording(recording)) => {
+            let revision = recording.subjects[0].source.clone();
+            let version = revision.version.as_ref().map_or(String::new(), |version| format!(" {version}"));
+            (revision, format!("ggml{version} from {}", plan.input))
+        }
+        _ => source.map(|source| (source.revision(), source.description.clone())).unwrap_or_default(),
+    };
+    let text = |path: &Path| path.display().to_string();
+    Header {
+        tool_version: env!("CARGO_PKG_VERSION").to_owned(),
+        program: if Session::checkout().is_some() { "cargo xtask" } else { "ggml-harness" }.to_owned(),
+        profile: plan.choice.profile.clone(),
+        matrix_argument: plan.choice.matrix.as_deref().map(text),
+        source: run::Source {
+            description,
+            version: revision.version.as_ref().map_or("unknown".to_owned(), ToString::to_string),
+            pinned: revision.is_pinned(),
+            content_hash: revision.content_hash,
+            argument: if let SourceChoice::Given(path) = &plan.choice.source {
+                Some(text(path))
+            } else {
+                None
+            },
+        },
+        expectations: true,
+        ..Header::default()
+    }
+}
+
+/// What is wrong if ggml finds no device, or fewer than the driver does.
+fn overlooked(variant: &Variant, gpus: &[Gpu], found: usize) -> Option<String> {
+    let chooses =
+        |name: &String| name.starts_with("GGML_") && (name.contains("DEVICE") || name.contains("PLATFORM"));
+    let expected = if variant.env.keys().any(chooses) { 1 } else { gpus.len().max(1) };
+    let names: Vec<_> = gpus.iter().map(|gpu| gpu.name.as_str()).collect();
+    (found < expected).then(|| match gpus {
+        [] => format!("ggml finds no {} device", variant.backend.name()),
+        _ => format!("the driver sees {}, but ggml finds {found} of them", names.join(" and ")),
+    })
+}
+
+/// What sets the variant apart from plain ggml on real hardware.
+fn notes(variant: &Variant) -> Vec<String> {
+    let edits = variant.edits.iter().map(|edit| format!("{} is edited, because {}", edit.file, edit.reason));
+    let emulator = platform::emulation(variant).map(|cross| format!("runs under {}", cross.emulator));
+    let software = backend::software_device(variant).map(|name| format!("runs on {name}, not on a GPU"));
+    let mut notes: Vec<_> = edits.chain(emulator).chain(software).collect();
+    notes.dedup();
+    notes
+}
+
+#[cfg(test)]
+mod tests {
+    use ggml_harness_matrices::Backend;
+
+    use super::*;
+
+    #[test]
+    fn a_gpu_that_only_the_driver_sees_is_missing_unless_the_variant_hides_it() {
+        let gpus = ["A", "B"].map(|name| Gpu { name: name.into(), ..Gpu::default() });
+        let mut variant = Variant::new("v", Backend::Vulkan);
+        assert_eq!(overlooked(&variant, &gpus, 2), None);
+        assert_eq!(
+            overlooked(&variant, &gpus, 1).unwrap(),
+            "the driver sees A and B, but ggml finds 1 of them"
+        );
+        assert_eq!(overlooked(&variant, &[], 0).unwrap(), "ggml finds no vulkan device");
+        variant.env.insert("GGML_VK_VISIBLE_DEVICES".into(), "1".into());
+        assert_eq!(overlooked(&variant, &gpus, 1), None);
+        assert!(overlooked(&variant, &gpus, 0).is_some());
+    }
+}

@@ -1,0 +1,81 @@
+//! Times the variants of two sources against each other.
+
+use std::time::{Instant, SystemTime};
+
+use ggml_harness_backends::context::Context;
+use ggml_harness_backends::source::Origin;
+use ggml_harness_conformance::bench::{self, Benchmark, Set};
+use ggml_harness_conformance::runner::Runner;
+use ggml_harness_matrices::Variant;
+use ggml_harness_reports::bench::{BenchRecord, Compared};
+use ggml_harness_reports::run::Header;
+use ggml_harness_vocabulary::failure::{Failure, Result};
+use regex::Regex;
+
+use crate::{Plan, Session};
+
+/// What is timed, and how it is built.
+#[derive(Clone)]
+pub struct Setup {
+    /// Nothing for the one that suits each variant.
+    pub set: Option<Set>,
+    pub threads: usize,
+    pub aligns: bool,
+    /// The text of `-o`, and `-p`.
+    pub list: Option<String>,
+    pub pattern: Option<Regex>,
+}
+
+impl Setup {
+    /// A bundle is built already, and all sides must be built alike.
+    pub fn align(&self, plans: &mut [Plan]) {
+        if self.aligns && !plans.iter().any(|plan| matches!(plan.origin(), Ok(Origin::Bundle(_)))) {
+            plans.iter_mut().flat_map(|plan| &mut plan.variants).for_each(bench::align);
+        }
+    }
+
+    pub fn benchmarks(&self, variant: &Variant) -> Result<Vec<Benchmark>> {
+        let set = self.set.unwrap_or(Set::of(variant));
+        let chosen =
+            set.select(self.threads, self.list.as_deref(), self.pattern.as_ref()).map_err(Failure::Usage)?;
+        if chosen.is_empty() {
+            return Err(Failure::NothingRan("no benchmark is selected; `bench --dry-run` lists them".into()));
+        }
+        Ok(chosen)
+    }
+}
+
+/// Builds `[base, candidate]`, and then times them, so that no build disturbs the timing.
+pub fn measure(context: &Context, runner: &Runner, plans: &[Plan; 2], setup: &Setup) -> Result<BenchRecord> {
+    let [base, candidate] = Session::open_both(context, plans)?;
+    let (started, clock) = (SystemTime::now().into(), Instant::now());
+    let mut variants = Vec::new();
+    for loaded in &candidate.subjects {
+        let name = &loaded.subject.variant;
+        let missing = || Failure::Internal(format!("{name} is not in the plan"));
+        let built = candidate.record.so_far().variant(name).ok_or_else(missing)?;
+        // A variant with several devices has a subject `name@device` for each.
+        let is_its_own = |it: &&Variant| it.name == *name || name.split('@').next() == Some(&it.name);
+        let variant = plans[1].variants.iter().find(is_its_own).ok_or_else(missing)?;
+        let benchmarks = setup.benchmarks(variant)?;
+        variants.push(Compared {
+            name: name.clone(),
+            device: built.device.clone().unwrap_or_default(),
+            isa: loaded.subject.kernels.isa.name().to_owned(),
+            compiler: built.compiler.iter().chain(&variant.flags).cloned().collect::<Vec<_>>().join(" "),
+            comparison: bench::compare([base.base_of(name)?, loaded], &benchmarks, runner, context)?,
+        });
+    }
+    let Header { tool_version, program, matrix_argument, source, .. } =
+        candidate.record.so_far().header.clone();
+    Ok(BenchRecord {
+        tool_version,
+        program,
+        started,
+        duration_ms: clock.elapsed().as_millis() as u64,
+        base: base.record.so_far().header.source.clone(),
+        candidate: source,
+        matrix_argument,
+        variants,
+    })
+}

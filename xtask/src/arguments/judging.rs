@@ -1,0 +1,118 @@
+//! The arguments that decide which cases are run, and how they are judged.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use ggml_harness_backends::cpu;
+use ggml_harness_conformance::runner::{CaseFilter, Excuses, Rules, Runner, Shard};
+use ggml_harness_session::{Plan, Purpose, Session};
+use ggml_harness_vocabulary::failure::{Failure, Result};
+use regex::Regex;
+
+use super::selection::{Selection, describe};
+use crate::app::App;
+
+const MOST_JOBS: i64 = 1024;
+
+#[derive(Debug, clap::Args)]
+pub struct Jobs {
+    /// How many cases run at once [default: the number of cores]
+    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=MOST_JOBS))]
+    jobs: Option<u16>,
+}
+
+impl Jobs {
+    pub fn count(&self) -> usize {
+        self.jobs.map_or_else(cpu::cores, usize::from)
+    }
+}
+
+#[derive(Debug, clap::Args)]
+pub struct FilterArgs {
+    /// Only these ops, or whole cases, with commas between them
+    #[arg(short, long, value_name = "OPS")]
+    pub ops: Option<String>,
+    /// Only cases whose key=value list matches this regular expression
+    #[arg(short, long, value_name = "REGEX")]
+    pub params: Option<Regex>,
+}
+
+impl FilterArgs {
+    pub fn filter(&self, shard: Option<Shard>) -> Result<CaseFilter> {
+        CaseFilter::new(self.ops.as_deref(), self.params.clone(), shard)
+            .map_err(|cause| Failure::Usage(format!("in -o: {cause}")))
+    }
+}
+
+#[derive(Debug, clap::Args)]
+pub struct JudgingArgs {
+    /// Only this backend or device, such as cpu or CUDA0
+    #[arg(short, long, value_name = "NAME")]
+    pub backend: Option<String>,
+    /// Excuse nothing: known defects and the baseline's aborts are findings like any other
+    #[arg(long)]
+    pub no_expectations: bool,
+    /// A YAML file of further known defects (repeatable)
+    #[arg(long, value_name = "FILE", conflicts_with = "no_expectations")]
+    expectations: Vec<PathBuf>,
+    /// A folder of baselines, which replace the built-in ones of the same version
+    #[arg(long, value_name = "DIR")]
+    pub baseline: Option<PathBuf>,
+    /// How long one case may take before it is a hang
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = duration)]
+    timeout: Duration,
+}
+
+pub fn duration(text: &str) -> Result<Duration, String> {
+    match humantime::parse_duration(text) {
+        Ok(Duration::ZERO) => Err("it must be more than zero".to_owned()),
+        other => other.map_err(|error| error.to_string()),
+    }
+}
+
+impl JudgingArgs {
+    /// Reads the files, so that a bad one is reported before any download.
+    pub fn rules(&self) -> Result<Rules> {
+        let mut rules = Rules::built_in(self.timeout);
+        for path in &self.expectations {
+            let unreadable = |error| Failure::Usage(format!("cannot read {}: {error}", path.display()));
+            let text = std::fs::read_to_string(path).map_err(unreadable)?;
+            rules.expectations.add(&path.display().to_string(), &text)?;
+        }
+        rules.baseline_folder.clone_from(&self.baseline);
+        rules.excuses = if self.no_expectations { Excuses::None } else { Excuses::Known };
+        Ok(rules)
+    }
+}
+
+/// The arguments of a command that judges the subjects of one source.
+#[derive(Debug, clap::Args)]
+pub struct SessionArgs {
+    #[command(flatten)]
+    pub selection: Selection,
+    #[command(flatten)]
+    pub judging: JudgingArgs,
+}
+
+impl SessionArgs {
+    pub fn plan(&self, purpose: Purpose) -> Result<Plan> {
+        self.selection.choice(self.judging.backend.as_deref()).plan(purpose)
+    }
+
+    /// The plans of `--base` and of `--source`.
+    pub fn plans(&self, base: &Path, purpose: Purpose) -> Result<[Plan; 2]> {
+        let plan = self.plan(purpose)?;
+        Ok([plan.choice.base(base).plan(purpose)?, plan])
+    }
+
+    /// Under `--dry-run` it prints the plan and gives nothing.
+    pub fn open(&self, app: &App, plan: &Plan) -> Result<Option<(Session, Runner)>> {
+        let rules = self.judging.rules()?;
+        if self.selection.dry_run {
+            return app.print(describe(plan)).map(|()| None);
+        }
+        let mut session = Session::open(&app.context, plan)?;
+        session.record.header_mut().expectations = !self.judging.no_expectations;
+        Ok(Some((session, Runner::new(&app.context, rules)?)))
+    }
+}

@@ -1,0 +1,80 @@
+//! The arguments that choose a source and variants, and the words for the plan that they give.
+
+use std::path::PathBuf;
+
+use ggml_harness_backends::backend;
+use ggml_harness_matrices::{DEFAULT_PROFILE, Profile};
+use ggml_harness_session::{Choice, Input, Plan, SourceChoice};
+
+use crate::app::table;
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct Selection {
+    /// A ggml folder, a project with ggml under ggml/, an archive, URL@rev, a bundle or a recording
+    /// [default: the tree around the current folder, else the pinned ggml]
+    #[arg(long)]
+    pub source: Option<PathBuf>,
+    /// A YAML file of variants and profiles, laid over the built-in ones
+    #[arg(long, value_name = "FILE")]
+    pub matrix: Option<PathBuf>,
+    /// Which variants, and how many cases: quick, full, nightly, or one from --matrix
+    #[arg(long, value_name = "NAME", default_value = DEFAULT_PROFILE)]
+    pub profile: String,
+    /// Take this variant instead of the profile's (repeatable). NAME? and START* skip what cannot run here
+    #[arg(long = "variant", value_name = "NAME")]
+    pub variants: Vec<String>,
+    /// Print the plan and do nothing
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+impl Selection {
+    /// `device` is the value of `-b`.
+    pub fn choice(&self, device: Option<&str>) -> Choice {
+        Choice {
+            source: self.source.clone().map_or(SourceChoice::Around, SourceChoice::Given),
+            matrix: self.matrix.clone(),
+            profile: self.profile.clone(),
+            variants: self.variants.clone(),
+            device: device.map(str::to_owned),
+        }
+    }
+}
+
+/// What `plan` and `--dry-run` print.
+pub fn describe(plan: &Plan) -> String {
+    let Profile { name, seed, cases, .. } = &plan.profile;
+    let cases = match &plan.input {
+        Input::Source(_) => format!("profile: {name}, seed {seed}, {cases} random cases per variant"),
+        Input::Recording(_) => "cases: those of the recording".to_owned(),
+    };
+    let heading = ["variant", "backend", "isa", "plan"].map(str::to_owned);
+    let rows = plan.rows().map(|(variant, skip)| {
+        let mut terms = if variant.gates { "" } else { ", not gating" }.to_owned();
+        if variant.slowdown > 1 {
+            terms += &format!(", 1/{} of the cases", variant.slowdown);
+        }
+        let mut action = match (skip, &variant.guard) {
+            (Some(reason), _) => format!("skip: {reason}"),
+            (None, Some(_)) => format!("expect the guard to refuse{terms}"),
+            (None, None) => format!("judge as {}{terms}", backend::precision(variant)),
+        };
+        let options = variant.options.iter().map(|(k, v)| format!("-D{k}={v}"));
+        let env = variant.env.iter().map(|(k, v)| format!("{k}={v}"));
+        let targets = backend::targets(variant);
+        let edits = variant.edits.iter().map(|edit| format!("(edits {})", edit.file));
+        let settings = targets.into_iter().chain(env).chain(options).chain(variant.flags.clone());
+        let mut settings: Vec<_> = settings.chain(edits).collect();
+        settings.dedup_by(|next, last| next == last && next.starts_with('('));
+        if skip.is_none() && !settings.is_empty() {
+            action += &format!(": {}", settings.join(" "));
+        }
+        [
+            variant.name.clone(),
+            variant.backend.name().to_owned(),
+            backend::isa(variant).name().to_owned(),
+            action,
+        ]
+    });
+    format!("source: {}\n{cases}\n\n{}", plan.input, table(std::iter::once(heading).chain(rows)))
+}

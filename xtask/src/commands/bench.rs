@@ -1,0 +1,80 @@
+//! `bench`: times two sources against each other.
+
+use std::path::{Path, PathBuf};
+
+use ggml_harness_conformance::runner::Runner;
+use ggml_harness_matrices::Variant;
+use ggml_harness_reports::bench::history::Place;
+use ggml_harness_reports::bench::{BenchRecord, RECORD_FILE, Trends, csv};
+use ggml_harness_reports::file::write_atomically;
+use ggml_harness_reports::run::Page;
+use ggml_harness_session::Purpose;
+use ggml_harness_session::speed::{self, Setup};
+use ggml_harness_vocabulary::failure::Result;
+use regex::Regex;
+
+use crate::app::{App, table};
+use crate::arguments::judging::SessionArgs;
+use crate::arguments::output::Output;
+use crate::arguments::timing::TimingArgs;
+use crate::exit::Exit;
+
+const DEFAULT_FOLDER: &str = "target/bench";
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// What --source is compared with: any kind of source, or `pinned`
+    #[arg(long, value_name = "SOURCE")]
+    base: PathBuf,
+    #[command(flatten)]
+    session: SessionArgs,
+    /// Only these ops, benchmarks or whole cases, with commas between them
+    #[arg(short, long, value_name = "OPS")]
+    ops: Option<String>,
+    /// Only benchmarks whose key=value list matches this regular expression
+    #[arg(short, long, value_name = "REGEX")]
+    params: Option<Regex>,
+    #[command(flatten)]
+    timing: TimingArgs,
+    /// Add the result to this history, a folder or URL@branch, and draw its trends
+    #[arg(long, value_name = "PLACE")]
+    history: Option<PathBuf>,
+    /// The folder for bench.json, bench.csv, summary.md and index.html [default: target/bench]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+}
+
+pub fn run(app: &App, args: &Args) -> Result<Exit> {
+    let mut plans = args.session.plans(&args.base, Purpose::Time)?;
+    let setup = Setup { list: args.ops.clone(), pattern: args.params.clone(), ..args.timing.setup() };
+    setup.align(&mut plans);
+    let benchmarks = setup.benchmarks(&plans[1].variants[0])?;
+    let rules = args.session.judging.rules()?;
+    let history = args.history.as_deref().map(Place::parse).transpose()?;
+    if args.session.selection.dry_run {
+        let with_flags = |it: &Variant| [std::slice::from_ref(&it.name), &it.flags].concat().join(" ");
+        let names = plans[1].variants.iter().map(with_flags).collect::<Vec<_>>().join(", ");
+        let rows = table(benchmarks.into_iter().map(|it| [it.name, it.case.to_string()]));
+        let [base, source] = plans.map(|plan| plan.input);
+        app.print(format_args!("base: {base}\nsource: {source}\nvariants: {names}\n\n{rows}"))?;
+        return Ok(Exit::Passed);
+    }
+    let output = Output { out: args.out.clone() };
+    let folder = output.folder_or(DEFAULT_FOLDER)?;
+    let record = speed::measure(&app.context, &Runner::new(&app.context, rules)?, &plans, &setup)?;
+
+    app.print(format_args!("\n{}", record.sheet().terminal()))?;
+    // The results are on disk before a history, which may be far away, can fail.
+    save(&record, None, folder)?;
+    if let Some(history) = history {
+        save(&record, Some(&Trends::of(&history.append(std::slice::from_ref(&record))?)), folder)?;
+    }
+    app.print(format_args!("Reports: {}", folder.join("index.html").display()))?;
+    Ok(record.outcome().into())
+}
+
+fn save(record: &BenchRecord, trends: Option<&Trends>, folder: &Path) -> Result<()> {
+    write_atomically(&folder.join(RECORD_FILE), record.to_json()?)?;
+    write_atomically(&folder.join("bench.csv"), csv(record)?)?;
+    Ok(Page { run: None, benchmarks: std::slice::from_ref(record), trends }.write(folder)?)
+}

@@ -1,0 +1,157 @@
+//! `conform` and `ci`: build what the plan has, judge it, and report.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use ggml_harness_conformance::recording::RecordingWriter;
+use ggml_harness_conformance::runner::{Excuses, Shard, Suite};
+use ggml_harness_matrices::Seed;
+use ggml_harness_reports::run::{self, Filters, Finished, Header};
+use ggml_harness_session::{Plan, Purpose, Session};
+use ggml_harness_vocabulary::failure::{During, Failure, Result};
+use regex::Regex;
+
+use crate::app::App;
+use crate::arguments::judging::{FilterArgs, Jobs, SessionArgs, duration};
+use crate::arguments::output::Output;
+use crate::exit::Exit;
+
+const MOST_CASES: u64 = 1_000_000_000;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    session: SessionArgs,
+    #[command(flatten)]
+    filter: FilterArgs,
+    #[command(flatten)]
+    jobs: Jobs,
+    /// The seed of the random cases [default: the profile's]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Random cases for each variant, before any filter [default: the profile's]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(..=MOST_CASES))]
+    cases: Option<u64>,
+    /// Keep drawing cases until this much time has passed, such as 10m
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    budget: Option<Duration>,
+    /// Run part I, from 1, of N. `report` merges the parts
+    #[arg(long, value_name = "I/N", value_parser = shard)]
+    shard: Option<Shard>,
+    /// Write what each cell does into the --baseline folder
+    #[arg(long, conflicts_with_all = ["no_expectations", "params", "shard"])]
+    update_baseline: bool,
+    /// Also write the devices' answers to this file, which `--source FILE` judges again without them
+    #[arg(long, value_name = "FILE")]
+    record: Option<PathBuf>,
+    /// Write each case's variant, verdict and name to this file
+    #[arg(long, value_name = "FILE")]
+    list_cases: Option<PathBuf>,
+    #[command(flatten)]
+    output: Output,
+}
+
+fn shard(text: &str) -> Result<Shard, String> {
+    let numbers = text
+        .split_once('/')
+        .and_then(|(index, count)| Some(Shard { index: index.parse().ok()?, count: count.parse().ok()? }));
+    numbers
+        .filter(|shard| (1..=shard.count).contains(&shard.index))
+        .ok_or_else(|| "write I/N, with I from 1 to N".to_owned())
+}
+
+pub fn run(app: &App, args: &Args, purpose: Purpose) -> Result<Exit> {
+    let mut plan = args.session.plan(purpose)?;
+    args.refuse_what_a_recording_ignores(&plan)?;
+    plan.profile.seed = args.seed.map_or(plan.profile.seed, Seed::Fixed);
+    plan.profile.cases = args.cases.unwrap_or(plan.profile.cases);
+    let suite = Suite {
+        seed: plan.profile.seed.draw(),
+        cases: plan.profile.cases,
+        spares_slow_subjects: args.cases.is_none(),
+        budget: args.budget,
+        filter: args.filter.filter(args.shard)?,
+        jobs: args.jobs.count(),
+    };
+    let baseline_folder = args.baseline_folder()?;
+    let mut recording = None;
+    if !args.session.selection.dry_run {
+        args.output.folder()?;
+        recording = args.record.as_deref().map(RecordingWriter::create).transpose()?;
+    }
+    let Some((mut session, mut runner)) = args.session.open(app, &plan)? else { return Ok(Exit::Passed) };
+    if plan.origin().is_ok() {
+        app.print(format_args!("seed {}", suite.seed))?;
+    }
+    runner.rules.baseline_folder.clone_from(&baseline_folder);
+    if args.update_baseline {
+        runner.rules.excuses = Excuses::NewBaseline;
+    }
+    args.describe_run(session.record.header_mut(), &suite);
+    if let Some(path) = &args.list_cases {
+        session.record.list_cases(path).map_err(Failure::into_usage)?;
+    }
+    let support = session.judge(&app.context, &runner, &suite, recording.as_ref());
+
+    // A run that broke off has results too, and they are never green.
+    let is_whole = support.is_ok() && !app.context.cancel.is_requested();
+    let baselines = match (&support, baseline_folder.filter(|_| args.update_baseline && is_whole)) {
+        (Ok(support), Some(folder)) => session.update_baselines(&folder, support, &suite.filter),
+        _ => Ok(Vec::new()),
+    };
+    let has_subjects = !session.subjects.is_empty();
+    let recorded = recording.filter(|_| has_subjects).map(RecordingWriter::finish);
+    let Finished { record, case_list } = session.record.finish(!is_whole);
+    let exit = args.output.publish(app, &record)?;
+    support.and(case_list)?;
+    baselines?.iter().try_for_each(|path| app.print(format_args!("Baseline: {}", path.display())))?;
+    if let Some((path, bytes)) = args.record.as_ref().zip(recorded.transpose()?) {
+        app.print(format_args!("Recording: {} ({})", path.display(), indicatif::HumanBytes(bytes)))?;
+    }
+    match &args.filter.params {
+        Some(pattern) if has_subjects && record.totals().values().all(|&cases| cases == 0) => {
+            let advice = "it is matched against text such as `type=f16,ne=[8,3,1,1]`, and --list-cases shows every name";
+            Err(Failure::NothingRan(format!("-p `{pattern}` selects no case: {advice}")))
+        }
+        _ => Ok(exit),
+    }
+}
+
+impl Args {
+    fn refuse_what_a_recording_ignores(&self, plan: &Plan) -> Result<()> {
+        let flags = [
+            ("--seed", self.seed.is_some()),
+            ("--cases", self.cases.is_some()),
+            ("--budget", self.budget.is_some()),
+            ("--update-baseline", self.update_baseline),
+            ("--record", self.record.is_some()),
+        ];
+        match flags.into_iter().find(|(_, is_given)| *is_given) {
+            Some((flag, _)) => plan.origin().map(drop).during(|| format!("{flag} cannot be used")),
+            None => Ok(()),
+        }
+    }
+
+    fn describe_run(&self, header: &mut Header, suite: &Suite) {
+        header.seed = suite.seed;
+        header.filters = Filters {
+            ops: self.filter.ops.clone(),
+            backend: self.session.judging.backend.clone(),
+            params: self.filter.params.as_ref().map(Regex::to_string),
+        };
+        header.shard = self.shard.map(|Shard { index, count }| run::Shard { index, count });
+    }
+
+    fn baseline_folder(&self) -> Result<Option<PathBuf>> {
+        match (&self.session.judging.baseline, self.update_baseline) {
+            (Some(folder), false) if !folder.is_dir() => {
+                Err(Failure::Usage(format!("--baseline {} is not a folder", folder.display())))
+            }
+            (None, true) => match Session::checkout() {
+                Some(checkout) => Ok(Some(checkout.join("conformance/expectations/baseline"))),
+                None => Err(Failure::usage("--update-baseline needs --baseline DIR to write into")),
+            },
+            (folder, _) => Ok(folder.clone()),
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! `faults`: plants faults in a copy of the pinned ggml, and checks that the default run catches each.
+
+use std::path::PathBuf;
+
+use ggml_harness_conformance::faults::{self, Fault};
+use ggml_harness_conformance::runner::Runner;
+use ggml_harness_session::faults::{FaultyBuild, Peer};
+use ggml_harness_vocabulary::failure::{Failure, Result};
+use ggml_harness_vocabulary::suggest;
+
+use crate::app::{App, table};
+use crate::arguments::judging::{Jobs, JudgingArgs};
+use crate::exit::Exit;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Only these faults [default: all]
+    #[arg(value_name = "ID")]
+    ids: Vec<String>,
+    /// Also score the test-backend-ops.cpp at this path
+    #[arg(long, value_name = "FILE")]
+    peer: Option<PathBuf>,
+    /// The seed of the random cases [default: that of `ci`]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    #[command(flatten)]
+    jobs: Jobs,
+    #[command(flatten)]
+    judging: JudgingArgs,
+}
+
+pub fn run(app: &App, args: &Args) -> Result<Exit> {
+    let faults = faults::all();
+    let ids = || faults.iter().map(|fault| fault.id.as_str());
+    if let Some(id) = args.ids.iter().find(|id| !ids().any(|known| known == *id)) {
+        return Err(Failure::Usage(format!("there is no fault `{id}`{}", suggest::hint(id, ids()))));
+    }
+    if let Some(path) = args.peer.as_ref().filter(|path| !path.is_file()) {
+        return Err(Failure::Usage(format!("--peer {} is not a file", path.display())));
+    }
+    let (context, rules) = (&app.context, args.judging.rules()?);
+    let (build, runner) = (FaultyBuild::new(context, &faults)?, Runner::new(context, rules)?);
+    let peer =
+        args.peer.as_ref().map(|path| Peer::build(context, path, build.loaded.launch()?)).transpose()?;
+    let new_findings = |ops: &[&str], switch| {
+        build.new_findings(context, &runner, &build.suite(ops, args.seed, args.jobs.count()), switch)
+    };
+
+    let chosen =
+        faults.iter().zip(1..).filter(|(fault, _)| args.ids.is_empty() || args.ids.contains(&fault.id));
+    let chosen: Vec<(&Fault, usize)> = chosen.collect();
+    let ops: Vec<&str> = chosen.iter().map(|(fault, _)| fault.op.as_str()).collect();
+    if let Some(finding) = new_findings(&ops, 0)?.first() {
+        app.print(format_args!(
+            "With every fault off, {} fails, so a catch would prove nothing.",
+            finding.case
+        ))?;
+        return Ok(Exit::Findings);
+    }
+
+    let mut rows = vec![["fault", "kind", "failing cases", "test-backend-ops"].map(str::to_owned)];
+    let (mut caught, mut caught_by_peer) = (0, 0);
+    for &(fault, number) in &chosen {
+        let mut findings = new_findings(&[&fault.op], number)?;
+        findings.retain(|finding| fault.says.as_ref().is_none_or(|text| finding.message.contains(text)));
+        app.print(match findings.first() {
+            Some(first) => format!("{}: {} {}", fault.id, first.verdict, first.case),
+            None => format!("{}: MISSED. {}", fault.id, fault.what),
+        })?;
+        let by_peer = peer.as_ref().map(|peer| peer.catches(fault, number)).transpose()?;
+        caught += usize::from(!findings.is_empty());
+        caught_by_peer += usize::from(by_peer == Some(true));
+        let cases: u64 = findings.iter().map(|finding| finding.count).sum();
+        let by_peer = by_peer.map_or("not run", |caught| if caught { "caught" } else { "missed" });
+        rows.push([fault.id.clone(), fault.kind.clone(), cases.to_string(), by_peer.to_owned()]);
+    }
+    app.print(format_args!("\n{}\n\nCaught {caught} of {} faults.", table(rows), chosen.len()))?;
+    if peer.is_some() {
+        app.print(format_args!("test-backend-ops caught {caught_by_peer}."))?;
+    }
+    Ok(if caught == chosen.len() { Exit::Passed } else { Exit::Findings })
+}

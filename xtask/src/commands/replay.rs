@@ -1,0 +1,111 @@
+//! `replay`: runs cases by name, exactly as a run did.
+
+use std::path::PathBuf;
+
+use ggml_harness_backends::context::Observer;
+use ggml_harness_oracle::case::Case;
+use ggml_harness_oracle::pasted;
+use ggml_harness_reports::escape::line;
+use ggml_harness_reports::file::write_atomically;
+use ggml_harness_reports::run::{Outcome, finding_text, write_reports};
+use ggml_harness_session::Purpose;
+use ggml_harness_vocabulary::events::Event;
+use ggml_harness_vocabulary::failure::{During, Failure, Result};
+use ggml_harness_vocabulary::verdict::Verdict;
+
+use crate::app::App;
+use crate::arguments::judging::SessionArgs;
+use crate::exit::Exit;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// A case, such as 'SCALE(type=f16,ne=[4,1,1,1])', or a line that test-backend-ops printed.
+    /// Several run in order, in one worker
+    #[arg(required = true, value_name = "CASE")]
+    cases: Vec<String>,
+    #[command(flatten)]
+    session: SessionArgs,
+    /// Also write run.json, junit.xml, summary.md and index.html into this folder
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Write a C program that shows the fault and needs only ggml
+    #[arg(long, value_name = "FILE")]
+    emit_c: Option<PathBuf>,
+}
+
+fn read_case(app: &App, text: &str) -> Result<Case, Failure> {
+    let Some(line) = pasted::read(text) else {
+        return text.parse().map_err(|error| {
+            let is_a_result = [": OK", "FAIL", "\u{1b}["].iter().any(|mark| text.contains(mark));
+            let ops = pasted::op_names().collect::<Vec<_>>().join(", ");
+            let hint = format!("\nLines of test-backend-ops can be read for {ops}.");
+            Failure::Usage(format!("{error}{}", if is_a_result { &hint } else { "" }))
+        });
+    };
+    let line = line.map_err(Failure::Usage)?;
+    if !line.left_out.is_empty() {
+        app.progress.note(&format!("note: the case leaves out {}", line.left_out.join(", ")));
+    }
+    Ok(line.case)
+}
+
+/// The status is 1 if a case fails, even as a known defect: the question is whether it reproduces.
+pub fn run(app: &App, args: &Args) -> Result<Exit> {
+    let cases: Vec<Case> = args.cases.iter().map(|text| read_case(app, text)).collect::<Result<_, _>>()?;
+    if args.emit_c.is_some() && cases.len() > 1 {
+        return Err(Failure::Usage("--emit-c takes one case".to_owned()));
+    }
+    let plan = args.session.plan(Purpose::Inspect)?;
+    if args.emit_c.is_some() {
+        plan.origin().during(|| "--emit-c needs the source's ggml.h")?;
+    }
+    let Some((mut session, runner)) = args.session.open(app, &plan)? else { return Ok(Exit::Passed) };
+    let (header, mut events) = (session.record.so_far().header.clone(), Vec::new());
+    runner.replay(&session.subjects, &cases, &mut |event| events.push(event))?;
+
+    let mut verdicts = Vec::new();
+    for event in &events {
+        session.record.add(event);
+        match event {
+            Event::Finding(finding) => app.print(finding_text(&header, finding).trim_end())?,
+            Event::Graph { facts, listing, .. } => {
+                app.print(listing.trim_end())?;
+                for (device, bytes) in &facts.compute_bytes {
+                    app.print(format_args!("compute buffer on {device}: {bytes} bytes"))?;
+                }
+            }
+            Event::Judged(judged) => {
+                verdicts.push(judged.verdict);
+                let detail = match judged.verdict {
+                    verdict if verdict.is_finding() => continue,
+                    verdict if verdict.is_skip() => line(&judged.message),
+                    _ => format!("{:.0}% of the bound used", 100.0 * judged.bound_used),
+                };
+                app.print(format_args!(
+                    "{}: {} on {}: {detail}",
+                    judged.verdict, judged.case, judged.variant
+                ))?;
+            }
+            _ => {}
+        }
+    }
+    if let Some(path) = args.emit_c.as_ref().filter(|_| verdicts.iter().any(|verdict| !verdict.is_skip())) {
+        let finding = events.iter().find_map(|event| match event {
+            Event::Finding(finding) => Some(&**finding),
+            _ => None,
+        });
+        let program = session.standalone_program(&runner, &cases[0], finding)?;
+        write_atomically(path, program)?;
+        app.print(format_args!("Wrote {}", path.display()))?;
+    }
+    let record = session.record.finish(app.context.cancel.is_requested()).record;
+    if let Some(folder) = &args.out {
+        write_reports(&record, folder)?;
+    }
+    Ok(match record.outcome() {
+        Outcome::BuildFailed => Exit::Toolchain,
+        _ if verdicts.iter().copied().any(Verdict::is_finding) => Exit::Findings,
+        _ if verdicts.iter().copied().all(Verdict::is_skip) => Exit::NothingRan,
+        outcome => outcome.into(),
+    })
+}

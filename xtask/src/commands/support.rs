@@ -1,0 +1,78 @@
+//! `support`: what each variant does with each cell, as a table or as `test-backend-ops` writes it.
+
+use std::collections::BTreeMap;
+
+use ggml_harness_backends::context::Observer;
+use ggml_harness_backends::cpu;
+use ggml_harness_conformance::runner::Suite;
+use ggml_harness_reports::run::Outcome;
+use ggml_harness_reports::support::{self, Row, Supported};
+use ggml_harness_session::Purpose;
+use ggml_harness_vocabulary::events::Event;
+use ggml_harness_vocabulary::failure::{Failure, Result};
+
+use crate::app::{App, table};
+use crate::arguments::judging::{FilterArgs, SessionArgs};
+use crate::exit::Exit;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    session: SessionArgs,
+    #[command(flatten)]
+    filter: FilterArgs,
+    /// A count for each op, or a row for each case
+    #[arg(long, value_enum, default_value = "console")]
+    output: Form,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Form {
+    Console,
+    Csv,
+}
+
+pub fn run(app: &App, args: &Args) -> Result<Exit> {
+    let (plan, filter) = (args.session.plan(Purpose::Inspect)?, args.filter.filter(None)?);
+    let Some((session, runner)) = args.session.open(&app.aside(), &plan)? else { return Ok(Exit::Passed) };
+    if session.record.so_far().outcome() == Outcome::BuildFailed {
+        return Ok(Exit::Toolchain);
+    }
+    let suite =
+        Suite { seed: 0, cases: 0, spares_slow_subjects: true, budget: None, filter, jobs: cpu::cores() };
+    let mut rows = Vec::new();
+    runner.run(&session.subjects, &suite, None, &mut |event| match event {
+        Event::Progress { stage, done, total } => app.progress.advance(stage, done, total),
+        Event::Judged(judged) => {
+            let loaded = session.subjects.iter().find(|it| it.subject.variant == judged.variant);
+            let device = loaded.map(|it| &it.subject.device);
+            rows.extend(device.and_then(|device| Row::new(&device.name, &device.backend, &judged)));
+        }
+        _ => {}
+    })?;
+    app.context.stop_if_cancelled()?;
+    if rows.is_empty() {
+        return Err(Failure::NothingRan("no case was selected, or no device was found".to_owned()));
+    }
+    rows.sort();
+    rows.dedup();
+    app.print(match args.output {
+        Form::Console => counts(&rows),
+        Form::Csv => support::csv(&rows)?.trim_end().to_owned(),
+    })?;
+    Ok(Exit::Passed)
+}
+
+fn counts(rows: &[Row]) -> String {
+    let mut counts: BTreeMap<(&str, &str), [usize; Supported::ALL.len()]> = BTreeMap::new();
+    for row in rows {
+        counts.entry((&row.variant, row.op)).or_default()[row.answer as usize] += 1;
+    }
+    let [yes, no, aborts, wrong] = Supported::ALL.map(Supported::name);
+    let head = ["variant", "op", yes, no, aborts, wrong].map(str::to_owned);
+    let body = counts.into_iter().map(|((variant, op), counts)| {
+        let [yes, no, aborts, wrong] = counts.map(|count| count.to_string());
+        [variant.to_owned(), op.to_owned(), yes, no, aborts, wrong]
+    });
+    table([head].into_iter().chain(body))
+}
