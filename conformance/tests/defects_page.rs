@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use ggml_harness_conformance::known::{Expectation, Expectations};
+use ggml_harness_conformance::known::{Entry, Expectation, Expectations};
 
 const INTRODUCTION: &str = "# Known defects in ggml
 
@@ -19,19 +19,17 @@ kernel then refuses with an assert are too many to list: `ggml-harness support` 
 ";
 
 fn row(defect: &Expectation) -> String {
-    let versions = defect.versions().to_string();
+    let Entry { versions, isa, device, compiler, precision, sanitizer, verdicts, also, witness, .. } =
+        &defect.entry;
+    let limits = isa.iter().chain(device).chain(compiler).chain(precision).map(String::as_str);
+    let (versions, limits) = (versions.to_string(), limits.chain(sanitizer.then_some("sanitizer")));
     let place: Vec<&str> =
-        [if versions == "*" { "all" } else { &versions }].into_iter().chain(defect.limits()).collect();
-    let verdicts: Vec<&str> = defect.verdicts().iter().map(|verdict| verdict.name()).collect();
+        [if versions == "*" { "all" } else { &versions }].into_iter().chain(limits).collect();
+    let verdicts: Vec<&str> = verdicts.iter().map(|verdict| verdict.name()).collect();
     let reason = defect.reason().split_whitespace().collect::<Vec<_>>().join(" ").replace('|', "\\|");
-    let also = Some(defect.also().join(", ")).filter(|ops| !ops.is_empty());
+    let also = Some(also.join(", ")).filter(|ops| !ops.is_empty());
     let also = also.map_or(String::new(), |ops| format!(" Also in {ops}."));
-    format!(
-        "| `{}` | {} | {} | {reason}{also} |\n",
-        defect.witness_text().trim(),
-        place.join(", "),
-        verdicts.join(", ")
-    )
+    format!("| `{}` | {} | {} | {reason}{also} |\n", witness.trim(), place.join(", "), verdicts.join(", "))
 }
 
 #[test]
@@ -39,7 +37,7 @@ fn the_manual_lists_every_known_defect() {
     let expectations = Expectations::built_in();
     let mut by_backend: BTreeMap<&str, Vec<String>> = BTreeMap::new();
     for defect in expectations.iter() {
-        by_backend.entry(defect.backend()).or_default().push(row(defect));
+        by_backend.entry(&defect.backend).or_default().push(row(defect));
     }
     let mut page = INTRODUCTION.to_owned();
     for (backend, mut rows) in by_backend {

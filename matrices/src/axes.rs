@@ -3,7 +3,7 @@
 use ggml_harness_vocabulary::{suggest, yaml};
 use indexmap::IndexMap;
 
-use crate::file::{Definition, Document, Scalar};
+use crate::file::{Document, Scalar, VariantEntry};
 
 /// More than GitHub runs in one matrix, and more than anybody can build.
 const MAX_COMBINATIONS: usize = 1024;
@@ -17,13 +17,13 @@ type Combination<'a> = IndexMap<&'a str, &'a str>;
 pub(crate) struct Family<'a> {
     pub document: Document<'a>,
     pub key: &'a str,
-    pub definition: &'a Definition,
+    pub definition: &'a VariantEntry,
     pub sets: &'a TargetSets,
 }
 
 impl<'a> Family<'a> {
     /// Each member's name and its definition, with no placeholder left.
-    pub fn members(&self) -> Result<Vec<(String, Definition)>, yaml::Error> {
+    pub fn members(&self) -> Result<Vec<(String, VariantEntry)>, yaml::Error> {
         let axes = self.axes()?;
         self.check_exclusions(&axes)?;
         let mut combinations = vec![Combination::new()];
@@ -92,7 +92,7 @@ impl<'a> Family<'a> {
         Ok(())
     }
 
-    fn member(&self, combination: &Combination) -> Result<(String, Definition), yaml::Error> {
+    fn member(&self, combination: &Combination) -> Result<(String, VariantEntry), yaml::Error> {
         let mut member = self.definition.clone();
         let options = member.options.values_mut().map(|value| &mut value.0);
         let env = member.env.values_mut().map(|value| &mut value.0);

@@ -24,7 +24,7 @@ pub(crate) struct File {
     pub target_sets: IndexMap<String, Vec<Scalar>>,
     /// Variants by name. A name holds `{axis}` for each of its axes.
     #[serde(default)]
-    pub variants: IndexMap<String, Definition>,
+    pub variants: IndexMap<String, VariantEntry>,
     #[serde(default)]
     pub profiles: IndexMap<String, ProfileDefinition>,
     /// How variants are packaged, by their names.
@@ -34,7 +34,7 @@ pub(crate) struct File {
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub(crate) struct Definition {
+pub(crate) struct VariantEntry {
     /// The variant to start from, in this file or built in.
     pub inherits: Option<String>,
     /// One variant is made for each combination. `{axis}` in a value is replaced.

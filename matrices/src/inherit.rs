@@ -2,7 +2,7 @@
 
 use ggml_harness_vocabulary::suggest;
 
-use crate::file::{Definition, Scalar};
+use crate::file::{Scalar, VariantEntry};
 use crate::{Backend, Isa, Variant, targets};
 
 /// A message, after the field that it is about.
@@ -11,7 +11,7 @@ type Mistake = (&'static str, String);
 pub(crate) fn apply(
     parent: Option<Variant>,
     name: &str,
-    definition: &Definition,
+    definition: &VariantEntry,
 ) -> Result<Variant, Mistake> {
     let mut variant = match (parent, definition.backend) {
         (Some(parent), _) => parent,

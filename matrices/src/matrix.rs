@@ -8,7 +8,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
 use crate::axes::{Family, TargetSets};
-use crate::file::{Definition, Document, ProfileDefinition, Scalar};
+use crate::file::{Document, ProfileDefinition, Scalar, VariantEntry};
 use crate::inherit::apply;
 use crate::{Archive, Seed, Variant};
 
@@ -46,7 +46,7 @@ pub struct Matrix {
 }
 
 /// A file's variants by name, each with the key that it is written under.
-type Members<'a> = IndexMap<String, (&'a str, Definition)>;
+type Members<'a> = IndexMap<String, (&'a str, VariantEntry)>;
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
@@ -151,7 +151,7 @@ impl Matrix {
         let mut lineage = vec![name];
         let mut variant = None;
         let mut child = name;
-        while let (key, Definition { inherits: Some(parent), .. }) = &members[child] {
+        while let (key, VariantEntry { inherits: Some(parent), .. }) = &members[child] {
             let fail = |message| Err(document.error(&["variants", key, "inherits"], message));
             // A variant that replaces a built-in one may inherit from it.
             let in_file = members.contains_key(parent) && parent != child;

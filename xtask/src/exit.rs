@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use ggml_harness_reports::run::Outcome;
+use ggml_harness_reports::run::Conclusion;
 use ggml_harness_vocabulary::failure::Failure;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,14 +33,14 @@ impl Exit {
     }
 }
 
-impl From<Outcome> for Exit {
-    fn from(outcome: Outcome) -> Self {
+impl From<Conclusion> for Exit {
+    fn from(outcome: Conclusion) -> Self {
         match outcome {
-            Outcome::Passed => Self::Passed,
-            Outcome::NothingRan => Self::NothingRan,
-            Outcome::Findings => Self::Findings,
-            Outcome::BuildFailed => Self::Toolchain,
-            Outcome::Interrupted => Self::Interrupted,
+            Conclusion::Passed => Self::Passed,
+            Conclusion::NothingRan => Self::NothingRan,
+            Conclusion::Findings => Self::Findings,
+            Conclusion::BuildFailed => Self::Toolchain,
+            Conclusion::Interrupted => Self::Interrupted,
         }
     }
 }

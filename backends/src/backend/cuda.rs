@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use ggml_harness_matrices::targets::Cuda;
 
-use super::{CPU, Definition, GpuQuery, switches};
+use super::{BackendFacts, CPU, GpuQuery, switches};
 use crate::devices::Api;
 use crate::sdk::{self, Packages, Sdk, Search};
 use crate::source::Tree;
 
-pub(super) static CUDA: Definition = Definition {
+pub(super) static CUDA: BackendFacts = BackendFacts {
     registry: "CUDA",
     options: |targets| {
         // Graphs are on in llama.cpp. NCCL would be linked only where it happens to be installed.

@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use regex::bytes::Regex;
 
-use super::{CPU, Definition, GpuQuery, switches};
+use super::{BackendFacts, CPU, GpuQuery, switches};
 use crate::devices::Api;
 use crate::sdk::{self, Sdk, Search};
 use crate::source::Tree;
 
-pub(super) static HIP: Definition = Definition {
+pub(super) static HIP: BackendFacts = BackendFacts {
     registry: "ROCm",
     options: |targets| {
         let mut options = switches(&["GGML_HIP", "GGML_HIP_GRAPHS", "GGML_HIP_NO_VMM"], &[]);

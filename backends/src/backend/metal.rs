@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use super::{CPU, Definition, GpuQuery, switches};
+use super::{BackendFacts, CPU, GpuQuery, switches};
 use crate::devices::Api;
 use crate::sdk::{self, Sdk, Search};
 
-pub(super) static METAL: Definition = Definition {
+pub(super) static METAL: BackendFacts = BackendFacts {
     registry: "MTL",
     only_on: Some(("macos", "macOS")),
     // The embedded library is source that the driver compiles, so Xcode's Metal compiler is not needed.

@@ -26,7 +26,7 @@ use crate::{cpu, platform};
 pub(crate) type Options = Vec<(&'static str, String)>;
 
 /// All that is particular to one backend.
-pub(crate) struct Definition {
+pub(crate) struct BackendFacts {
     /// What ggml calls it at run time.
     pub registry: &'static str,
     /// The one operating system that has it, as in `std::env::consts::OS` and in words.
@@ -59,7 +59,7 @@ pub(crate) struct Software {
     pub env: fn(&Path, &Path) -> Vec<(&'static str, OsString)>,
 }
 
-const CPU: Definition = Definition {
+const CPU: BackendFacts = BackendFacts {
     registry: "CPU",
     only_on: None,
     options: |_| Vec::new(),
@@ -69,7 +69,7 @@ const CPU: Definition = Definition {
     software: None,
 };
 
-pub(crate) fn definition(backend: Backend) -> &'static Definition {
+pub(crate) fn facts(backend: Backend) -> &'static BackendFacts {
     match backend {
         Backend::Cpu => &CPU,
         Backend::Cuda => &cuda::CUDA,
@@ -90,7 +90,7 @@ fn switches(on: &[&'static str], off: &[&'static str]) -> Options {
 }
 
 pub(crate) fn software(variant: &Variant) -> Option<&'static Software> {
-    definition(variant.backend).software.as_ref().filter(|_| variant.software)
+    facts(variant.backend).software.as_ref().filter(|_| variant.software)
 }
 
 /// The name of the variant's software device, which is the same on every machine.
@@ -100,7 +100,7 @@ pub fn software_device(variant: &Variant) -> Option<&'static str> {
 
 /// The name of the backend that ggml gives with each of its devices.
 pub fn registry(backend: Backend) -> &'static str {
-    definition(backend).registry
+    facts(backend).registry
 }
 
 /// The variant's ISA level, with `best` replaced by what it is here.
@@ -124,9 +124,9 @@ pub fn precision(variant: &Variant) -> String {
 
 /// The GPUs that the variant should run on, by the word of their driver. `None` if it needs none.
 pub fn gpus(variant: &Variant) -> Option<Result<Vec<Gpu>, String>> {
-    let definition = definition(variant.backend);
-    let gpu_query = definition.gpu_query.as_ref().filter(|_| !variant.software)?;
-    let hint = definition.software.as_ref().map(|one| format!("; `{}` runs without one", one.variant));
+    let facts = facts(variant.backend);
+    let gpu_query = facts.gpu_query.as_ref().filter(|_| !variant.software)?;
+    let hint = facts.software.as_ref().map(|one| format!("; `{}` runs without one", one.variant));
     let none = |why: &str| format!("no {} ({why}){}", gpu_query.wanted, hint.unwrap_or_default());
     Some(match devices::survey(gpu_query.api, &variant.env) {
         Err(why) => Err(none(&why)),
@@ -166,9 +166,9 @@ pub fn run_obstacle(variant: &Variant) -> Option<String> {
 
 /// Why this machine cannot even build the variant, whatever is installed.
 pub fn build_obstacle(variant: &Variant) -> Option<String> {
-    let definition = definition(variant.backend);
-    let other_system = definition.only_on.filter(|(os, _)| *os != std::env::consts::OS);
-    let is_cross_gpu = definition.sdk.is_some() && platform::cross(variant).is_some();
+    let facts = facts(variant.backend);
+    let other_system = facts.only_on.filter(|(os, _)| *os != std::env::consts::OS);
+    let is_cross_gpu = facts.sdk.is_some() && platform::cross(variant).is_some();
     other_system
         .map(|(_, system)| format!("it needs {system}"))
         .or_else(|| is_cross_gpu.then(|| format!("{} cannot be cross-compiled", variant.backend.name())))
@@ -180,7 +180,7 @@ pub fn lack(cache: &Cache, variant: &Variant) -> Option<String> {
     let on_demand = |what: &str| {
         format!("{what} is not installed; `ggml-harness build --variant {}` downloads it", variant.name)
     };
-    let sdk = definition(variant.backend).sdk.as_ref().filter(|search| search.find(cache).is_none());
+    let sdk = facts(variant.backend).sdk.as_ref().filter(|search| search.find(cache).is_none());
     let software = software(variant).filter(|software| software.packages.peek(cache).is_none());
     platform::missing_compiler(variant)
         .or_else(|| sdk.map(|search| search.cannot_provide().unwrap_or_else(|| on_demand(search.name))))
@@ -191,15 +191,15 @@ pub fn lack(cache: &Cache, variant: &Variant) -> Option<String> {
 
 /// The SDK that the backend would be built with, if it needs one and one is installed.
 pub fn sdk(cache: &Cache, backend: Backend) -> Option<Sdk> {
-    definition(backend).sdk.as_ref()?.find(cache)
+    facts(backend).sdk.as_ref()?.find(cache)
 }
 
 /// The SDK that builds this tree for the variant's targets, installed first if need be.
 pub(crate) fn provide_sdk(context: &Context, variant: &Variant, tree: &Tree) -> Result<Option<Sdk>> {
-    let definition = definition(variant.backend);
-    let Some(search) = &definition.sdk else { return Ok(None) };
+    let facts = facts(variant.backend);
+    let Some(search) = &facts.sdk else { return Ok(None) };
     let sdk = search.provide(context)?;
-    (definition.check)(&sdk, &variant.targets, tree)
+    (facts.check)(&sdk, &variant.targets, tree)
         .map_err(|cause| Failure::Toolchain(format!("{sdk} cannot build `{}`: {cause}", variant.name)))?;
     Ok(Some(sdk))
 }
@@ -214,7 +214,7 @@ pub fn options(variant: &Variant) -> BTreeMap<String, String> {
         Backend::Cpu => cpu::options(isa(variant)),
         _ => switches(&["GGML_BACKEND_DL"], &["GGML_CPU", "GGML_NATIVE"]),
     };
-    let of_backend = (definition(variant.backend).options)(&targets(variant));
+    let of_backend = (facts(variant.backend).options)(&targets(variant));
     let release = vec![("CMAKE_BUILD_TYPE", "Release".to_owned())];
     let defaults = [release, common, of_cpu, of_backend, platform::options(variant)].concat();
     defaults

@@ -5,13 +5,13 @@ use std::path::Path;
 
 use regex::Regex;
 
-use super::{CPU, Definition, GpuQuery, Software, switches};
+use super::{BackendFacts, CPU, GpuQuery, Software, switches};
 use crate::devices::Api;
 use crate::sdk::{self, Packages, Sdk, Search};
 
 pub(super) const CPU_RUNTIME: &str = "Intel's CPU runtime";
 
-pub(super) static OPENCL: Definition = Definition {
+pub(super) static OPENCL: BackendFacts = BackendFacts {
     registry: "OpenCL",
     // With Adreno's kernels ggml drops every other device.
     options: |_| switches(&["GGML_OPENCL", "GGML_OPENCL_EMBED_KERNELS"], &["GGML_OPENCL_USE_ADRENO_KERNELS"]),

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{CPU, Definition, GpuQuery, Software, opencl, switches};
+use super::{BackendFacts, CPU, GpuQuery, Software, opencl, switches};
 use crate::devices::Api;
 use crate::sdk::{self, Packages, Sdk, Search};
 
-pub(super) static SYCL: Definition = Definition {
+pub(super) static SYCL: BackendFacts = BackendFacts {
     registry: "SYCL",
     options: |_| {
         // oneDNN and Level Zero would be linked only where they happen to be installed.

@@ -5,11 +5,11 @@ use std::path::Path;
 use ggml_harness_matrices::Feature;
 use regex::Regex;
 
-use super::{CPU, Definition, GpuQuery, Software, switches};
+use super::{BackendFacts, CPU, GpuQuery, Software, switches};
 use crate::devices::Api;
 use crate::sdk::{self, Packages, Sdk, Search};
 
-pub(super) static VULKAN: Definition = Definition {
+pub(super) static VULKAN: BackendFacts = BackendFacts {
     registry: "Vulkan",
     options: |_| switches(&["GGML_VULKAN"], &[]),
     sdk: Some(Search {

@@ -20,35 +20,36 @@ struct File {
     defects: Vec<Entry>,
 }
 
+/// An expectation as it is written. docs/conformance.md explains each key.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Entry {
-    id: String,
-    versions: VersionReq,
+pub struct Entry {
+    pub id: String,
+    pub versions: VersionReq,
     #[serde(default)]
-    isa: Vec<String>,
-    device: Option<String>,
-    compiler: Option<String>,
+    pub isa: Vec<String>,
+    pub device: Option<String>,
+    pub compiler: Option<String>,
     #[serde(default)]
-    sanitizer: bool,
+    pub sanitizer: bool,
     #[serde(default)]
-    precision: Vec<String>,
+    pub precision: Vec<String>,
     #[serde(default)]
-    when: Vec<String>,
-    verdicts: Vec<Verdict>,
-    message: Option<String>,
-    modelled: Option<Model>,
+    pub when: Vec<String>,
+    pub verdicts: Vec<Verdict>,
+    pub message: Option<String>,
+    pub modelled: Option<Model>,
     #[serde(default)]
-    every_op: bool,
+    pub every_op: bool,
     #[serde(default)]
-    also: Vec<String>,
-    reason: String,
-    witness: String,
+    pub also: Vec<String>,
+    pub reason: String,
+    pub witness: String,
 }
 
 pub struct Expectation {
-    entry: Entry,
-    backend: String,
+    pub entry: Entry,
+    pub backend: String,
     pub defect: Defect,
 }
 
@@ -59,35 +60,6 @@ impl Expectation {
 
     pub fn reason(&self) -> &str {
         &self.entry.reason
-    }
-
-    pub fn backend(&self) -> &str {
-        &self.backend
-    }
-
-    pub fn verdicts(&self) -> &[Verdict] {
-        &self.entry.verdicts
-    }
-
-    /// The witness as its author wrote it, without the keys that do not matter.
-    pub fn witness_text(&self) -> &str {
-        &self.entry.witness
-    }
-
-    /// The other ops that run the same faulty code.
-    pub fn also(&self) -> &[String] {
-        &self.entry.also
-    }
-
-    /// What it is limited to, apart from versions.
-    pub fn limits(&self) -> impl Iterator<Item = &str> {
-        let Entry { isa, device, compiler, precision, sanitizer, .. } = &self.entry;
-        let names = isa.iter().chain(device).chain(compiler).chain(precision).map(String::as_str);
-        names.chain(sanitizer.then_some("sanitizer"))
-    }
-
-    pub fn versions(&self) -> &VersionReq {
-        &self.entry.versions
     }
 
     pub(crate) fn applies_to(&self, subject: &Subject) -> bool {

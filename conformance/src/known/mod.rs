@@ -4,4 +4,4 @@ mod baseline;
 mod expectations;
 
 pub use baseline::Baseline;
-pub use expectations::{Expectation, Expectations};
+pub use expectations::{Entry, Expectation, Expectations};

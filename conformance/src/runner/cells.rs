@@ -10,7 +10,7 @@ use ggml_harness_vocabulary::failure::Result;
 use ggml_harness_vocabulary::verdict::Verdict;
 
 use super::Excuses;
-use super::findings::Origin;
+use super::findings::Provenance;
 use super::lane::{Attempt, Lane};
 use super::rules::Excuse;
 use super::stages::Stages;
@@ -60,18 +60,18 @@ impl<'r, 'a> Stages<'r, 'a> {
         probe: &Case,
     ) -> Result<BTreeMap<usize, CellStates>> {
         let filter = &self.suite.filter;
-        let mut states_of = |case: &Case, subjects: &[usize], origin: Origin| -> Result<Vec<_>> {
+        let mut states_of = |case: &Case, subjects: &[usize], provenance: Provenance| -> Result<Vec<_>> {
             let mut states = Vec::new();
             for (subject, attempt) in self.attempt(lane, case, subjects)? {
                 states.extend(state_of(&attempt.judgement).map(|state| (subject, state)));
                 if filter.owns(case.op, position as u64) && filter.matches(case) {
-                    self.count(subject, case, origin, attempt);
+                    self.count(subject, case, provenance, attempt);
                 }
             }
             Ok(states)
         };
         let all: Vec<usize> = (0..self.run.subjects.len()).collect();
-        let dense = states_of(probe, &all, Origin::Probe(position, None))?;
+        let dense = states_of(probe, &all, Provenance::Probe(position, None))?;
         let working: Vec<usize> = dense
             .iter()
             .filter(|(_, state)| *state == CellState::Works)
@@ -88,7 +88,7 @@ impl<'r, 'a> Stages<'r, 'a> {
             states.extend(states_of(
                 &case,
                 &working,
-                Origin::Probe(position, Some((operand, class as usize))),
+                Provenance::Probe(position, Some((operand, class as usize))),
             )?);
             for (subject, state) in states.into_iter().filter(|(_, state)| *state != CellState::Works) {
                 by_subject.entry(subject).and_modify(|cell| {

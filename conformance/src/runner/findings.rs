@@ -26,7 +26,7 @@ pub(super) struct Signature {
 
 /// Where a case stands in its op's run. The failure that stands first represents its group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Origin {
+pub(super) enum Provenance {
     /// The witness of the expectation at this position.
     Witness(usize),
     /// The probe of the cell at this position, with the operand whose layout is varied.
@@ -42,7 +42,7 @@ pub(super) enum Origin {
 #[derive(Clone, Debug)]
 pub(super) struct Group {
     pub count: u64,
-    pub origin: Origin,
+    pub provenance: Provenance,
     pub case: Case,
     pub attempt: Attempt,
 }
@@ -51,17 +51,17 @@ pub(super) struct Group {
 pub(super) struct Groups(pub BTreeMap<Signature, Group>);
 
 impl Groups {
-    pub fn add(&mut self, subject: usize, case: &Case, origin: Origin, attempt: Attempt) {
+    pub fn add(&mut self, subject: usize, case: &Case, provenance: Provenance, attempt: Attempt) {
         let verdict = attempt.judgement.verdict;
         let is_written = matches!(attempt.excuse, Some(Excuse::Expectation(_)));
-        let detail = match (verdict, origin) {
+        let detail = match (verdict, provenance) {
             (Verdict::Fixed, _) => case.to_string(),
             _ if is_written => String::new(),
             (Verdict::Hang, _) => String::new(),
             _ if attempt.judgement.graph.is_some() => attempt.judgement.graph_fault().into_iter().collect(),
             (Verdict::Abort | Verdict::Dropped, _) => attempt.judgement.message.clone(),
             // Its cell works when dense, so the types are not the cause.
-            (_, Origin::Probe(_, Some((operand, _)))) => operand.to_owned(),
+            (_, Provenance::Probe(_, Some((operand, _)))) => operand.to_owned(),
             _ => case.types().map(|ty| format!("{ty} ")).collect(),
         };
         let signature = Signature {
@@ -71,9 +71,9 @@ impl Groups {
             excuse: attempt.excuse,
             detail,
         };
-        let new = Group { count: 1, origin, case: case.clone(), attempt };
+        let new = Group { count: 1, provenance, case: case.clone(), attempt };
         match self.0.get_mut(&signature) {
-            Some(group) if origin < group.origin => *group = Group { count: group.count + 1, ..new },
+            Some(group) if provenance < group.provenance => *group = Group { count: group.count + 1, ..new },
             Some(group) => group.count += 1,
             None => drop(self.0.insert(signature, new)),
         }

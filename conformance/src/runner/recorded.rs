@@ -6,7 +6,7 @@ use ggml_harness_oracle::case::Layout;
 use ggml_harness_vocabulary::failure::Result;
 
 use super::Excuses;
-use super::findings::Origin;
+use super::findings::Provenance;
 use super::stages::Stages;
 use crate::recording::{Recorded, Role};
 
@@ -32,7 +32,12 @@ impl Stages<'_, '_> {
             let prepared = lane.prepare_named(&entry.case)?;
             if let Some(attempt) = lane.attempt(&prepared, subject, entry.occurrence)? {
                 let was_shrunk = shrunk.contains(&(subject, &entry.case.to_string()));
-                self.count(subject, &entry.case, self.origin(subject, number, entry, was_shrunk), attempt);
+                self.count(
+                    subject,
+                    &entry.case,
+                    self.provenance(subject, number, entry, was_shrunk),
+                    attempt,
+                );
             }
             Ok(())
         })?;
@@ -40,23 +45,23 @@ impl Stages<'_, '_> {
     }
 
     /// A case that was shrunk stands first among its kind, so that its finding gets the smallest case.
-    fn origin(&self, subject: usize, number: usize, entry: &Recorded, was_shrunk: bool) -> Origin {
+    fn provenance(&self, subject: usize, number: usize, entry: &Recorded, was_shrunk: bool) -> Provenance {
         let (rules, case) = (&self.run.runner.rules, &entry.case);
         let witnessed = |id: &String| {
             let found = rules.expectations.iter().find(|it| it.id() == id && it.defect.witness == *case)?;
             let counts =
                 rules.excuses != Excuses::None && found.applies_to(self.run.subjects[subject].subject());
-            counts.then(|| Origin::Witness(found.defect.id().position))
+            counts.then(|| Provenance::Witness(found.defect.id().position))
         };
         let rank = |rank: usize| if was_shrunk { 0 } else { rank + 1 };
-        let origin = match &entry.role {
+        let provenance = match &entry.role {
             Some(Role::Witness(id)) => witnessed(id),
             Some(Role::Probe) => {
                 let varied = case.layouts().find(|(_, layout)| *layout != Layout::DENSE);
-                Some(Origin::Probe(rank(number), varied.map(|(operand, _)| (operand, 0))))
+                Some(Provenance::Probe(rank(number), varied.map(|(operand, _)| (operand, 0))))
             }
             _ => None,
         };
-        origin.unwrap_or(Origin::Drawn { cost: rank(case.cost()), number: number as u64 })
+        provenance.unwrap_or(Provenance::Drawn { cost: rank(case.cost()), number: number as u64 })
     }
 }

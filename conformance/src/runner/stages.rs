@@ -18,7 +18,7 @@ use ggml_harness_vocabulary::finding::Finding;
 use ggml_harness_vocabulary::verdict::Verdict;
 
 use super::cells::Cells;
-use super::findings::{Groups, Origin};
+use super::findings::{Groups, Provenance};
 use super::lane::{Attempt, Lane};
 use super::rules::Excuse;
 use super::{Excuses, Run, Suite, locked, uncovered_ops, uncovered_types};
@@ -139,22 +139,22 @@ impl<'r, 'a> Stages<'r, 'a> {
     }
 
     /// Makes an attempt one of the run's cases.
-    pub(super) fn count(&self, subject: usize, case: &Case, origin: Origin, mut attempt: Attempt) {
-        let role = match origin {
-            Origin::Probe(..) => {
+    pub(super) fn count(&self, subject: usize, case: &Case, provenance: Provenance, mut attempt: Attempt) {
+        let role = match provenance {
+            Provenance::Probe(..) => {
                 self.hold_probe_to_baseline(subject, case, &mut attempt);
                 Some(Role::Probe)
             }
-            Origin::Witness(position) => {
+            Provenance::Witness(position) => {
                 self.hold_witness_to_expectation(subject, position, &mut attempt);
                 Some(Role::Witness(self.run.runner.rules.expectations[position].id().to_owned()))
             }
-            Origin::Drawn { .. } | Origin::Named(_) => None,
+            Provenance::Drawn { .. } | Provenance::Named(_) => None,
         };
         self.run.save_answers(subject, case, role, &mut attempt);
         self.run.emit_verdict(subject, case, &attempt);
         if attempt.judgement.verdict.is_finding() {
-            locked(&self.groups).add(subject, case, origin, attempt);
+            locked(&self.groups).add(subject, case, provenance, attempt);
         }
     }
 
@@ -167,7 +167,7 @@ impl<'r, 'a> Stages<'r, 'a> {
         let mut units: Vec<_> = named
             .iter()
             .enumerate()
-            .map(|(number, case)| (Origin::Named(number), case, all.clone()))
+            .map(|(number, case)| (Provenance::Named(number), case, all.clone()))
             .collect();
         for (subject, rules) in self.run.subjects.iter().enumerate() {
             // A server's threads and scratch memory are not the case's, so a witness may pass there.
@@ -175,16 +175,18 @@ impl<'r, 'a> Stages<'r, 'a> {
                 continue;
             }
             let defects = rules.judges.device.defects.iter().filter(|it| filter.has_op(it.witness.op.name));
-            units.extend(defects.map(|it| (Origin::Witness(it.id().position), &it.witness, vec![subject])));
+            units.extend(
+                defects.map(|it| (Provenance::Witness(it.id().position), &it.witness, vec![subject])),
+            );
         }
         units.retain(|(_, case, _)| filter.owns(case.op, 0) && filter.matches(case));
 
-        self.each("witnesses", &units, |lane, (origin, case, subjects)| {
+        self.each("witnesses", &units, |lane, (provenance, case, subjects)| {
             let prepared = lane.prepare_named(case)?;
             for &subject in subjects.iter().filter(|&&it| self.takes(it, case.op) && !self.run.is_cancelled())
             {
                 if let Some(attempt) = lane.attempt(&prepared, subject, 0)? {
-                    self.count(subject, case, *origin, attempt);
+                    self.count(subject, case, *provenance, attempt);
                 }
             }
             Ok(())
@@ -253,7 +255,7 @@ impl<'r, 'a> Stages<'r, 'a> {
                 subjects.retain(takes);
                 if self.suite.filter.matches(&case) {
                     for (subject, attempt) in self.attempt(lane, &case, &subjects)? {
-                        self.count(subject, &case, Origin::Drawn { cost: case.cost(), number }, attempt);
+                        self.count(subject, &case, Provenance::Drawn { cost: case.cost(), number }, attempt);
                     }
                 }
             }

@@ -177,12 +177,8 @@ fn codebook_decoders_agree_with_gguf() {
 }
 
 #[test]
-fn a_damaged_codebook_is_refused_in_a_header_and_when_stored() {
+fn a_damaged_codebook_is_refused() {
     let header = pinned_header();
     let damage = |text: &str| text.replacen("808082b2b", "808082b19", 1);
     assert!(matches!(Codebooks::from_header(&damage(&header)), Err(CodebookError::Damaged { .. })));
-    let codebooks = Codebooks::from_header(&header).unwrap();
-    let stored = String::from(codebooks.clone());
-    assert!(matches!(Codebooks::try_from(damage(&stored)), Err(CodebookError::Damaged { .. })));
-    assert_eq!(Codebooks::try_from(stored), Ok(codebooks));
 }

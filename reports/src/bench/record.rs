@@ -8,7 +8,7 @@ use ggml_harness_vocabulary::timing::{Change, Comparison, Measured};
 use serde::{Deserialize, Serialize};
 
 use crate::file::{load, parse_record};
-use crate::run::{Outcome, Source};
+use crate::run::{Conclusion, Source};
 
 pub const RECORD_FILE: &str = "bench.json";
 
@@ -56,17 +56,17 @@ impl BenchRecord {
             .flat_map(|variant| variant.comparison.benchmarks.iter().map(move |it| (variant, it)))
     }
 
-    pub fn outcome(&self) -> Outcome {
+    pub fn outcome(&self) -> Conclusion {
         let counts = |variant: &Compared| {
             !variant.comparison.is_void()
                 && variant.comparison.benchmarks.iter().any(|it| it.timing().is_some())
         };
         if self.benchmarks().any(|(_, it)| it.has_failed() || it.is(Change::Slower)) {
-            Outcome::Findings
+            Conclusion::Findings
         } else if !self.variants.is_empty() && self.variants.iter().all(counts) {
-            Outcome::Passed
+            Conclusion::Passed
         } else {
-            Outcome::NothingRan
+            Conclusion::NothingRan
         }
     }
 
@@ -74,7 +74,7 @@ impl BenchRecord {
         #[derive(Serialize)]
         struct Stored<'a> {
             format: u64,
-            outcome: Outcome,
+            outcome: Conclusion,
             #[serde(flatten)]
             record: &'a BenchRecord,
         }

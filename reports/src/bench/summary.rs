@@ -4,7 +4,7 @@ use ggml_harness_vocabulary::timing::{ALIGNMENT_FLAG, Change, Estimate, Measured
 
 use super::{BenchRecord, Compared};
 use crate::escape::shell_word;
-use crate::run::Outcome;
+use crate::run::Conclusion;
 use crate::sheet::{Section, Sheet};
 
 pub const COLUMNS: [&str; 9] =
@@ -130,8 +130,8 @@ impl BenchRecord {
         let counts: Vec<_> =
             counts.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!("{n} {what}")).collect();
         let status = match self.outcome() {
-            Outcome::Passed => "passed",
-            Outcome::Findings => "failed",
+            Conclusion::Passed => "passed",
+            Conclusion::Findings => "failed",
             _ => "proved nothing",
         };
         format!("Benchmarks {status}: {} in {:.1} s", counts.join(", "), self.duration_ms as f64 / 1000.0)

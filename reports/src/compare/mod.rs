@@ -63,7 +63,7 @@ pub struct VariantChanges {
     pub cells: Difference,
     /// Ops and types of the update that no case exercises.
     pub unjudged: Vec<String>,
-    pub defects: Vec<Defect>,
+    pub defects: Vec<DefectChange>,
     pub memory: Vec<Memory>,
 }
 
@@ -82,7 +82,7 @@ pub struct Difference {
 
 /// One case, as it ran on both sources.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Defect {
+pub struct DefectChange {
     pub fate: Fate,
     pub op: String,
     pub case: String,
@@ -105,7 +105,7 @@ pub enum Fate {
 }
 
 impl CompareRecord {
-    pub fn defects(&self, fate: Fate) -> impl Iterator<Item = (&VariantChanges, &Defect)> {
+    pub fn defects(&self, fate: Fate) -> impl Iterator<Item = (&VariantChanges, &DefectChange)> {
         let all =
             self.variants.iter().flat_map(|variant| variant.defects.iter().map(move |it| (variant, it)));
         all.filter(move |(_, defect)| defect.fate == fate)

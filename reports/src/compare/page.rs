@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{ApiKind, Change, CompareRecord, Defect, Difference, Fate, Memory, VariantChanges};
+use super::{ApiKind, Change, CompareRecord, DefectChange, Difference, Fate, Memory, VariantChanges};
 use crate::escape::clip;
 use crate::sheet::{Section, Sheet, counted};
 
@@ -105,7 +105,7 @@ impl CompareRecord {
     }
 
     fn defect_section(&self, title: &str, fate: Fate) -> Section {
-        let row = |(variant, defect): (&VariantChanges, &Defect)| {
+        let row = |(variant, defect): (&VariantChanges, &DefectChange)| {
             let [base, update] = defect.verdicts;
             let description = clip(&defect.description, DESCRIPTION_LIMIT);
             [variant.name.clone(), format!("{base} -> {update}"), description, defect.case.clone()]

@@ -12,7 +12,7 @@ use ggml_harness_vocabulary::finding::Finding;
 use ggml_harness_vocabulary::git::without_credentials;
 
 use super::counts::was_executed;
-use super::{Digest, Header, RunRecord, State, Variant};
+use super::{Digest, Header, RunRecord, State, VariantRecord};
 
 /// A record in the making. Its methods panic on a variant that it was not created with.
 pub struct RecordBuilder {
@@ -37,7 +37,7 @@ struct CaseList {
 
 impl RecordBuilder {
     /// Starts the run's clock.
-    pub fn new(mut header: Header, variants: Vec<Variant>) -> Self {
+    pub fn new(mut header: Header, variants: Vec<VariantRecord>) -> Self {
         let source = &mut header.source;
         source.description = without_credentials(&source.description);
         source.argument = source.argument.as_deref().map(without_credentials);
@@ -69,7 +69,7 @@ impl RecordBuilder {
     }
 
     /// For setting a variant's compiler, device, notes and the like as they become known.
-    pub fn variant_mut(&mut self, name: &str) -> &mut Variant {
+    pub fn variant_mut(&mut self, name: &str) -> &mut VariantRecord {
         let found = self.record.variants.iter_mut().find(|variant| variant.name == name);
         found.unwrap_or_else(|| panic!("the variant `{name}` is not in this run's plan"))
     }
@@ -77,7 +77,8 @@ impl RecordBuilder {
     /// Replaces a variant by a copy under each of `names`, one for each of its devices.
     pub fn split_variant(&mut self, name: &str, names: &[String]) {
         let whole = self.variant_mut(name).clone();
-        let copies = || names.iter().map(|name| Variant { name: name.clone(), ..whole.clone() }).collect();
+        let copies =
+            || names.iter().map(|name| VariantRecord { name: name.clone(), ..whole.clone() }).collect();
         let variants = std::mem::take(&mut self.record.variants).into_iter();
         self.record.variants =
             variants.flat_map(|one| if one.name == name { copies() } else { vec![one] }).collect();

@@ -9,7 +9,7 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::finding::Group;
 use super::overview::{settings, variant_facts};
-use super::{Counts, Outcome, Problem, RunRecord, State, Variant};
+use super::{Conclusion, Counts, Problem, RunRecord, State, VariantRecord};
 use crate::escape::{line, lines};
 
 const SHOWN_FINDINGS: usize = 20;
@@ -19,7 +19,7 @@ pub fn render(record: &RunRecord) -> Result<String> {
     report.set_timestamp(record.started).set_time(Duration::from_millis(record.duration_ms));
     let mut problems = record.problems();
     // Findings are reported under their ops.
-    problems.retain(|problem| problem.outcome != Outcome::Findings);
+    problems.retain(|problem| problem.outcome != Conclusion::Findings);
     report.add_test_suites(record.variants.iter().map(|variant| suite(record, variant, &problems)));
 
     let mut whole_run = TestSuite::new("run");
@@ -30,7 +30,7 @@ pub fn render(record: &RunRecord) -> Result<String> {
     report.to_string().map_err(Failure::internal)
 }
 
-fn suite(record: &RunRecord, variant: &Variant, problems: &[Problem]) -> TestSuite {
+fn suite(record: &RunRecord, variant: &VariantRecord, problems: &[Problem]) -> TestSuite {
     let mut suite = TestSuite::new(line(&variant.name));
     suite.add_property(("settings".to_owned(), line(&settings(record.header_of(&variant.name)))));
     suite.add_properties(variant_facts(variant).iter().map(|(label, value)| (line(label), line(value))));
@@ -56,7 +56,7 @@ fn suite(record: &RunRecord, variant: &Variant, problems: &[Problem]) -> TestSui
     suite
 }
 
-fn op_status(variant: &Variant, counts: &Counts, mut findings: Vec<Group>) -> TestCaseStatus {
+fn op_status(variant: &VariantRecord, counts: &Counts, mut findings: Vec<Group>) -> TestCaseStatus {
     findings.sort_by_key(|group| group.finding.known);
     let fails = findings.iter().any(|group| group.fails) || (variant.gating && counts.new_failures() > 0);
     let mut status = if fails {

@@ -3,12 +3,12 @@
 use ggml_harness_vocabulary::failure::{During, Failure, Result, ensure};
 use ggml_harness_vocabulary::finding::Finding;
 
-use super::{Header, RunRecord, Shard, State, Variant};
+use super::{Header, RunRecord, Shard, State, VariantRecord};
 
 /// One variant as one record has it.
 struct Part<'a> {
     header: &'a Header,
-    variant: &'a Variant,
+    variant: &'a VariantRecord,
     record: &'a RunRecord,
 }
 
@@ -23,7 +23,7 @@ pub fn merge(records: &[RunRecord]) -> Result<RunRecord> {
         findings: Vec::new(),
         variants: Vec::new(),
     };
-    for Variant { name, .. } in records.iter().flat_map(|record| &record.variants) {
+    for VariantRecord { name, .. } in records.iter().flat_map(|record| &record.variants) {
         if merged.variant(name).is_some() {
             continue;
         }
@@ -107,7 +107,7 @@ fn check_complete(shards: &[Shard]) -> Result<()> {
     Ok(())
 }
 
-fn add_shard(sum: &mut Variant, shard: &Variant) {
+fn add_shard(sum: &mut VariantRecord, shard: &VariantRecord) {
     if shortfall(&shard.state) > shortfall(&sum.state) {
         sum.state = shard.state.clone();
     }

@@ -5,12 +5,12 @@ use std::fmt;
 use ggml_harness_vocabulary::finding::Finding;
 use serde::Serialize;
 
-use super::{RunRecord, State, Variant};
+use super::{RunRecord, State, VariantRecord};
 
 /// In rising order of precedence: a run with several problems gets the last that applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Outcome {
+pub enum Conclusion {
     Passed,
     /// No case was executed, or a required variant or its device did not run.
     NothingRan,
@@ -20,7 +20,7 @@ pub enum Outcome {
     Interrupted,
 }
 
-impl fmt::Display for Outcome {
+impl fmt::Display for Conclusion {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Passed => "passed",
@@ -35,7 +35,7 @@ impl fmt::Display for Outcome {
 /// One reason why a run did not pass.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Problem {
-    pub outcome: Outcome,
+    pub outcome: Conclusion,
     /// `None` if it concerns the whole run.
     pub variant: Option<String>,
     pub message: String,
@@ -51,9 +51,9 @@ impl fmt::Display for Problem {
 }
 
 impl RunRecord {
-    pub fn outcome(&self) -> Outcome {
+    pub fn outcome(&self) -> Conclusion {
         let outcomes = self.problems().into_iter().map(|problem| problem.outcome);
-        outcomes.max().unwrap_or(Outcome::Passed)
+        outcomes.max().unwrap_or(Conclusion::Passed)
     }
 
     /// Whether this finding is enough to fail the run.
@@ -64,22 +64,22 @@ impl RunRecord {
     /// Every reason why the run did not pass.
     pub fn problems(&self) -> Vec<Problem> {
         let mut problems = Vec::new();
-        let mut add = |outcome, variant: Option<&Variant>, message: &str| {
+        let mut add = |outcome, variant: Option<&VariantRecord>, message: &str| {
             let variant = variant.map(|variant| variant.name.clone());
             problems.push(Problem { outcome, variant, message: message.to_owned() });
         };
         if self.interrupted {
-            add(Outcome::Interrupted, None, "the run was interrupted, so these results are partial");
+            add(Conclusion::Interrupted, None, "the run was interrupted, so these results are partial");
         }
         for variant in &self.variants {
             if let Some(message) = self.new_findings_of(variant) {
-                add(Outcome::Findings, Some(variant), &message);
+                add(Conclusion::Findings, Some(variant), &message);
             }
             if let State::BuildFailed { .. } = variant.state {
-                add(Outcome::BuildFailed, Some(variant), &variant.state.to_string());
+                add(Conclusion::BuildFailed, Some(variant), &variant.state.to_string());
             } else if !self.interrupted && owes_cases(variant) {
                 add(
-                    Outcome::NothingRan,
+                    Conclusion::NothingRan,
                     Some(variant),
                     &format!("did not run its cases ({})", variant.state),
                 );
@@ -87,12 +87,12 @@ impl RunRecord {
         }
         let only_guards = !self.variants.is_empty() && self.variants.iter().all(is_refused);
         if !only_guards && self.variants.iter().all(|variant| variant.counts().executed() == 0) {
-            add(Outcome::NothingRan, None, "no case was executed");
+            add(Conclusion::NothingRan, None, "no case was executed");
         }
         problems
     }
 
-    fn new_findings_of(&self, variant: &Variant) -> Option<String> {
+    fn new_findings_of(&self, variant: &VariantRecord) -> Option<String> {
         let own = self.findings.iter().filter(|finding| finding.variant == variant.name);
         match (own.filter(|finding| self.fails_on(finding)).count(), variant.counts().new_failures()) {
             (0, 0) => None,
@@ -104,13 +104,13 @@ impl RunRecord {
     }
 }
 
-fn is_refused(variant: &Variant) -> bool {
+fn is_refused(variant: &VariantRecord) -> bool {
     matches!(variant.state, State::Refused { .. })
 }
 
 /// A variant that is still only planned was left out with no reason, which is not a skip.
 /// One that has cases though it was not loaded is a sum of shards, of which one did not run.
-fn owes_cases(variant: &Variant) -> bool {
+fn owes_cases(variant: &VariantRecord) -> bool {
     let executed = variant.counts().executed() > 0;
     match variant.state {
         State::Planned => true,

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::{Header, Outcome, RunRecord, State, Variant};
+use super::{Conclusion, Header, RunRecord, State, VariantRecord};
 
 pub const COLUMNS: [&str; 9] =
     ["variant", "state", "pass", "new", "known", "inconclusive", "skipped", "bound used", "digest"];
 
 /// The cells under [`COLUMNS`]. The figures count cases.
-pub fn row(variant: &Variant) -> [String; 9] {
+pub fn row(variant: &VariantRecord) -> [String; 9] {
     let counts = variant.counts();
     let mut cells: [String; 9] = Default::default();
     cells[0] = variant.name.clone();
@@ -32,7 +32,7 @@ pub fn row(variant: &Variant) -> [String; 9] {
 
 pub fn headline(record: &RunRecord) -> String {
     let status = match record.outcome() {
-        Outcome::Passed => "Passed".to_owned(),
+        Conclusion::Passed => "Passed".to_owned(),
         outcome => format!("Failed ({outcome})"),
     };
     let passed = record.variants.iter().map(|variant| variant.counts().passed()).sum();
@@ -67,7 +67,7 @@ pub fn settings(header: &Header) -> String {
 }
 
 /// Labels and values that say what a variant is and how it was built.
-pub fn variant_facts(variant: &Variant) -> Vec<(&'static str, String)> {
+pub fn variant_facts(variant: &VariantRecord) -> Vec<(&'static str, String)> {
     let mut facts = vec![
         ("state", variant.state.to_string()),
         ("backend", variant.backend.clone()),

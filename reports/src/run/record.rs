@@ -10,7 +10,7 @@ use ggml_harness_vocabulary::finding::Finding;
 use ggml_harness_vocabulary::verdict::Verdict;
 use serde::{Deserialize, Serialize};
 
-use super::{Counts, Digest, Outcome};
+use super::{Conclusion, Counts, Digest};
 use crate::escape::shell_word;
 
 /// The version of `run.json`. A field may be added, with a default, without changing it.
@@ -26,7 +26,7 @@ pub struct RunRecord {
     pub duration_ms: u64,
     pub interrupted: bool,
     pub findings: Vec<Finding>,
-    pub variants: Vec<Variant>,
+    pub variants: Vec<VariantRecord>,
 }
 
 /// What was asked for.
@@ -91,7 +91,7 @@ impl fmt::Display for Shard {
 
 /// One build of ggml and what became of it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Variant {
+pub struct VariantRecord {
     pub name: String,
     pub backend: String,
     /// Its new findings fail the run.
@@ -178,7 +178,7 @@ impl fmt::Display for State {
     }
 }
 
-impl Variant {
+impl VariantRecord {
     /// A planned variant that gates the run.
     pub fn new(name: impl Into<String>, backend: impl Into<String>) -> Self {
         Self { name: name.into(), backend: backend.into(), gating: true, ..Self::default() }
@@ -191,7 +191,7 @@ impl Variant {
 }
 
 impl RunRecord {
-    pub fn variant(&self, name: &str) -> Option<&Variant> {
+    pub fn variant(&self, name: &str) -> Option<&VariantRecord> {
         self.variants.iter().find(|variant| variant.name == name)
     }
 
@@ -204,7 +204,7 @@ impl RunRecord {
     /// Cases by verdict, known ones included. `pass` is always there.
     pub fn totals(&self) -> BTreeMap<Verdict, u64> {
         let mut totals = BTreeMap::from([(Verdict::Pass, 0)]);
-        for counts in self.variants.iter().map(Variant::counts) {
+        for counts in self.variants.iter().map(VariantRecord::counts) {
             for (verdict, count) in counts.verdicts.into_iter().chain(counts.known) {
                 *totals.entry(verdict).or_default() += count;
             }
@@ -218,7 +218,7 @@ impl RunRecord {
         #[derive(Serialize)]
         struct Stored<'a> {
             format: u64,
-            outcome: Outcome,
+            outcome: Conclusion,
             totals: BTreeMap<Verdict, u64>,
             #[serde(flatten)]
             record: &'a RunRecord,

@@ -5,5 +5,5 @@ mod record;
 
 pub use record::{
     Cause, Commit, Drift, DriftStatus, FORMAT, Identified, MarkerState, Patch, PatchState, Place, Style,
-    SyncRecord, Verdict,
+    SyncRecord, SyncState,
 };

@@ -1,6 +1,8 @@
 //! The page of a `sync check`.
 
-use super::{Cause, Commit, Drift, DriftStatus, MarkerState, PatchState, Place, Style, SyncRecord, Verdict};
+use super::{
+    Cause, Commit, Drift, DriftStatus, MarkerState, PatchState, Place, Style, SyncRecord, SyncState,
+};
 use crate::sheet::{Section, Sheet, counted};
 
 const COMMITS_PER_FILE: usize = 2;
@@ -30,19 +32,19 @@ impl SyncRecord {
     fn headline(&self) -> String {
         let pending = counted(self.pending.as_ref().map_or(0, Vec::len), "commit");
         match self.verdict() {
-            Verdict::Clean if self.drift.iter().flatten().next().is_some() => {
+            SyncState::Clean if self.drift.iter().flatten().next().is_some() => {
                 "Up to date, with local changes".to_owned()
             }
-            Verdict::Clean => "Up to date".to_owned(),
-            Verdict::Behind => format!("Behind by {pending}"),
-            Verdict::TooFarBehind => {
+            SyncState::Clean => "Up to date".to_owned(),
+            SyncState::Behind => format!("Behind by {pending}"),
+            SyncState::TooFarBehind => {
                 format!("Behind by {pending}, over the limit of {}", self.max_pending.unwrap_or(0))
             }
-            Verdict::Drifted => {
+            SyncState::Drifted => {
                 let files = counted(self.unexplained().count(), "file");
                 format!("Unexplained drift in {files}; {pending} pending")
             }
-            Verdict::Unknown => "The state cannot be known".to_owned(),
+            SyncState::Unknown => "The state cannot be known".to_owned(),
         }
     }
 

@@ -161,7 +161,7 @@ pub enum PatchState {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Verdict {
+pub enum SyncState {
     /// Nothing is pending, and all drift is explained.
     Clean,
     Behind,
@@ -170,7 +170,7 @@ pub enum Verdict {
     Unknown,
 }
 
-impl Verdict {
+impl SyncState {
     pub fn passes(self) -> bool {
         matches!(self, Self::Clean | Self::Behind)
     }
@@ -181,16 +181,16 @@ impl SyncRecord {
         self.drift.iter().flatten().filter(|drift| !drift.explained)
     }
 
-    pub fn verdict(&self) -> Verdict {
+    pub fn verdict(&self) -> SyncState {
         match (&self.pending, &self.drift) {
-            _ if !self.problems.is_empty() => Verdict::Unknown,
-            (None, _) | (_, None) => Verdict::Unknown,
-            _ if self.unexplained().next().is_some() => Verdict::Drifted,
+            _ if !self.problems.is_empty() => SyncState::Unknown,
+            (None, _) | (_, None) => SyncState::Unknown,
+            _ if self.unexplained().next().is_some() => SyncState::Drifted,
             (Some(pending), _) if self.max_pending.is_some_and(|most| pending.len() > most) => {
-                Verdict::TooFarBehind
+                SyncState::TooFarBehind
             }
-            (Some(pending), _) if !pending.is_empty() => Verdict::Behind,
-            _ => Verdict::Clean,
+            (Some(pending), _) if !pending.is_empty() => SyncState::Behind,
+            _ => SyncState::Clean,
         }
     }
 

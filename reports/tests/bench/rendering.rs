@@ -1,5 +1,5 @@
 use ggml_harness_reports::bench::{BenchRecord, csv};
-use ggml_harness_reports::run::Outcome;
+use ggml_harness_reports::run::Conclusion;
 use ggml_harness_vocabulary::timing::Change;
 
 use crate::samples::{filled_with, fixture};
@@ -36,15 +36,15 @@ fn only_a_slowdown_or_a_failure_fails_and_nothing_passes_untimed() {
         record
     };
     for name in ["rope", "block-moe", "norm"] {
-        assert_eq!(only(name).outcome(), Outcome::Passed);
+        assert_eq!(only(name).outcome(), Conclusion::Passed);
     }
     for name in ["matmul-q4_0-batch", "swiglu"] {
-        assert_eq!(only(name).outcome(), Outcome::Findings);
+        assert_eq!(only(name).outcome(), Conclusion::Findings);
     }
-    assert_eq!(only("matmul-q4_0-repacked-token").outcome(), Outcome::NothingRan);
+    assert_eq!(only("matmul-q4_0-repacked-token").outcome(), Conclusion::NothingRan);
     let mut biased = only("rope");
     biased.variants[0].comparison.control.as_mut().unwrap().verdict = Change::Faster;
-    assert_eq!(biased.outcome(), Outcome::NothingRan);
+    assert_eq!(biased.outcome(), Conclusion::NothingRan);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::process::Command;
 use ggml_harness_oracle::formats::{Codebooks, Type};
 use ggml_harness_oracle::op::Draw;
 use ggml_harness_reports::bench::{BenchRecord, Trends};
-use ggml_harness_reports::run::{Header, Page, RecordBuilder, RunRecord, Variant};
+use ggml_harness_reports::run::{Header, Page, RecordBuilder, RunRecord, VariantRecord};
 use ggml_harness_vocabulary::events::{CaseVerdict, Event};
 use ggml_harness_vocabulary::finding::{Finding, Mismatch};
 use ggml_harness_vocabulary::verdict::Verdict;
@@ -48,7 +48,7 @@ fn run(variants: usize, ops: &[&'static str], cases: usize, findings: usize, mes
     let names: Vec<String> = (0..variants).map(|number| format!("variant-{number}")).collect();
     let header = Header { program: "ggml-harness".into(), profile: message.into(), ..Header::default() };
     let mut builder =
-        RecordBuilder::new(header, names.iter().map(|name| Variant::new(name, "cpu")).collect());
+        RecordBuilder::new(header, names.iter().map(|name| VariantRecord::new(name, "cpu")).collect());
     for (position, variant) in names.iter().enumerate() {
         for number in 0..cases {
             let (op, ty) = (ops[number % ops.len()], Type::ALL[number / ops.len() % Type::ALL.len()]);

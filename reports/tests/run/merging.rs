@@ -1,4 +1,6 @@
-use ggml_harness_reports::run::{Header, Outcome, RunRecord, Shard, State, Variant, merge, terminal_summary};
+use ggml_harness_reports::run::{
+    Conclusion, Header, RunRecord, Shard, State, VariantRecord, merge, terminal_summary,
+};
 use ggml_harness_vocabulary::events::CaseVerdict;
 use ggml_harness_vocabulary::finding::Finding;
 use ggml_harness_vocabulary::verdict::Verdict;
@@ -63,13 +65,14 @@ fn shards_of_different_runs_are_refused() {
 #[test]
 fn one_shard_does_not_cover_for_another() {
     let outcome = |state, interrupted| {
-        let second = RunRecord { variants: vec![Variant { state, ..cpu() }], interrupted, ..shard(2, 2) };
+        let second =
+            RunRecord { variants: vec![VariantRecord { state, ..cpu() }], interrupted, ..shard(2, 2) };
         merge(&[shard(1, 2), second]).unwrap().outcome()
     };
-    assert_eq!(outcome(State::Loaded, false), Outcome::Passed);
-    assert_eq!(outcome(State::Loaded, true), Outcome::Interrupted);
-    assert_eq!(outcome(State::DeviceMissing { reason: "gone".into() }, false), Outcome::NothingRan);
-    assert_eq!(outcome(State::BuildFailed { error: "no".into(), log: None }, false), Outcome::BuildFailed);
+    assert_eq!(outcome(State::Loaded, false), Conclusion::Passed);
+    assert_eq!(outcome(State::Loaded, true), Conclusion::Interrupted);
+    assert_eq!(outcome(State::DeviceMissing { reason: "gone".into() }, false), Conclusion::NothingRan);
+    assert_eq!(outcome(State::BuildFailed { error: "no".into(), log: None }, false), Conclusion::BuildFailed);
 }
 
 #[test]
@@ -93,7 +96,7 @@ fn variants_side_by_side_keep_their_own_seed_and_replay_arguments() {
     let own = Header { seed: 8, matrix_argument: Some("gpu.yaml".into()), ..header() };
     let cuda = run(
         own,
-        vec![Variant::new("cuda", "cuda")],
+        vec![VariantRecord::new("cuda", "cuda")],
         vec![judged("cuda", 0, Verdict::Wrong)],
         vec![wrong("cuda", 1)],
     );

@@ -1,4 +1,4 @@
-use ggml_harness_reports::run::{Outcome, RunRecord, State, Variant};
+use ggml_harness_reports::run::{Conclusion, RunRecord, State, VariantRecord};
 use ggml_harness_vocabulary::finding::Finding;
 use ggml_harness_vocabulary::verdict::Verdict;
 
@@ -6,15 +6,15 @@ use crate::samples::{cpu, header, judged, report, run, run_with, wrong};
 
 /// Also checks that JUnit's readers come to the same conclusion.
 #[track_caller]
-fn assert_outcome(record: &RunRecord, expected: Outcome) {
+fn assert_outcome(record: &RunRecord, expected: Conclusion) {
     assert_eq!(record.outcome(), expected, "{:?}", record.problems());
     let junit = report(record, "junit.xml");
     let red = junit.contains("<failure") || junit.contains("<error");
-    assert_eq!(red, expected != Outcome::Passed, "{junit}");
+    assert_eq!(red, expected != Conclusion::Passed, "{junit}");
 }
 
-fn other(state: State, required: bool) -> Variant {
-    Variant { state, required, ..Variant::new("other", "cuda") }
+fn other(state: State, required: bool) -> VariantRecord {
+    VariantRecord { state, required, ..VariantRecord::new("other", "cuda") }
 }
 
 fn refused() -> State {
@@ -23,7 +23,7 @@ fn refused() -> State {
 
 #[test]
 fn a_variant_that_did_not_execute_beside_one_that_did() {
-    use Outcome::{BuildFailed, NothingRan, Passed};
+    use Conclusion::{BuildFailed, NothingRan, Passed};
     let reason = || "why".to_owned();
     let table = [
         (State::Planned, NothingRan, NothingRan),
@@ -47,37 +47,37 @@ fn a_variant_that_did_not_execute_beside_one_that_did() {
 #[test]
 fn only_a_run_of_guards_passes_without_executing() {
     let guard = other(refused(), true);
-    assert_outcome(&run(header(), vec![guard.clone()], vec![], vec![]), Outcome::Passed);
-    assert_outcome(&run(header(), vec![], vec![], vec![]), Outcome::NothingRan);
-    let loaded = Variant { state: State::Loaded, ..cpu() };
+    assert_outcome(&run(header(), vec![guard.clone()], vec![], vec![]), Conclusion::Passed);
+    assert_outcome(&run(header(), vec![], vec![], vec![]), Conclusion::NothingRan);
+    let loaded = VariantRecord { state: State::Loaded, ..cpu() };
     let declined = vec![judged("cpu", 0, Verdict::Declined)];
-    assert_outcome(&run(header(), vec![guard, loaded], declined, vec![]), Outcome::NothingRan);
+    assert_outcome(&run(header(), vec![guard, loaded], declined, vec![]), Conclusion::NothingRan);
 }
 
 #[test]
 fn only_new_findings_on_gating_variants_fail() {
-    assert_outcome(&run_with(vec![Finding { known: true, ..wrong("cpu", 1) }]), Outcome::Passed);
+    assert_outcome(&run_with(vec![Finding { known: true, ..wrong("cpu", 1) }]), Conclusion::Passed);
     let mut record = run_with(vec![wrong("cpu", 1)]);
-    assert_outcome(&record, Outcome::Findings);
+    assert_outcome(&record, Conclusion::Findings);
     record.variants[0].gating = false;
-    assert_outcome(&record, Outcome::Passed);
+    assert_outcome(&record, Conclusion::Passed);
 }
 
 #[test]
 fn a_failed_case_fails_the_run_even_without_its_finding() {
     let record = run(header(), vec![cpu()], vec![judged("cpu", 0, Verdict::Crash)], vec![]);
-    assert_outcome(&record, Outcome::Findings);
+    assert_outcome(&record, Conclusion::Findings);
 }
 
 #[test]
 fn a_guard_that_let_its_build_through_is_a_finding() {
     let unguarded = Finding { verdict: Verdict::Unguarded, ..wrong("other", 1) };
     let record = run(header(), vec![other(State::Built, true)], vec![], vec![unguarded]);
-    assert_outcome(&record, Outcome::Findings);
+    assert_outcome(&record, Conclusion::Findings);
 }
 
 #[test]
 fn an_interrupted_run_is_never_green() {
     let record = RunRecord { interrupted: true, ..run_with(vec![]) };
-    assert_outcome(&record, Outcome::Interrupted);
+    assert_outcome(&record, Conclusion::Interrupted);
 }

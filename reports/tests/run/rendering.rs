@@ -1,4 +1,4 @@
-use ggml_harness_reports::run::{RunRecord, State, Variant, finding_text, terminal_summary};
+use ggml_harness_reports::run::{RunRecord, State, VariantRecord, finding_text, terminal_summary};
 use ggml_harness_vocabulary::finding::{Finding, KnownAs, Topic};
 use ggml_harness_vocabulary::verdict::Verdict;
 
@@ -70,12 +70,12 @@ fn filled_with(text: &str, copies: usize) -> RunRecord {
     let (mut variants, mut cases, mut findings) = (vec![], vec![], vec![]);
     for copy in 0..copies {
         let name = format!("{text}{copy}");
-        variants.push(Variant {
+        variants.push(VariantRecord {
             state: State::BuildFailed { error: owned(), log: Some(owned()) },
             device: Some(owned()),
             notes: vec![name.clone()],
             uncovered_ops: [name.clone()].into(),
-            ..Variant::new(&name, text)
+            ..VariantRecord::new(&name, text)
         });
         cases.push(judged(&name, 0, Verdict::Pass));
         findings.extend([false, true].map(|known| Finding {
@@ -118,7 +118,7 @@ fn the_markdown_of_a_huge_run_stays_under_a_mebibyte() {
 
 #[test]
 fn the_terminal_stays_short_and_shows_what_fails_the_run_first() {
-    let loose = Variant { gating: false, ..Variant::new("loose", "cpu") };
+    let loose = VariantRecord { gating: false, ..VariantRecord::new("loose", "cpu") };
     let mut findings: Vec<_> = (1..=30).map(|length| wrong("loose", length)).collect();
     for variant in ["cpu", "loose"] {
         let baseline =

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use ggml_harness_reports::run::{Header, RecordBuilder, RunRecord, Source, Variant, load};
+use ggml_harness_reports::run::{Header, RecordBuilder, RunRecord, Source, VariantRecord, load};
 use ggml_harness_vocabulary::events::{CaseVerdict, Event};
 use ggml_harness_vocabulary::finding::{Finding, Mismatch, Topic};
 use ggml_harness_vocabulary::verdict::Verdict;
@@ -26,8 +26,8 @@ pub fn header() -> Header {
     }
 }
 
-pub fn cpu() -> Variant {
-    Variant::new("cpu", "cpu")
+pub fn cpu() -> VariantRecord {
+    VariantRecord::new("cpu", "cpu")
 }
 
 pub fn judged(variant: &str, seed: u32, verdict: Verdict) -> CaseVerdict {
@@ -71,7 +71,7 @@ pub fn wrong(variant: &str, length: usize) -> Finding {
 
 pub fn run(
     header: Header,
-    variants: Vec<Variant>,
+    variants: Vec<VariantRecord>,
     cases: Vec<CaseVerdict>,
     findings: Vec<Finding>,
 ) -> RunRecord {

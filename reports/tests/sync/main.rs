@@ -1,6 +1,6 @@
 //! The record of a `sync check`, and its page.
 
-use ggml_harness_reports::sync::{SyncRecord, Verdict};
+use ggml_harness_reports::sync::{SyncRecord, SyncState};
 use serde_json::Value;
 
 const SAVED: &str = include_str!("format-1.json");
@@ -18,9 +18,9 @@ fn a_record_of_format_1_is_written_as_it_was_read() {
 #[test]
 fn a_list_that_is_not_known_never_passes() {
     let clean = SyncRecord { pending: Some(Vec::new()), drift: Some(Vec::new()), ..saved() };
-    assert_eq!(clean.verdict(), Verdict::Clean);
-    assert_eq!(SyncRecord { pending: None, ..clean.clone() }.verdict(), Verdict::Unknown);
-    assert_eq!(SyncRecord { drift: None, ..clean }.verdict(), Verdict::Unknown);
+    assert_eq!(clean.verdict(), SyncState::Clean);
+    assert_eq!(SyncRecord { pending: None, ..clean.clone() }.verdict(), SyncState::Unknown);
+    assert_eq!(SyncRecord { drift: None, ..clean }.verdict(), SyncState::Unknown);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::path::Path;
 use ggml_harness_backends::build::{BuildResult, WorkerStep, build_variant};
 use ggml_harness_backends::bundle::{self, Draft};
 use ggml_harness_backends::context::Context;
-use ggml_harness_reports::run::{Outcome, RunRecord};
+use ggml_harness_reports::run::{Conclusion, RunRecord};
 use ggml_harness_vocabulary::failure::Result;
 
 use crate::{Plan, Session};
@@ -16,7 +16,7 @@ pub fn build(
     plan: &Plan,
     step: WorkerStep,
     bundle: Option<&Path>,
-) -> Result<(RunRecord, Outcome)> {
+) -> Result<(RunRecord, Conclusion)> {
     let source = plan.origin()?.open(context)?;
     let report = |line: String| context.observer.report(&line);
     report(source.description.clone());
@@ -24,7 +24,7 @@ pub fn build(
     session.record.header_mut().seed = plan.profile.seed.draw();
     // With nothing else in the plan, a variant that does not gate has to decide the outcome.
     let none_gates = plan.variants.iter().all(|variant| !variant.gates);
-    let mut worst = Outcome::Passed;
+    let mut worst = Conclusion::Passed;
     let mut draft = bundle.map(|dir| Draft::new(dir, &source)).transpose()?;
     for variant in &plan.variants {
         let wanted = if draft.is_some() { bundle::portable(variant) } else { variant.clone() };
@@ -37,23 +37,23 @@ pub fn build(
                     draft.add(context, variant, ggml, &build.compiler)?;
                 }
                 if matches!(build.result, BuildResult::Unguarded(_)) {
-                    Outcome::Findings
+                    Conclusion::Findings
                 } else {
-                    Outcome::Passed
+                    Conclusion::Passed
                 }
             }
             Err(failure) => {
                 session.note_failure(context, &variant.name, failure)?;
                 report(format!("{}: failed", variant.name));
-                Outcome::BuildFailed
+                Conclusion::BuildFailed
             }
         };
-        if variant.gates || none_gates && outcome == Outcome::BuildFailed {
+        if variant.gates || none_gates && outcome == Conclusion::BuildFailed {
             worst = worst.max(outcome);
         }
     }
     plan.skipped.iter().for_each(|it| report(format!("{}: skipped, {}", it.variant.name, it.reason)));
-    if let Some(draft) = draft.filter(|_| worst == Outcome::Passed) {
+    if let Some(draft) = draft.filter(|_| worst == Conclusion::Passed) {
         let (dir, program) = draft.finish(context)?;
         let program = Path::new(".").join(program);
         report(format!(

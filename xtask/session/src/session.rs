@@ -78,13 +78,13 @@ impl Session {
 
     /// Nothing is built or loaded yet.
     pub(crate) fn planned(plan: &Plan, source: Option<&Source>) -> Self {
-        let variants = plan.rows().map(|(variant, skip)| run::Variant {
+        let variants = plan.rows().map(|(variant, skip)| run::VariantRecord {
             gating: variant.gates,
             required: plan.choice.requires(&variant.name),
             precision: backend::precision(variant),
             notes: skip.map_or_else(|| notes(variant), |_| Vec::new()),
             state: skip.map_or(State::Planned, |reason| State::Skipped { reason: reason.to_owned() }),
-            ..run::Variant::new(&variant.name, variant.backend.name())
+            ..run::VariantRecord::new(&variant.name, variant.backend.name())
         });
         let record = RecordBuilder::new(header(plan, source), variants.collect());
         Self { source: source.cloned(), subjects: Vec::new(), record }
@@ -94,7 +94,7 @@ impl Session {
     pub(crate) fn whole(self, context: &Context) -> Result<Self> {
         context.stop_if_cancelled()?;
         let record = self.record.so_far();
-        for run::Variant { name, state, .. } in &record.variants {
+        for run::VariantRecord { name, state, .. } in &record.variants {
             let message = format!("{name} of {}: {}", record.header.source.description, state.label());
             match state {
                 State::BuildFailed { .. } => return Err(Failure::Toolchain(message)),

@@ -7,7 +7,7 @@ use ggml_harness_oracle::case::Case;
 use ggml_harness_oracle::pasted;
 use ggml_harness_reports::escape::line;
 use ggml_harness_reports::file::write_atomically;
-use ggml_harness_reports::run::{Outcome, finding_text, write_reports};
+use ggml_harness_reports::run::{Conclusion, finding_text, write_reports};
 use ggml_harness_session::Purpose;
 use ggml_harness_vocabulary::events::Event;
 use ggml_harness_vocabulary::failure::{During, Failure, Result};
@@ -103,7 +103,7 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         write_reports(&record, folder)?;
     }
     Ok(match record.outcome() {
-        Outcome::BuildFailed => Exit::Toolchain,
+        Conclusion::BuildFailed => Exit::Toolchain,
         _ if verdicts.iter().copied().any(Verdict::is_finding) => Exit::Findings,
         _ if verdicts.iter().copied().all(Verdict::is_skip) => Exit::NothingRan,
         outcome => outcome.into(),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use ggml_harness_backends::context::Observer;
 use ggml_harness_backends::cpu;
 use ggml_harness_conformance::runner::Suite;
-use ggml_harness_reports::run::Outcome;
+use ggml_harness_reports::run::Conclusion;
 use ggml_harness_reports::support::{self, Row, Supported};
 use ggml_harness_session::Purpose;
 use ggml_harness_vocabulary::events::Event;
@@ -35,7 +35,7 @@ enum Form {
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
     let (plan, filter) = (args.session.plan(Purpose::Inspect)?, args.filter.filter(None)?);
     let Some((session, runner)) = args.session.open(&app.aside(), &plan)? else { return Ok(Exit::Passed) };
-    if session.record.so_far().outcome() == Outcome::BuildFailed {
+    if session.record.so_far().outcome() == Conclusion::BuildFailed {
         return Ok(Exit::Toolchain);
     }
     let suite =

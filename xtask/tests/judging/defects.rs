@@ -73,7 +73,7 @@ fn a_cell_that_gets_worse_than_its_baseline_is_a_finding() {
 }
 
 #[test]
-fn the_records_cover_every_op_and_type_of_the_tree() {
+fn the_definitions_cover_every_op_and_type_of_the_tree() {
     let variant = &run("conform -o ABS --cases 0").gave(0, "Passed").record()["variants"][0];
     let nothing = serde_json::json!([]);
     assert_eq!((&variant["uncovered_ops"], &variant["uncovered_types"]), (&nothing, &nothing));

@@ -6,6 +6,7 @@ mod common;
 mod defects;
 #[cfg(unix)]
 mod programs;
+mod recordings;
 mod repeatability;
 mod run;
 #[cfg(target_os = "linux")]

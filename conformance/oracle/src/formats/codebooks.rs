@@ -2,7 +2,6 @@
 //! recorded hash keeps a damaged table from becoming the reference.
 
 use regex::Regex;
-use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::Type;
@@ -29,10 +28,7 @@ pub enum CodebookError {
 }
 
 /// The points of every IQ grid. The default is empty, and decodes all the other types.
-///
-/// The stored form is one string of hexadecimal numbers, which is checked again when it is read.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Codebooks {
     points: Vec<u64>,
 }
@@ -81,22 +77,4 @@ fn hex_numbers(text: &str) -> Vec<u64> {
     let number = Regex::new("0x[0-9a-fA-F]+").expect("a valid pattern");
     let digits = number.find_iter(text).map(|found| &found.as_str()[2..]);
     digits.filter_map(|digits| u64::from_str_radix(digits, 16).ok()).collect()
-}
-
-impl From<Codebooks> for String {
-    fn from(codebooks: Codebooks) -> String {
-        let numbers: Vec<_> = codebooks.points.iter().map(|p| format!("{p:#x}")).collect();
-        numbers.join(" ")
-    }
-}
-
-impl TryFrom<String> for Codebooks {
-    type Error = CodebookError;
-
-    fn try_from(text: String) -> Result<Codebooks, CodebookError> {
-        if text.is_empty() {
-            return Ok(Codebooks::default());
-        }
-        Codebooks::checked(hex_numbers(&text))
-    }
 }

@@ -323,3 +323,60 @@ fn reference(case: &Case, x: &Inputs, p: &Precision) -> Expected {
     }
     Expected::within(Type::F32, [dv, heads, queries, batches], values)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::f64::consts::LN_2;
+
+    use crate::ops::worked::{assert_close, evaluate};
+
+    const LN_3: f64 = 1.098_612_288_668_11;
+
+    /// One head whose query is 1, so that each key is its own product, over the values 10 and 20.
+    fn of_two_keys(keys: &str, given: &[(&str, &[f64])]) -> Vec<f64> {
+        let shared: [(&str, &[f64]); 2] = [("q", &[1.0]), ("v", &[10.0, 20.0])];
+        evaluate(&format!("FLASH_ATTN_EXT(keys=2,{keys})"), &[given, &shared].concat())
+    }
+
+    #[test]
+    fn weighs_the_values_by_the_softmax_of_the_scaled_products() {
+        // The weights are 1/4 and 3/4.
+        assert_close(&of_two_keys("", &[("k", &[0.0, LN_3])]), &[17.5], 1e-6);
+        assert_close(&of_two_keys("scale=0.25", &[("k", &[0.0, 4.0 * LN_3])]), &[17.5], 1e-6);
+    }
+
+    #[test]
+    fn a_mask_is_added_and_a_fully_masked_row_gives_zero() {
+        let masked = |mask: &[f64]| of_two_keys("mask=shared", &[("k", &[1.0, 3.0]), ("mask", mask)]);
+        assert_close(&masked(&[0.0, -2.0]), &[15.0], 1e-12);
+        assert_eq!([masked(&[0.0, f64::NEG_INFINITY]), masked(&[f64::NEG_INFINITY; 2])], [[10.0], [0.0]]);
+    }
+
+    #[test]
+    fn a_sink_takes_its_share_and_adds_no_value() {
+        let sunk = of_two_keys("sinks=1,scale=0.5", &[("k", &[0.0, 0.0]), ("sinks", &[LN_2])]);
+        assert_close(&sunk, &[7.5], 1e-6);
+    }
+
+    #[test]
+    fn the_soft_cap_comes_after_the_scale_and_before_the_mask() {
+        // 2 tanh(ln 3 / 2) is 1, which the mask takes away again.
+        let given: [(&str, &[f64]); 2] = [("k", &[0.0, 2.0 * LN_3]), ("mask", &[0.0, -1.0])];
+        assert_close(&of_two_keys("softcap=2,scale=0.5,mask=shared", &given), &[15.0], 1e-6);
+    }
+
+    #[test]
+    fn each_head_scales_the_mask_by_its_own_slope() {
+        // With two heads and a bias of 2, the slopes are 1/2 and 1/4.
+        let given: [(&str, &[f64]); 3] = [("q", &[1.0, 0.5]), ("k", &[0.0, 2.0]), ("mask", &[0.0, -4.0])];
+        let first = of_two_keys("group=2,max_bias=2,mask=shared", &given);
+        assert_close(&first, &[15.0, 15.0], 1e-12);
+    }
+
+    #[test]
+    fn neighbouring_heads_share_a_cache_head_and_the_output_has_heads_before_queries() {
+        let given: [(&str, &[f64]); 1] = [("v", &[1.0, 2.0, 3.0, 4.0])];
+        let one_key = evaluate("FLASH_ATTN_EXT(dv=2,kv_heads=2,group=2,queries=2)", &given);
+        assert_eq!(one_key, [1., 2., 1., 2., 3., 4., 3., 4.].repeat(2));
+    }
+}

@@ -30,7 +30,7 @@ fn against(folder: &std::path::Path, ops: &str, script: fn(&Turn) -> Reply) -> S
 fn an_abort_is_new_until_the_baseline_has_it() {
     let folder = tempfile::tempdir().unwrap();
     assert!(!against(folder.path(), "NEG", aborting_on_f16).only_finding().known);
-    assert!(update(folder.path(), "NEG", aborting_on_f16).only_finding().known);
+    update(folder.path(), "NEG", aborting_on_f16);
     assert!(against(folder.path(), "NEG", aborting_on_f16).only_finding().known);
     assert!(!against(folder.path(), "ABS", aborting_on_f16).only_finding().known);
 }

@@ -11,7 +11,7 @@ use super::Texts;
 use crate::escape::line;
 use crate::run::finding::{Group, known_lines, replay_command};
 use crate::run::overview::{COLUMNS, headline, percent, row, settings, variant_facts};
-use crate::run::{Counts, Outcome, RunRecord, Variant};
+use crate::run::{Conclusion, Counts, RunRecord, VariantRecord};
 
 /// An op on a variant.
 #[derive(Serialize)]
@@ -50,10 +50,10 @@ pub fn of(record: &RunRecord, texts: &mut Texts) -> (Value, Data) {
     for finding in &record.findings {
         findings.entry((finding.op.name(), &finding.variant)).or_default().push(finding);
     }
-    let has_column = |variant: &&Variant| {
+    let has_column = |variant: &&VariantRecord| {
         !variant.ops.is_empty() || findings.keys().any(|(_, name)| *name == variant.name)
     };
-    let columns: Vec<&Variant> = record.variants.iter().filter(has_column).collect();
+    let columns: Vec<&VariantRecord> = record.variants.iter().filter(has_column).collect();
     let judged = columns.iter().flat_map(|variant| variant.ops.keys().map(String::as_str));
     let ops: BTreeSet<&str> = judged.chain(findings.keys().map(|(op, _)| *op)).collect();
     let ops = Vec::from_iter(ops);
@@ -70,7 +70,7 @@ pub fn of(record: &RunRecord, texts: &mut Texts) -> (Value, Data) {
         .iter()
         .map(|variant| context! { cells => row(variant), facts => variant_facts(variant) });
     let page = context! {
-        passed => record.outcome() == Outcome::Passed,
+        passed => record.outcome() == Conclusion::Passed,
         headline => headline(record),
         settings => settings(&record.header),
         started => record.started.to_string(),
@@ -95,7 +95,13 @@ pub fn of(record: &RunRecord, texts: &mut Texts) -> (Value, Data) {
     (page, data)
 }
 
-fn shown(record: &RunRecord, group: &Group, ops: &[&str], columns: &[&Variant], texts: &mut Texts) -> Shown {
+fn shown(
+    record: &RunRecord,
+    group: &Group,
+    ops: &[&str],
+    columns: &[&VariantRecord],
+    texts: &mut Texts,
+) -> Shown {
     let finding = group.finding;
     let replays = group.variants.iter().map(|&name| {
         let command = replay_command(record.header_of(name), finding, name);
@@ -139,7 +145,7 @@ fn cell(counts: &Counts, findings: &[&Finding]) -> Option<Cell> {
 }
 
 /// For each tensor type: its name, its kind of cell, its verdicts and its use of the bound.
-fn type_rows(variant: &Variant, op: &str) -> Vec<[String; 4]> {
+fn type_rows(variant: &VariantRecord, op: &str) -> Vec<[String; 4]> {
     let types = variant.ops.get(op).into_iter().flatten();
     let row = |(name, counts): (&String, &Counts)| {
         let compared = counts.passed() + counts.inconclusive() > 0;

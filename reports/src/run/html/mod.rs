@@ -34,7 +34,7 @@ impl Page<'_> {
         let mut sections: Vec<String> = sections.collect();
         if let Some(run) = self.run {
             // An issue cuts a long text short, so a run that passed goes last.
-            let place = if run.outcome() == super::Outcome::Passed { sections.len() } else { 0 };
+            let place = if run.outcome() == super::Conclusion::Passed { sections.len() } else { 0 };
             sections.insert(place, markdown::render(run));
         }
         write_atomically(&folder.join("summary.md"), sections.join("\n"))?;

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::Texts;
 use crate::bench::{BenchRecord, COLUMNS, Compared, Line, Series, percent, row};
-use crate::run::Outcome;
+use crate::run::Conclusion;
 
 /// How far a plot reaches. An interval that goes further is cut off, and its figures stand beside it.
 const REACHES: [f64; 6] = [1.1, 1.2, 1.3, 1.5, 2.0, 4.0];
@@ -40,7 +40,7 @@ pub fn comparison(record: &BenchRecord) -> Value {
         }
     };
     context! {
-        passed => record.outcome() == Outcome::Passed,
+        passed => record.outcome() == Conclusion::Passed,
         headline => record.headline(),
         base => record.base.description,
         facts => record.facts(),

@@ -8,7 +8,7 @@ use ggml_harness_conformance::Loaded;
 use ggml_harness_conformance::runner::{Runner, Suite};
 use ggml_harness_oracle::case::Case;
 use ggml_harness_oracle::generate::Support;
-use ggml_harness_reports::compare::{Defect, Fate, Memory};
+use ggml_harness_reports::compare::{DefectChange, Fate, Memory};
 use ggml_harness_vocabulary::events::Event;
 use ggml_harness_vocabulary::failure::{Failure, Result, ensure};
 use ggml_harness_vocabulary::finding::Finding;
@@ -27,7 +27,7 @@ pub struct DefectSearch<'a> {
 pub struct Findings {
     pub support: Vec<Support>,
     pub executed: [u64; 2],
-    pub defects: Vec<Defect>,
+    pub defects: Vec<DefectChange>,
     pub memory: Vec<Memory>,
 }
 
@@ -161,7 +161,7 @@ impl<'a> DefectSearch<'a> {
         Ok(ends.map(|end| [0, 1].map(|side| results[side][end - 1].clone())).collect())
     }
 
-    fn decide(&self, suspects: Vec<Vec<Case>>, seen: &Seen) -> Result<Vec<Defect>> {
+    fn decide(&self, suspects: Vec<Vec<Case>>, seen: &Seen) -> Result<Vec<DefectChange>> {
         let mut runs: Vec<Vec<[Replayed; 2]>> =
             self.replay(&suspects.iter().collect::<Vec<_>>())?.into_iter().map(|run| vec![run]).collect();
         let failed_before = |cases: &[Case]| {
@@ -178,7 +178,7 @@ impl<'a> DefectSearch<'a> {
             open.iter().zip(again).for_each(|(&index, run)| runs[index].push(run));
         }
 
-        let mut defects: Vec<Defect> = Vec::new();
+        let mut defects: Vec<DefectChange> = Vec::new();
         let mut signatures = BTreeSet::new();
         for (cases, mut runs) in suspects.iter().zip(runs) {
             // A failure that no replay showed again did happen.
@@ -202,7 +202,8 @@ impl<'a> DefectSearch<'a> {
         }
         let remaining = defects.iter().filter(|defect| defect.fate == Fate::Remains);
         let remaining: HashSet<_> = remaining.map(|it| (it.op.clone(), it.description.clone())).collect();
-        let remains = |defect: &Defect| remaining.contains(&(defect.op.clone(), defect.description.clone()));
+        let remains =
+            |defect: &DefectChange| remaining.contains(&(defect.op.clone(), defect.description.clone()));
         // An old defect that a newly supported type shares is not a new one.
         defects.retain(|defect| !(defect.verdicts[0].is_skip() && remains(defect)));
         for defect in defects.iter_mut().filter(|defect| defect.fate != Fate::Remains && remains(defect)) {
@@ -214,7 +215,7 @@ impl<'a> DefectSearch<'a> {
 }
 
 /// What the runs of one suspect say, and the failure that describes it.
-fn judge<'a>(cases: &[Case], runs: &'a [[Replayed; 2]], seen: &Seen) -> Option<(Defect, &'a Finding)> {
+fn judge<'a>(cases: &[Case], runs: &'a [[Replayed; 2]], seen: &Seen) -> Option<(DefectChange, &'a Finding)> {
     let failure = |side: usize| runs.iter().map(|run| &run[side]).find(|result| result.verdict.is_finding());
     let verdicts = [0, 1].map(|side| failure(side).unwrap_or(&runs[0][side]).verdict);
     let (failing, op) = (usize::from(verdicts[1].is_finding()), cases.last()?.op.name);
@@ -231,5 +232,5 @@ fn judge<'a>(cases: &[Case], runs: &'a [[Replayed; 2]], seen: &Seen) -> Option<(
     let description =
         known_as.as_ref().and(finding.reason.as_ref()).unwrap_or(&finding.message).trim().to_owned();
     let case = cases.iter().map(Case::to_string).collect::<Vec<_>>().join(" ");
-    Some((Defect { fate, op: op.to_owned(), case, verdicts, known_as, description }, finding))
+    Some((DefectChange { fate, op: op.to_owned(), case, verdicts, known_as, description }, finding))
 }

@@ -1,0 +1,36 @@
+use crate::run::{run, run_with};
+
+#[test]
+fn a_recording_of_the_cpu_gives_that_runs_verdicts_and_findings() {
+    let live = run("conform -o CLAMP,SCALE,GRAPH -p type=f16 --cases 1000 --no-expectations --record r.gz");
+    let live = live.gave(1, "Recording: r.gz");
+    let path = live.folder.path().join("r.gz").display().to_string();
+    let again = run(&format!("conform --source {path} --no-expectations")).gave(1, "from the recording");
+    for key in ["digest", "ops", "graphs"] {
+        assert_eq!(again.record()["variants"][0][key], live.record()["variants"][0][key], "{key}");
+    }
+    assert_eq!(again.findings(), live.findings());
+
+    let finding = &live.findings()[0];
+    run(&format!("replay {} --source {path}", finding["case"].as_str().unwrap()))
+        .gave(1, finding["message"].as_str().unwrap());
+    run(&format!("replay ABS() --source {path}")).gave(4, "the recording does not have this case");
+    run(&format!("conform --source {path} --seed 2")).gave(2, "--seed cannot be used");
+    run(&format!("build --source {path}")).gave(2, "has only answers");
+}
+
+#[test]
+fn a_file_that_is_no_recording_is_refused() {
+    run_with("conform --source a.jsonl.gz", &[("a.jsonl.gz", "This is not gzip at all.")])
+        .gave(2, "gzip stream is damaged");
+}
+
+#[test]
+fn an_updated_baseline_excuses_the_aborts_that_it_has() {
+    let header = "# ggml-harness baseline, format 1. `conform --update-baseline` writes it.\n";
+    let line = "conform -o SCALE --cases 0 --baseline .";
+    run_with(line, &[("cpu-0.26.0.txt", header)]).gave(1, "SCALE abort");
+    let updated =
+        run_with(&format!("{line} --update-baseline"), &[("cpu-0.26.0.txt", header)]).gave(0, "Baseline:");
+    run_with(line, &[("cpu-0.26.0.txt", &updated.file("cpu-0.26.0.txt"))]).gave(0, "baseline finding");
+}
