@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ggml_harness_matrices::{Backend, Isa, Variant};
-use ggml_harness_vocabulary::failure::{During, Failure, Result};
+use ggml_harness_vocabulary::{During, Failure, Result};
 use semver::Version;
 use serde::{Deserialize, Serialize};
 

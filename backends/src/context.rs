@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ggml_harness_vocabulary::failure::Failure;
+use ggml_harness_vocabulary::Failure;
 
 use crate::cache::Cache;
 use crate::cancel::Cancel;

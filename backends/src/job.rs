@@ -7,7 +7,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use ggml_harness_vocabulary::failure::{During, Failure, JobFailed, Result};
+use ggml_harness_vocabulary::{During, Failure, JobFailed, Result};
 use process_wrap::std::{ChildWrapper, CommandWrap};
 use regex::Regex;
 use xshell::Shell;

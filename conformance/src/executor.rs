@@ -7,9 +7,7 @@ use ggml_harness_backends::cancel::Cancel;
 use ggml_harness_backends::subject::Subject;
 use ggml_harness_backends::worker::{Launch, Worker};
 use ggml_harness_oracle::case::Case;
-use ggml_harness_vocabulary::answer::Answer;
-use ggml_harness_vocabulary::failure::{Failure, Result};
-use ggml_harness_vocabulary::program::Program;
+use ggml_harness_vocabulary::{Answer, Failure, Program, Result};
 
 use crate::recording::Answers;
 

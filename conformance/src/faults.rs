@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use ggml_harness_vocabulary::failure::{During, Failure, Result};
-use ggml_harness_vocabulary::yaml;
+use ggml_harness_vocabulary::{During, Failure, Result, yaml};
 use serde::Deserialize;
 
 static FILES: include_dir::Dir<'_> = include_dir::include_dir!("$CARGO_MANIFEST_DIR/faults");

@@ -6,7 +6,7 @@ mod common;
 use ggml_harness_oracle::case::Case;
 use ggml_harness_oracle::formats::Codebooks;
 use ggml_harness_oracle::{Prepared, ops};
-use ggml_harness_vocabulary::program::{GraphStep, Step};
+use ggml_harness_vocabulary::{GraphStep, Step};
 use sha2::{Digest, Sha256};
 
 fn pinned() -> impl Iterator<Item = (&'static str, Case)> {

@@ -2,8 +2,7 @@
 
 use std::path::Path;
 
-use ggml_harness_vocabulary::failure::Failure;
-use ggml_harness_vocabulary::{suggest, yaml};
+use ggml_harness_vocabulary::{Failure, suggest, yaml};
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 

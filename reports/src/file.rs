@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use ggml_harness_vocabulary::failure::{During, Failure, Result};
+use ggml_harness_vocabulary::{During, Failure, Result};
 use serde::de::DeserializeOwned;
 
 /// Replaces `path` with `contents`, creating its folder if need be.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use ggml_harness_vocabulary::failure::Result;
+use ggml_harness_vocabulary::Result;
 
 use crate::bench::{self, BenchRecord};
 use crate::run::{self, RunRecord};

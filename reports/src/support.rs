@@ -1,8 +1,6 @@
 //! The support table, in the CSV form of `test-backend-ops support --output csv`.
 
-use ggml_harness_vocabulary::events::CaseVerdict;
-use ggml_harness_vocabulary::failure::{Failure, Result};
-use ggml_harness_vocabulary::verdict::Verdict;
+use ggml_harness_vocabulary::{CaseVerdict, Failure, Result, Verdict};
 
 const COLUMNS: [&str; 7] =
     ["backend_name", "op_name", "op_params", "test_mode", "supported", "error_message", "backend_reg_name"];

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ggml_harness_backends::cache::Cache;
 use ggml_harness_backends::cancel::Cancel;
 use ggml_harness_backends::context::Context;
-use ggml_harness_vocabulary::failure::{Failure, Result};
+use ggml_harness_vocabulary::{Failure, Result};
 
 use crate::progress::{Aside, Progress};
 

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use ggml_harness_reports::run::Conclusion;
-use ggml_harness_vocabulary::failure::Failure;
+use ggml_harness_vocabulary::Failure;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Exit {

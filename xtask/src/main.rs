@@ -10,7 +10,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use ggml_harness_session::Purpose;
-use ggml_harness_vocabulary::failure::Result;
+use ggml_harness_vocabulary::Result;
 
 use crate::app::App;
 use crate::commands::{

@@ -13,7 +13,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use ggml_harness_matrices::{Backend, Isa, Variant};
-use ggml_harness_vocabulary::failure::{Failure, Result};
+use ggml_harness_vocabulary::{Failure, Result};
 
 use crate::cache::Cache;
 use crate::context::Context;

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use ggml_harness_matrices::{Isa, Variant};
-use ggml_harness_vocabulary::failure::{Failure, Result, ensure};
+use ggml_harness_vocabulary::{Failure, Result, ensure};
 
 pub(crate) use self::cmake::cmake_path;
 use self::library::{Libraries, Recipe, Stored};

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use ggml_harness_matrices::Variant;
-use ggml_harness_vocabulary::failure::{During, Failure, Result};
-use ggml_harness_vocabulary::suggest;
+use ggml_harness_vocabulary::{During, Failure, Result, suggest};
 use serde::Deserialize;
 
 use super::cmake;

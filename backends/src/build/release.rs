@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use ggml_harness_matrices::{Isa, Variant};
-use ggml_harness_vocabulary::failure::{Failure, Result};
+use ggml_harness_vocabulary::{Failure, Result};
 
 use super::cmake::{Project, cmake_path};
 use super::library::Recipe;

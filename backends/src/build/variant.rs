@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Instant;
 
 use ggml_harness_matrices::{Backend, Variant};
-use ggml_harness_vocabulary::failure::{Failure, Result};
+use ggml_harness_vocabulary::{Failure, Result};
 
 use super::{Build, BuildResult, BuiltWorker, Ggml};
 use crate::binary::{self, code_for};

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use ggml_harness_matrices::Platform;
-use ggml_harness_vocabulary::failure::{Failure, Result};
+use ggml_harness_vocabulary::{Failure, Result};
 use xshell::cmd;
 
 use crate::cache::{self, Cache, Entry};

@@ -6,7 +6,7 @@ use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use flate2::read::MultiGzDecoder;
-use ggml_harness_vocabulary::failure::{Failure, Result};
+use ggml_harness_vocabulary::{Failure, Result};
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use ggml_harness_matrices::{Edit, Variant};
-use ggml_harness_vocabulary::failure::Failure;
-use ggml_harness_vocabulary::suggest;
+use ggml_harness_vocabulary::{Failure, suggest};
 
 use super::{Source, Tree};
 

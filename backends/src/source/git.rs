@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use ggml_harness_vocabulary::failure::{Failure, Result};
 use ggml_harness_vocabulary::git::{Git, REMOTE, without_credentials};
+use ggml_harness_vocabulary::{Failure, Result};
 
 use super::archive;
 use crate::cache::{self, Entry, Locked};

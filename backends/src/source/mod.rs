@@ -10,8 +10,8 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use ggml_harness_vocabulary::failure::{Failure, Result};
 use ggml_harness_vocabulary::git::{is_url, split_revision, without_credentials};
+use ggml_harness_vocabulary::{Failure, Result};
 use semver::Version;
 
 use crate::subject::Revision;

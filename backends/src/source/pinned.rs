@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use ggml_harness_vocabulary::failure::{During, Failure, Result};
+use ggml_harness_vocabulary::{During, Failure, Result};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use xshell::cmd;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use ggml_harness_vocabulary::failure::{During, Failure, Result};
+use ggml_harness_vocabulary::{During, Failure, Result};
 use regex::Regex;
 use semver::Version;
 use sha2::{Digest, Sha256};

@@ -10,7 +10,7 @@ mod wire;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use ggml_harness_vocabulary::failure::{During, Result};
+use ggml_harness_vocabulary::{During, Result};
 
 pub use reply::{Device, Hello, Rejection};
 pub use start::{StartFailed, hello};

@@ -3,8 +3,7 @@
 use std::io::{self, Read};
 
 use ggml_harness_matrices::Backend;
-use ggml_harness_vocabulary::answer::{Note, Output, Phase};
-use ggml_harness_vocabulary::program::Slot;
+use ggml_harness_vocabulary::{Note, Output, Phase, Slot};
 use serde::{Deserialize, Serialize};
 
 use crate::backend;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ggml_harness_vocabulary::failure::Failure;
+use ggml_harness_vocabulary::Failure;
 
 use super::Launch;
 use super::process::Process;

@@ -4,9 +4,7 @@ use std::process::ExitStatus;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use ggml_harness_vocabulary::answer::{Answer, Death, Note, Outcome, Phase};
-use ggml_harness_vocabulary::failure::Failure;
-use ggml_harness_vocabulary::program::{Program, Step};
+use ggml_harness_vocabulary::{Answer, Death, Failure, Note, Outcome, Phase, Program, Step};
 use regex::Regex;
 
 use super::process::Process;

@@ -1,6 +1,6 @@
 //! The form in which a worker is sent a program.
 
-use ggml_harness_vocabulary::program::{Arg, GraphStep, Program, Route, Step};
+use ggml_harness_vocabulary::{Arg, GraphStep, Program, Route, Step};
 
 /// Replaces `frame` with the program's wire form.
 pub(super) fn encode(program: &Program, frame: &mut Vec<u8>) {

@@ -1,9 +1,6 @@
 //! A case of one op or chain, alone in a graph: its layouts, poisoned gaps, aliasing and companion node.
 
-use ggml_harness_vocabulary::answer::Output;
-use ggml_harness_vocabulary::failure::Result;
-use ggml_harness_vocabulary::program::{Program, Slot, Step};
-use ggml_harness_vocabulary::verdict::Verdict;
+use ggml_harness_vocabulary::{Output, Program, Result, Slot, Step, Verdict};
 
 use crate::case::{Case, Layout};
 use crate::formats::{self, Codebooks, Type};

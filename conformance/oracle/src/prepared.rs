@@ -1,8 +1,6 @@
 //! A case with its data, ready to be executed and judged on any number of subjects.
 
-use ggml_harness_vocabulary::answer::Answer;
-use ggml_harness_vocabulary::failure::Result;
-use ggml_harness_vocabulary::program::Program;
+use ggml_harness_vocabulary::{Answer, Program, Result};
 
 use crate::case::Case;
 use crate::formats::Codebooks;

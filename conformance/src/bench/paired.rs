@@ -3,9 +3,8 @@
 use std::hash::{BuildHasher, RandomState};
 
 use ggml_harness_backends::context::Context;
-use ggml_harness_vocabulary::events::CaseVerdict;
-use ggml_harness_vocabulary::failure::{Failure, Result};
 use ggml_harness_vocabulary::timing::{Change, Comparison, Estimate, Measured, Standing, Timing, median};
+use ggml_harness_vocabulary::{CaseVerdict, Failure, Result};
 
 use super::{Benchmark, Stopped, Timer, Workload, statistics};
 use crate::Loaded;

@@ -5,11 +5,8 @@ use std::time::Duration;
 use ggml_harness_backends::cancel::Cancel;
 use ggml_harness_backends::worker::Worker;
 use ggml_harness_oracle::judge::Judgement;
-use ggml_harness_vocabulary::answer::Note;
-use ggml_harness_vocabulary::failure::Failure;
-use ggml_harness_vocabulary::program::{GraphStep, Program, Route, Side, Step};
 use ggml_harness_vocabulary::timing::median;
-use ggml_harness_vocabulary::verdict::Verdict;
+use ggml_harness_vocabulary::{Failure, GraphStep, Note, Program, Route, Side, Step, Verdict};
 
 use super::Workload;
 use crate::Loaded;

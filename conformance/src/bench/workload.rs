@@ -3,7 +3,7 @@
 use ggml_harness_oracle::Prepared;
 use ggml_harness_oracle::case::Case;
 use ggml_harness_oracle::formats::Codebooks;
-use ggml_harness_vocabulary::program::{GraphStep, Program, Route, Side, Step};
+use ggml_harness_vocabulary::{GraphStep, Program, Route, Side, Step};
 
 pub struct Workload {
     pub(super) program: Program,

@@ -9,7 +9,7 @@ use ggml_harness_backends::subject::Subject;
 use ggml_harness_matrices::Backend;
 use ggml_harness_oracle::case::{Case, LayoutClass};
 use ggml_harness_oracle::generate::{CellState, CellStates, Support};
-use ggml_harness_vocabulary::failure::{Failure, Result};
+use ggml_harness_vocabulary::{Failure, Result};
 use semver::Version;
 
 const HEADER: &str = "# ggml-harness baseline, format 1. `conform --update-baseline` writes it.";

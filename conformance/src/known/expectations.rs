@@ -3,8 +3,7 @@
 use ggml_harness_backends::subject::Subject;
 use ggml_harness_oracle::case::Case;
 use ggml_harness_oracle::defect::{Defect, Model, Symptoms};
-use ggml_harness_vocabulary::verdict::Verdict;
-use ggml_harness_vocabulary::yaml;
+use ggml_harness_vocabulary::{Verdict, yaml};
 use semver::VersionReq;
 use serde::Deserialize;
 

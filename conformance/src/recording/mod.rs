@@ -9,8 +9,7 @@ use std::sync::Arc;
 
 use ggml_harness_backends::subject::Subject;
 use ggml_harness_oracle::case::Case;
-use ggml_harness_vocabulary::answer::{Answer, Outcome};
-use ggml_harness_vocabulary::failure::Result;
+use ggml_harness_vocabulary::{Answer, Outcome, Result};
 use serde::{Deserialize, Serialize};
 
 pub use self::read::Recording;

@@ -10,7 +10,7 @@ use ggml_harness_backends::cancel::Cancel;
 use ggml_harness_backends::subject::Subject;
 use ggml_harness_oracle::case::Case;
 use ggml_harness_oracle::numbers::Precision;
-use ggml_harness_vocabulary::failure::{Failure, Result};
+use ggml_harness_vocabulary::{Failure, Result};
 use serde::Deserialize;
 
 use super::{Answers, Entry, Executed, FORMAT, Header, MOST_GIB, MOST_LINE_MIB, MOST_LINES, Role};

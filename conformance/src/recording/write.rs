@@ -9,7 +9,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use ggml_harness_backends::subject::Subject;
 use ggml_harness_oracle::case::Case;
-use ggml_harness_vocabulary::failure::{Failure, Result};
+use ggml_harness_vocabulary::{Failure, Result};
 use serde::Serialize;
 use tempfile::NamedTempFile;
 

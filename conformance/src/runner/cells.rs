@@ -6,8 +6,7 @@ use ggml_harness_oracle::case::Case;
 use ggml_harness_oracle::generate::{CellState, CellStates, Support, layout_probes, probes};
 use ggml_harness_oracle::judge::Judgement;
 use ggml_harness_oracle::op::Op;
-use ggml_harness_vocabulary::failure::Result;
-use ggml_harness_vocabulary::verdict::Verdict;
+use ggml_harness_vocabulary::{Result, Verdict};
 
 use super::Excuses;
 use super::findings::Provenance;

@@ -3,9 +3,7 @@
 use std::collections::BTreeMap;
 
 use ggml_harness_oracle::case::Case;
-use ggml_harness_vocabulary::events::{CaseVerdict, Event};
-use ggml_harness_vocabulary::finding::{Finding, KnownAs, Topic};
-use ggml_harness_vocabulary::verdict::Verdict;
+use ggml_harness_vocabulary::{CaseVerdict, Event, Finding, KnownAs, Topic, Verdict};
 
 use super::Run;
 use super::lane::Attempt;

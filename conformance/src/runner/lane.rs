@@ -6,10 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use ggml_harness_oracle::Prepared;
 use ggml_harness_oracle::case::Case;
 use ggml_harness_oracle::judge::Judgement;
-use ggml_harness_vocabulary::answer::Outcome;
-use ggml_harness_vocabulary::failure::{Failure, Result};
-use ggml_harness_vocabulary::program::Program;
-use ggml_harness_vocabulary::verdict::Verdict;
+use ggml_harness_vocabulary::{Failure, Outcome, Program, Result, Verdict};
 
 use super::Run;
 use super::rules::Excuse;

@@ -21,8 +21,7 @@ use ggml_harness_backends::source;
 use ggml_harness_oracle::case::Case;
 use ggml_harness_oracle::formats::Codebooks;
 use ggml_harness_oracle::generate::Support;
-use ggml_harness_vocabulary::events::{CaseVerdict, Event};
-use ggml_harness_vocabulary::failure::{During, Failure, Result};
+use ggml_harness_vocabulary::{CaseVerdict, During, Event, Failure, Result};
 
 pub use self::coverage::{uncovered_ops, uncovered_types};
 pub use self::filter::{CaseFilter, Shard};

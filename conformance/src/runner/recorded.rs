@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use ggml_harness_oracle::case::Layout;
-use ggml_harness_vocabulary::failure::Result;
+use ggml_harness_vocabulary::Result;
 
 use super::Excuses;
 use super::findings::Provenance;

@@ -8,8 +8,7 @@ use ggml_harness_oracle::case::Case;
 use ggml_harness_oracle::generate::CellState;
 use ggml_harness_oracle::judge::{Judge, Judgement, Judges};
 use ggml_harness_oracle::numbers::Precision;
-use ggml_harness_vocabulary::failure::{Failure, Result};
-use ggml_harness_vocabulary::verdict::Verdict;
+use ggml_harness_vocabulary::{Failure, Result, Verdict};
 
 use super::Runner;
 use crate::Loaded;

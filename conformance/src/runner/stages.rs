@@ -12,10 +12,7 @@ use ggml_harness_oracle::generate::{Stream, Support};
 use ggml_harness_oracle::judge::Judgement;
 use ggml_harness_oracle::op::Op;
 use ggml_harness_oracle::ops;
-use ggml_harness_vocabulary::events::Event;
-use ggml_harness_vocabulary::failure::{Failure, Result};
-use ggml_harness_vocabulary::finding::Finding;
-use ggml_harness_vocabulary::verdict::Verdict;
+use ggml_harness_vocabulary::{Event, Failure, Finding, Result, Verdict};
 
 use super::cells::Cells;
 use super::findings::{Groups, Provenance};

@@ -4,9 +4,7 @@ use std::time::{Duration, Instant};
 
 use ggml_harness_oracle::case::Case;
 use ggml_harness_oracle::shrink::shrink;
-use ggml_harness_vocabulary::failure::{Failure, Result};
-use ggml_harness_vocabulary::finding::Finding;
-use ggml_harness_vocabulary::verdict::Verdict;
+use ggml_harness_vocabulary::{Failure, Finding, Result, Verdict};
 
 use super::findings::Group;
 use super::lane::{Attempt, Lane};

@@ -113,8 +113,7 @@ impl<T, E: Into<Failure>> During<T> for Result<T, E> {
 macro_rules! ensure {
     ($condition:expr, $kind:ident, $($message:tt)+) => {
         if !$condition {
-            return Err($crate::failure::Failure::$kind(format!($($message)+)).into());
+            return Err($crate::Failure::$kind(format!($($message)+)).into());
         }
     };
 }
-pub use ensure;

@@ -1,13 +1,20 @@
 //! The words that every part of ggml-harness shares: programs and their answers, verdicts and
 //! findings, failures, and the one YAML reader. docs/architecture.md has the glossary.
 
-pub mod answer;
-pub mod events;
-pub mod failure;
-pub mod finding;
+mod answer;
+mod events;
+mod failure;
+mod finding;
 pub mod git;
-pub mod program;
+mod program;
 pub mod suggest;
 pub mod timing;
-pub mod verdict;
+mod verdict;
 pub mod yaml;
+
+pub use answer::{Answer, Death, Note, Outcome, Output, Phase};
+pub use events::{CaseVerdict, Event, GraphFacts};
+pub use failure::{During, Failure, JobFailed, Result};
+pub use finding::{Finding, KnownAs, Mismatch, Topic};
+pub use program::{Arg, GraphStep, Program, Route, Side, Slot, Step};
+pub use verdict::Verdict;

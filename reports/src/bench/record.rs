@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use chrono::{DateTime, Utc};
-use ggml_harness_vocabulary::failure::{Failure, Result, ensure};
 use ggml_harness_vocabulary::timing::{Change, Comparison, Measured};
+use ggml_harness_vocabulary::{Failure, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::file::{load, parse_record};

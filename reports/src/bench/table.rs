@@ -1,6 +1,6 @@
 //! `bench.csv`, for a spreadsheet.
 
-use ggml_harness_vocabulary::failure::{Failure, Result};
+use ggml_harness_vocabulary::{Failure, Result};
 
 use super::BenchRecord;
 use crate::escape::line;

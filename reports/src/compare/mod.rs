@@ -3,7 +3,7 @@
 
 mod page;
 
-use ggml_harness_vocabulary::verdict::Verdict;
+use ggml_harness_vocabulary::Verdict;
 use serde::{Deserialize, Serialize};
 
 use crate::bench::BenchRecord;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::Path;
 
-use ggml_harness_vocabulary::failure::{During, Failure, Result, ensure};
+use ggml_harness_vocabulary::{During, Failure, Result, ensure};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 

@@ -4,7 +4,7 @@ mod audit;
 mod claims;
 mod manifest;
 
-use ggml_harness_vocabulary::failure::{Failure, Result};
+use ggml_harness_vocabulary::{Failure, Result};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 

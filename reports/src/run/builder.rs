@@ -6,10 +6,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Instant, SystemTime};
 
 use chrono::{DateTime, SubsecRound, Utc};
-use ggml_harness_vocabulary::events::{CaseVerdict, Event};
-use ggml_harness_vocabulary::failure::{During, Result};
-use ggml_harness_vocabulary::finding::Finding;
 use ggml_harness_vocabulary::git::without_credentials;
+use ggml_harness_vocabulary::{CaseVerdict, During, Event, Finding, Result};
 
 use super::counts::was_executed;
 use super::{Digest, Header, RunRecord, State, VariantRecord};

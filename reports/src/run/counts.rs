@@ -6,8 +6,7 @@ use std::iter::Sum;
 use std::num::ParseIntError;
 use std::ops::AddAssign;
 
-use ggml_harness_vocabulary::events::CaseVerdict;
-use ggml_harness_vocabulary::verdict::Verdict;
+use ggml_harness_vocabulary::{CaseVerdict, Verdict};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use ggml_harness_vocabulary::finding::{Finding, Topic};
+use ggml_harness_vocabulary::{Finding, Topic};
 
 use super::overview::{counted, listed};
 use super::{Header, RunRecord};

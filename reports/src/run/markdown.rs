@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ggml_harness_vocabulary::finding::Finding;
+use ggml_harness_vocabulary::Finding;
 
 use super::RunRecord;
 use super::finding::{Group, known_lines};

@@ -1,7 +1,6 @@
 //! Joins the records of a job matrix: variants side by side, and shards added up.
 
-use ggml_harness_vocabulary::failure::{During, Failure, Result, ensure};
-use ggml_harness_vocabulary::finding::Finding;
+use ggml_harness_vocabulary::{During, Failure, Finding, Result, ensure};
 
 use super::{Header, RunRecord, Shard, State, VariantRecord};
 

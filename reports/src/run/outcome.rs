@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use ggml_harness_vocabulary::finding::Finding;
+use ggml_harness_vocabulary::Finding;
 use serde::Serialize;
 
 use super::{RunRecord, State, VariantRecord};

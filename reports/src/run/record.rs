@@ -4,10 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use chrono::{DateTime, Utc};
-use ggml_harness_vocabulary::events::GraphFacts;
-use ggml_harness_vocabulary::failure::{Failure, Result};
-use ggml_harness_vocabulary::finding::Finding;
-use ggml_harness_vocabulary::verdict::Verdict;
+use ggml_harness_vocabulary::{Failure, Finding, GraphFacts, Result, Verdict};
 use serde::{Deserialize, Serialize};
 
 use super::{Conclusion, Counts, Digest};

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use ggml_harness_vocabulary::failure::{Failure, Result};
+use ggml_harness_vocabulary::{Failure, Result};
 
 use super::{FORMAT, Page, RunRecord, junit};
 use crate::file::{parse_record, write_atomically};

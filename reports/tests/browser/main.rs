@@ -9,9 +9,7 @@ use ggml_harness_oracle::formats::{Codebooks, Type};
 use ggml_harness_oracle::op::Draw;
 use ggml_harness_reports::bench::{BenchRecord, Trends};
 use ggml_harness_reports::run::{Header, Page, RecordBuilder, RunRecord, VariantRecord};
-use ggml_harness_vocabulary::events::{CaseVerdict, Event};
-use ggml_harness_vocabulary::finding::{Finding, Mismatch};
-use ggml_harness_vocabulary::verdict::Verdict;
+use ggml_harness_vocabulary::{CaseVerdict, Event, Finding, Mismatch, Verdict};
 use serde_json::{Value, json};
 
 use comparisons::{filled_with, fixture, night};

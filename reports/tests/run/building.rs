@@ -1,6 +1,5 @@
 use ggml_harness_reports::run::{Digest, RecordBuilder, State};
-use ggml_harness_vocabulary::events::{CaseVerdict, Event};
-use ggml_harness_vocabulary::verdict::Verdict;
+use ggml_harness_vocabulary::{CaseVerdict, Event, Verdict};
 
 use crate::samples::{cpu, header, judged, run};
 

@@ -1,9 +1,7 @@
 use ggml_harness_reports::run::{
     Conclusion, Header, RunRecord, Shard, State, VariantRecord, merge, terminal_summary,
 };
-use ggml_harness_vocabulary::events::CaseVerdict;
-use ggml_harness_vocabulary::finding::Finding;
-use ggml_harness_vocabulary::verdict::Verdict;
+use ggml_harness_vocabulary::{CaseVerdict, Finding, Verdict};
 
 use crate::samples::{cpu, fixture, header, judged, run, run_with, wrong};
 

@@ -1,6 +1,5 @@
 use ggml_harness_reports::run::{Conclusion, RunRecord, State, VariantRecord};
-use ggml_harness_vocabulary::finding::Finding;
-use ggml_harness_vocabulary::verdict::Verdict;
+use ggml_harness_vocabulary::{Finding, Verdict};
 
 use crate::samples::{cpu, header, judged, report, run, run_with, wrong};
 

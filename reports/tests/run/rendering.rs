@@ -1,6 +1,5 @@
 use ggml_harness_reports::run::{RunRecord, State, VariantRecord, finding_text, terminal_summary};
-use ggml_harness_vocabulary::finding::{Finding, KnownAs, Topic};
-use ggml_harness_vocabulary::verdict::Verdict;
+use ggml_harness_vocabulary::{Finding, KnownAs, Topic, Verdict};
 
 use crate::samples::{cpu, fixture, header, judged, report, run, run_with, wrong};
 

@@ -3,9 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use ggml_harness_reports::run::{Header, RecordBuilder, RunRecord, Source, VariantRecord, load};
-use ggml_harness_vocabulary::events::{CaseVerdict, Event};
-use ggml_harness_vocabulary::finding::{Finding, Mismatch, Topic};
-use ggml_harness_vocabulary::verdict::Verdict;
+use ggml_harness_vocabulary::{CaseVerdict, Event, Finding, Mismatch, Topic, Verdict};
 
 pub fn fixture_path() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/run/fixtures/format-1.json")

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use ggml_harness_reports::escape;
-use ggml_harness_vocabulary::failure::Failure;
+use ggml_harness_vocabulary::Failure;
 use ggml_harness_vocabulary::git::without_credentials;
 use http::{HeaderMap, Uri};
 

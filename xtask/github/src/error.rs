@@ -1,6 +1,6 @@
 //! How a request fails, which decides whether its step is tried again.
 
-use ggml_harness_vocabulary::failure::Failure;
+use ggml_harness_vocabulary::Failure;
 use http::StatusCode;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -1,6 +1,6 @@
 //! One issue that is rewritten in place, so that a nightly job does not open a new one each night.
 
-use ggml_harness_vocabulary::failure::Failure;
+use ggml_harness_vocabulary::Failure;
 use http::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};

@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 
 use ggml_harness_backends::context::Context;
 use ggml_harness_reports::escape;
-use ggml_harness_vocabulary::failure::Failure;
+use ggml_harness_vocabulary::Failure;
 use http::{Method, StatusCode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;

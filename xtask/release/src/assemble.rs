@@ -12,7 +12,7 @@ use ggml_harness_backends::source::{self, Source};
 use ggml_harness_backends::{backend, binary};
 use ggml_harness_matrices::Variant;
 use ggml_harness_reports::release::{Asset, Build, Claims, Provider, to_json};
-use ggml_harness_vocabulary::failure::{During, Failure, Result};
+use ggml_harness_vocabulary::{During, Failure, Result};
 
 use super::checks::outside;
 use super::contents::{Contents, Entry};

@@ -7,7 +7,7 @@ use ggml_harness_backends::source::{Origin, Source};
 use ggml_harness_matrices::Matrix;
 use ggml_harness_reports::escape::line;
 use ggml_harness_reports::release::{Audit, Claims, Manifest};
-use ggml_harness_vocabulary::failure::{During, Failure, Result, ensure};
+use ggml_harness_vocabulary::{During, Failure, Result, ensure};
 
 use crate::checks::OpenArchive;
 use crate::contents::Contents;

@@ -8,7 +8,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use ggml_harness_vocabulary::failure::{During, Failure, Result, ensure};
+use ggml_harness_vocabulary::{During, Failure, Result, ensure};
 use tempfile::TempDir;
 
 const MOST_ENTRIES: usize = 100_000;

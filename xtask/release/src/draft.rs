@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use ggml_harness_backends::context::Context;
 use ggml_harness_github::{Error, GitHub, Release, Result, Uploaded, fit};
 use ggml_harness_reports::escape::line;
-use ggml_harness_vocabulary::failure::Failure;
+use ggml_harness_vocabulary::Failure;
 use serde_json::{Value, json};
 
 use super::checks::list;

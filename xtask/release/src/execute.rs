@@ -16,9 +16,7 @@ use ggml_harness_conformance::runner::{Rules, Runner};
 use ggml_harness_conformance::{Access, Loaded};
 use ggml_harness_matrices::{Backend, Matrix, Platform, Variant};
 use ggml_harness_reports::release::{Audit, Check, Checked, Facts, Provider, State};
-use ggml_harness_vocabulary::events::Event;
-use ggml_harness_vocabulary::failure::Result;
-use ggml_harness_vocabulary::verdict::Verdict;
+use ggml_harness_vocabulary::{Event, Result, Verdict};
 
 use super::checks::{OpenArchive, list};
 use super::contents::{file_name, folder_of};

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use ggml_harness_vocabulary::failure::{During, Failure, Result};
 use ggml_harness_vocabulary::git::Git;
+use ggml_harness_vocabulary::{During, Failure, Result};
 
 const TAGS: [&str; 2] = ["--match=b[0-9]*", "--match=v[0-9]*"];
 

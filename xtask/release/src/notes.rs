@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use ggml_harness_backends::context::Context;
 use ggml_harness_reports::escape::{clip, markdown_cell, markdown_span};
 use ggml_harness_reports::release::{Archive, Check, Manifest, Provider};
-use ggml_harness_vocabulary::failure::{Result, ensure};
+use ggml_harness_vocabulary::{Result, ensure};
 use regex::Regex;
 
 use super::checks::list;

@@ -7,7 +7,7 @@ use std::path::Path;
 use flate2::{Compression, GzBuilder};
 use ggml_harness_backends::context::Context;
 use ggml_harness_reports::release::Claims;
-use ggml_harness_vocabulary::failure::{During, Failure, Result};
+use ggml_harness_vocabulary::{During, Failure, Result};
 use tar::{EntryType, Header};
 use zip::write::SimpleFileOptions;
 

@@ -9,7 +9,7 @@ use ggml_harness_backends::source::{Origin, Source};
 use ggml_harness_matrices::Matrix;
 use ggml_harness_reports::file::write_atomically;
 use ggml_harness_reports::release::{self, Archive, Asset, Claims, FORMAT, Manifest, to_json};
-use ggml_harness_vocabulary::failure::{During, Failure, Result, ensure};
+use ggml_harness_vocabulary::{During, Failure, Result, ensure};
 
 use crate::assemble::Assembly;
 use crate::audit::{claims_of, files_before};

@@ -6,7 +6,7 @@ use ggml_harness_backends::binary::code_for;
 use ggml_harness_backends::platform;
 use ggml_harness_matrices::{Archive, Backend, Isa, Matrix, Variant};
 use ggml_harness_reports::release::{Asset, Claims, FORMAT, Provider};
-use ggml_harness_vocabulary::failure::{Failure, Result, ensure};
+use ggml_harness_vocabulary::{Failure, Result, ensure};
 
 use super::checks::{check_floor, list};
 use super::portability;

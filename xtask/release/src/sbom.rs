@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use ggml_harness_reports::release::{Archive, Asset, Facts, Manifest};
-use ggml_harness_vocabulary::failure::{Failure, Result};
+use ggml_harness_vocabulary::{Failure, Result};
 use serde_json::{Value, json};
 
 use super::assemble::Assembly;

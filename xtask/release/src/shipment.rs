@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use ggml_harness_backends::context::Context;
 use ggml_harness_reports::release::{Archive, Asset, Manifest};
-use ggml_harness_vocabulary::failure::{During, Failure, Result, ensure};
+use ggml_harness_vocabulary::{During, Failure, Result, ensure};
 use tempfile::TempDir;
 
 use super::checks::{gone, list};

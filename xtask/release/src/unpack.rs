@@ -8,7 +8,7 @@ use std::rc::Rc;
 use flate2::read::MultiGzDecoder;
 use ggml_harness_backends::context::Context;
 use ggml_harness_reports::escape;
-use ggml_harness_vocabulary::failure::{Failure, Result, ensure};
+use ggml_harness_vocabulary::{Failure, Result, ensure};
 use tar::EntryType;
 use walkdir::WalkDir;
 

@@ -6,7 +6,7 @@ use ggml_harness_backends::build::{BuildResult, WorkerStep, build_variant};
 use ggml_harness_backends::bundle::{self, Draft};
 use ggml_harness_backends::context::Context;
 use ggml_harness_reports::run::{Conclusion, RunRecord};
-use ggml_harness_vocabulary::failure::Result;
+use ggml_harness_vocabulary::Result;
 
 use crate::{Plan, Session};
 

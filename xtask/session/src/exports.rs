@@ -9,8 +9,7 @@ use ggml_harness_oracle::generate::Support;
 use ggml_harness_oracle::numbers::Precision;
 use ggml_harness_oracle::standalone::{self, Setting};
 use ggml_harness_reports::file::write_atomically;
-use ggml_harness_vocabulary::failure::{Failure, Result};
-use ggml_harness_vocabulary::finding::Finding;
+use ggml_harness_vocabulary::{Failure, Finding, Result};
 
 use crate::Session;
 

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use ggml_harness_matrices::{Backend, Isa, Platform, Profile, Variant};
-use ggml_harness_vocabulary::failure::Failure;
-use ggml_harness_vocabulary::suggest;
+use ggml_harness_vocabulary::{Failure, suggest};
 use serde::Serialize;
 
 /// GitHub's limit for one matrix.

@@ -10,8 +10,7 @@ use ggml_harness_backends::subject::Subject;
 use ggml_harness_conformance::recording::Recording;
 use ggml_harness_matrices::{DEFAULT_PROFILE, Matrix, Profile, Variant};
 use ggml_harness_oracle::numbers::Precision;
-use ggml_harness_vocabulary::failure::{Failure, Result};
-use ggml_harness_vocabulary::suggest;
+use ggml_harness_vocabulary::{Failure, Result, suggest};
 
 /// The values of `--source`, `--matrix`, `--profile`, `--variant` and `-b`.
 #[derive(Clone, Debug)]

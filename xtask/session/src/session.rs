@@ -15,9 +15,7 @@ use ggml_harness_conformance::{Access, Loaded};
 use ggml_harness_matrices::Variant;
 use ggml_harness_oracle::generate::Support;
 use ggml_harness_reports::run::{self, Header, RecordBuilder, State};
-use ggml_harness_vocabulary::events::Event;
-use ggml_harness_vocabulary::failure::{Failure, Result};
-use ggml_harness_vocabulary::finding::Finding;
+use ggml_harness_vocabulary::{Event, Failure, Finding, Result};
 
 use crate::{Input, Plan, SourceChoice};
 

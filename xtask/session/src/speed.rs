@@ -9,7 +9,7 @@ use ggml_harness_conformance::runner::Runner;
 use ggml_harness_matrices::Variant;
 use ggml_harness_reports::bench::{BenchRecord, Compared};
 use ggml_harness_reports::run::Header;
-use ggml_harness_vocabulary::failure::{Failure, Result};
+use ggml_harness_vocabulary::{Failure, Result};
 use regex::Regex;
 
 use crate::{Plan, Session};

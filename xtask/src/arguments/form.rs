@@ -4,7 +4,7 @@ use std::path::Path;
 
 use ggml_harness_reports::file::write_atomically;
 use ggml_harness_reports::sheet::Sheet;
-use ggml_harness_vocabulary::failure::{Failure, Result};
+use ggml_harness_vocabulary::{Failure, Result};
 
 use crate::app::App;
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use ggml_harness_backends::cpu;
 use ggml_harness_conformance::runner::{CaseFilter, Excuses, Rules, Runner, Shard};
 use ggml_harness_session::{Plan, Purpose, Session};
-use ggml_harness_vocabulary::failure::{Failure, Result};
+use ggml_harness_vocabulary::{Failure, Result};
 use regex::Regex;
 
 use super::selection::{Selection, describe};

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use ggml_harness_reports::run::{RunRecord, terminal_summary, write_reports};
-use ggml_harness_vocabulary::failure::{Failure, Result};
+use ggml_harness_vocabulary::{Failure, Result};
 
 use crate::app::App;
 use crate::exit::Exit;

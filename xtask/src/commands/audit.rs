@@ -7,8 +7,7 @@ use ggml_harness_release::{AuditOptions, Auditor, provider};
 use ggml_harness_reports::file::write_atomically;
 use ggml_harness_reports::release::{Check, Claims, FORMAT, Provider, to_json};
 use ggml_harness_session::load_matrix;
-use ggml_harness_vocabulary::failure::{Failure, Result};
-use ggml_harness_vocabulary::suggest;
+use ggml_harness_vocabulary::{Failure, Result, suggest};
 use serde_json::json;
 
 use crate::app::App;

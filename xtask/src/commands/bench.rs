@@ -10,7 +10,7 @@ use ggml_harness_reports::file::write_atomically;
 use ggml_harness_reports::run::Page;
 use ggml_harness_session::Purpose;
 use ggml_harness_session::speed::{self, Setup};
-use ggml_harness_vocabulary::failure::Result;
+use ggml_harness_vocabulary::Result;
 use regex::Regex;
 
 use crate::app::{App, table};

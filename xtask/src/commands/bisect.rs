@@ -6,7 +6,7 @@ use ggml_harness_conformance::runner::Runner;
 use ggml_harness_session::bisect::{Bisection, Target};
 use ggml_harness_session::speed::Setup;
 use ggml_harness_session::{Choice, Purpose, SourceChoice};
-use ggml_harness_vocabulary::failure::{Failure, Result, ensure};
+use ggml_harness_vocabulary::{Failure, Result, ensure};
 
 use crate::app::App;
 use crate::arguments::judging::JudgingArgs;

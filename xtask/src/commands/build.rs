@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use ggml_harness_backends::build::WorkerStep;
 use ggml_harness_reports::run::write_reports;
 use ggml_harness_session::{Purpose, build};
-use ggml_harness_vocabulary::failure::Result;
+use ggml_harness_vocabulary::Result;
 
 use crate::app::App;
 use crate::arguments::selection::{Selection, describe};

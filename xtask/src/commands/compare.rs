@@ -7,7 +7,7 @@ use ggml_harness_matrices::Seed;
 use ggml_harness_reports::compare::Fate;
 use ggml_harness_session::compare::compare;
 use ggml_harness_session::{Purpose, speed};
-use ggml_harness_vocabulary::failure::{Failure, Result};
+use ggml_harness_vocabulary::{Failure, Result};
 
 use crate::app::App;
 use crate::arguments::form::Form;

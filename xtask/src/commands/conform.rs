@@ -8,7 +8,7 @@ use ggml_harness_conformance::runner::{Excuses, Shard, Suite};
 use ggml_harness_matrices::Seed;
 use ggml_harness_reports::run::{self, Filters, Finished, Header};
 use ggml_harness_session::{Plan, Purpose, Session};
-use ggml_harness_vocabulary::failure::{During, Failure, Result};
+use ggml_harness_vocabulary::{During, Failure, Result};
 use regex::Regex;
 
 use crate::app::App;

@@ -10,7 +10,7 @@ use ggml_harness_backends::tools::{self, CMAKE, NINJA, Tool};
 use ggml_harness_backends::{backend, cpu};
 use ggml_harness_matrices::{Backend, Isa, Variant};
 use ggml_harness_session::load_matrix;
-use ggml_harness_vocabulary::failure::Result;
+use ggml_harness_vocabulary::Result;
 
 use crate::app::{App, table};
 use crate::exit::Exit;

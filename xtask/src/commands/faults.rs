@@ -5,8 +5,7 @@ use std::path::PathBuf;
 use ggml_harness_conformance::faults::{self, Fault};
 use ggml_harness_conformance::runner::Runner;
 use ggml_harness_session::faults::{FaultyBuild, Peer};
-use ggml_harness_vocabulary::failure::{Failure, Result};
-use ggml_harness_vocabulary::suggest;
+use ggml_harness_vocabulary::{Failure, Result, suggest};
 
 use crate::app::{App, table};
 use crate::arguments::judging::{Jobs, JudgingArgs};

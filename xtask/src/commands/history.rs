@@ -6,7 +6,7 @@ use ggml_harness_reports::bench::BenchRecord;
 use ggml_harness_reports::bench::history::Place;
 use ggml_harness_reports::escape::line;
 use ggml_harness_reports::sheet::counted;
-use ggml_harness_vocabulary::failure::Result;
+use ggml_harness_vocabulary::Result;
 
 use crate::app::App;
 use crate::exit::Exit;

@@ -7,7 +7,7 @@ use ggml_harness_release::{DEFAULT_FOLDER, PackageOptions, Packager};
 use ggml_harness_reports::file::write_atomically;
 use ggml_harness_reports::release::Manifest;
 use ggml_harness_session::load_matrix;
-use ggml_harness_vocabulary::failure::{Failure, Result};
+use ggml_harness_vocabulary::{Failure, Result};
 
 use crate::app::{App, table};
 use crate::arguments::floor::floor;

@@ -3,7 +3,7 @@
 use ggml_harness_backends::backend;
 use ggml_harness_session::legs::{GpuRunners, Legs, legs};
 use ggml_harness_session::{Plan, Purpose};
-use ggml_harness_vocabulary::failure::Result;
+use ggml_harness_vocabulary::Result;
 use serde_json::{Value, json};
 
 use crate::app::App;

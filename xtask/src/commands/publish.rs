@@ -6,7 +6,7 @@ use ggml_harness_backends::context::Observer;
 use ggml_harness_release::{DEFAULT_FOLDER, Publisher, ReleaseNotes, Shipment};
 use ggml_harness_reports::escape;
 use ggml_harness_reports::release::Manifest;
-use ggml_harness_vocabulary::failure::{Failure, Result};
+use ggml_harness_vocabulary::{Failure, Result};
 
 use crate::app::{App, table};
 use crate::arguments::remote::RemoteArgs;

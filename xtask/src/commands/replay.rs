@@ -9,9 +9,7 @@ use ggml_harness_reports::escape::line;
 use ggml_harness_reports::file::write_atomically;
 use ggml_harness_reports::run::{Conclusion, finding_text, write_reports};
 use ggml_harness_session::Purpose;
-use ggml_harness_vocabulary::events::Event;
-use ggml_harness_vocabulary::failure::{During, Failure, Result};
-use ggml_harness_vocabulary::verdict::Verdict;
+use ggml_harness_vocabulary::{During, Event, Failure, Result, Verdict};
 
 use crate::app::App;
 use crate::arguments::judging::SessionArgs;

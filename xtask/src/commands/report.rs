@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use ggml_harness_reports::bench::{BenchRecord, Trends, history};
 use ggml_harness_reports::records::Records;
 use ggml_harness_reports::run::{Page, annotations};
-use ggml_harness_vocabulary::failure::Result;
+use ggml_harness_vocabulary::Result;
 
 use crate::app::App;
 use crate::arguments::output::Output;

@@ -8,8 +8,7 @@ use ggml_harness_conformance::runner::Suite;
 use ggml_harness_reports::run::Conclusion;
 use ggml_harness_reports::support::{self, Row, Supported};
 use ggml_harness_session::Purpose;
-use ggml_harness_vocabulary::events::Event;
-use ggml_harness_vocabulary::failure::{Failure, Result};
+use ggml_harness_vocabulary::{Event, Failure, Result};
 
 use crate::app::{App, table};
 use crate::arguments::judging::{FilterArgs, SessionArgs};

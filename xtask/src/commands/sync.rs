@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use ggml_harness_github::Remote;
 use ggml_harness_sync::{Action, ApplyOptions, Lint, Repositories};
-use ggml_harness_vocabulary::failure::Result;
+use ggml_harness_vocabulary::Result;
 
 use crate::app::App;
 use crate::arguments::form::Form;

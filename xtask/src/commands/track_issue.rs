@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use ggml_harness_github::Tracking;
-use ggml_harness_vocabulary::failure::{Failure, Result};
+use ggml_harness_vocabulary::{Failure, Result};
 
 use crate::app::App;
 use crate::arguments::remote::RemoteArgs;

@@ -4,7 +4,7 @@
 use std::collections::{HashMap, HashSet};
 
 use ggml_harness_reports::sync::{Cause, Drift, DriftStatus};
-use ggml_harness_vocabulary::failure::Result;
+use ggml_harness_vocabulary::Result;
 
 use super::layout::{inside, join};
 use super::merge::{Merged, merge};

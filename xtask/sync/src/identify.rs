@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use ggml_harness_reports::sync::Identified;
-use ggml_harness_vocabulary::failure::Result;
+use ggml_harness_vocabulary::Result;
 
 use super::pair::Pair;
 use super::queue::Queue;

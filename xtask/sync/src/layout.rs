@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use ggml_harness_vocabulary::failure::{Failure, Result};
-use ggml_harness_vocabulary::yaml;
+use ggml_harness_vocabulary::{Failure, Result, yaml};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 

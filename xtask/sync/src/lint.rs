@@ -7,8 +7,8 @@ use std::path::Path;
 use ggml_harness_github::GitHub;
 use ggml_harness_reports::escape::line;
 use ggml_harness_reports::sheet::counted;
-use ggml_harness_vocabulary::failure::{Failure, Result, ensure};
 use ggml_harness_vocabulary::git::Repository;
+use ggml_harness_vocabulary::{Failure, Result, ensure};
 use serde_json::json;
 
 use super::numbering::tag;

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use ggml_harness_reports::sync::{MarkerState, SyncRecord};
-use ggml_harness_vocabulary::failure::{Failure, Result};
 use ggml_harness_vocabulary::git::Repository;
+use ggml_harness_vocabulary::{Failure, Result};
 use regex::Regex;
 
 use super::pair::Pair;

@@ -1,6 +1,6 @@
 //! The three-way merge of one file.
 
-use ggml_harness_vocabulary::failure::{Failure, Result};
+use ggml_harness_vocabulary::{Failure, Result};
 
 use super::scratch::{Entry, Scratch};
 

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 
 use ggml_harness_backends::context::Context;
 use ggml_harness_backends::source;
-use ggml_harness_vocabulary::failure::{Failure, Result};
 use ggml_harness_vocabulary::git::{Repository, is_url, without_credentials};
+use ggml_harness_vocabulary::{Failure, Result};
 
 use super::layout::{self, Layout};
 use super::numbering::HUB;

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 
 use ggml_harness_reports::sync::{Patch, PatchState};
-use ggml_harness_vocabulary::failure::{Failure, Result};
 use ggml_harness_vocabulary::git::trimmed;
+use ggml_harness_vocabulary::{Failure, Result};
 
 use super::layout::{inside, join, matches};
 use super::numbering::HUB;

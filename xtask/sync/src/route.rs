@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ggml_harness_vocabulary::failure::{Failure, Result};
 use ggml_harness_vocabulary::git::Repository;
+use ggml_harness_vocabulary::{Failure, Result};
 
 use super::layout::{self, Layout, inside, join, matches};
 use super::numbering::{self, HUB, PROJECTS};

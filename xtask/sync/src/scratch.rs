@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 
-use ggml_harness_vocabulary::failure::{Failure, Result};
 use ggml_harness_vocabulary::git::{Git, Repository};
+use ggml_harness_vocabulary::{Failure, Result};
 
 /// A file in a tree.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

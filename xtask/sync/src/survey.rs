@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use ggml_harness_backends::context::Context;
 use ggml_harness_reports::sync::{Cause, Commit, FORMAT, Identified, Place, Style, SyncRecord};
-use ggml_harness_vocabulary::failure::Result;
+use ggml_harness_vocabulary::Result;
 
 use super::identify::{Match, identify};
 use super::numbering::{HUB, listed};

@@ -4,7 +4,7 @@
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
-use ggml_harness_vocabulary::failure::Result;
+use ggml_harness_vocabulary::Result;
 
 use super::numbering::essence;
 use super::pair::once;

@@ -2,7 +2,7 @@
 
 mod condition;
 
-use ggml_harness_vocabulary::verdict::Verdict;
+use ggml_harness_vocabulary::Verdict;
 use serde::Deserialize;
 
 use self::condition::Condition;

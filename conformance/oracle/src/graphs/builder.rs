@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ggml_harness_vocabulary::program::Side;
+use ggml_harness_vocabulary::Side;
 use sha2::{Digest, Sha256};
 
 use super::schedule::Batch;

@@ -3,9 +3,7 @@
 //! The real execution shows only its results. What is judged is one that pauses to read as many nodes as
 //! it can while its results keep the real one's bits, so the verdict is about the real execution.
 
-use ggml_harness_vocabulary::failure::Result;
-use ggml_harness_vocabulary::program::{Route, Side};
-use ggml_harness_vocabulary::verdict::Verdict;
+use ggml_harness_vocabulary::{Result, Route, Side, Verdict};
 
 use super::agreement::disagreement;
 use super::execution::Execution;

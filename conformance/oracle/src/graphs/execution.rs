@@ -2,9 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ggml_harness_vocabulary::answer::{Note, Output};
-use ggml_harness_vocabulary::failure::Result;
-use ggml_harness_vocabulary::verdict::Verdict;
+use ggml_harness_vocabulary::{Note, Output, Result, Verdict};
 
 use super::lowering::{Mode, lower};
 use super::script::{Id, Script};

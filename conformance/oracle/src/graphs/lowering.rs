@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ggml_harness_vocabulary::program::{Arg, GraphStep, Program, Route, Side, Slot, Step};
+use ggml_harness_vocabulary::{Arg, GraphStep, Program, Route, Side, Slot, Step};
 
 use super::script::{Id, Joint, Kind, Pass, Script};
 use crate::args;

@@ -3,8 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use ggml_harness_vocabulary::answer::Output;
-use ggml_harness_vocabulary::verdict::Verdict;
+use ggml_harness_vocabulary::{Output, Verdict};
 
 use super::contents::{Contents, zeros};
 use super::execution::{Execution, Started};

@@ -2,7 +2,7 @@
 //!
 //! Every value has the shape `[width, heads, tokens]`, so any step can read any earlier one.
 
-use ggml_harness_vocabulary::program::Side;
+use ggml_harness_vocabulary::Side;
 
 use super::builder::{Builder, op};
 use super::keys::MOST_NODES;

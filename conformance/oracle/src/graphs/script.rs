@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ggml_harness_vocabulary::program::{Program, Route, Side};
+use ggml_harness_vocabulary::{Program, Route, Side};
 
 use super::builder::Builder;
 use super::lowering::{self, Mode};

@@ -3,8 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use ggml_harness_vocabulary::answer::Output;
-use ggml_harness_vocabulary::program::Slot;
+use ggml_harness_vocabulary::{Output, Slot};
 
 use super::agreement::disagreement;
 use super::contents::{Contents, zeros};

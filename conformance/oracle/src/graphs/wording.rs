@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ggml_harness_vocabulary::events::GraphFacts;
+use ggml_harness_vocabulary::GraphFacts;
 
 use super::execution::Execution;
 use super::script::{Id, Kind, Pass, Script};

@@ -1,7 +1,6 @@
 //! Compares an output's elements with what the reference accepts.
 
-use ggml_harness_vocabulary::finding::Mismatch;
-use ggml_harness_vocabulary::verdict::Verdict;
+use ggml_harness_vocabulary::{Mismatch, Verdict};
 
 use super::{Judgement, error_map};
 use crate::formats::{self, Type};

@@ -7,9 +7,7 @@ mod read;
 
 use std::rc::Rc;
 
-use ggml_harness_vocabulary::answer::{Death, Outcome, Output, Phase};
-use ggml_harness_vocabulary::finding::Mismatch;
-use ggml_harness_vocabulary::verdict::Verdict;
+use ggml_harness_vocabulary::{Death, Mismatch, Outcome, Output, Phase, Verdict};
 
 pub(crate) use compare::compare;
 pub(crate) use node::{Node, Operand};

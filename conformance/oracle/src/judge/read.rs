@@ -1,7 +1,6 @@
 //! Takes an output's elements out of the memory that it is a view of.
 
-use ggml_harness_vocabulary::answer::Output;
-use ggml_harness_vocabulary::verdict::Verdict;
+use ggml_harness_vocabulary::{Output, Verdict};
 
 use super::Judgement;
 use crate::case::Placement;

@@ -3,7 +3,7 @@
 //! Sizes, layouts, poison, guards, thread counts, aliasing and shrinking are not part of a definition.
 //! Shared code derives them from the keys and operands that it declares.
 
-use ggml_harness_vocabulary::program::Slot;
+use ggml_harness_vocabulary::Slot;
 use semver::Version;
 
 use super::{Call, Computation, Draw, Expected, Graph, Inputs, Key, MakeInputs, Op, Reference, Rule};

@@ -1,13 +1,13 @@
 //! What a definition builds its op with.
 
-use ggml_harness_vocabulary::program::{Arg, Program, Slot};
+use ggml_harness_vocabulary::{Arg, Program, Slot};
 
 use crate::formats::Type;
 
 /// Makes a `Vec<Arg>` from slots, numbers, flags, types and the names of constants.
 #[macro_export]
 macro_rules! args {
-    ($($arg:expr),* $(,)?) => { vec![$(ggml_harness_vocabulary::program::Arg::from($arg)),*] };
+    ($($arg:expr),* $(,)?) => { vec![$(ggml_harness_vocabulary::Arg::from($arg)),*] };
 }
 
 impl From<Type> for Arg {

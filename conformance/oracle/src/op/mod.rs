@@ -6,8 +6,7 @@ mod graph;
 mod inputs;
 mod key;
 
-use ggml_harness_vocabulary::program::Slot;
-use ggml_harness_vocabulary::suggest;
+use ggml_harness_vocabulary::{Slot, suggest};
 use semver::Version;
 
 pub use definition::{BUFFERS, Definition, Forms};

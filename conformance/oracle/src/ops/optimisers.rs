@@ -1,6 +1,6 @@
 //! One step of an optimiser, which changes the weights and its own state in place.
 
-use ggml_harness_vocabulary::program::Slot;
+use ggml_harness_vocabulary::Slot;
 
 use super::types::FLOATS;
 use crate::args;

@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use ggml_harness_vocabulary::program::{Arg, Slot};
+use ggml_harness_vocabulary::{Arg, Slot};
 
 use super::types::{FLOATS, exactly};
 use crate::args;

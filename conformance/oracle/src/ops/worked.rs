@@ -1,6 +1,6 @@
 //! For tests: what a definition's reference gives for chosen inputs.
 
-use ggml_harness_vocabulary::verdict::Verdict;
+use ggml_harness_vocabulary::Verdict;
 
 use crate::case::Case;
 use crate::formats::Codebooks;

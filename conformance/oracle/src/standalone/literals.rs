@@ -1,6 +1,6 @@
 //! Values as C source.
 
-use ggml_harness_vocabulary::program::Arg;
+use ggml_harness_vocabulary::Arg;
 
 use crate::formats::{Type, round_to};
 use crate::numbers::{Approx, TINY};

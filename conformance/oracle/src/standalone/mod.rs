@@ -5,9 +5,7 @@ mod literals;
 use std::error::Error;
 use std::fmt::Write;
 
-use ggml_harness_vocabulary::finding::Finding;
-use ggml_harness_vocabulary::program::{Arg, Slot, Step};
-use ggml_harness_vocabulary::verdict::Verdict;
+use ggml_harness_vocabulary::{Arg, Finding, Slot, Step, Verdict};
 use regex::Regex;
 use semver::Version;
 

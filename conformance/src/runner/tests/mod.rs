@@ -16,12 +16,9 @@ use ggml_harness_oracle::case::Case;
 use ggml_harness_oracle::formats::Codebooks;
 use ggml_harness_oracle::generate::Support;
 use ggml_harness_oracle::numbers::{Precision, Tensor};
-use ggml_harness_vocabulary::answer::{Answer, Death, Outcome, Output};
-use ggml_harness_vocabulary::events::{CaseVerdict, Event};
-use ggml_harness_vocabulary::failure::Result;
-use ggml_harness_vocabulary::finding::Finding;
-use ggml_harness_vocabulary::program::Step;
-use ggml_harness_vocabulary::verdict::Verdict;
+use ggml_harness_vocabulary::{
+    Answer, CaseVerdict, Death, Event, Finding, Outcome, Output, Result, Step, Verdict,
+};
 
 use super::{CaseFilter, Excuses, Rules, Runner, Suite};
 use crate::executor::{Executor, Request};

@@ -1,6 +1,6 @@
 //! A history on a branch of a git repository.
 
-use ggml_harness_vocabulary::failure::Result;
+use ggml_harness_vocabulary::Result;
 use ggml_harness_vocabulary::git::{Git, REMOTE};
 
 use super::folder::RECORDS;

@@ -3,8 +3,8 @@
 
 use std::path::{Path, PathBuf};
 
-use ggml_harness_vocabulary::failure::{During, Failure, Result};
 use ggml_harness_vocabulary::timing::Standing;
+use ggml_harness_vocabulary::{During, Failure, Result};
 use sha2::{Digest, Sha256};
 
 use crate::bench::BenchRecord;

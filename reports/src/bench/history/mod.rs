@@ -6,8 +6,8 @@ mod folder;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use ggml_harness_vocabulary::failure::{Failure, Result, ensure};
 use ggml_harness_vocabulary::git::{split_revision, without_credentials};
+use ggml_harness_vocabulary::{Failure, Result, ensure};
 
 use self::branch::DataBranch;
 use super::{BenchRecord, Trends};

@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ggml_harness_vocabulary::finding::Finding;
-use ggml_harness_vocabulary::verdict::Verdict;
+use ggml_harness_vocabulary::{Finding, Verdict};
 use minijinja::{Value, context};
 use serde::Serialize;
 

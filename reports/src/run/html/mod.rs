@@ -7,7 +7,7 @@ mod speed;
 use std::collections::HashMap;
 use std::path::Path;
 
-use ggml_harness_vocabulary::failure::{Failure, Result};
+use ggml_harness_vocabulary::{Failure, Result};
 use minijinja::{Environment, UndefinedBehavior, Value, context};
 use serde_json::json;
 

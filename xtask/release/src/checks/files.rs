@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use ggml_harness_reports::release::{Check, Checked};
-use ggml_harness_vocabulary::failure::Result;
+use ggml_harness_vocabulary::Result;
 use regex::Regex;
 
 use super::{OpenArchive, matches};

@@ -10,7 +10,7 @@ mod search_paths;
 
 use ggml_harness_backends::context::Context;
 use ggml_harness_reports::release::{Audit, Claims, Facts};
-use ggml_harness_vocabulary::failure::Result;
+use ggml_harness_vocabulary::Result;
 
 pub use self::files::gone;
 pub use self::floor::check_floor;

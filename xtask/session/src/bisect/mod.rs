@@ -15,8 +15,8 @@ use ggml_harness_conformance::bench::statistics;
 use ggml_harness_conformance::runner::Runner;
 use ggml_harness_reports::escape::line;
 use ggml_harness_reports::sheet::counted;
-use ggml_harness_vocabulary::failure::{Failure, Result};
 use ggml_harness_vocabulary::git::{Repository, is_url};
+use ggml_harness_vocabulary::{Failure, Result};
 
 use self::search::{Mark, first_bad};
 pub use self::symptom::Target;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use ggml_harness_vocabulary::failure::Result;
+use ggml_harness_vocabulary::Result;
 use ggml_harness_vocabulary::git::Repository;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

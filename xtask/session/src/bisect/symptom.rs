@@ -6,9 +6,8 @@ use ggml_harness_conformance::bench::{self, Benchmark, statistics};
 use ggml_harness_conformance::runner::Runner;
 use ggml_harness_oracle::case::Case;
 use ggml_harness_reports::bench::{interval, percent};
-use ggml_harness_vocabulary::failure::{Failure, Result};
 use ggml_harness_vocabulary::timing::{Change, Estimate, Standing};
-use ggml_harness_vocabulary::verdict::Verdict;
+use ggml_harness_vocabulary::{Failure, Result, Verdict};
 
 use super::search::Mark;
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use ggml_harness_reports::compare::{ApiChange, ApiKind, Change};
-use ggml_harness_vocabulary::failure::{During, Failure, Result};
+use ggml_harness_vocabulary::{During, Failure, Result};
 use regex::Regex;
 
 /// Words that end a parameter and are not its name.

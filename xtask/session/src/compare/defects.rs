@@ -9,10 +9,7 @@ use ggml_harness_conformance::runner::{Runner, Suite};
 use ggml_harness_oracle::case::Case;
 use ggml_harness_oracle::generate::Support;
 use ggml_harness_reports::compare::{DefectChange, Fate, Memory};
-use ggml_harness_vocabulary::events::Event;
-use ggml_harness_vocabulary::failure::{Failure, Result, ensure};
-use ggml_harness_vocabulary::finding::Finding;
-use ggml_harness_vocabulary::verdict::Verdict;
+use ggml_harness_vocabulary::{Event, Failure, Finding, Result, Verdict, ensure};
 
 /// A case whose verdicts differ runs this many more times, since a race does not always show.
 const REPEATS: usize = 4;

@@ -8,7 +8,7 @@ use ggml_harness_backends::context::Context;
 use ggml_harness_conformance::Loaded;
 use ggml_harness_conformance::runner::{Runner, Suite, uncovered_ops, uncovered_types};
 use ggml_harness_reports::compare::{CompareRecord, FORMAT, VariantChanges};
-use ggml_harness_vocabulary::failure::{Failure, Result};
+use ggml_harness_vocabulary::{Failure, Result};
 
 use self::api::Api;
 use self::defects::DefectSearch;

@@ -8,9 +8,7 @@ use ggml_harness_conformance::faults::{self, Fault, SWITCH};
 use ggml_harness_conformance::runner::{CaseFilter, Runner, Suite};
 use ggml_harness_conformance::{Access, Loaded};
 use ggml_harness_matrices::{Edit, Profile};
-use ggml_harness_vocabulary::events::Event;
-use ggml_harness_vocabulary::failure::Result;
-use ggml_harness_vocabulary::finding::Finding;
+use ggml_harness_vocabulary::{Event, Finding, Result};
 
 pub use self::peer::Peer;
 use crate::{Choice, Purpose, Session, SourceChoice};

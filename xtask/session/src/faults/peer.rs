@@ -6,7 +6,7 @@ use std::process::Command;
 use ggml_harness_backends::context::Context;
 use ggml_harness_backends::worker::Launch;
 use ggml_harness_conformance::faults::{Fault, SWITCH};
-use ggml_harness_vocabulary::failure::{During, Failure, Result, ensure};
+use ggml_harness_vocabulary::{During, Failure, Result, ensure};
 use tempfile::TempDir;
 
 pub struct Peer {

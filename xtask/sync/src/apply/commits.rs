@@ -3,7 +3,7 @@
 
 use std::io::Write;
 
-use ggml_harness_vocabulary::failure::{Failure, Result, ensure};
+use ggml_harness_vocabulary::{Failure, Result, ensure};
 
 use super::journal::Journal;
 use crate::drift::SKIPPED;

@@ -6,8 +6,8 @@ use std::fs::{self, File, TryLockError};
 use std::path::PathBuf;
 
 use ggml_harness_reports::file::write_atomically;
-use ggml_harness_vocabulary::failure::{During, Failure, Result};
 use ggml_harness_vocabulary::git::Repository;
+use ggml_harness_vocabulary::{During, Failure, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::layout::Layout;

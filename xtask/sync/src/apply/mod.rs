@@ -10,8 +10,8 @@ use std::collections::BTreeSet;
 
 use ggml_harness_backends::context::Context;
 use ggml_harness_reports::escape::line;
-use ggml_harness_vocabulary::failure::{During, Failure, Result, ensure};
 use ggml_harness_vocabulary::git::Repository;
+use ggml_harness_vocabulary::{During, Failure, Result, ensure};
 
 use self::journal::{Desk, Journal};
 use self::rehearsal::{Ending, Rehearsal};

@@ -2,7 +2,7 @@
 
 use ggml_harness_reports::sheet::{Section, Sheet, counted};
 use ggml_harness_reports::sync::Drift;
-use ggml_harness_vocabulary::failure::{Failure, Result};
+use ggml_harness_vocabulary::{Failure, Result};
 
 use super::commits::{CommitWriter, Conflict, Fate};
 use super::journal::Journal;

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use ggml_harness_vocabulary::failure::{During, Failure, Result, ensure};
 use ggml_harness_vocabulary::git::Repository;
+use ggml_harness_vocabulary::{During, Failure, Result, ensure};
 
 use super::commits::Conflict;
 use crate::scratch::{Entry, Files, SUBMODULE_MODE, differences};

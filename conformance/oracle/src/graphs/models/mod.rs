@@ -5,7 +5,7 @@ mod moe;
 mod rwkv;
 mod whisper;
 
-use ggml_harness_vocabulary::program::Side;
+use ggml_harness_vocabulary::Side;
 
 use super::builder::{Builder, op};
 use super::schedule::{Batch, Form};

@@ -1,6 +1,6 @@
 //! Joins ops into one definition, and adds the near misses that any chain has.
 
-use ggml_harness_vocabulary::program::Slot;
+use ggml_harness_vocabulary::Slot;
 
 use super::super::types::exactly;
 use crate::args;
@@ -24,12 +24,7 @@ pub struct Joint {
 }
 
 impl Joint {
-    pub fn call(
-        self,
-        graph: &mut Graph,
-        function: &str,
-        rest: Vec<ggml_harness_vocabulary::program::Arg>,
-    ) -> Slot {
+    pub fn call(self, graph: &mut Graph, function: &str, rest: Vec<ggml_harness_vocabulary::Arg>) -> Slot {
         let suffix = if self.in_place { "_inplace" } else { "" };
         graph.call(&format!("{function}{suffix}"), [args![self.slot], rest].concat())
     }

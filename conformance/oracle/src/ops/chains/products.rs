@@ -1,6 +1,6 @@
 //! Chains that start with a product: its bias, its scale, its activation, and the halves of a gated unit.
 
-use ggml_harness_vocabulary::program::Slot;
+use ggml_harness_vocabulary::Slot;
 
 use super::super::activations::{gelu, silu};
 use super::super::products;

@@ -1,6 +1,6 @@
 //! The router of a mixture of experts: score the experts, take the best, and weigh them.
 
-use ggml_harness_vocabulary::program::Slot;
+use ggml_harness_vocabulary::Slot;
 
 use super::super::logits::softmax;
 use super::super::types::exactly;

@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use ggml_harness_vocabulary::program::Slot;
+use ggml_harness_vocabulary::Slot;
 
 use super::MOVABLE;
 use crate::args;

@@ -1,6 +1,6 @@
 //! Gathering a signal's windows into rows, and adding such rows back into a signal.
 
-use ggml_harness_vocabulary::program::Arg;
+use ggml_harness_vocabulary::Arg;
 
 use super::window::{Form, Window, count, patches};
 use crate::args;

@@ -1,6 +1,6 @@
 //! Convolutions, whether one op or a composite constructor. Each is modelled as its function.
 
-use ggml_harness_vocabulary::program::Arg;
+use ggml_harness_vocabulary::Arg;
 
 use super::arithmetic::Arithmetic;
 use super::data;

@@ -1,6 +1,6 @@
 //! The keys, cells and sizes that MUL_MAT and MUL_MAT_ID share.
 
-use ggml_harness_vocabulary::program::Slot;
+use ggml_harness_vocabulary::Slot;
 
 use super::arithmetic::Hints;
 use super::steering::Dice;

@@ -1,6 +1,6 @@
 //! A kernel sliding over a signal of up to three dimensions, which every convolution is made of.
 
-use ggml_harness_vocabulary::program::Arg;
+use ggml_harness_vocabulary::Arg;
 
 use super::steering::{Dice, cut_back};
 use crate::case::{Case, Value};

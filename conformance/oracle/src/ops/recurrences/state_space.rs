@@ -1,6 +1,6 @@
 //! SSM_SCAN, Mamba's selective scan: `state = state exp(dt A) + B dt x`, and `y = state . C`.
 
-use ggml_harness_vocabulary::program::Slot;
+use ggml_harness_vocabulary::Slot;
 
 use super::super::types::FLOATS;
 use super::{Place, Scan, cost, dot, has_long_memory, has_model_sizes, memory, signed, sizes, snapshots};

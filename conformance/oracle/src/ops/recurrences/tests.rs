@@ -1,4 +1,4 @@
-use ggml_harness_vocabulary::verdict::Verdict;
+use ggml_harness_vocabulary::Verdict;
 
 use super::super::worked::{assert_close, evaluate, expected, inputs};
 use crate::formats::Type;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ggml_harness_vocabulary::program::Arg;
+use ggml_harness_vocabulary::Arg;
 
 use super::total::{Total, data, keep_conclusive, terms};
 use crate::args;

@@ -1,6 +1,6 @@
 //! The bounds against simulated kernels: each legal one passes, and a small fault does not.
 
-use ggml_harness_vocabulary::verdict::Verdict;
+use ggml_harness_vocabulary::Verdict;
 
 use crate::case::Case;
 use crate::formats::{Codebooks, Type, round_to};
