@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ggml_harness_matrices::{Backend, Isa, Variant};
-use ggml_harness_vocabulary::{During, Failure, Result};
+use ggml_harness_vocabulary::{During, Failure, Result, ensure};
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
@@ -145,27 +145,15 @@ impl Draft {
     /// `dir` must be new or empty, so that nothing is overwritten.
     pub fn new(dir: &Path, source: &Source) -> Result<Self> {
         let dir = std::path::absolute(dir)?;
-        if dir.exists() && !fs::read_dir(&dir).is_ok_and(|mut files| files.next().is_none()) {
-            return Err(Failure::Usage(format!(
-                "--bundle needs a new or empty folder, not {}",
-                dir.display()
-            )));
-        }
+        let is_free = !dir.exists() || fs::read_dir(&dir).is_ok_and(|mut files| files.next().is_none());
+        ensure!(is_free, Usage, "--bundle needs a new or empty folder, not {}", dir.display());
         let parent = dir.parent().unwrap_or(&dir);
         let staging = fs::create_dir_all(parent).and_then(|()| tempfile::tempdir_in(parent));
-        let staging = staging
-            .map_err(|cause| Failure::Usage(format!("cannot write to {}: {cause}", parent.display())))?;
+        let staging =
+            staging.map_err(Failure::usage).during(|| format!("cannot write to {}", parent.display()))?;
         let Source { description, version, hash, pinned, .. } = source.clone();
-        let bundle = Bundle {
-            dir,
-            format: FORMAT,
-            host: host(),
-            description,
-            version,
-            hash,
-            pinned,
-            builds: Vec::new(),
-        };
+        let (format, host) = (FORMAT, host());
+        let bundle = Bundle { dir, format, host, description, version, hash, pinned, builds: Vec::new() };
         Ok(Self { bundle, staging })
     }
 
@@ -199,10 +187,8 @@ impl Draft {
         let (program, contents) = (format!("ggml-harness{EXE_SUFFIX}"), self.contents());
         self.copy(&source::codebook_header(context)?, "")?;
         fs::copy(std::env::current_exe()?, contents.join(&program))?;
-        cache::write(
-            &contents.join(MANIFEST),
-            serde_json::to_string_pretty(&self.bundle).map_err(Failure::internal)? + "\n",
-        )?;
+        let manifest = serde_json::to_string_pretty(&self.bundle).map_err(Failure::internal)?;
+        cache::write(&contents.join(MANIFEST), manifest + "\n")?;
         let dir = &self.bundle.dir;
         let emptied = if dir.exists() { fs::remove_dir(dir) } else { Ok(()) };
         let moved = emptied.and_then(|()| fs::rename(contents, dir));

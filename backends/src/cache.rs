@@ -80,9 +80,7 @@ impl Locked {
         let dir = context.cache.path(shelf, key)?;
         let path = dir.with_added_extension("lock");
         let cannot = || format!("cannot lock {}", path.display());
-        let mut options = File::options();
-        let opened = options.read(true).append(true).create(true).open(&path);
-        let lock = opened.during(cannot)?;
+        let lock = File::options().read(true).append(true).create(true).open(&path).during(cannot)?;
         for attempt in 0u64.. {
             context.stop_if_cancelled()?;
             match lock.try_lock() {
@@ -133,11 +131,8 @@ impl<T: DeserializeOwned> Entry<T> {
         let intact = |(file, size): (&PathBuf, &u64)| {
             fs::metadata(dir.join(file)).is_ok_and(|found| found.len() == *size)
         };
-        marker.sizes.iter().all(intact).then(|| Self {
-            dir: dir.to_owned(),
-            value: marker.value,
-            cached: true,
-        })
+        let is_whole = marker.sizes.iter().all(intact);
+        is_whole.then(|| Self { dir: dir.to_owned(), value: marker.value, cached: true })
     }
 
     /// Returns the entry, after calling `make` on an empty folder if there is no complete one.
@@ -163,8 +158,7 @@ impl<T: DeserializeOwned> Entry<T> {
         remove(&dir)?;
         fs::create_dir(&dir)?;
         let value = make(&locked)?;
-        let cannot = || format!("cannot complete the cache entry {}", dir.display());
-        seal(&dir, &value).during(cannot)?;
+        seal(&dir, &value).during(|| format!("cannot complete the cache entry {}", dir.display()))?;
         Ok(Self { dir, value, cached: false })
     }
 }

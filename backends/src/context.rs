@@ -28,9 +28,6 @@ pub struct Context {
 
 impl Context {
     pub fn stop_if_cancelled(&self) -> Result<(), Failure> {
-        if self.cancel.is_requested() {
-            return Err(Failure::Interrupted);
-        }
-        Ok(())
+        if self.cancel.is_requested() { Err(Failure::Interrupted) } else { Ok(()) }
     }
 }

@@ -54,7 +54,7 @@ pub fn features(isa: Isa) -> Vec<&'static str> {
 
 /// The Arm level that is named after the highest of some features. ggml chooses its kernels in this order.
 pub fn arm_level(has: impl Fn(&str) -> bool) -> Isa {
-    Isa::ARM.into_iter().rfind(|(_, name)| has(name)).map_or(Isa::Neon, |(level, _)| level)
+    Isa::levels("aarch64").rfind(|level| has(level.name())).unwrap_or(Isa::Neon)
 }
 
 /// The options for a resolved level.
@@ -80,7 +80,7 @@ pub(crate) fn options(isa: Isa) -> Options {
 pub struct Host {
     arch: &'static str,
     /// ggml's names for the x86 features that it has, or the compiler's for the Arm ones.
-    features: Vec<&'static str>,
+    pub features: Vec<&'static str>,
 }
 
 impl Host {
@@ -107,7 +107,7 @@ impl Host {
             has!("avx512f") && has!("avx512cd") && has!("avx512vl") && has!("avx512dq") && has!("avx512bw");
         // std cannot detect AMX yet. CPUID has leaf 7 wherever there is AVX-512.
         let amx = |bit: u32| avx512 && (std::arch::x86_64::__cpuid_count(7, 0).edx >> bit) & 1 == 1;
-        let detected = [
+        Self::having([
             ("SSE42", has!("sse4.2")),
             ("AVX", has!("avx")),
             ("F16C", has!("f16c")),
@@ -121,8 +121,7 @@ impl Host {
             ("AVX512_BF16", has!("avx512bf16")),
             ("AMX_TILE", amx(24)),
             ("AMX_INT8", amx(25)),
-        ];
-        Self::having(detected)
+        ])
     }
 
     fn having<const N: usize>(detected: [(&'static str, bool); N]) -> Self {
@@ -130,18 +129,10 @@ impl Host {
         Self { arch: std::env::consts::ARCH, features: present.map(|(name, _)| name).collect() }
     }
 
-    pub fn features(&self) -> &[&'static str] {
-        &self.features
-    }
-
     /// Replaces `best` by the last level that runs here. That is `native` where no x86 level does.
     pub fn resolve(&self, isa: Isa) -> Isa {
-        let mut levels = Isa::ALL.iter().map(|(level, _)| *level);
-        match isa {
-            Isa::Best => levels.rfind(|&level| self.obstacle(level).is_none()),
-            _ => None,
-        }
-        .unwrap_or(isa)
+        let best = || Isa::levels("x86_64").rfind(|&level| self.obstacle(level).is_none());
+        if isa == Isa::Best { best().unwrap_or(Isa::Native) } else { isa }
     }
 
     /// The kernels that a build at a resolved `isa` gets. Only a native build's depend on this processor.
@@ -163,7 +154,7 @@ impl Host {
 
     pub(crate) fn obstacle(&self, isa: Isa) -> Option<String> {
         let mut missing = features(isa);
-        missing.retain(|feature| !self.features().contains(feature));
+        missing.retain(|feature| !self.features.contains(feature));
         let lack = || format!("this CPU lacks {}", missing.join(", "));
         self.foreign(isa).or_else(|| (!missing.is_empty()).then(lack))
     }
@@ -179,8 +170,8 @@ mod tests {
 
     #[test]
     fn the_best_level_of_each_processor_is_its_own() {
-        for (level, _) in &Isa::ALL[2..] {
-            assert_eq!(host(*level).resolve(Isa::Best), *level);
+        for level in Isa::levels("x86_64") {
+            assert_eq!(host(level).resolve(Isa::Best), level);
         }
         assert_eq!(host(Isa::Sve).resolve(Isa::Best), Isa::Native);
     }
@@ -213,11 +204,11 @@ mod tests {
 
     #[test]
     fn a_level_switches_on_exactly_its_features() {
-        for (level, _) in &Isa::ALL[2..] {
-            let options = options(*level);
+        for level in Isa::levels("x86_64") {
+            let options = options(level);
             let on = options.iter().filter(|(_, value)| *value == "ON");
             let on: Vec<_> = on.map(|(name, _)| &name[5..]).collect();
-            assert_eq!(on, [vec!["BACKEND_DL"], features(*level)].concat());
+            assert_eq!(on, [vec!["BACKEND_DL"], features(level)].concat());
         }
     }
 }

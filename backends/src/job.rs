@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::LazyLock;
+
 use std::time::Duration;
 
 use ggml_harness_vocabulary::{During, Failure, JobFailed, Result};
@@ -147,20 +147,16 @@ fn ninja_progress(line: &[u8]) -> Option<(u64, u64)> {
 
 /// The errors of compilers, linkers, CMake, git, cargo and pip, without warnings or echoed commands.
 fn errors_in(output: &str) -> Vec<String> {
-    static ERROR: LazyLock<Regex> = LazyLock::new(|| {
-        let kinds = [
-            // CMake and cargo explain themselves in an indented paragraph.
-            r"^CMake Error.*(?:\n+ +\S.*){0,12}",
-            r"^error: .*(?:\n+(?:Caused by:| +\S).*){0,8}",
-            r"^\S.*?: (?:fatal |internal compiler )?error(?: [A-Z]+\d+)?: .*",
-            r"^(?:fatal|ERROR): .*",
-            r"^\S.*(?:undefined reference to|multiple definition of|ld: cannot find|No space left).*",
-        ];
-        Regex::new(&format!("(?m){}", kinds.join("|"))).expect("the pattern is valid")
-    });
-    let output = output.replace("\r\n", "\n");
-    let errors = ERROR.find_iter(&output);
-    errors.map(|e| e.as_str().replace("\n\n", "\n")).collect()
+    let kinds = [
+        // CMake and cargo explain themselves in an indented paragraph.
+        r"^CMake Error.*(?:\n+ +\S.*){0,12}",
+        r"^error: .*(?:\n+(?:Caused by:| +\S).*){0,8}",
+        r"^\S.*?: (?:fatal |internal compiler )?error(?: [A-Z]+\d+)?: .*",
+        r"^(?:fatal|ERROR): .*",
+        r"^\S.*(?:undefined reference to|multiple definition of|ld: cannot find|No space left).*",
+    ];
+    let error = Regex::new(&format!("(?m){}", kinds.join("|"))).expect("the pattern is valid");
+    error.find_iter(&output.replace("\r\n", "\n")).map(|e| e.as_str().replace("\n\n", "\n")).collect()
 }
 
 #[cfg(test)]

@@ -81,7 +81,7 @@ pub fn emulated_processor(variant: &Variant) -> Option<String> {
 
 pub(crate) fn build_obstacle(variant: &Variant) -> Option<String> {
     match foreign(variant) {
-        Some(platform) => cross(variant).is_none().then(|| format!("it needs {}", platform.name())),
+        Some(platform) => cross(variant).is_none().then(|| format!("it needs {platform}")),
         None => cpu::Host::detect().foreign(variant.isa),
     }
 }

@@ -3,12 +3,13 @@
 use std::env::consts::EXE_SUFFIX;
 use std::path::{Path, PathBuf};
 
-use ggml_harness_vocabulary::{Failure, Result};
+use ggml_harness_vocabulary::{Result, bail};
 use xshell::{Shell, cmd};
 
 use crate::cache::{Cache, Entry};
 use crate::context::Context;
 use crate::job::{self, Job};
+use crate::sdk;
 
 const SHELF: &str = "tools";
 
@@ -46,9 +47,9 @@ impl Tool {
         let (name, pinned, (major, minor)) = (self.name, self.pinned, self.oldest);
         let lack = format!("{name} {major}.{minor} or newer is not on PATH");
         let entry = Entry::get_or_make(context, SHELF, &self.key(), |folder| {
-            let python = python().ok_or_else(|| {
-                Failure::Toolchain(format!("{lack}; install it, or Python with pip to fetch it"))
-            })?;
+            let Some(python) = python() else {
+                bail!(Toolchain, "{lack}; install it, or Python with pip to fetch it")
+            };
             let target = folder.dir.join("package");
             let place = folder.dir.display();
             let note = format!("{lack}: installing {name} {pinned} with pip into {place}");
@@ -76,13 +77,9 @@ impl Tool {
     }
 
     fn inspect(&self, path: PathBuf) -> Option<Found> {
-        let shell = Shell::new().ok()?;
-        let banner = cmd!(shell, "{path} --version").ignore_stderr().read().ok()?;
-        let mut words = banner.split_whitespace();
-        let version = words.find(|word| word.starts_with(|c: char| c.is_ascii_digit()))?;
+        let version = sdk::ask(&path, "--version", r"(?:^|\s)([0-9]\S*)")?;
         let mut numbers = version.split('.').map_while(|part| part.parse().ok());
-        ((numbers.next()?, numbers.next()?) >= self.oldest)
-            .then(|| Found { path, version: version.to_owned() })
+        ((numbers.next()?, numbers.next()?) >= self.oldest).then(|| Found { path, version: version.clone() })
     }
 }
 

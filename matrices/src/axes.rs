@@ -1,7 +1,8 @@
 //! Turns one definition with axes into a definition for each combination.
 
-use ggml_harness_vocabulary::{suggest, yaml};
+use ggml_harness_vocabulary::{Failure, Result, suggest};
 use indexmap::IndexMap;
+use regex::regex;
 
 use crate::file::{Document, Scalar, VariantEntry};
 
@@ -23,7 +24,7 @@ pub(crate) struct Family<'a> {
 
 impl<'a> Family<'a> {
     /// Each member's name and its definition, with no placeholder left.
-    pub fn members(&self) -> Result<Vec<(String, VariantEntry)>, yaml::Error> {
+    pub fn members(&self) -> Result<Vec<(String, VariantEntry)>> {
         let axes = self.axes()?;
         self.check_exclusions(&axes)?;
         let mut combinations = vec![Combination::new()];
@@ -52,7 +53,7 @@ impl<'a> Family<'a> {
         combinations.iter().map(|one| self.member(one)).collect()
     }
 
-    fn axes(&self) -> Result<IndexMap<&'a str, Vec<&'a str>>, yaml::Error> {
+    fn axes(&self) -> Result<IndexMap<&'a str, Vec<&'a str>>> {
         let mut axes = IndexMap::new();
         for (axis, items) in &self.definition.axes {
             let values: Vec<&str> = self.splice(items).map(|value| value.0.as_str()).collect();
@@ -69,15 +70,12 @@ impl<'a> Family<'a> {
     }
 
     /// An item that names a target set stands for its members.
-    fn splice<'b>(&self, items: &'b [Scalar]) -> impl Iterator<Item = &'b Scalar> + use<'a, 'b>
-    where
-        'a: 'b,
-    {
+    fn splice(&self, items: &'a [Scalar]) -> impl Iterator<Item = &'a Scalar> + use<'a> {
         let sets = self.sets;
         items.iter().flat_map(|item| sets.get(&item.0).map_or(std::slice::from_ref(item), Vec::as_slice))
     }
 
-    fn check_exclusions(&self, axes: &IndexMap<&str, Vec<&str>>) -> Result<(), yaml::Error> {
+    fn check_exclusions(&self, axes: &IndexMap<&str, Vec<&str>>) -> Result<()> {
         for (axis, Scalar(value)) in self.definition.exclude.iter().flatten() {
             let Some(values) = axes.get(axis.as_str()) else {
                 let hint = suggest::hint(axis, axes.keys().copied());
@@ -92,7 +90,7 @@ impl<'a> Family<'a> {
         Ok(())
     }
 
-    fn member(&self, combination: &Combination) -> Result<(String, VariantEntry), yaml::Error> {
+    fn member(&self, combination: &Combination) -> Result<(String, VariantEntry)> {
         let mut member = self.definition.clone();
         let options = member.options.values_mut().map(|value| &mut value.0);
         let env = member.env.values_mut().map(|value| &mut value.0);
@@ -119,20 +117,12 @@ impl<'a> Family<'a> {
     }
 
     /// Replaces each `{name}` by an axis's value or a target set. Other braces stay.
-    fn fill(&self, text: &str, axes: &Combination, at: &[&str]) -> Result<String, yaml::Error> {
-        let mut filled = String::new();
-        let mut rest = text;
-        while let Some((before, after)) = rest.split_once('{') {
-            filled += before;
-            let is_word = |name: &str| name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
-            let placeholder = after
-                .split_once('}')
-                .filter(|(name, _)| !before.ends_with('$') && !name.is_empty() && is_word(name));
-            let Some((name, tail)) = placeholder else {
-                filled.push('{');
-                rest = after;
-                continue;
-            };
+    fn fill(&self, text: &str, axes: &Combination, at: &[&str]) -> Result<String> {
+        let (mut filled, mut done) = (String::new(), 0);
+        let placeholders = regex!(r"\{[\p{Alphabetic}\p{N}_-]+\}").find_iter(text);
+        for found in placeholders.filter(|found| !text[..found.start()].ends_with('$')) {
+            let name = found.as_str().trim_matches(['{', '}']);
+            filled += &text[done..found.start()];
             if let Some(value) = axes.get(name) {
                 filled += value;
             } else if let Some(set) = self.sets.get(name) {
@@ -143,12 +133,12 @@ impl<'a> Family<'a> {
                 let hint = suggest::hint(name, axes.keys().copied().chain(sets));
                 return Err(self.error(at, format!("no axis or target set `{name}`{hint}")));
             }
-            rest = tail;
+            done = found.end();
         }
-        Ok(filled + rest)
+        Ok(filled + &text[done..])
     }
 
-    fn error(&self, path: &[&str], message: String) -> yaml::Error {
+    fn error(&self, path: &[&str], message: String) -> Failure {
         let path = [&["variants", self.key], path].concat();
         self.document.error(&path, message)
     }

@@ -2,7 +2,7 @@
 
 use std::num::{NonZeroU32, NonZeroU64};
 
-use ggml_harness_vocabulary::yaml;
+use ggml_harness_vocabulary::{Failure, Result, yaml};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -18,6 +18,7 @@ const FORMAT: u32 = 1;
 pub(crate) struct File {
     /// The version of this format.
     #[schemars(extend("const" = FORMAT))]
+    #[expect(dead_code, reason = "it is required here, and checked before the rest is read")]
     format: u32,
     /// Named lists. An axis may list one, and `{name}` in a value is the list joined by `;`.
     #[serde(default)]
@@ -99,25 +100,22 @@ pub(crate) struct Document<'a> {
 }
 
 impl Document<'_> {
-    pub fn parse(self) -> Result<File, yaml::Error> {
+    pub fn parse(self) -> Result<File> {
         #[derive(Deserialize)]
         #[serde(expecting = "a matrix, which starts with `format: 1`")]
         struct Versioned {
             format: Option<u32>,
         }
-        let check = |format| match format {
-            FORMAT => Ok(()),
-            _ => Err(self
-                .error(&["format"], format!("this ggml-harness reads matrix format {FORMAT}, not {format}"))),
-        };
         // A newer file has keys that are unknown here, and its version is the real cause.
         let Versioned { format } = yaml::parse(self.origin, self.text)?;
-        format.map_or(Ok(()), check)?;
-        let file: File = yaml::parse(self.origin, self.text)?;
-        check(file.format).map(|()| file)
+        if let Some(format) = format.filter(|&format| format != FORMAT) {
+            let message = format!("this ggml-harness reads matrix format {FORMAT}, not {format}");
+            return Err(self.error(&["format"], message));
+        }
+        yaml::parse(self.origin, self.text)
     }
 
-    pub fn error(self, path: &[&str], message: String) -> yaml::Error {
+    pub fn error(self, path: &[&str], message: String) -> Failure {
         yaml::error_at(self.origin, self.text, path, &message)
     }
 }

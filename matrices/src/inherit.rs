@@ -1,6 +1,7 @@
 //! Lays one definition over the variant that it inherits from.
 
 use ggml_harness_vocabulary::suggest;
+use strum::IntoEnumIterator;
 
 use crate::file::{Scalar, VariantEntry};
 use crate::{Backend, Isa, Variant, targets};
@@ -32,11 +33,8 @@ pub(crate) fn apply(
     variant.edits.extend_from_slice(&definition.edits);
     variant.needs.extend_from_slice(&definition.needs);
     if let Some(wanted) = &definition.isa {
-        let Some((isa, _)) = Isa::named().find(|(_, name)| name == wanted) else {
-            let hint = suggest::hint(wanted, Isa::named().map(|(_, name)| name));
-            return Err(("isa", format!("no ISA level `{wanted}`{hint}")));
-        };
-        variant.isa = isa;
+        let hint = || suggest::hint(wanted, Isa::iter().map(Isa::name));
+        variant.isa = wanted.parse().map_err(|_| ("isa", format!("no ISA level `{wanted}`{}", hint())))?;
     }
     if let Some(items) = &definition.targets {
         variant.targets = items.iter().map(|Scalar(target)| target.clone()).collect();
@@ -82,7 +80,7 @@ fn check(variant: &Variant) -> Result<(), Mistake> {
     if let (Some(platform), Some(arch)) = (variant.platform, variant.isa.arch())
         && platform.arch() != arch
     {
-        return Err(("isa", format!("`{}` is not a level of {}", variant.isa.name(), platform.name())));
+        return Err(("isa", format!("`{}` is not a level of {platform}", variant.isa.name())));
     }
     match variant.edits.iter().find(|edit| edit.find.is_empty() || edit.reason.trim().is_empty()) {
         Some(edit) => Err(("edits", format!("the edit of {} needs text in `find` and `reason`", edit.file))),

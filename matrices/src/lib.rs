@@ -10,5 +10,5 @@ mod variant;
 
 pub use archive::Archive;
 pub use file::schema;
-pub use matrix::{DEFAULT_PROFILE, Error, Matrix, Profile};
+pub use matrix::{DEFAULT_PROFILE, Matrix, Profile};
 pub use variant::{Backend, Edit, Feature, Isa, Platform, Seed, Variant};

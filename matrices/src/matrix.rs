@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use ggml_harness_vocabulary::{Failure, suggest, yaml};
+use ggml_harness_vocabulary::{During, Failure, Result, suggest};
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
@@ -14,16 +14,6 @@ use crate::{Archive, Seed, Variant};
 pub const DEFAULT_PROFILE: &str = "quick";
 
 const BUILT_IN: Document = Document { origin: "the built-in matrix", text: include_str!("../default.yaml") };
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error(transparent)]
-    Invalid(#[from] yaml::Error),
-    #[error("cannot read the matrix {0}")]
-    Unreadable(String, #[source] std::io::Error),
-    #[error("{0}")]
-    UnknownName(String),
-}
 
 /// A selection of variants, and how hard to test them.
 #[derive(Clone, Debug, Serialize)]
@@ -47,12 +37,6 @@ pub struct Matrix {
 /// A file's variants by name, each with the key that it is written under.
 type Members<'a> = IndexMap<String, (&'a str, VariantEntry)>;
 
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self::Usage(error.to_string())
-    }
-}
-
 impl Matrix {
     pub fn built_in() -> Self {
         let matrix = Self::default().overlay(BUILT_IN);
@@ -60,28 +44,26 @@ impl Matrix {
     }
 
     /// The built-in matrix with the file at `path` laid over it.
-    pub fn load(path: &Path) -> Result<Self, Error> {
+    pub fn load(path: &Path) -> Result<Self> {
         let origin = path.display().to_string();
-        match std::fs::read_to_string(path) {
-            Ok(text) => Self::parse(&origin, &text),
-            Err(cause) => Err(Error::Unreadable(origin, cause)),
-        }
+        let text = std::fs::read_to_string(path).map_err(Failure::usage);
+        Self::parse(&origin, &text.during(|| format!("cannot read the matrix {origin}"))?)
     }
 
     /// The built-in matrix with `text` laid over it. `origin` names the text in messages.
-    pub fn parse(origin: &str, text: &str) -> Result<Self, Error> {
-        Ok(Self::built_in().overlay(Document { origin, text })?)
+    pub fn parse(origin: &str, text: &str) -> Result<Self> {
+        Self::built_in().overlay(Document { origin, text })
     }
 
     pub fn variants(&self) -> impl Iterator<Item = &Variant> {
         self.variants.values()
     }
 
-    pub fn variant(&self, name: &str) -> Result<&Variant, Error> {
+    pub fn variant(&self, name: &str) -> Result<&Variant> {
         find("variant", &self.variants, name)
     }
 
-    pub fn profile(&self, name: &str) -> Result<&Profile, Error> {
+    pub fn profile(&self, name: &str) -> Result<&Profile> {
         find("profile", &self.profiles, name)
     }
 
@@ -104,7 +86,7 @@ impl Matrix {
         })
     }
 
-    fn overlay(mut self, document: Document) -> Result<Self, yaml::Error> {
+    fn overlay(mut self, document: Document) -> Result<Self> {
         let file = document.parse()?;
         self.sets.extend(file.target_sets);
         let mut members = Members::new();
@@ -123,7 +105,7 @@ impl Matrix {
             }
         }
         let resolve = |name: &String| Ok((name.clone(), self.resolve(document, &members, name)?));
-        let resolved: Result<Vec<_>, yaml::Error> = members.keys().map(resolve).collect();
+        let resolved: Result<Vec<_>> = members.keys().map(resolve).collect();
         self.variants.extend(resolved?);
 
         for (name, archive) in file.archives {
@@ -146,7 +128,7 @@ impl Matrix {
         Ok(self)
     }
 
-    fn resolve(&self, document: Document, members: &Members, name: &str) -> Result<Variant, yaml::Error> {
+    fn resolve(&self, document: Document, members: &Members, name: &str) -> Result<Variant> {
         let mut lineage = vec![name];
         let mut variant = None;
         let mut child = name;
@@ -183,7 +165,7 @@ impl Matrix {
         document: Document,
         name: &str,
         definition: &ProfileDefinition,
-    ) -> Result<Profile, yaml::Error> {
+    ) -> Result<Profile> {
         let error = |path: &[&str], message| document.error(&[&["profiles", name], path].concat(), message);
         if definition.variants.is_empty() {
             return Err(error(&["variants"], "a profile needs a variant".into()));
@@ -223,12 +205,12 @@ fn names<T>(map: &IndexMap<String, T>) -> impl Iterator<Item = &str> {
     map.keys().map(String::as_str)
 }
 
-fn find<'a, T>(kind: &str, map: &'a IndexMap<String, T>, name: &str) -> Result<&'a T, Error> {
+fn find<'a, T>(kind: &str, map: &'a IndexMap<String, T>, name: &str) -> Result<&'a T> {
     map.get(name).ok_or_else(|| {
         let mut hint = suggest::hint(name, names(map));
         if hint.is_empty() {
             hint = format!("; there are {}", names(map).collect::<Vec<_>>().join(", "));
         }
-        Error::UnknownName(format!("no {kind} `{name}`{hint}"))
+        Failure::Usage(format!("no {kind} `{name}`{hint}"))
     })
 }

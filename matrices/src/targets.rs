@@ -1,9 +1,8 @@
 //! The names of GPU targets, as their vendors write them.
 
 use std::str::FromStr;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
 
 /// An item of `CMAKE_CUDA_ARCHITECTURES`, such as `86`, `90-virtual` or `120a-real`.
 #[derive(Clone, Debug, PartialEq)]
@@ -22,12 +21,10 @@ impl FromStr for Cuda {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        static NAME: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new("^([1-9][0-9]{1,2})([af])?(-real|-virtual)?$").expect("the pattern is valid")
-        });
-        let parts = NAME.captures(text).ok_or_else(|| {
-            format!("`{text}` is not a CUDA architecture: write it like 86, 90-virtual or 120a-real")
-        })?;
+        let parts =
+            regex!("^([1-9][0-9]{1,2})([af])?(-real|-virtual)?$").captures(text).ok_or_else(|| {
+                format!("`{text}` is not a CUDA architecture: write it like 86, 90-virtual or 120a-real")
+            })?;
         let kind = parts.get(3).map(|kind| kind.as_str());
         Ok(Self {
             number: parts[1].parse().expect("it has at most three digits"),
@@ -60,13 +57,10 @@ impl FromStr for Amd {
 
     fn from_str(text: &str) -> Result<Self, String> {
         // The last two characters are hexadecimal: gfx90a is 9.0.10, and gfx1030 is 10.3.0.
-        static PROCESSOR: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new("^gfx([6-9]|1[0-9])(?:[0-9a-f]{2}|(?:-[0-9])?-generic)$")
-                .expect("the pattern is valid")
-        });
+        let pattern = regex!("^gfx([6-9]|1[0-9])(?:[0-9a-f]{2}|(?:-[0-9])?-generic)$");
         let wrong = || format!("`{text}` is not an AMD target: write it like gfx1030 or gfx90a:xnack-");
         let mut parts = text.split(':');
-        let processor = PROCESSOR.captures(parts.next().unwrap_or_default()).ok_or_else(wrong)?;
+        let processor = pattern.captures(parts.next().unwrap_or_default()).ok_or_else(wrong)?;
         let mut features: Vec<String> = parts.map(str::to_owned).collect();
         features.sort();
         let names: Option<Vec<_>> = features.iter().map(|one| one.strip_suffix(['+', '-'])).collect();

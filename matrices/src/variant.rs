@@ -1,11 +1,12 @@
 //! A variant after inheritance and axes have been applied, and the values that it is made of.
 
 use std::collections::BTreeMap;
-use std::fmt;
+
 use std::hash::{BuildHasher, RandomState};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::{EnumIter, EnumString, IntoEnumIterator, IntoStaticStr};
 
 /// One way to build and run ggml.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -71,23 +72,16 @@ impl Variant {
     /// Whether the two differ only in how they are run and judged.
     pub fn builds_like(&self, other: &Self) -> bool {
         fn build(v: &Variant) -> impl PartialEq {
-            (
-                v.backend,
-                v.platform,
-                v.isa,
-                (&v.targets, v.local_targets),
-                &v.edits,
-                &v.options,
-                &v.flags,
-                &v.guard,
-            )
+            let code = (v.backend, v.platform, v.isa, &v.targets, v.local_targets);
+            (code, &v.edits, &v.options, &v.flags, &v.guard)
         }
         build(self) == build(other)
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Backend {
     Cpu,
     Cuda,
@@ -104,22 +98,14 @@ impl Backend {
         [Self::Cpu, Self::Cuda, Self::Hip, Self::Sycl, Self::Vulkan, Self::Metal, Self::Opencl, Self::Rpc];
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Cpu => "cpu",
-            Self::Cuda => "cuda",
-            Self::Hip => "hip",
-            Self::Sycl => "sycl",
-            Self::Vulkan => "vulkan",
-            Self::Metal => "metal",
-            Self::Opencl => "opencl",
-            Self::Rpc => "rpc",
-        }
+        self.into()
     }
 }
 
 /// An operating system and a kind of processor.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Platform {
     LinuxX64,
     LinuxAarch64,
@@ -132,15 +118,6 @@ impl Platform {
     pub fn host() -> Option<Self> {
         let all = [Self::LinuxX64, Self::LinuxAarch64, Self::WindowsX64, Self::MacosAarch64];
         all.into_iter().find(|one| (one.os(), one.arch()) == (std::env::consts::OS, std::env::consts::ARCH))
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::LinuxX64 => "linux-x64",
-            Self::LinuxAarch64 => "linux-aarch64",
-            Self::WindowsX64 => "windows-x64",
-            Self::MacosAarch64 => "macos-aarch64",
-        }
     }
 
     /// As in `std::env::consts::OS`.
@@ -183,8 +160,9 @@ impl Edit {
 }
 
 /// Something that only some GPUs have.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Feature {
     /// 16-bit values in buffers.
     Storage16,
@@ -194,25 +172,14 @@ pub enum Feature {
     Coopmat2,
     /// Subgroups of either 32 or 64 lanes.
     #[serde(rename = "wave-32-and-64")]
+    #[strum(to_string = "wave-32-and-64")]
     Wave32And64,
 }
 
-impl Feature {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Storage16 => "storage16",
-            Self::F16 => "f16",
-            Self::IntegerDot => "integer-dot",
-            Self::Coopmat => "coopmat",
-            Self::Coopmat2 => "coopmat2",
-            Self::Wave32And64 => "wave-32-and-64",
-        }
-    }
-}
-
 /// The instructions that ggml's CPU code may use. The x86 levels have ggml's names.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, EnumIter, EnumString, IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Isa {
     /// The highest x86 level that the host runs; `Native` on other processors.
     Best,
@@ -239,36 +206,13 @@ pub enum Isa {
 }
 
 impl Isa {
-    /// Every value that an x86 machine builds, with its name. A later x86 level is preferred to an earlier one.
-    pub const ALL: [(Self, &'static str); 16] = [
-        (Self::Best, "best"),
-        (Self::Native, "native"),
-        (Self::X64, "x64"),
-        (Self::Sse42, "sse42"),
-        (Self::Sandybridge, "sandybridge"),
-        (Self::Ivybridge, "ivybridge"),
-        (Self::Piledriver, "piledriver"),
-        (Self::Haswell, "haswell"),
-        (Self::Alderlake, "alderlake"),
-        (Self::Skylakex, "skylakex"),
-        (Self::Cannonlake, "cannonlake"),
-        (Self::Cascadelake, "cascadelake"),
-        (Self::Icelake, "icelake"),
-        (Self::Cooperlake, "cooperlake"),
-        (Self::Zen4, "zen4"),
-        (Self::Sapphirerapids, "sapphirerapids"),
-    ];
-
-    /// The Arm levels. Each has all that the one before it has.
-    pub const ARM: [(Self, &'static str); 4] =
-        [(Self::Neon, "neon"), (Self::Dotprod, "dotprod"), (Self::I8mm, "i8mm"), (Self::Sve, "sve")];
-
-    pub(crate) fn named() -> impl Iterator<Item = (Self, &'static str)> {
-        Self::ALL.into_iter().chain(Self::ARM)
+    /// The levels of one processor. A later one is preferred, and each Arm level has all that the last has.
+    pub fn levels(arch: &str) -> impl DoubleEndedIterator<Item = Self> {
+        Self::iter().filter(move |level| level.arch() == Some(arch))
     }
 
     pub fn name(self) -> &'static str {
-        Self::named().nth(self as usize).expect("every level has a name").1
+        self.into()
     }
 
     /// The processor that the level belongs to, as in `std::env::consts::ARCH`.
@@ -282,11 +226,14 @@ impl Isa {
 }
 
 /// Where a profile's random cases come from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Seed {
-    Fixed(u64),
     /// A new seed for each run.
+    #[display("fresh")]
     Fresh,
+    #[serde(untagged)]
+    Fixed(u64),
 }
 
 impl Seed {
@@ -299,33 +246,33 @@ impl Seed {
     }
 }
 
-impl fmt::Display for Seed {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Fixed(seed) => seed.fmt(f),
-            Self::Fresh => f.write_str("fresh"),
-        }
-    }
-}
-
-impl Serialize for Seed {
-    fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        match self {
-            Self::Fixed(seed) => out.serialize_u64(*seed),
-            Self::Fresh => out.collect_str(self),
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
+    fn shown_names_are_the_serialised_ones() {
+        use Feature::*;
+        use Platform::*;
+        for feature in [Storage16, F16, IntegerDot, Coopmat, Coopmat2, Wave32And64] {
+            assert_eq!(serde_json::json!(feature), feature.to_string());
+        }
+        for platform in [LinuxX64, LinuxAarch64, WindowsX64, MacosAarch64] {
+            assert_eq!(serde_json::json!(platform), platform.to_string());
+        }
+        for backend in Backend::ALL {
+            assert_eq!(serde_json::json!(backend), backend.name());
+        }
+        let seeds = [Seed::Fresh, Seed::Fixed(7)];
+        assert_eq!(serde_json::json!(seeds), serde_json::json!(["fresh", 7]));
+        assert_eq!(seeds.map(|seed| seed.to_string()), ["fresh", "7"]);
+    }
+
+    #[test]
     fn isa_names_are_the_serialised_ones() {
-        for (isa, name) in Isa::named() {
-            assert_eq!(isa.name(), name);
-            assert_eq!(serde_json::json!(isa), name);
+        for isa in Isa::iter() {
+            assert_eq!(isa.name().parse(), Ok(isa));
+            assert_eq!(serde_json::json!(isa), isa.name());
         }
     }
 }

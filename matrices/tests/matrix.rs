@@ -27,8 +27,8 @@ fn the_built_in_profiles_bring_what_they_promise() {
     assert_eq!(brought(&matrix, "nightly"), all);
     assert_eq!(matrix.profile("quick").unwrap().seed, Seed::Fixed(1));
     assert_eq!(matrix.profile("nightly").unwrap().seed, Seed::Fresh);
-    for (isa, name) in &Isa::ALL[2..] {
-        assert_eq!(matrix.variant(&format!("cpu-{name}")).unwrap().isa, *isa);
+    for isa in Isa::levels("x86_64") {
+        assert_eq!(matrix.variant(&format!("cpu-{}", isa.name())).unwrap().isa, isa);
     }
 }
 

@@ -1,26 +1,36 @@
 //! Stored files: written so that a reader never sees a part, and read with their format checked.
 
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
-use ggml_harness_vocabulary::{During, Failure, Result};
+use ggml_harness_vocabulary::{During, Failure, Result, bail, ensure};
 use serde::de::DeserializeOwned;
 
 /// Replaces `path` with `contents`, creating its folder if need be.
 pub fn write_atomically(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
-    replace(path, contents.as_ref()).during(|| format!("cannot write {}", path.display()))
+    stream_atomically(path, |file| Ok(file.write_all(contents.as_ref())?))
 }
 
-fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
-    let path = std::path::absolute(path)?;
-    let folder = path.parent().ok_or(io::Error::other("it has no parent folder"))?;
-    std::fs::create_dir_all(folder)?;
-    // tempfile's own files are private to their owner, and a report is for others to read.
-    let mut file = tempfile::Builder::new().make_in(folder, |name| std::fs::File::create_new(name))?;
-    file.write_all(contents)?;
-    file.as_file().sync_all()?;
-    file.persist(&path).map_err(|failed| failed.error)?;
-    Ok(())
+/// The same, for contents that are too large to hold.
+pub fn stream_atomically(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> Result<()>) -> Result<()> {
+    let replace = || -> Result<()> {
+        let path = std::path::absolute(path)?;
+        let folder = path.parent().ok_or(io::Error::other("it has no parent folder"))?;
+        std::fs::create_dir_all(folder)?;
+        // tempfile's own files are private to their owner, and a report is for others to read.
+        let draft = tempfile::Builder::new().make_in(folder, |name| File::create_new(name))?;
+        let mut file = BufWriter::new(draft.as_file());
+        write(&mut file)?;
+        file.into_inner().map_err(io::IntoInnerError::into_error)?.sync_all()?;
+        Ok(draft.persist(&path).map(drop).map_err(|failed| failed.error)?)
+    };
+    replace().during(|| format!("cannot write {}", path.display()))
+}
+
+/// The text of a file that the user named.
+pub fn read_given(path: &Path) -> Result<String> {
+    std::fs::read_to_string(path).map_err(Failure::usage).during(|| format!("cannot read {}", path.display()))
 }
 
 /// Reads a file that the user named, so whatever is wrong with it is bad usage.
@@ -36,29 +46,21 @@ pub(crate) fn parse_record<T: DeserializeOwned>(
     format: u64,
     landmark: &str,
 ) -> Result<T> {
-    if bytes.starts_with(&[0xff, 0xfe]) || bytes.starts_with(&[0xfe, 0xff]) {
-        return Err(Failure::Usage(format!("it is saved as UTF-16, and a {noun} is UTF-8")));
-    }
+    let is_utf16 = matches!(bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
+    ensure!(!is_utf16, Usage, "it is saved as UTF-16, and a {noun} is UTF-8");
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     // The outline is read first, so that a newer format is named as such and not by its first odd field.
     let outline: serde_json::Map<_, _> = match serde_json::from_slice(bytes) {
-        Err(error) if error.is_eof() => return Err(Failure::Usage(format!("it is truncated: {error}"))),
-        Err(error) => return Err(Failure::Usage(format!("it is not a {noun}: {error}"))),
+        Err(error) if error.is_eof() => bail!(Usage, "it is truncated: {error}"),
+        Err(error) => bail!(Usage, "it is not a {noun}: {error}"),
         Ok(outline) => outline,
     };
-    match outline.get("format").and_then(serde_json::Value::as_u64) {
-        Some(found) if found > format => {
-            return Err(Failure::Usage(format!(
-                "it has format {found}, and this version reads format {format}: update ggml-harness"
-            )));
-        }
-        Some(found) if found == format && outline.contains_key(landmark) => {}
-        _ => {
-            return Err(Failure::Usage(format!(
-                "it is not a {noun}, which has `format` {format} and `{landmark}`"
-            )));
-        }
+    let found = outline.get("format").and_then(serde_json::Value::as_u64);
+    if let Some(found) = found.filter(|&found| found > format) {
+        bail!(Usage, "it has format {found}, and this version reads format {format}: update ggml-harness");
     }
+    let is_of_kind = found == Some(format) && outline.contains_key(landmark);
+    ensure!(is_of_kind, Usage, "it is not a {noun}, which has `format` {format} and `{landmark}`");
     serde_json::from_slice(bytes).map_err(|error| Failure::Usage(format!("the record is damaged: {error}")))
 }
 

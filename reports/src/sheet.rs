@@ -1,6 +1,6 @@
 //! A short page of tables, shown alike in a terminal and in the body of an issue or pull request.
 
-use comfy_table::{Table, presets};
+use comfy_table::{Row, Table, presets};
 
 use crate::escape::{clip, line, markdown_cell, markdown_span};
 
@@ -77,11 +77,8 @@ impl Sheet {
             let header = (section.columns.len() > 1).then_some(columns);
             let shown = section.rows.iter().take(section.terminal_rows).cloned();
             let mut table = aligned(header.into_iter().chain(shown));
-            if section.rows.len() > section.terminal_rows {
-                table += &format!(
-                    "\n... and {} more, in the JSON record",
-                    section.rows.len() - section.terminal_rows
-                );
+            if let more @ 1.. = section.rows.len().saturating_sub(section.terminal_rows) {
+                table += &format!("\n... and {more} more, in the JSON record");
             }
             paragraphs.push(format!("{}\n  {}", section.heading(), table.replace('\n', "\n  ")));
         }
@@ -104,9 +101,13 @@ impl Sheet {
 }
 
 fn aligned(rows: impl Iterator<Item = Vec<String>>) -> String {
+    table(rows.map(|row| row.iter().map(|cell| line(cell)).collect::<Vec<_>>()))
+}
+
+/// Aligned columns with no rules. The cells are not escaped.
+pub fn table(rows: impl IntoIterator<Item = impl Into<Row>>) -> String {
     let mut table = Table::new();
-    table.load_preset(presets::NOTHING);
-    table.add_rows(rows.map(|row| row.iter().map(|cell| line(cell)).collect::<Vec<_>>()));
+    table.load_preset(presets::NOTHING).add_rows(rows);
     for column in table.column_iter_mut() {
         column.set_padding((0, 2));
     }

@@ -69,17 +69,8 @@ pub fn csv(rows: &[Row]) -> Result<String> {
     for row in rows {
         let supported = if row.answer == Supported::Yes { "1" } else { "0" };
         let (device, registry) = (as_text(&row.device), as_text(&row.registry));
-        writer
-            .write_record([
-                &device,
-                row.op,
-                &row.parameters,
-                "support",
-                supported,
-                row.answer.name(),
-                &registry,
-            ])
-            .map_err(Failure::internal)?;
+        let cells = [&device, row.op, &row.parameters, "support", supported, row.answer.name(), &registry];
+        writer.write_record(cells).map_err(Failure::internal)?;
     }
     String::from_utf8(writer.into_inner().map_err(Failure::internal)?).map_err(Failure::internal)
 }

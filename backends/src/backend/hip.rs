@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use regex::bytes::Regex;
+use regex::bytes::regex;
 
 use super::{BackendFacts, CPU, GpuQuery, switches};
 use crate::devices::Api;
@@ -57,7 +57,7 @@ fn open(root: &Path) -> Option<Sdk> {
 }
 
 fn check(sdk: &Sdk, _: &[String], tree: &Tree) -> Result<(), String> {
-    let floor = Regex::new(r"hip_VERSION\}? VERSION_LESS (\d+)\.(\d+)").expect("the pattern is valid");
+    let floor = regex!(r"hip_VERSION\}? VERSION_LESS (\d+)\.(\d+)");
     let stated = tree.0.get("src/ggml-hip/CMakeLists.txt").and_then(|lists| floor.captures(lists));
     let number = |digits: &[u8]| String::from_utf8_lossy(digits).parse().unwrap_or(0);
     match stated.map(|found| [number(&found[1]), number(&found[2])]) {

@@ -8,7 +8,8 @@ mod rpc;
 mod sycl;
 mod vulkan;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::env::consts::{ARCH, OS};
 use std::ffi::OsString;
 use std::path::Path;
 
@@ -106,13 +107,8 @@ pub fn registry(backend: Backend) -> &'static str {
 /// The variant's ISA level, with `best` replaced by what it is here.
 pub fn isa(variant: &Variant) -> Isa {
     match (variant.isa, platform::arch(variant)) {
-        (Isa::Best, arch) if arch != std::env::consts::ARCH => {
-            if arch == "aarch64" {
-                Isa::I8mm
-            } else {
-                Isa::Haswell
-            }
-        }
+        (Isa::Best, "aarch64") if ARCH != "aarch64" => Isa::I8mm,
+        (Isa::Best, arch) if arch != ARCH => Isa::Haswell,
         (isa, _) => cpu::Host::detect().resolve(isa),
     }
 }
@@ -127,25 +123,21 @@ pub fn gpus(variant: &Variant) -> Option<Result<Vec<Gpu>, String>> {
     let facts = facts(variant.backend);
     let gpu_query = facts.gpu_query.as_ref().filter(|_| !variant.software)?;
     let hint = facts.software.as_ref().map(|one| format!("; `{}` runs without one", one.variant));
-    let none = |why: &str| format!("no {} ({why}){}", gpu_query.wanted, hint.unwrap_or_default());
-    Some(match devices::survey(gpu_query.api, &variant.env) {
-        Err(why) => Err(none(&why)),
-        Ok(seen) => {
-            let (usable, others): (Vec<_>, Vec<_>) =
-                seen.into_iter().partition(|gpu| !gpu.software && (gpu_query.is_usable)(gpu));
-            let others: Vec<_> = others.into_iter().map(|gpu| gpu.name).collect();
-            if usable.is_empty() { Err(none(&format!("only {}", others.join(", ")))) } else { Ok(usable) }
-        }
-    })
+
+    let usable = devices::survey(gpu_query.api, &variant.env).and_then(|seen| {
+        let (usable, others): (Vec<_>, Vec<_>) =
+            seen.into_iter().partition(|gpu| !gpu.software && (gpu_query.is_usable)(gpu));
+        let others: Vec<_> = others.into_iter().map(|gpu| gpu.name).collect();
+        if usable.is_empty() { Err(format!("only {}", others.join(", "))) } else { Ok(usable) }
+    });
+    Some(usable.map_err(|why| format!("no {} ({why}){}", gpu_query.wanted, hint.unwrap_or_default())))
 }
 
 /// The GPU targets that the variant is built for here.
 pub fn targets(variant: &Variant) -> Vec<String> {
     let local = variant.local_targets.then(|| gpus(variant)).flatten().into_iter().flatten().flatten();
-    let mut local: Vec<_> = local.filter_map(|gpu| gpu.target).collect();
-    local.sort();
-    local.dedup();
-    if local.is_empty() { variant.targets.clone() } else { local }
+    let local: BTreeSet<_> = local.filter_map(|gpu| gpu.target).collect();
+    if local.is_empty() { variant.targets.clone() } else { Vec::from_iter(local) }
 }
 
 /// Why this machine cannot run the variant, if it cannot. Nothing is installed or built to find out.
@@ -157,7 +149,7 @@ pub fn obstacle(variant: &Variant) -> Option<String> {
 pub fn run_obstacle(variant: &Variant) -> Option<String> {
     let lacks_feature = |gpus: Vec<Gpu>| {
         let lacking = variant.needs.iter().find(|need| !gpus.iter().any(|gpu| gpu.features.contains(need)));
-        lacking.map(|need| format!("no GPU here has {}", need.name()))
+        lacking.map(|need| format!("no GPU here has {need}"))
     };
     platform::run_obstacle(variant)
         .or_else(|| software(variant)?.packages.obstacle())
@@ -167,7 +159,7 @@ pub fn run_obstacle(variant: &Variant) -> Option<String> {
 /// Why this machine cannot even build the variant, whatever is installed.
 pub fn build_obstacle(variant: &Variant) -> Option<String> {
     let facts = facts(variant.backend);
-    let other_system = facts.only_on.filter(|(os, _)| *os != std::env::consts::OS);
+    let other_system = facts.only_on.filter(|(os, _)| *os != OS);
     let is_cross_gpu = facts.sdk.is_some() && platform::cross(variant).is_some();
     other_system
         .map(|(_, system)| format!("it needs {system}"))
@@ -216,10 +208,6 @@ pub fn options(variant: &Variant) -> BTreeMap<String, String> {
     };
     let of_backend = (facts(variant.backend).options)(&targets(variant));
     let release = vec![("CMAKE_BUILD_TYPE", "Release".to_owned())];
-    let defaults = [release, common, of_cpu, of_backend, platform::options(variant)].concat();
-    defaults
-        .into_iter()
-        .map(|(name, value)| (name.to_owned(), value))
-        .chain(variant.options.clone())
-        .collect()
+    let defaults = [release, common, of_cpu, of_backend, platform::options(variant)].into_iter().flatten();
+    defaults.map(|(name, value)| (name.to_owned(), value)).chain(variant.options.clone()).collect()
 }

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use regex::Regex;
+use regex::regex;
 
 use super::{BackendFacts, CPU, GpuQuery, Software, switches};
 use crate::devices::Api;
@@ -54,7 +54,7 @@ pub(super) fn only_driver_in(prefix: &Path) -> Vec<(&'static str, OsString)> {
 
 fn open(root: &Path) -> Option<Sdk> {
     let header = std::fs::read_to_string(root.join("include/CL/cl.h")).ok()?;
-    let versions = Regex::new(r"\bCL_VERSION_(\d)_(\d)").ok()?;
+    let versions = regex!(r"\bCL_VERSION_(\d)_(\d)");
     let newest = versions.captures_iter(&header).map(|found| format!("{}.{}", &found[1], &found[2])).max()?;
     let mut found = Sdk::new(root, newest);
     found.options.push(("OpenCL_ROOT", sdk::cmake_path(root)));

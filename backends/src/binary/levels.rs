@@ -34,8 +34,7 @@ const ARM: [(&str, &[&str]); 22] = [
 
 /// Each level with its processor and its features.
 pub fn all() -> impl Iterator<Item = (&'static str, &'static str, Vec<&'static str>)> {
-    let x86 = Isa::ALL.into_iter().filter(|(isa, _)| !matches!(isa, Isa::Best | Isa::Native));
-    let x86 = x86.map(|(isa, name)| (name, "x64", cpu::features(isa)));
+    let x86 = Isa::levels("x86_64").map(|isa| (isa.name(), "x64", cpu::features(isa)));
     x86.chain(ARM.map(|(name, features)| (name, "arm64", features.to_vec())))
 }
 
@@ -46,7 +45,7 @@ pub fn features(level: &str, arch: &str) -> Option<Vec<&'static str>> {
 /// The kernels of a CPU library that has `level` in its name or its claims, and whose code uses the
 /// features `used`. With no level, they are those that `variant` would get here.
 pub fn kernels(level: Option<&str>, used: &[&str], variant: &Variant) -> CpuKernels {
-    let named = Isa::ALL.into_iter().find(|(_, name)| level == Some(name)).map(|(isa, _)| isa);
+    let named = level.and_then(|level| level.parse::<Isa>().ok()).filter(|isa| isa.arch() != Some("aarch64"));
     let has = [&level.and_then(|level| features(level, "arm64")).unwrap_or_default(), used].concat();
     let isa = match named {
         Some(isa) => isa,

@@ -21,11 +21,14 @@ const TIMEOUT: Duration = Duration::from_secs(60);
 /// Sets the answer apart from whatever the driver prints.
 const MARK: &str = "ggml-harness devices: ";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
 pub enum Api {
+    #[strum(to_string = "CUDA")]
     Cuda,
+    #[strum(to_string = "ROCm")]
     Amd,
     Vulkan,
+    #[strum(to_string = "OpenCL")]
     OpenCl,
     Metal,
 }
@@ -34,13 +37,7 @@ impl Api {
     pub const ALL: [Self; 5] = [Self::Cuda, Self::Amd, Self::Vulkan, Self::OpenCl, Self::Metal];
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Cuda => "CUDA",
-            Self::Amd => "ROCm",
-            Self::Vulkan => "Vulkan",
-            Self::OpenCl => "OpenCL",
-            Self::Metal => "Metal",
-        }
+        self.into()
     }
 }
 
@@ -69,7 +66,7 @@ impl fmt::Display for Gpu {
             (!lanes.is_empty()).then(|| format!("{} lanes", lanes.join(" or "))),
             self.memory_bytes.map(|bytes| format!("{} MiB", bytes >> 20)),
         ];
-        let features = self.features.iter().map(|feature| feature.name().to_owned());
+        let features = self.features.iter().map(|feature| feature.to_string());
         f.write_str(&facts.into_iter().flatten().chain(features).collect::<Vec<_>>().join(", "))
     }
 }

@@ -4,7 +4,7 @@ mod packages;
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::fmt;
+
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -20,7 +20,8 @@ pub(crate) use crate::build::cmake_path;
 use crate::cache::Cache;
 use crate::context::Context;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default, derive_more::Display)]
+#[display("{name} {version} at {}", root.display())]
 pub struct Sdk {
     pub name: &'static str,
     pub version: String,
@@ -36,25 +37,11 @@ pub struct Sdk {
 
 impl Sdk {
     pub(crate) fn new(root: &Path, version: String) -> Self {
-        Self {
-            name: "",
-            version,
-            root: root.to_owned(),
-            library_path: Vec::new(),
-            redistributables: Vec::new(),
-            options: Vec::new(),
-            env: Vec::new(),
-        }
+        Self { version, root: root.to_owned(), ..Self::default() }
     }
 
     pub(crate) fn is_at_least(&self, oldest: [u32; 2]) -> bool {
         self.version.split('.').map_while(|part| part.parse::<u32>().ok()).ge(oldest)
-    }
-}
-
-impl fmt::Display for Sdk {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {} at {}", self.name, self.version, self.root.display())
     }
 }
 

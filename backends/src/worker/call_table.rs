@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use regex::Regex;
+use regex::regex;
 
 const TENSOR: &str = "struct ggml_tensor*";
 const CONTEXT: &str = "struct ggml_context*";
@@ -19,28 +19,24 @@ struct Function {
     arguments: Vec<String>,
 }
 
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is a constant")
-}
-
 impl Header {
     pub(super) fn parse(source: &str) -> Self {
-        let text = pattern(r"(?s)//[^\n]*|/\*.*?\*/").replace_all(source, " ");
-        let text = pattern(r"[ \t\r\n]+").replace_all(&text, " ");
+        let text = regex!(r"(?s)//[^\n]*|/\*.*?\*/").replace_all(source, " ");
+        let text = regex!(r"[ \t\r\n]+").replace_all(&text, " ");
         let text = text.replace(" *", "*").replace("* ", "*");
 
-        let functions = pattern(r"GGML_API (struct ggml_tensor\*|void |bool )([a-z0-9_]+) ?\(([^()]*)\)")
+        let functions = regex!(r"GGML_API (struct ggml_tensor\*|void |bool )([a-z0-9_]+) ?\(([^()]*)\)")
             .captures_iter(&text)
             .filter_map(|found| Some((found[2].to_owned(), Function::parse(&found[1], &found[3])?)))
             .collect();
 
         let mut constants = BTreeSet::new();
-        let enumerator = pattern(r"^ ?(GGML_[A-Z0-9_]+)");
-        for body in pattern(r"enum [a-z0-9_]+ ?\{([^}#]*)\}").captures_iter(&text) {
+        let enumerator = regex!(r"^ ?(GGML_[A-Z0-9_]+)");
+        for body in regex!(r"enum [a-z0-9_]+ ?\{([^}#]*)\}").captures_iter(&text) {
             let names = body[1].split(',').filter_map(|item| enumerator.captures(item));
             constants.extend(names.map(|found| found[1].to_owned()));
         }
-        let rope_modes = pattern(r"#define (GGML_ROPE_TYPE_[A-Z]+) ");
+        let rope_modes = regex!(r"#define (GGML_ROPE_TYPE_[A-Z]+) ");
         constants.extend(rope_modes.captures_iter(&text).map(|found| found[1].to_owned()));
         Self { text, functions, constants }
     }

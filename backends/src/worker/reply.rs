@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 
 use ggml_harness_matrices::Backend;
-use ggml_harness_vocabulary::{Note, Output, Phase, Slot};
+use ggml_harness_vocabulary::{Note, Outcome, Output, Phase, Slot};
 use serde::{Deserialize, Serialize};
 
 use crate::backend;
@@ -61,11 +61,9 @@ pub(super) enum Reply {
     Tensor(Output),
     Note(Note),
     Done,
-    Absent(String),
     Refused(String),
-    Declined(String),
-    Failed(String),
-    Overwritten(String),
+    /// The program ended early, and the worker can take another.
+    Ended(Outcome),
     /// The wait status of a forked child.
     Died(i32),
 }
@@ -76,14 +74,14 @@ impl Reply {
         let mut frame = Frame(stream.take(size));
         let reply = match array::<1>(&mut frame.0)?[0] {
             1 => Self::Hello(frame.hello()?),
-            2 => Self::Phase(Phase::named(&frame.text()?).ok_or_else(garbled)?),
+            2 => Self::Phase(frame.text()?.parse().map_err(|_| garbled())?),
             3 => Self::Tensor(frame.output()?),
             4 => frame.text().map(|_| Self::Done)?,
-            5 => Self::Absent(frame.text()?),
+            5 => Self::Ended(Outcome::Absent { message: frame.text()? }),
             6 => Self::Refused(frame.text()?),
-            7 => Self::Declined(frame.text()?),
-            8 => Self::Failed(frame.text()?),
-            9 => Self::Overwritten(frame.text()?),
+            7 => Self::Ended(Outcome::Declined { message: frame.text()? }),
+            8 => Self::Ended(Outcome::Failed { message: frame.text()? }),
+            9 => Self::Ended(Outcome::Overwritten { message: frame.text()? }),
             10 => Self::Died(frame.integer()? as i32),
             11 => Self::Unstarted(frame.rejection()?),
             32 => Self::Note(Note::Reading(frame.output()?)),

@@ -1,11 +1,11 @@
 //! Runs programs on a worker, blames a death on the program in flight, and starts another.
 
 use std::process::ExitStatus;
-use std::sync::LazyLock;
+
 use std::time::Duration;
 
 use ggml_harness_vocabulary::{Answer, Death, Failure, Note, Outcome, Phase, Program, Step};
-use regex::Regex;
+use regex::regex;
 
 use super::process::Process;
 use super::reply::Reply;
@@ -80,13 +80,11 @@ impl Worker {
                 Ok(Reply::Tensor(output)) => outputs.push(output),
                 Ok(Reply::Note(note)) => self.notes.push(note),
                 Ok(Reply::Done) => break Outcome::Computed { outputs },
-                Ok(Reply::Absent(message)) => break Outcome::Absent { message },
+
                 Ok(Reply::Refused(why)) => {
                     break Outcome::Refused { message: assertion(&why).unwrap_or(why) };
                 }
-                Ok(Reply::Declined(message)) => break Outcome::Declined { message },
-                Ok(Reply::Failed(message)) => break Outcome::Failed { message },
-                Ok(Reply::Overwritten(message)) => break Outcome::Overwritten { message },
+                Ok(Reply::Ended(outcome)) => break outcome,
                 Ok(Reply::Died(status)) => {
                     // A child that died this early may have left part of the program unread.
                     let in_step = phase != Phase::Construct || program.steps() == [Step::Exit];
@@ -134,10 +132,8 @@ fn died(phase: Phase, status: &str, log: &str) -> Outcome {
             let lines: Vec<&str> = log.lines().filter(is_news).collect();
             let sanitizer = lines.iter().find(|line| line.starts_with("SUMMARY:"));
             let sanitizer = sanitizer.map(|line| without_folder(line));
-            let said = sanitizer
-                .as_deref()
-                .or(lines.last().copied())
-                .map_or(String::new(), |line| format!(": {line}"));
+            let said = sanitizer.as_deref().or(lines.last().copied());
+            let said = said.map_or(String::new(), |line| format!(": {line}"));
             Outcome::Crash(death(format!("{status}{said}")))
         }
     }
@@ -153,11 +149,8 @@ fn without_folder(summary: &str) -> String {
 
 /// The first `file:line: text` that `ggml_abort` printed, less the folder, which differs by machine.
 fn assertion(log: &str) -> Option<String> {
-    static ASSERTION: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"[A-Za-z0-9_.-]+\.(?:c|cpp|h|hpp|cu|cuh|m):[0-9]+: [^\r\n]*")
-            .expect("the pattern is a constant")
-    });
-    ASSERTION.find(log).map(|found| found.as_str().to_owned())
+    let assertion = regex!(r"[A-Za-z0-9_.-]+\.(?:c|cpp|h|hpp|cu|cuh|m):[0-9]+: [^\r\n]*");
+    assertion.find(log).map(|found| found.as_str().to_owned())
 }
 
 #[cfg(test)]

@@ -52,10 +52,7 @@ impl Wire<'_> {
             Step::Output(slot) => self.tag(5).size(slot.0),
             Step::Run { threads } => self.tag(6).size(*threads),
             Step::Exit => self.tag(7),
-            Step::Graph(step) => {
-                graph_step(*step, self.0);
-                self
-            }
+            Step::Graph(step) => self.graph_step(*step),
         }
     }
 
@@ -69,33 +66,30 @@ impl Wire<'_> {
             Arg::Constant(ref name) => self.tag(b'c').text(name),
         }
     }
-}
 
-fn graph_step(step: GraphStep, frame: &mut Vec<u8>) {
-    let (tag, bytes, number) = match step {
-        GraphStep::Open { route, threads } => {
-            let route = match route {
+    fn graph_step(&mut self, step: GraphStep) -> &mut Self {
+        match step {
+            GraphStep::Open { route, threads } => self.tag(32).size(threads).tag(match route {
                 Route::Alone(side) => side as u8,
                 Route::Scheduler { pipelined } => 2 + u8::from(pipelined),
-            };
-            (32, vec![route], Some(threads))
+            }),
+            GraphStep::Reside { slot, side, is_weight } => {
+                self.tag(33).size(slot.0).bytes(&[side as u8, is_weight.into()])
+            }
+            GraphStep::Begin { lasting_slots } => self.tag(34).size(lasting_slots),
+            GraphStep::Node { slot, pinned, pauses, is_output } => {
+                let side = pinned.map_or(2, |side| side as u8);
+                self.tag(35).size(slot.0).bytes(&[side, pauses.into(), is_output.into()])
+            }
+            GraphStep::Estimate => self.tag(36).tag(0),
+            GraphStep::Reserve => self.tag(36).tag(1),
+            GraphStep::Allocate => self.tag(36).tag(2),
+            GraphStep::Compute => self.tag(37),
+            GraphStep::Interrupt { at_call } => self.tag(38).size(at_call),
+            GraphStep::Pin { turn } => self.tag(48).size(turn),
+            GraphStep::Hold => self.tag(49),
+            GraphStep::Time { count } => self.tag(50).size(count),
+            GraphStep::Copy { bytes } => self.tag(51).size(bytes),
         }
-        GraphStep::Reside { slot, side, is_weight } => (33, vec![side as u8, is_weight.into()], Some(slot.0)),
-        GraphStep::Begin { lasting_slots } => (34, Vec::new(), Some(lasting_slots)),
-        GraphStep::Node { slot, pinned, pauses, is_output } => {
-            (35, vec![pinned.map_or(2, |side| side as u8), pauses.into(), is_output.into()], Some(slot.0))
-        }
-        GraphStep::Estimate => (36, vec![0], None),
-        GraphStep::Reserve => (36, vec![1], None),
-        GraphStep::Allocate => (36, vec![2], None),
-        GraphStep::Compute => (37, Vec::new(), None),
-        GraphStep::Interrupt { at_call } => (38, Vec::new(), Some(at_call)),
-        GraphStep::Pin { turn } => (48, Vec::new(), Some(turn)),
-        GraphStep::Hold => (49, Vec::new(), None),
-        GraphStep::Time { count } => (50, Vec::new(), Some(count)),
-        GraphStep::Copy { bytes } => (51, Vec::new(), Some(bytes)),
-    };
-    frame.push(tag);
-    frame.extend(number.into_iter().flat_map(|number| (number as u64).to_le_bytes()));
-    frame.extend(bytes);
+    }
 }

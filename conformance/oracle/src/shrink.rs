@@ -57,12 +57,7 @@ fn simplest_in_cell(case: &Case) -> Case {
 fn reseeded(case: &Case) -> Vec<Case> {
     let sizes = case.op.keys.iter().enumerate().filter(|(_, key)| key.multiplies);
     let smaller: Vec<Case> = sizes.flat_map(|(position, _)| simpler(case, position)).collect();
-    let with_seed = |seed: i64| {
-        smaller.iter().cloned().map(move |mut case| {
-            case.set("seed", seed);
-            case
-        })
-    };
+    let with_seed = |seed: i64| smaller.iter().map(move |case| case.clone().and("seed", seed));
     (0..OTHER_SEEDS).flat_map(with_seed).collect()
 }
 

@@ -10,7 +10,7 @@ mod workload;
 use ggml_harness_matrices::{Backend, Variant};
 use ggml_harness_vocabulary::timing::ALIGNMENT_FLAG;
 
-pub use paired::{compare, compare_until};
+pub use paired::compare;
 pub use set::{Benchmark, Set};
 pub use timer::{Stopped, Timer};
 pub use workload::Workload;

@@ -17,17 +17,8 @@ const TURN_NANOSECONDS: u64 = 500_000;
 const MOST_REPEATS: u64 = 64;
 
 /// Judges each benchmark on `[base, candidate]`, and times those that both get right.
+/// A benchmark gets more pairs for as long as `needs_more` says so of its ratios.
 pub fn compare(
-    sides: [&Loaded; 2],
-    benchmarks: &[Benchmark],
-    runner: &Runner,
-    context: &Context,
-) -> Result<Comparison> {
-    compare_until(sides, benchmarks, runner, context, &statistics::needs_more)
-}
-
-/// The same, taking pairs of a benchmark for as long as `needs_more` says so of its ratios.
-pub fn compare_until(
     sides: [&Loaded; 2],
     benchmarks: &[Benchmark],
     runner: &Runner,

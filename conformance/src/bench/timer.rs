@@ -41,11 +41,8 @@ pub struct Timer {
 impl Timer {
     pub fn new(loaded: &Loaded, timeout: Duration, cancel: &Cancel) -> Result<Self, Failure> {
         let device = loaded.subject.device.name.clone();
-        Ok(Self {
-            worker: Worker::new(loaded.launch()?, &device, timeout, cancel),
-            device,
-            is_holding: false,
-        })
+        let worker = Worker::new(loaded.launch()?, &device, timeout, cancel);
+        Ok(Self { worker, device, is_holding: false })
     }
 
     fn run(&mut self, program: &Program) -> Result<Vec<Note>, Stopped> {

@@ -3,7 +3,7 @@
 use ggml_harness_backends::subject::Subject;
 use ggml_harness_oracle::case::Case;
 use ggml_harness_oracle::defect::{Defect, Model, Symptoms};
-use ggml_harness_vocabulary::{Verdict, yaml};
+use ggml_harness_vocabulary::{Failure, Verdict, yaml};
 use semver::VersionReq;
 use serde::Deserialize;
 
@@ -101,7 +101,7 @@ impl Expectations {
     }
 
     /// Reads one more file. `origin` is its name in messages.
-    pub fn add(&mut self, origin: &str, text: &str) -> Result<(), yaml::Error> {
+    pub fn add(&mut self, origin: &str, text: &str) -> Result<(), Failure> {
         let file: File = yaml::parse(origin, text)?;
         if file.format != FORMAT {
             return Err(yaml::error_at(

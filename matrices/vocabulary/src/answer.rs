@@ -1,8 +1,7 @@
 //! What comes back from a program. A recording stores these types as they are.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString};
 
 use crate::program::Slot;
 
@@ -65,25 +64,14 @@ pub struct Death {
 }
 
 /// What a worker is doing with a program.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Phase {
     Construct,
     Prepare,
     Compute,
     Read,
-}
-
-impl Phase {
-    pub fn named(name: &str) -> Option<Self> {
-        Self::deserialize(serde::de::value::StrDeserializer::<serde::de::value::Error>::new(name)).ok()
-    }
-}
-
-impl fmt::Display for Phase {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
 }
 
 /// An output, with all of the memory that it is a view of.

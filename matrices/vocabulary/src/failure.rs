@@ -91,12 +91,6 @@ impl From<std::io::Error> for Failure {
     }
 }
 
-impl From<crate::yaml::Error> for Failure {
-    fn from(error: crate::yaml::Error) -> Self {
-        Self::Usage(error.to_string())
-    }
-}
-
 /// [`Failure::during`] on a result.
 pub trait During<T> {
     fn during<W: Display>(self, what: impl FnOnce() -> W) -> Result<T>;
@@ -108,12 +102,20 @@ impl<T, E: Into<Failure>> During<T> for Result<T, E> {
     }
 }
 
-/// Returns a failure of a kind unless the condition holds: `ensure!(n > 0, Usage, "{n} is too few")`.
+/// Returns a failure of a kind: `bail!(Usage, "{n} is too few")`.
+#[macro_export]
+macro_rules! bail {
+    ($kind:ident, $($message:tt)+) => {
+        return Err($crate::Failure::$kind(format!($($message)+)).into())
+    };
+}
+
+/// [`bail!`] unless the condition holds.
 #[macro_export]
 macro_rules! ensure {
-    ($condition:expr, $kind:ident, $($message:tt)+) => {
+    ($condition:expr, $($failure:tt)+) => {
         if !$condition {
-            return Err($crate::Failure::$kind(format!($($message)+)).into());
+            $crate::bail!($($failure)+);
         }
     };
 }

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
-use crate::failure::{Failure, Result};
+use crate::{Failure, Result, ensure};
 
 /// A git hook sets the first of these, which would point every command at the hook's repository.
 const MISLEADING_VARIABLES: [&str; 10] = [
@@ -182,26 +182,19 @@ impl Repository {
     /// A folder inside a repository is refused: git would answer for the one around it.
     pub fn at(path: &Path, role: &str) -> Result<Self> {
         let found = Self::around(path, role)?;
-        let real = path.canonicalize()?;
-        if real != found.root.canonicalize()? && real != found.git_dir.canonicalize()? {
-            let (path, root) = (path.display(), found.root.display());
-            return Err(Failure::Usage(format!(
-                "{role} {path} is not a git repository, only a folder of {root}"
-            )));
-        }
+        let (real, path, root) = (path.canonicalize()?, path.display(), found.root.display());
+        let is_top = real == found.root.canonicalize()? || real == found.git_dir.canonicalize()?;
+        ensure!(is_top, Usage, "{role} {path} is not a git repository, only a folder of {root}");
         Ok(found)
     }
 
     fn around(path: &Path, role: &str) -> Result<Self> {
         let shown = path.display();
-        if !path.is_dir() {
-            let why = if path.exists() { "is a file, not a git repository" } else { "does not exist" };
-            return Err(Failure::Usage(format!("{role} {shown} {why}")));
-        }
+        ensure!(path.exists(), Usage, "{role} {shown} does not exist");
+        ensure!(path.is_dir(), Usage, "{role} {shown} is a file, not a git repository");
         let questions = ["--git-dir", "--git-common-dir", "--show-object-format", "--is-shallow-repository"];
-        let mut git =
-            Git::new(path, ["rev-parse", "--path-format=absolute", "--is-inside-work-tree"]).args(questions);
-        let output = git.output()?;
+        let git = Git::new(path, ["rev-parse", "--path-format=absolute", "--is-inside-work-tree"]);
+        let output = git.args(questions).output()?;
         let answers = trimmed(&output.stdout);
         let [has_tree, git_dir, common_dir, format, shallow] = answers.lines().collect::<Vec<_>>()[..] else {
             return Err(Failure::Usage(match trimmed(&output.stderr) {
@@ -213,13 +206,9 @@ impl Repository {
             }));
         };
         let bare = has_tree != "true";
-        let root = if bare {
-            git_dir.to_owned()
-        } else {
-            Git::new(path, ["rev-parse", "--show-toplevel"]).text()?
-        };
+        let top = || Git::new(path, ["rev-parse", "--show-toplevel"]).text();
         Ok(Self {
-            root: root.into(),
+            root: if bare { git_dir.into() } else { top()?.into() },
             git_dir: git_dir.into(),
             common_dir: common_dir.into(),
             object_format: format.to_owned(),

@@ -6,58 +6,26 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Slot(pub usize);
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, derive_more::From)]
 pub enum Arg {
+    #[from(Slot, Option<Slot>)]
     Tensor(Option<Slot>),
+    #[from(i64, bool)]
     Integer(i64),
+    #[from]
     Real(f32),
     /// An `int[4]`.
     Ints([i64; 4]),
     /// An `int64_t[4]`.
     Longs([i64; 4]),
     /// An enumerator by name, since ggml renumbers them.
+    #[from(&'static str)]
     Constant(std::borrow::Cow<'static, str>),
-}
-
-impl From<Slot> for Arg {
-    fn from(slot: Slot) -> Self {
-        Self::Tensor(Some(slot))
-    }
-}
-
-impl From<Option<Slot>> for Arg {
-    fn from(slot: Option<Slot>) -> Self {
-        Self::Tensor(slot)
-    }
-}
-
-impl From<i64> for Arg {
-    fn from(value: i64) -> Self {
-        Self::Integer(value)
-    }
 }
 
 impl From<usize> for Arg {
     fn from(value: usize) -> Self {
         Self::Integer(value as i64)
-    }
-}
-
-impl From<bool> for Arg {
-    fn from(value: bool) -> Self {
-        Self::Integer(value.into())
-    }
-}
-
-impl From<f32> for Arg {
-    fn from(value: f32) -> Self {
-        Self::Real(value)
-    }
-}
-
-impl From<&'static str> for Arg {
-    fn from(name: &'static str) -> Self {
-        Self::Constant(name.into())
     }
 }
 

@@ -1,4 +1,4 @@
-//! The nearest valid name to a misspelt one.
+//! Inexact matches: the nearest valid name to a misspelt one, and text that fits a pattern with gaps.
 
 /// The name closest to `word`, ignoring case, if one is close enough to be a likely typo.
 pub fn nearest<'a>(word: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
@@ -15,6 +15,16 @@ pub fn nearest<'a>(word: &str, names: impl IntoIterator<Item = &'a str>) -> Opti
 /// The end of an error message: empty, or ``; did you mean `x`?``.
 pub fn hint<'a>(word: &str, names: impl IntoIterator<Item = &'a str>) -> String {
     nearest(word, names).map_or_else(String::new, |name| format!("; did you mean `{name}`?"))
+}
+
+/// Whether `text` is `pattern` with anything in the place of each `gap`.
+pub fn fits(pattern: &str, gap: &str, text: &str) -> bool {
+    let Some((start, rest)) = pattern.split_once(gap) else { return pattern == text };
+    let (middle, end) = rest.rsplit_once(gap).unwrap_or(("", rest));
+    let inner = text.strip_prefix(start).and_then(|text| text.strip_suffix(end));
+    let after_all =
+        |text| middle.split(gap).try_fold(text, |text: &str, part| Some(text.split_once(part)?.1));
+    inner.and_then(after_all).is_some()
 }
 
 #[cfg(test)]

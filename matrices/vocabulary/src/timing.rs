@@ -1,7 +1,5 @@
 //! What paired timing found. Every `[T; 2]` has the base first.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 use crate::verdict::Verdict;
@@ -13,24 +11,15 @@ pub const ALIGNMENT_FLAG: &str = "-falign-functions=64";
 /// A smaller change is no change.
 pub const THRESHOLD: f64 = 1.03;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "lowercase")]
 pub enum Change {
     Slower,
     Faster,
     Inconclusive,
+    #[strum(to_string = "no change")]
     NoChange,
-}
-
-impl fmt::Display for Change {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Slower => "slower",
-            Self::Faster => "faster",
-            Self::Inconclusive => "inconclusive",
-            Self::NoChange => "no change",
-        })
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

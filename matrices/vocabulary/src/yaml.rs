@@ -6,15 +6,10 @@ use std::fmt;
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use serde::de::{self, DeserializeOwned, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess};
 
-use crate::suggest;
-
-/// A rendered message that names the file, the line and the cause.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Error(String);
+use crate::{Failure, Result, suggest};
 
 /// Parses `text`. `origin` is the file's name in messages. A repeated key is an error.
-pub fn parse<T: DeserializeOwned>(origin: &str, text: &str) -> Result<T, Error> {
+pub fn parse<T: DeserializeOwned>(origin: &str, text: &str) -> Result<T> {
     let text = normalise(text);
     walk(&text, None)
         .and_then(|()| serde_yaml::from_str(&text))
@@ -23,7 +18,7 @@ pub fn parse<T: DeserializeOwned>(origin: &str, text: &str) -> Result<T, Error> 
 
 /// An error about text that parsed but makes no sense, shown at `path`: the keys that lead to the
 /// place, then optionally the offending value or list item.
-pub fn error_at(origin: &str, text: &str, path: &[&str], message: &str) -> Error {
+pub fn error_at(origin: &str, text: &str, path: &[&str], message: &str) -> Failure {
     let text = normalise(text);
     let location =
         (1..=path.len()).rev().find_map(|depth| walk(&text, Some(&path[..depth])).err()?.location());
@@ -49,9 +44,9 @@ fn cause(error: &serde_yaml::Error) -> String {
     message.replace("unknown field", "unknown key").replace("unknown variant", "unknown value") + &hint
 }
 
-fn render(origin: &str, text: &str, at: Option<serde_yaml::Location>, message: &str) -> Error {
+fn render(origin: &str, text: &str, at: Option<serde_yaml::Location>, message: &str) -> Failure {
     let Some(at) = at.filter(|_| !text.trim().is_empty()) else {
-        return Error(format!("{origin}: {message}"));
+        return Failure::Usage(format!("{origin}: {message}"));
     };
     let start = text.floor_char_boundary(at.index());
     let word = text[start..].split([' ', '\n', ':', ',', ']', '}']).next();
@@ -59,7 +54,7 @@ fn render(origin: &str, text: &str, at: Option<serde_yaml::Location>, message: &
     let snippet = Snippet::source(text).path(origin).annotation(AnnotationKind::Primary.span(span));
     // The caller prints `error:`, as it does for every other failure.
     let title = Level::ERROR.no_name().primary_title(message);
-    Error(Renderer::plain().render(&[Group::with_title(title).element(snippet)]))
+    Failure::Usage(Renderer::plain().render(&[Group::with_title(title).element(snippet)]))
 }
 
 fn walk(text: &str, wanted: Option<&[&str]>) -> Result<(), serde_yaml::Error> {
@@ -167,7 +162,7 @@ mod tests {
         flags: Vec<String>,
     }
 
-    fn entries(text: &str) -> Result<BTreeMap<String, Entry>, Error> {
+    fn entries(text: &str) -> Result<BTreeMap<String, Entry>> {
         parse("m.yaml", text)
     }
 
@@ -190,7 +185,7 @@ mod tests {
 
     #[test]
     fn a_repeated_key_is_shown_where_it_repeats() {
-        let error = entries("a: {flags: []}\na: {flags: []}\n").unwrap_err().0;
+        let error = entries("a: {flags: []}\na: {flags: []}\n").unwrap_err().to_string();
         assert!(error.contains("`a` appears twice"), "{error}");
         assert!(error.contains("m.yaml:2:1"), "{error}");
     }
@@ -198,7 +193,7 @@ mod tests {
     #[test]
     fn a_path_finds_a_list_item() {
         let text = "a: {flags: [y]}\nb:\n  flags: [x, y]\n";
-        let error = error_at("m.yaml", text, &["b", "flags", "y"], "no").0;
+        let error = error_at("m.yaml", text, &["b", "flags", "y"], "no").to_string();
         assert!(error.contains("m.yaml:3:14"), "{error}");
     }
 }

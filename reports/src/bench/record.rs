@@ -90,11 +90,8 @@ impl BenchRecord {
             for timing in record.benchmarks().filter_map(|(_, it)| it.timing()) {
                 let estimate = timing.estimate;
                 let figures = [estimate.low, estimate.ratio, estimate.high, timing.nanoseconds[1]];
-                ensure!(
-                    figures.iter().all(|&it| it > 0.0),
-                    Usage,
-                    "the record is damaged: a time is not positive"
-                );
+                let are_positive = figures.iter().all(|&it| it > 0.0);
+                ensure!(are_positive, Usage, "the record is damaged: a time is not positive");
             }
             Ok(record)
         })

@@ -86,16 +86,12 @@ impl Compared {
         let resolutions: Vec<f64> = timings().map(|timing| timing.estimate.resolution).collect();
         if let Some(worst) = resolutions.iter().copied().reduce(f64::max) {
             let (typical, worst) = (percent(median(&resolutions)), percent(worst));
-            facts.push((
-                "sees",
-                format!("a slowdown of {typical} in a typical benchmark, and {worst} in the noisiest"),
-            ));
+            let sees = format!("a slowdown of {typical} in a typical benchmark, and {worst} in the noisiest");
+            facts.push(("sees", sees));
         }
         if timings().any(Timing::may_fit_in_cache) {
-            facts.push((
-                "cached",
-                "data this small may stay in a cache, so its rate is not that of memory".to_owned(),
-            ));
+            let warning = "data this small may stay in a cache, so its rate is not that of memory";
+            facts.push(("cached", warning.to_owned()));
         }
         facts
     }
@@ -169,34 +165,23 @@ impl BenchRecord {
             1 => benchmark.name.clone(),
             _ => format!("{} on {}", benchmark.name, variant.name),
         };
-        let timed = self.variants.iter().flat_map(|variant| {
-            variant
-                .timed()
-                .into_iter()
-                .map(move |(it, timing)| (timing.estimate.verdict, row(variant, &name(variant, it), timing)))
-        });
-        let (changed, level): (Vec<_>, Vec<_>) =
-            timed.partition(|(verdict, _)| *verdict < Change::Inconclusive);
-        let untimed = self
-            .variants
-            .iter()
-            .flat_map(|variant| variant.untimed().map(move |(it, why)| [name(variant, it), why]));
+        let (mut changed, mut level, mut untimed) = (Vec::new(), Vec::new(), Vec::new());
+        for variant in &self.variants {
+            for (it, timing) in variant.timed() {
+                let rows =
+                    if timing.estimate.verdict < Change::Inconclusive { &mut changed } else { &mut level };
+                rows.push(row(variant, &name(variant, it), timing));
+            }
+            untimed.extend(variant.untimed().map(|(it, why)| [name(variant, it), why]));
+        }
         let repeats = self.benchmarks().filter_map(|(variant, it)| Some([self.repeat_command(variant, it)?]));
         Sheet {
             headline: self.headline(),
             facts: self.facts().into_iter().chain(self.variants.iter().flat_map(Compared::facts)).collect(),
             sections: vec![
-                Section::new(
-                    "No confirmed change of speed",
-                    &COLUMNS,
-                    level.into_iter().map(|(_, cells)| cells),
-                ),
+                Section::new("No confirmed change of speed", &COLUMNS, level),
                 Section::new("Not timed", &["benchmark", "reason"], untimed),
-                Section::new(
-                    "Confirmed changes of speed",
-                    &COLUMNS,
-                    changed.into_iter().map(|(_, cells)| cells),
-                ),
+                Section::new("Confirmed changes of speed", &COLUMNS, changed),
                 Section::new("To see them again", &["command"], repeats),
             ],
         }

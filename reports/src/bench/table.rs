@@ -31,9 +31,8 @@ pub fn csv(record: &BenchRecord) -> Result<Vec<u8>> {
     writer.write_record(TEXTS.iter().chain(&FIGURES)).map_err(Failure::internal)?;
     for (variant, benchmark) in record.benchmarks() {
         let (verdict, figures) = match benchmark.timing() {
-            None => {
-                (if benchmark.has_failed() { "failed" } else { "skipped" }.to_owned(), Default::default())
-            }
+            None if benchmark.has_failed() => ("failed".to_owned(), Default::default()),
+            None => ("skipped".to_owned(), Default::default()),
             Some(timing) => {
                 let (estimate, [base, candidate]) = (timing.estimate, timing.compute_buffer_bytes);
                 let figures = [

@@ -54,19 +54,14 @@ impl CompareRecord {
         {
             let remaining =
                 counted(defects.iter().filter(|defect| defect.fate == Fate::Remains).count(), "defect");
-            let seed = self.seed;
-            facts.push((
-                "ran",
-                format!("{name} on {device}: {base} and {update} cases, seed {seed}; {remaining} in both"),
-            ));
+            let cases = format!("{base} and {update} cases, seed {}", self.seed);
+            facts.push(("ran", format!("{name} on {device}: {cases}; {remaining} in both")));
             if !memory.is_empty() {
                 let [base, update] =
                     [0, 1].map(|side| memory.iter().map(|graph| graph.bytes[side]).sum::<u64>());
                 let graphs = counted(memory.len(), "graph");
-                facts.push((
-                    "memory",
-                    format!("{name}: {base} -> {update} bytes of compute buffers, over {graphs}"),
-                ));
+                let sizes = format!("{name}: {base} -> {update} bytes of compute buffers, over {graphs}");
+                facts.push(("memory", sizes));
             }
             if !unjudged.is_empty() {
                 facts.push(("not judged", format!("{name}: {}", unjudged.join(" "))));
@@ -87,11 +82,8 @@ impl CompareRecord {
             }
         }
         changed.sort();
-        Section::new(
-            "Compute buffers that changed",
-            &["variant", "bytes", "graph"],
-            changed.into_iter().map(|it| it.1),
-        )
+        let rows = changed.into_iter().map(|(_, row)| row);
+        Section::new("Compute buffers that changed", &["variant", "bytes", "graph"], rows)
     }
 
     fn api_section(&self, title: &str, change: Change) -> Section {

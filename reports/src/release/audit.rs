@@ -30,8 +30,9 @@ pub struct Facts {
     pub files: BTreeSet<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Check {
     Files,
     Links,
@@ -45,8 +46,9 @@ pub enum Check {
     Cases,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum State {
     Passed,
     Failed,
@@ -118,21 +120,11 @@ impl Audit {
     }
 }
 
-fn name(value: impl Serialize) -> String {
-    serde_json::json!(value).as_str().unwrap_or_default().to_owned()
-}
-
-impl fmt::Display for Check {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&name(self))
-    }
-}
-
 /// One line for each check, with its problems and notes under it.
 impl fmt::Display for Audit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for Checked { check, state, summary, problems, notes } in &self.checks {
-            writeln!(f, "  {check:<12}  {:<7}  {}", name(state), line(summary))?;
+            writeln!(f, "  {check:<12}  {state:<7}  {}", line(summary))?;
             for (label, items) in [("error", problems), ("note", notes)] {
                 for Problem { file, message } in items.iter().take(MOST_SHOWN) {
                     writeln!(f, "    {label}: {}: {}", line(file), clip(&line(message), 800))?;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ggml_harness_vocabulary::Result;
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, VariantNames};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -28,8 +29,9 @@ pub struct Claims {
 }
 
 /// Who supplies a library that is not in the archive.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Provider {
     Os,
     /// A compiler's library, which the system offers and a minimal installation lacks.
@@ -40,10 +42,8 @@ pub enum Provider {
 }
 
 impl Provider {
-    pub const ALL: [Self; 5] = [Self::Os, Self::Runtime, Self::Driver, Self::Toolkit, Self::Companion];
-
-    pub fn name(self) -> &'static str {
-        ["os", "runtime", "driver", "toolkit", "companion"][self as usize]
+    pub fn parse(name: &str) -> Result<Self, String> {
+        name.parse().map_err(|_| format!("`{name}` is not one of {}", Self::VARIANTS.join(", ")))
     }
 }
 

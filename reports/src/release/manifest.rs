@@ -82,12 +82,8 @@ impl Asset {
     pub fn check_name(name: &str) -> Result<()> {
         let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
         let is_framed = name.starts_with(char::is_alphanumeric) && name.ends_with(char::is_alphanumeric);
-        ensure!(
-            is_plain && is_framed && !name.contains(".."),
-            Usage,
-            "`{}` must be letters and digits, with only `.`, `_` and `-` between them",
-            line(name)
-        );
+        let rule = "must be letters and digits, with only `.`, `_` and `-` between them";
+        ensure!(is_plain && is_framed && !name.contains(".."), Usage, "`{}` {rule}", line(name));
         Ok(())
     }
 }
@@ -129,10 +125,9 @@ impl Manifest {
         self.check_same_release(&other)?;
         for archive in other.archives {
             match self.archives.iter().find(|ours| ours.file.name == archive.file.name) {
-                Some(ours) if ours.file != archive.file => {
-                    return Err(Failure::Usage(format!("both have {}, and it differs", ours.file.name)));
+                Some(ours) => {
+                    ensure!(ours.file == archive.file, Usage, "both have {}, and it differs", ours.file.name)
                 }
-                Some(_) => {}
                 None => self.put(archive),
             }
         }

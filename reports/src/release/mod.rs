@@ -4,7 +4,7 @@ mod audit;
 mod claims;
 mod manifest;
 
-use ggml_harness_vocabulary::{Failure, Result};
+use ggml_harness_vocabulary::{Failure, Result, bail, ensure};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -21,13 +21,10 @@ fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
         format: u32,
     }
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    let Ok(text) = str::from_utf8(bytes) else { return Err(Failure::usage("it is not UTF-8 text")) };
-    match serde_json::from_str(text).map_err(Failure::usage)? {
-        Versioned { format: FORMAT } => serde_json::from_str(text).map_err(Failure::usage),
-        Versioned { format } => Err(Failure::Usage(format!(
-            "it has format {format}, and this ggml-harness reads format {FORMAT}"
-        ))),
-    }
+    let Ok(text) = str::from_utf8(bytes) else { bail!(Usage, "it is not UTF-8 text") };
+    let Versioned { format } = serde_json::from_str(text).map_err(Failure::usage)?;
+    ensure!(format == FORMAT, Usage, "it has format {format}, and this ggml-harness reads format {FORMAT}");
+    serde_json::from_str(text).map_err(Failure::usage)
 }
 
 /// Indented, with a last newline.

@@ -1,8 +1,6 @@
 //! The page of a `sync check`.
 
-use super::{
-    Cause, Commit, Drift, DriftStatus, MarkerState, PatchState, Place, Style, SyncRecord, SyncState,
-};
+use super::{Cause, Commit, Drift, MarkerState, Place, Style, SyncRecord, SyncState};
 use crate::sheet::{Section, Sheet, counted};
 
 const COMMITS_PER_FILE: usize = 2;
@@ -11,15 +9,10 @@ impl SyncRecord {
     pub fn sheet(&self) -> Sheet {
         let explained = self.drift.iter().flatten().filter(|drift| drift.explained);
         let patches = self.patches.iter().map(|patch| {
-            let state = match patch.state {
-                PatchState::Applies => "applies",
-                PatchState::Conflicts => "conflicts",
-                PatchState::AlreadyUpstream => "already upstream",
-            };
-            [patch.path.clone(), state.to_owned(), patch.detail.clone().unwrap_or_default()]
+            [patch.path.clone(), patch.state.to_string(), patch.detail.clone().unwrap_or_default()]
         });
         let sections = vec![
-            Section::new("Problems", &["problem"], self.problems.iter().map(|problem| [problem.clone()])),
+            Section::problems(&self.problems),
             Section::drift("Unexplained drift", self.unexplained()),
             Section::new("Pending upstream", &["backend", "commit", "subject"], self.pending_rows()),
             commits("Local, not yet upstream", &self.local_not_upstream),
@@ -117,17 +110,16 @@ fn commits(title: &str, commits: &Option<Vec<Commit>>) -> Section {
 }
 
 impl Section {
+    pub fn problems(problems: &[String]) -> Self {
+        Self::new("Problems", &["problem"], problems.iter().map(|problem| [problem.clone()]))
+    }
+
     pub fn drift<'a>(title: &str, drift: impl IntoIterator<Item = &'a Drift>) -> Self {
         Self::new(title, &["file", "status", "cause"], drift.into_iter().map(drift_row))
     }
 }
 
 fn drift_row(drift: &Drift) -> [String; 3] {
-    let status = match drift.status {
-        DriftStatus::Modified => "modified",
-        DriftStatus::Extra => "extra",
-        DriftStatus::Missing => "missing",
-    };
     let cause = match drift.cause {
         Cause::LocalCommits => "local",
         Cause::Patches => "patched by",
@@ -143,5 +135,9 @@ fn drift_row(drift: &Drift) -> [String; 3] {
     if drift.commits.len() > COMMITS_PER_FILE {
         names.push(format!("and {} more", drift.commits.len() - COMMITS_PER_FILE));
     }
-    [drift.path.clone(), status.to_owned(), format!("{cause} {}", names.join("; ")).trim_end().to_owned()]
+    [
+        drift.path.clone(),
+        drift.status.to_string(),
+        format!("{cause} {}", names.join("; ")).trim_end().to_owned(),
+    ]
 }

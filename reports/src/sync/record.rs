@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
 pub const FORMAT: u32 = 1;
 
@@ -108,8 +108,9 @@ pub struct Drift {
     pub patches: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "lowercase")]
 pub enum DriftStatus {
     Modified,
     /// Upstream lacks the file.
@@ -151,11 +152,13 @@ pub struct Patch {
     pub detail: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "lowercase")]
 pub enum PatchState {
     Applies,
     Conflicts,
+    #[strum(to_string = "already upstream")]
     AlreadyUpstream,
 }
 
@@ -200,13 +203,13 @@ impl SyncRecord {
         let has_no_number = |commit: &&Commit| {
             commit.tag.as_deref().is_none_or(|tag| tag.trim_end_matches('0').ends_with(['#', '/']))
         };
-        let mut record: Value = json!(self);
+        let mut record = json!(self);
         record["verdict"] = json!(self.verdict());
         record["pending_count"] = json!(pending.map(<[_]>::len));
         record["pending_tags"] = json!(pending.map(|all| all.iter().map(|one| &one.tag).collect::<Vec<_>>()));
-        record["pending_without_pr"] = json!(
-            pending.map(|all| all.iter().filter(has_no_number).map(|one| &one.commit).collect::<Vec<_>>())
-        );
+        let unnumbered =
+            pending.map(|all| Vec::from_iter(all.iter().filter(has_no_number).map(|one| &one.commit)));
+        record["pending_without_pr"] = json!(unnumbered);
         record["drift_count"] = json!(self.drift.as_ref().map(Vec::len));
         format!("{record:#}")
     }

@@ -1,6 +1,6 @@
 //! One issue that is rewritten in place, so that a nightly job does not open a new one each night.
 
-use ggml_harness_vocabulary::Failure;
+use ggml_harness_vocabulary::{Failure, ensure};
 use http::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -34,9 +34,8 @@ impl Tracking {
     /// With `open` false the matter is settled: the issue is closed, and none is made.
     pub fn new(title: &str, body: &str, open: bool) -> Result<Self, Failure> {
         let title = title.trim();
-        if title.is_empty() || title.chars().count() > LONGEST_TITLE || title.contains(char::is_control) {
-            return Err(Failure::Usage(format!("a title is one line of 1 to {LONGEST_TITLE} characters")));
-        }
+        let fits = (1..=LONGEST_TITLE).contains(&title.chars().count()) && !title.contains(char::is_control);
+        ensure!(fits, Usage, "a title is one line of 1 to {LONGEST_TITLE} characters");
         let body = body.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         Ok(Self { title: title.to_owned(), body: fit(body.trim_end(), LONGEST_BODY), open })
     }
@@ -64,11 +63,7 @@ impl GitHub {
             issues.retain(|issue| issue.title == wanted.title && issue.pull_request.is_none());
             let found = issues.into_iter().min_by_key(|issue| (issue.state != "open", issue.number));
             let Some(issue) = found else {
-                return if wanted.open {
-                    self.open_issue(wanted)
-                } else {
-                    Ok("no issue to close".to_owned())
-                };
+                return if wanted.open { self.open_issue(wanted) } else { Ok("no issue to close".into()) };
             };
             let is_current = issue.body.as_deref().unwrap_or_default() == wanted.body;
             let done = match (issue.state == state, wanted.open) {

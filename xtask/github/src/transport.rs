@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use ggml_harness_backends::cancel::Cancel;
-use ggml_harness_vocabulary::Failure;
+use ggml_harness_vocabulary::{Failure, bail};
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderMap, Method, Request, StatusCode};
 use http_body::{Body, Frame, SizeHint};
@@ -78,7 +78,7 @@ impl Transport {
     pub fn new(api: &Api, token: String, stall: Duration, cancel: Cancel) -> Result<Self, Failure> {
         // octocrab panics on a token that is not a header value.
         if !token.chars().all(|c| c.is_ascii_graphic()) {
-            return Err(Failure::Usage("the token has a space or a character outside ASCII".into()));
+            bail!(Usage, "the token has a space or a character outside ASCII");
         }
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let _inside = runtime.enter();

@@ -12,7 +12,7 @@ use ggml_harness_backends::source::{self, Source};
 use ggml_harness_backends::{backend, binary};
 use ggml_harness_matrices::Variant;
 use ggml_harness_reports::release::{Asset, Build, Claims, Provider, to_json};
-use ggml_harness_vocabulary::{During, Failure, Result};
+use ggml_harness_vocabulary::{During, Failure, Result, bail};
 
 use super::checks::outside;
 use super::contents::{Contents, Entry};
@@ -38,7 +38,7 @@ fn name_of(path: &Path) -> String {
 fn build(context: &Context, source: &Source, variant: &Variant) -> Result<(Box<Ggml>, String)> {
     let (build, _) = build_variant(context, source, variant, WorkerStep::Skip)?;
     let BuildResult::Built(ggml) = build.result else {
-        return Err(Failure::Internal(format!("`{}` made no libraries", variant.name)));
+        bail!(Internal, "`{}` made no libraries", variant.name);
     };
     Ok((ggml, build.compiler))
 }
@@ -46,7 +46,7 @@ fn build(context: &Context, source: &Source, variant: &Variant) -> Result<(Box<G
 /// Refuses flags that came from the source's own CMake files, and describes the build.
 fn describe(variant: &Variant, compiler: String, output: &Output) -> Result<Build> {
     if let Some(reason) = output.commands.iter().find_map(|command| portability::of_command(command)) {
-        return Err(Failure::Usage(format!("`{}` cannot be packaged: {reason}", variant.name)));
+        bail!(Usage, "`{}` cannot be packaged: {reason}", variant.name);
     }
     let mut options = backend::options(variant);
     options.retain(|name, _| name != "CMAKE_PROJECT_ggml_INCLUDE");
@@ -106,13 +106,10 @@ impl Assembly {
         self.builds.push(describe(&part.variant, compiler, &output)?);
         for plugin in ggml.plugins() {
             let name = name_of(&plugin);
-            let is_cpu = name.contains("ggml-cpu");
-            if is_cpu || self.contents.entries.contains_key(&name) {
+            if name.contains("ggml-cpu") || self.contents.entries.contains_key(&name) {
                 let (own, base) = (&part.variant.name, &self.builds[0].variant);
                 let advice = "switch that backend off in one of them";
-                return Err(Failure::Usage(format!(
-                    "`{own}` builds {name}, which clashes with `{base}`; {advice}"
-                )));
+                bail!(Usage, "`{own}` builds {name}, which clashes with `{base}`; {advice}");
             }
             self.contents.add(&name, Entry::File(plugin))?;
         }
@@ -122,10 +119,7 @@ impl Assembly {
             return Ok(None);
         }
         let Some(sdk) = ggml.sdk.as_ref().filter(|sdk| !sdk.redistributables.is_empty()) else {
-            return Err(Failure::Toolchain(format!(
-                "the toolkit of `{}` has no libraries for a companion",
-                part.variant.name
-            )));
+            bail!(Toolchain, "the toolkit of `{}` has no libraries for a companion", part.variant.name);
         };
         let mut companion = Self::default();
         for library in &sdk.redistributables {
@@ -181,9 +175,7 @@ impl Assembly {
         let mut files = toolkit.map(licences::in_folder).unwrap_or_default();
         if files.is_empty() && part.definition.licences.is_empty() {
             let (library, name) = (library.display(), &part.variant.name);
-            return Err(Failure::Usage(format!(
-                "no licence was found for {library}; list it in the `licences` of `{name}`"
-            )));
+            bail!(Usage, "no licence was found for {library}; list it in the `licences` of `{name}`");
         }
         files.extend(toolkit.into_iter().flat_map(|_| part.definition.licences.clone()));
         self.add_licences("toolkit", files)
@@ -219,9 +211,9 @@ impl Assembly {
         }
         let mut config = include_str!("ggml-config.cmake").replace("@PLUGINS@", &plugins.join(";"));
         for name in ["ggml", "ggml-base"] {
-            let library = contents
-                .library(name)
-                .ok_or_else(|| Failure::Toolchain(format!("the build made no {name} library")))?;
+            let Some(library) = contents.library(name) else {
+                bail!(Toolchain, "the build made no {name} library")
+            };
             let import = contents.import_library(name).unwrap_or_default();
             config = config.replace(&format!("@{name}@"), &format!("\"{library}\" \"{import}\""));
         }

@@ -8,7 +8,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use ggml_harness_vocabulary::{During, Failure, Result, ensure};
+use ggml_harness_vocabulary::{During, Result, bail, ensure};
 use tempfile::TempDir;
 
 const MOST_ENTRIES: usize = 100_000;
@@ -66,9 +66,9 @@ impl Contents {
                 None => {}
                 Some(Entry::Folder) if entry == Entry::Folder => {}
                 Some(Entry::Link(_)) => {
-                    return Err(Failure::Usage(format!("{name} would be written through the link {path}")));
+                    bail!(Usage, "{name} would be written through the link {path}");
                 }
-                Some(_) => return Err(Failure::Usage(format!("it has {path} twice"))),
+                Some(_) => bail!(Usage, "it has {path} twice"),
             }
         }
         ensure!(self.entries.len() <= MOST_ENTRIES, Usage, "it passes the limit of {MOST_ENTRIES} entries");
@@ -194,10 +194,7 @@ pub(super) fn plain_path(name: &str) -> Result<String> {
     // PowerShell writes backslashes into a zip.
     let slashed = name.replace('\\', "/");
     let parts: Vec<_> = slashed.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
-    ensure!(
-        !is_absolute(&slashed) && !parts.contains(&".."),
-        Usage,
-        "the path {name} leads out of the folder"
-    );
+    let stays_inside = !is_absolute(&slashed) && !parts.contains(&"..");
+    ensure!(stays_inside, Usage, "the path {name} leads out of the folder");
     Ok(parts.join("/"))
 }

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use ggml_harness_backends::context::Context;
 use ggml_harness_github::{Error, GitHub, Release, Result, Uploaded, fit};
 use ggml_harness_reports::escape::line;
-use ggml_harness_vocabulary::Failure;
+use ggml_harness_vocabulary::{Failure, bail, ensure};
 use serde_json::{Value, json};
 
 use super::checks::list;
@@ -32,10 +32,6 @@ pub struct Publisher<'a> {
 
 fn is_ours(release: &Release) -> bool {
     release.body.as_ref().is_some_and(|body| body.contains(MARK))
-}
-
-fn refuse<T>(message: String) -> Result<T> {
-    Err(Failure::Usage(message).into())
 }
 
 /// `vouched` stands in for the digest where the server gives none.
@@ -75,13 +71,16 @@ impl Publisher<'_> {
     /// GitHub ignores the commit when the tag exists.
     fn check_tag(&self) -> Result<()> {
         let (tag, Some(commit)) = (self.tag(), self.commit) else { return Ok(()) };
-        match self.github.persist(|| self.github.tagged_commit(tag))? {
-            Some(other) if other != commit => refuse(format!(
-                "the tag {tag} is at {}, not at {commit}; package with another --tag",
+        if let Some(other) = self.github.persist(|| self.github.tagged_commit(tag))? {
+            let advice = "package with another --tag";
+            ensure!(
+                other == commit,
+                Usage,
+                "the tag {tag} is at {}, not at {commit}; {advice}",
                 line(&other)
-            )),
-            _ => Ok(()),
+            );
         }
+        Ok(())
     }
 
     /// A change to a draft that leaves out the tag would drop it.
@@ -117,14 +116,10 @@ impl Publisher<'_> {
     fn check_published(&self, release: &Release) -> Result<()> {
         let vouched = release.body.as_ref().is_some_and(|body| body.contains(&self.stamp()));
         let remote = self.github.persist(|| self.github.assets(release.id))?;
-        match self.differences(&remote, |_| vouched).as_str() {
-            "" => Ok(()),
-            names => refuse(format!(
-                "{} is already published and differs in {names}; a published release is never changed, \
-                 so package with another --tag",
-                self.tag()
-            )),
-        }
+        let (tag, names) = (self.tag(), self.differences(&remote, |_| vouched));
+        let advice = "a published release is never changed, so package with another --tag";
+        ensure!(names.is_empty(), Usage, "{tag} is already published and differs in {names}; {advice}");
+        Ok(())
     }
 
     /// Names the manifest, for a later run against a server without digests.
@@ -144,10 +139,9 @@ impl Publisher<'_> {
     /// Comes before every change, since someone may publish the draft while it is being filled.
     fn still_a_draft(&self, id: u64) -> Result<Release> {
         let release = self.github.release(id)?;
-        if release.draft {
-            return Ok(release);
-        }
-        refuse(format!("someone published {} during this run; it is left as it is", self.tag()))
+        let tag = self.tag();
+        ensure!(release.draft, Usage, "someone published {tag} during this run; it is left as it is");
+        Ok(release)
     }
 
     fn remove(&self, release: &Release, asset: &Uploaded) -> Result<()> {
@@ -161,9 +155,7 @@ impl Publisher<'_> {
         for stray in remote.iter().filter(|one| !self.shipment.has(&one.name)) {
             if stray.state == "uploaded" && !stray.name.contains(&format!("-{}-bin-", self.tag())) {
                 let (name, url) = (line(&stray.name), line(&release.html_url));
-                return refuse(format!(
-                    "the draft {url} has {name}, which is not in the manifest; remove it there"
-                ));
+                bail!(Usage, "the draft {url} has {name}, which is not in the manifest; remove it there");
             }
             self.github.persist(|| self.remove(release, stray))?;
         }

@@ -16,7 +16,7 @@ use ggml_harness_conformance::runner::{Rules, Runner};
 use ggml_harness_conformance::{Access, Loaded};
 use ggml_harness_matrices::{Backend, Matrix, Platform, Variant};
 use ggml_harness_reports::release::{Audit, Check, Checked, Facts, Provider, State};
-use ggml_harness_vocabulary::{Event, Result, Verdict};
+use ggml_harness_vocabulary::{Event, Finding, Result, Verdict};
 
 use super::checks::{OpenArchive, list};
 use super::contents::{file_name, folder_of};
@@ -56,10 +56,9 @@ pub fn skipped(reason: &str) -> [Checked; 2] {
 impl ArchiveRunner<'_> {
     pub fn run(&self, archive: &OpenArchive, audit: &Audit) -> Result<[Checked; 2]> {
         let (whole, context) = (&archive.whole, self.context);
-        if audit
-            .failures()
-            .any(|failed| matches!(failed.check, Check::Files | Check::Links | Check::Dependencies))
-        {
+        let is_of_whole =
+            |failed: &Checked| matches!(failed.check, Check::Files | Check::Links | Check::Dependencies);
+        if audit.failures().any(is_of_whole) {
             return Ok(skipped("the archive is not whole"));
         }
         let (Some(ggml), Some(base)) = (whole.library("ggml"), whole.library("ggml-base")) else {
@@ -71,12 +70,10 @@ impl ArchiveRunner<'_> {
         };
         let root = tempfile::Builder::new().prefix("unpacked archive").tempdir()?;
         let own_headers = whole.names().find_map(|path| path.strip_suffix("include/ggml.h"));
-        let Some(sdk) =
-            own_headers.map(|sdk| root.path().join(sdk)).or(self.source.map(|source| source.root.clone()))
-        else {
-            return Ok(skipped(
-                "it has no include/ggml.h; give the ggml that it was built from with --source",
-            ));
+        let sdk = own_headers.map(|sdk| root.path().join(sdk));
+        let Some(sdk) = sdk.or(self.source.map(|source| source.root.clone())) else {
+            let advice = "give the ggml that it was built from with --source";
+            return Ok(skipped(&format!("it has no include/ggml.h; {advice}")));
         };
         whole.lay_out(root.path())?;
         let linked = [("ggml", ggml), ("ggml-base", base)];
@@ -84,21 +81,19 @@ impl ArchiveRunner<'_> {
             linked.map(|(name, file)| root.path().join(whole.import_library(name).unwrap_or(file)));
         let program =
             release::worker(context, &cpu, &sdk, [&first, &second], &root.path().join(folder_of(ggml)))?;
-        let case_runner = Runner::new(context, Rules::built_in(TIMEOUT))?;
-        let [load, cases] = [Check::Load, Check::Cases].map(|check| Checked::new(check, ""));
-        let (facts, root, loaded, judged) = (&audit.facts, root.path(), Vec::new(), Vec::new());
+
         Installation {
             runner: self,
             archive,
-            facts,
+            facts: &audit.facts,
             cpu,
-            root,
+            root: root.path(),
             program,
-            case_runner,
-            load,
-            cases,
-            loaded,
-            judged,
+            case_runner: Runner::new(context, Rules::built_in(TIMEOUT))?,
+            load: Checked::new(Check::Load, ""),
+            cases: Checked::new(Check::Cases, ""),
+            loaded: Vec::new(),
+            judged: Vec::new(),
             passed: 0,
         }
         .all(ggml)
@@ -177,11 +172,8 @@ impl Installation<'_> {
         let wants_toolkit = self.facts.outside.values().any(|provider| *provider == Provider::Toolkit);
         let sdk = wants_toolkit.then(|| backend::sdk(&context.cache, variant.backend)).flatten();
         let library_path = sdk.map(|sdk| sdk.library_path).unwrap_or_default();
-        let launch = launch::prepare(
-            context,
-            &variant,
-            Files { program: self.program.clone(), plugins, library_path },
-        )?;
+        let files = Files { program: self.program.clone(), plugins, library_path };
+        let launch = launch::prepare(context, &variant, files)?;
         let hello = worker::hello(&launch, &context.cancel);
         context.stop_if_cancelled()?;
         Ok(hello.map(|hello| (launch, hello)))
@@ -201,14 +193,12 @@ impl Installation<'_> {
         };
         // The record must not depend on where this happened to be unpacked.
         let said = failed.to_string().replace(&*self.root.to_string_lossy(), ".").replace('\n', "; ");
+        let advice = "build all libraries from one source, and pack what it names";
         match self.facts.outside.iter().find(is_absent) {
             Some((name, provider)) => {
-                self.load.note(path, format!("not loaded: this machine has no {name} ({})", provider.name()))
+                self.load.note(path, format!("not loaded: this machine has no {name} ({provider})"))
             }
-            None => self.load.fail(
-                path,
-                format!("does not load: {said}; build all libraries from one source, and pack what it names"),
-            ),
+            None => self.load.fail(path, format!("does not load: {said}; {advice}")),
         }
     }
 
@@ -288,10 +278,8 @@ impl Installation<'_> {
     ) -> Result<()> {
         let registry = backend::registry(variant.backend);
         let Some(device) = hello.devices_of(variant.backend).next() else {
-            self.load.fail(
-                path,
-                format!("loads, but ggml finds no {registry} device; pack its backend and all that it opens"),
-            );
+            let advice = "pack its backend and all that it opens";
+            self.load.fail(path, format!("loads, but ggml finds no {registry} device; {advice}"));
             return Ok(());
         };
         let claims = &self.archive.claims;
@@ -311,10 +299,8 @@ impl Installation<'_> {
             }
             Event::Finding(found) => {
                 let advice = "`ggml-harness replay` with that case tells whether the source or the packing is at fault";
-                checked.fail(
-                    path,
-                    format!("{} gives `{}`: {}; {advice}", found.case, found.verdict, found.message),
-                );
+                let Finding { case, verdict, message, .. } = *found;
+checked.fail(path, format!("{case} gives `{verdict}`: {message}; {advice}"));
             }
             _ => {}
         })?;

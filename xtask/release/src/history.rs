@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use ggml_harness_vocabulary::git::Git;
-use ggml_harness_vocabulary::{During, Failure, Result};
+use ggml_harness_vocabulary::{During, Failure, Result, ensure};
 
 const TAGS: [&str; 2] = ["--match=b[0-9]*", "--match=v[0-9]*"];
 
@@ -49,10 +49,8 @@ impl SourceHistory<'_> {
         if let Ok(tag) = self.git(&["describe", "--tags", "--exact-match", TAGS[1]]) {
             return Ok(tag);
         }
-        if self.is_shallow() {
-            let advice = "a shallow clone cannot count its commits; fetch its history, or give --tag";
-            return Err(Failure::Usage(advice.to_owned()));
-        }
+        let advice = "fetch its history, or give --tag";
+        ensure!(!self.is_shallow(), Usage, "a shallow clone cannot count its commits; {advice}");
         Ok(format!("b{}", self.git(&["rev-list", "--count", "HEAD"])?))
     }
 

@@ -56,8 +56,6 @@ fn of_debian(library: &Path) -> Option<(Package, Vec<PathBuf>)> {
     let version =
         cmd!(shell, "dpkg-query --show --showformat {format} {name}").ignore_stderr().read().ok()?;
     let copyright = Path::new("/usr/share/doc").join(name).join("copyright");
-    Some((
-        Package { name: name.to_owned(), version },
-        copyright.is_file().then_some(copyright).into_iter().collect(),
-    ))
+    let package = Package { name: name.to_owned(), version };
+    Some((package, copyright.is_file().then_some(copyright).into_iter().collect()))
 }

@@ -2,13 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
-use std::sync::LazyLock;
 
 use ggml_harness_backends::context::Context;
 use ggml_harness_reports::escape::{clip, markdown_cell, markdown_span};
 use ggml_harness_reports::release::{Archive, Check, Manifest, Provider};
 use ggml_harness_vocabulary::{Result, ensure};
-use regex::Regex;
+use regex::regex;
 
 use super::checks::list;
 use super::history::{Commit, SourceHistory};
@@ -28,11 +27,8 @@ pub struct ReleaseNotes {
 /// The headings that a commit goes under, each after its rank. Subjects name backends too freely, so
 /// the files decide.
 fn groups(commit: &Commit) -> Vec<(u8, &str)> {
-    static PATH: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?:^|/)(?:src/ggml-([a-z0-9]+)/|(?:src|include)/gg(?:ml|uf))")
-            .expect("the pattern is valid")
-    });
-    let touched: Vec<_> = commit.files.iter().filter_map(|file| PATH.captures(file)).collect();
+    let path = regex!(r"(?:^|/)(?:src/ggml-([a-z0-9]+)/|(?:src|include)/gg(?:ml|uf))");
+    let touched: Vec<_> = commit.files.iter().filter_map(|file| path.captures(file)).collect();
     let backends: BTreeSet<_> = touched.iter().filter_map(|parts| Some(parts.get(1)?.as_str())).collect();
     match backends.len() {
         _ if touched.is_empty() => vec![(2, "Other")],
@@ -56,16 +52,13 @@ fn row(archive: &Archive, link: Option<String>) -> String {
     let floor = floor.map(|(of, version)| format!("{of} {}", archive.floor.get(of).unwrap_or(version)));
     let outside = facts.outside.iter().filter(|(_, provider)| **provider != Provider::Os);
     let reached = [(Check::Cases, "ran cases"), (Check::Load, "loaded")];
+    let reached = reached.iter().find(|(check, _)| archive.audit.has_passed(*check));
     let cells = [
         link.map_or(name.clone(), |link| format!("[{name}]({link})")),
         format!("{:.1} MB", archive.file.size as f64 / 1e6),
         markdown_cell(&list(floor.chain(outside.map(|(name, _)| name.clone())))),
         markdown_cell(&list(&facts.gpu_targets)),
-        reached
-            .iter()
-            .find(|(check, _)| archive.audit.has_passed(*check))
-            .map_or("not run", |(_, word)| word)
-            .to_owned(),
+        reached.map_or("not run", |(_, word)| word).to_owned(),
     ];
     format!("| {} |\n", cells.join(" | "))
 }
@@ -93,10 +86,8 @@ impl ReleaseNotes {
             format!("Built from {}.\n\n## Downloads\n\n", markdown_span(&manifest.source.description));
         text += "| Archive | Size | Needs | GPU targets | Audit |\n| --- | --- | --- | --- | --- |\n";
         for archive in &manifest.archives {
-            text += &row(
-                archive,
-                page.map(|page| format!("{page}/releases/download/{}/{}", manifest.tag, archive.file.name)),
-            );
+            let link = |page| format!("{page}/releases/download/{}/{}", manifest.tag, archive.file.name);
+            text += &row(archive, page.map(link));
         }
         text +=
             "\n`manifest.json` lists every check that ran or was skipped. `SHA256SUMS` has the checksums.\n";

@@ -1,13 +1,14 @@
 //! Writes an archive whose bytes depend only on the names and contents of its files.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Seek, Write};
+use std::io::{self, Seek, Write};
 use std::path::Path;
 
 use flate2::{Compression, GzBuilder};
 use ggml_harness_backends::context::Context;
+use ggml_harness_reports::file::stream_atomically;
 use ggml_harness_reports::release::Claims;
-use ggml_harness_vocabulary::{During, Failure, Result};
+use ggml_harness_vocabulary::{Failure, Result, bail};
 use tar::{EntryType, Header};
 use zip::write::SimpleFileOptions;
 
@@ -18,19 +19,10 @@ const DATE: u64 = 315_532_800;
 
 /// A `.zip` is flat, and anything else is a `.tar.gz` with all of it under `top`.
 pub fn write(context: &Context, contents: &Contents, top: &str, path: &Path) -> Result<()> {
-    let write = || -> Result<()> {
-        let folder = path.parent().unwrap_or(Path::new("."));
-        let draft = tempfile::Builder::new().make_in(folder, |name| File::create_new(name))?;
-        let mut file = BufWriter::new(draft.as_file());
-        match path.extension() {
-            Some(extension) if extension == "zip" => zip(context, contents, &mut file)?,
-            _ => tar_gz(context, contents, top, &mut file)?,
-        }
-        file.into_inner().map_err(io::IntoInnerError::into_error)?.sync_all()?;
-        draft.persist(path).map_err(|failed| failed.error)?;
-        Ok(())
-    };
-    write().during(|| format!("cannot write {}", path.display()))
+    stream_atomically(path, |file| match path.extension() {
+        Some(extension) if extension == "zip" => zip(context, contents, file),
+        _ => tar_gz(context, contents, top, file),
+    })
 }
 
 fn mode(path: &str) -> u32 {
@@ -76,7 +68,7 @@ fn zip(context: &Context, contents: &Contents, file: impl Write + Seek) -> Resul
         context.stop_if_cancelled()?;
         // A link becomes a copy.
         let Some(place) = contents.place(path) else {
-            return Err(Failure::Toolchain(format!("{path} is a link to no file")));
+            bail!(Toolchain, "{path} is a link to no file");
         };
         let options = SimpleFileOptions::default().last_modified_time(zip::DateTime::default());
         archive.start_file(path, options.unix_permissions(mode(path))).map_err(Failure::machine)?;

@@ -9,7 +9,7 @@ use ggml_harness_backends::source::{Origin, Source};
 use ggml_harness_matrices::Matrix;
 use ggml_harness_reports::file::write_atomically;
 use ggml_harness_reports::release::{self, Archive, Asset, Claims, FORMAT, Manifest, to_json};
-use ggml_harness_vocabulary::{During, Failure, Result, ensure};
+use ggml_harness_vocabulary::{During, Failure, Result, bail, ensure};
 
 use crate::assemble::Assembly;
 use crate::audit::{claims_of, files_before};
@@ -119,25 +119,14 @@ impl<'a> Packager<'a> {
             let fits = |one: &&Archive| {
                 one.variant == *name && one.audit.facts.platforms.contains(&format!("{os}-{arch}"))
             };
-            let archive = theirs
-                .archives
-                .iter()
-                .find(fits)
-                .ok_or_else(|| Failure::Usage(format!("it has no `{name}` for {os}-{arch}")))?;
-            let path = folder.join(&archive.file.name);
-            ensure!(archive.audit.passed(), Usage, "{} did not pass its audit", archive.file.name);
-            ensure!(
-                Asset::of(&path)? == archive.file,
-                Usage,
-                "{} has changed since its audit",
-                archive.file.name
-            );
-            let contents = unpack::open(self.context, &path)?;
-            Ok(Assembly {
-                contents,
-                builds: archive.builds.clone(),
-                packages: sbom::packages(folder, archive)?,
-            })
+            let Some(archive) = theirs.archives.iter().find(fits) else {
+                bail!(Usage, "it has no `{name}` for {os}-{arch}");
+            };
+            let (file, path) = (&archive.file, folder.join(&archive.file.name));
+            ensure!(archive.audit.passed(), Usage, "{} did not pass its audit", file.name);
+            ensure!(Asset::of(&path)? == *file, Usage, "{} has changed since its audit", file.name);
+            let (contents, packages) = (unpack::open(self.context, &path)?, sbom::packages(folder, archive)?);
+            Ok(Assembly { contents, builds: archive.builds.clone(), packages })
         };
         take().during(|| format!("cannot merge with {}", folder.display())).map_err(Failure::into_usage)
     }
@@ -210,19 +199,16 @@ fn check(plans: &[Planned], project: Option<&Path>) -> Result<()> {
     let mut names = BTreeMap::new();
     for plan in plans {
         let (variant, cpu) = (&plan.own.variant, plan.cpu());
-        if let Some(other) = names.insert(plan.file_name("TAG"), &variant.name) {
-            let name = plan.file_name("TAG");
-            return Err(Failure::Usage(format!(
-                "`{other}` and `{}` both make {name}; give one a `label`",
-                variant.name
-            )));
+        let name = plan.file_name("TAG");
+        if let Some(other) = names.insert(name.clone(), &variant.name) {
+            bail!(Usage, "`{other}` and `{}` both make {name}; give one a `label`", variant.name);
         }
         if !cpu.definition.cmake_targets.is_empty() && (project.is_none() || !cpu.variant.edits.is_empty()) {
             let advice = "need a --source folder with a CMakeLists.txt and an unedited ggml under ggml/";
-            return Err(Failure::Usage(format!("the `cmake-targets` of `{}` {advice}", cpu.variant.name)));
+            bail!(Usage, "the `cmake-targets` of `{}` {advice}", cpu.variant.name);
         }
         if let Some(reason) = backend::build_obstacle(variant) {
-            return Err(Failure::NothingRan(format!("cannot build `{}`: {reason}", variant.name)));
+            bail!(NothingRan, "cannot build `{}`: {reason}", variant.name);
         }
     }
     Ok(())
@@ -245,18 +231,11 @@ fn new_manifest(origin: &Origin, source: &Source, tag: Option<String>) -> Result
         (Some(tag), ..) => tag,
         (None, Some(_), _) => history.tag()?,
         (None, None, Some(version)) => format!("v{version}"),
-        (None, None, None) => {
-            return Err(Failure::Usage("this ggml states no version; give --tag".to_owned()));
-        }
+        (None, None, None) => bail!(Usage, "this ggml states no version; give --tag"),
     };
     Asset::check_name(&tag).during(|| "the tag is part of each file's name")?;
     let (commit, dirty) = head.map_or((None, false), |(commit, dirty)| (Some(commit), dirty));
     let source = release::Source { description, version, content_hash: source.hash.clone(), commit, dirty };
-    Ok(Manifest {
-        format: FORMAT,
-        tool_version: env!("CARGO_PKG_VERSION").to_owned(),
-        tag,
-        source,
-        archives: Vec::new(),
-    })
+    let tool_version = env!("CARGO_PKG_VERSION").to_owned();
+    Ok(Manifest { format: FORMAT, tool_version, tag, source, archives: Vec::new() })
 }

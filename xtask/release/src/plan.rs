@@ -6,7 +6,7 @@ use ggml_harness_backends::binary::code_for;
 use ggml_harness_backends::platform;
 use ggml_harness_matrices::{Archive, Backend, Isa, Matrix, Variant};
 use ggml_harness_reports::release::{Asset, Claims, FORMAT, Provider};
-use ggml_harness_vocabulary::{Failure, Result, ensure};
+use ggml_harness_vocabulary::{Failure, Result, bail, ensure};
 
 use super::checks::{check_floor, list};
 use super::portability;
@@ -25,15 +25,9 @@ pub struct Planned {
     pub claims: Claims,
 }
 
-pub fn provider(name: &str) -> Result<Provider, String> {
-    let found = Provider::ALL.into_iter().find(|provider| provider.name() == name);
-    found.ok_or_else(|| format!("`{name}` is not one of {}", list(Provider::ALL.map(Provider::name))))
-}
-
 impl Part {
     fn new(matrix: &Matrix, name: &str, floor: &[(String, String)]) -> Result<Self> {
-        let mut variant =
-            Variant { local_targets: false, ..matrix.variant(name).map_err(Failure::usage)?.clone() };
+        let mut variant = Variant { local_targets: false, ..matrix.variant(name)?.clone() };
         let mut definition = matrix.archive(&variant);
         definition.floor.extend(floor.iter().cloned());
         variant.options.extend(definition.options.clone());
@@ -41,27 +35,21 @@ impl Part {
             variant.options.entry("CMAKE_OSX_DEPLOYMENT_TARGET".into()).or_insert(oldest.clone());
         }
         if let Some(reason) = portability::of_variant(&variant) {
-            return Err(Failure::Usage(format!("`{name}` cannot be packaged: {reason}")));
+            bail!(Usage, "`{name}` cannot be packaged: {reason}");
         }
         if variant.backend != Backend::Cpu {
             let is_plain = definition.levels.is_none() && definition.cmake_targets.is_empty();
-            ensure!(
-                is_plain,
-                Usage,
-                "`{name}` is only a plug-in; give `levels` and `cmake-targets` to its base"
-            );
+            let advice = "give `levels` and `cmake-targets` to its base";
+            ensure!(is_plain, Usage, "`{name}` is only a plug-in; {advice}");
         } else if variant.isa == Isa::Best {
             // `best` is this machine's level, and an archive is for every machine.
             definition.levels.get_or_insert_with(|| vec!["*".to_owned()]);
         }
-        ensure!(
-            definition.levels != Some(Vec::new()),
-            Usage,
-            "the archive `{name}` needs at least one of `levels`"
-        );
+        let has_level = definition.levels.as_ref().is_none_or(|levels| !levels.is_empty());
+        ensure!(has_level, Usage, "the archive `{name}` needs at least one of `levels`");
         let is_option = |target: &&String| target.is_empty() || target.starts_with('-');
         if let Some(target) = definition.cmake_targets.iter().find(is_option) {
-            return Err(Failure::Usage(format!("in the archive `{name}`: `{target}` is not a CMake target")));
+            bail!(Usage, "in the archive `{name}`: `{target}` is not a CMake target");
         }
         Ok(Self { variant, definition })
     }
@@ -100,7 +88,7 @@ impl Planned {
             [cpu, &own].iter().flat_map(|part| part.definition.floor.clone()).collect();
         floor.iter().try_for_each(|(of, version)| check_floor(of, version)).map_err(mistake)?;
         let outside = cpu.definition.outside.iter().chain(&own.definition.outside);
-        let outside = outside.map(|(library, who)| Ok((library.clone(), provider(who)?)));
+        let outside = outside.map(|(library, who)| Ok((library.clone(), Provider::parse(who)?)));
         let code: Result<Vec<_>, _> = own.variant.targets.iter().map(|target| code_for(target)).collect();
         let claims = Claims {
             format: FORMAT,

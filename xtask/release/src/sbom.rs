@@ -37,7 +37,7 @@ pub fn of(manifest: &Manifest, archive: &Asset, assembly: &Assembly, facts: &Fac
         components.push(json!({ "type": "library", "bom-ref": format!("{BUNDLED}{name}"), "name": name, "version": version }));
     }
     for (name, provider) in &facts.outside {
-        let (id, properties) = (format!("outside:{name}"), property("supplied-by", provider.name()));
+        let (id, properties) = (format!("outside:{name}"), property("supplied-by", &provider.to_string()));
         components.push(json!({ "type": "library", "bom-ref": id, "name": name, "properties": properties }));
     }
     let libraries: Vec<_> = components.iter().map(|component| component["bom-ref"].clone()).collect();

@@ -91,16 +91,12 @@ impl Shipment {
         let Manifest { archives, source, .. } = &self.manifest;
         let mut found = Vec::new();
         if source.dirty {
-            found.push(
-                "the source had changes that are in no commit; commit them and package again".to_owned(),
-            );
+            found.push("the source had changes that are in no commit; commit them and package again".into());
         }
         for archive in archives.iter().filter(|archive| !archive.audit.passed()) {
             let checks = list(archive.audit.failures().map(|failed| failed.check.to_string()));
-            found.push(format!(
-                "{} did not pass its audit ({checks}); fix it and package again",
-                archive.file.name
-            ));
+            let name = &archive.file.name;
+            found.push(format!("{name} did not pass its audit ({checks}); fix it and package again"));
         }
         for variant in
             variants.iter().filter(|name| !archives.iter().any(|archive| archive.variant == **name))
@@ -122,12 +118,8 @@ impl Shipment {
 }
 
 fn check_limits(parcels: &[Parcel]) -> Result<()> {
-    ensure!(
-        parcels.len() <= MOST_ASSETS,
-        Usage,
-        "a release takes {MOST_ASSETS} files, and this has {}",
-        parcels.len()
-    );
+    let count = parcels.len();
+    ensure!(count <= MOST_ASSETS, Usage, "a release takes {MOST_ASSETS} files, and this has {count}");
     let mut seen = std::collections::BTreeSet::new();
     for Asset { name, size, .. } in parcels.iter().map(|parcel| &parcel.asset) {
         ensure!(*size < TOO_LARGE, Usage, "{name} has {size} bytes, and GitHub takes less than 2 GiB");

@@ -36,10 +36,9 @@ pub fn build(
                 if let (Some(draft), BuildResult::Built(ggml)) = (&mut draft, &build.result) {
                     draft.add(context, variant, ggml, &build.compiler)?;
                 }
-                if matches!(build.result, BuildResult::Unguarded(_)) {
-                    Conclusion::Findings
-                } else {
-                    Conclusion::Passed
+                match build.result {
+                    BuildResult::Unguarded(_) => Conclusion::Findings,
+                    _ => Conclusion::Passed,
                 }
             }
             Err(failure) => {
@@ -55,12 +54,9 @@ pub fn build(
     plan.skipped.iter().for_each(|it| report(format!("{}: skipped, {}", it.variant.name, it.reason)));
     if let Some(draft) = draft.filter(|_| worst == Conclusion::Passed) {
         let (dir, program) = draft.finish(context)?;
-        let program = Path::new(".").join(program);
-        report(format!(
-            "Wrote {}. In a copy of it, run: {} conform --source .",
-            dir.display(),
-            program.display()
-        ));
+
+        let command = format!("{} conform --source .", Path::new(".").join(program).display());
+        report(format!("Wrote {}. In a copy of it, run: {command}", dir.display()));
     }
     Ok((session.record.finish(false).record, worst))
 }

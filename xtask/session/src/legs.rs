@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use ggml_harness_matrices::{Backend, Isa, Platform, Profile, Variant};
-use ggml_harness_vocabulary::{Failure, suggest};
+use ggml_harness_vocabulary::{Failure, ensure, suggest};
 use serde::Serialize;
 
 /// GitHub's limit for one matrix.
@@ -116,10 +116,11 @@ pub fn legs(
         }
     }
     let most = legs.hosted.len().max(legs.gpu.len());
-    if most > MOST_JOBS {
-        let message = format!("that makes {most} jobs, and GitHub runs at most {MOST_JOBS} in a matrix");
-        return Err(Failure::Usage(message));
-    }
+    ensure!(
+        most <= MOST_JOBS,
+        Usage,
+        "that makes {most} jobs, and GitHub runs at most {MOST_JOBS} in a matrix"
+    );
     Ok(legs)
 }
 

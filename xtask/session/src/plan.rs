@@ -216,7 +216,7 @@ impl Choice {
 }
 
 pub fn load_matrix(file: Option<&Path>) -> Result<Matrix> {
-    Ok(file.map_or_else(|| Ok(Matrix::built_in()), Matrix::load)?)
+    file.map_or_else(|| Ok(Matrix::built_in()), Matrix::load)
 }
 
 impl Plan {
@@ -274,8 +274,7 @@ impl Plan {
             let hint = suggest::hint(&wanted, backends);
             return Err(Failure::NothingRan(format!(
                 "-b {wanted} selects none of the planned variants{hint}"
-            ))
-            .into());
+            )));
         }
         Ok(())
     }

@@ -4,12 +4,12 @@ use std::time::{Instant, SystemTime};
 
 use ggml_harness_backends::context::Context;
 use ggml_harness_backends::source::Origin;
-use ggml_harness_conformance::bench::{self, Benchmark, Set};
+use ggml_harness_conformance::bench::{self, Benchmark, Set, statistics};
 use ggml_harness_conformance::runner::Runner;
 use ggml_harness_matrices::Variant;
 use ggml_harness_reports::bench::{BenchRecord, Compared};
 use ggml_harness_reports::run::Header;
-use ggml_harness_vocabulary::{Failure, Result};
+use ggml_harness_vocabulary::{Failure, Result, ensure};
 use regex::Regex;
 
 use crate::{Plan, Session};
@@ -38,9 +38,7 @@ impl Setup {
         let set = self.set.unwrap_or(Set::of(variant));
         let chosen =
             set.select(self.threads, self.list.as_deref(), self.pattern.as_ref()).map_err(Failure::Usage)?;
-        if chosen.is_empty() {
-            return Err(Failure::NothingRan("no benchmark is selected; `bench --dry-run` lists them".into()));
-        }
+        ensure!(!chosen.is_empty(), NothingRan, "no benchmark is selected; `bench --dry-run` lists them");
         Ok(chosen)
     }
 }
@@ -58,12 +56,13 @@ pub fn measure(context: &Context, runner: &Runner, plans: &[Plan; 2], setup: &Se
         let is_its_own = |it: &&Variant| it.name == *name || name.split('@').next() == Some(&it.name);
         let variant = plans[1].variants.iter().find(is_its_own).ok_or_else(missing)?;
         let benchmarks = setup.benchmarks(variant)?;
+        let sides = [base.base_of(name)?, loaded];
         variants.push(Compared {
             name: name.clone(),
             device: built.device.clone().unwrap_or_default(),
             isa: loaded.subject.kernels.isa.name().to_owned(),
             compiler: built.compiler.iter().chain(&variant.flags).cloned().collect::<Vec<_>>().join(" "),
-            comparison: bench::compare([base.base_of(name)?, loaded], &benchmarks, runner, context)?,
+            comparison: bench::compare(sides, &benchmarks, runner, context, &statistics::needs_more)?,
         });
     }
     let Header { tool_version, program, matrix_argument, source, .. } =

@@ -4,9 +4,8 @@ use std::path::PathBuf;
 
 use ggml_harness_backends::backend;
 use ggml_harness_matrices::{DEFAULT_PROFILE, Profile};
+use ggml_harness_reports::sheet::table;
 use ggml_harness_session::{Choice, Input, Plan, SourceChoice};
-
-use crate::app::table;
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Selection {

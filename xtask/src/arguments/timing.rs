@@ -19,12 +19,7 @@ pub struct TimingArgs {
 impl TimingArgs {
     /// With every benchmark of the set.
     pub fn setup(&self) -> Setup {
-        Setup {
-            set: self.set,
-            threads: self.threads.into(),
-            aligns: !self.unaligned,
-            list: None,
-            pattern: None,
-        }
+        let (threads, aligns) = (self.threads.into(), !self.unaligned);
+        Setup { set: self.set, threads, aligns, list: None, pattern: None }
     }
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use ggml_harness_backends::binary::{code_for, levels};
-use ggml_harness_release::{AuditOptions, Auditor, provider};
+use ggml_harness_release::{AuditOptions, Auditor};
 use ggml_harness_reports::file::write_atomically;
 use ggml_harness_reports::release::{Check, Claims, FORMAT, Provider, to_json};
 use ggml_harness_session::load_matrix;
@@ -65,7 +65,7 @@ fn level(text: &str) -> Result<String, String> {
 
 fn outside(text: &str) -> Result<(String, Provider), String> {
     let (library, who) = text.rsplit_once('=').ok_or("write it like libcublas.so.12=toolkit")?;
-    Ok((library.to_owned(), provider(who)?))
+    Ok((library.to_owned(), Provider::parse(who)?))
 }
 
 impl Args {

@@ -8,12 +8,13 @@ use ggml_harness_reports::bench::history::Place;
 use ggml_harness_reports::bench::{BenchRecord, RECORD_FILE, Trends, csv};
 use ggml_harness_reports::file::write_atomically;
 use ggml_harness_reports::run::Page;
+use ggml_harness_reports::sheet::table;
 use ggml_harness_session::Purpose;
 use ggml_harness_session::speed::{self, Setup};
 use ggml_harness_vocabulary::Result;
 use regex::Regex;
 
-use crate::app::{App, table};
+use crate::app::App;
 use crate::arguments::judging::SessionArgs;
 use crate::arguments::output::Output;
 use crate::arguments::timing::TimingArgs;
@@ -76,5 +77,5 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
 fn save(record: &BenchRecord, trends: Option<&Trends>, folder: &Path) -> Result<()> {
     write_atomically(&folder.join(RECORD_FILE), record.to_json()?)?;
     write_atomically(&folder.join("bench.csv"), csv(record)?)?;
-    Ok(Page { run: None, benchmarks: std::slice::from_ref(record), trends }.write(folder)?)
+    Page { run: None, benchmarks: std::slice::from_ref(record), trends }.write(folder)
 }

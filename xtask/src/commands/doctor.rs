@@ -9,10 +9,11 @@ use ggml_harness_backends::toolchain::{Compiler, Toolchain};
 use ggml_harness_backends::tools::{self, CMAKE, NINJA, Tool};
 use ggml_harness_backends::{backend, cpu};
 use ggml_harness_matrices::{Backend, Isa, Variant};
+use ggml_harness_reports::sheet::table;
 use ggml_harness_session::load_matrix;
 use ggml_harness_vocabulary::Result;
 
-use crate::app::{App, table};
+use crate::app::App;
 use crate::exit::Exit;
 
 #[derive(Debug, clap::Args)]
@@ -34,7 +35,7 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     let cache = &app.context.cache;
     let host = cpu::Host::detect();
     let (arch, best) = (std::env::consts::ARCH, host.resolve(Isa::Best).name());
-    let features = host.features().join(" ");
+    let features = host.features.join(" ");
     let mut machine = vec![("processor", format!("{arch}, level {best} {features}"))];
     let compilers = Toolchain::find(&BTreeMap::new()).map_err(|error| error.to_string());
     match &compilers {

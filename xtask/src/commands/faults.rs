@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use ggml_harness_conformance::faults::{self, Fault};
 use ggml_harness_conformance::runner::Runner;
+use ggml_harness_reports::sheet::table;
 use ggml_harness_session::faults::{FaultyBuild, Peer};
 use ggml_harness_vocabulary::{Failure, Result, suggest};
 
-use crate::app::{App, table};
+use crate::app::App;
 use crate::arguments::judging::{Jobs, JudgingArgs};
 use crate::exit::Exit;
 

@@ -6,10 +6,11 @@ use ggml_harness_backends::source::Origin;
 use ggml_harness_release::{DEFAULT_FOLDER, PackageOptions, Packager};
 use ggml_harness_reports::file::write_atomically;
 use ggml_harness_reports::release::Manifest;
+use ggml_harness_reports::sheet::table;
 use ggml_harness_session::load_matrix;
 use ggml_harness_vocabulary::{Failure, Result};
 
-use crate::app::{App, table};
+use crate::app::App;
 use crate::arguments::floor::floor;
 use crate::exit::Exit;
 

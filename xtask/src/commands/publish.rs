@@ -6,9 +6,10 @@ use ggml_harness_backends::context::Observer;
 use ggml_harness_release::{DEFAULT_FOLDER, Publisher, ReleaseNotes, Shipment};
 use ggml_harness_reports::escape;
 use ggml_harness_reports::release::Manifest;
+use ggml_harness_reports::sheet::table;
 use ggml_harness_vocabulary::{Failure, Result};
 
-use crate::app::{App, table};
+use crate::app::App;
 use crate::arguments::remote::RemoteArgs;
 use crate::exit::Exit;
 
@@ -64,13 +65,9 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         app.print(format_args!("{} is refused, and nothing was sent", manifest.tag))?;
         return Ok(Exit::Findings);
     }
-    let commit = args.commit.as_deref().or(manifest.source.commit.as_deref());
-    let notes = ReleaseNotes::read(
-        &app.context,
-        &args.source,
-        args.since.as_deref(),
-        manifest.source.commit.as_deref(),
-    )?;
+    let packaged = manifest.source.commit.as_deref();
+    let commit = args.commit.as_deref().or(packaged);
+    let notes = ReleaseNotes::read(&app.context, &args.source, args.since.as_deref(), packaged)?;
     if let Some(folder) = &args.out {
         manifest.write(folder).map_err(Failure::into_usage)?;
     }
@@ -79,13 +76,8 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
             shipment.assets().map(|asset| [asset.name.clone(), asset.size.to_string(), asset.sha256.clone()]);
         let place =
             args.remote.remote().repository().map_or(String::new(), |repository| format!(" in {repository}"));
-        let notes = notes.markdown(manifest, None);
-        app.print(format_args!(
-            "would publish {}{place}:\n{}\n\n{}",
-            manifest.tag,
-            table(rows),
-            notes.trim_end()
-        ))?;
+        let (files, notes) = (table(rows), notes.markdown(manifest, None));
+        app.print(format_args!("would publish {}{place}:\n{files}\n\n{}", manifest.tag, notes.trim_end()))?;
         return Ok(Exit::Passed);
     };
     let (context, prerelease, stay_draft) = (&app.context, args.prerelease, args.draft);

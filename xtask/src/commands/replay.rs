@@ -9,7 +9,7 @@ use ggml_harness_reports::escape::line;
 use ggml_harness_reports::file::write_atomically;
 use ggml_harness_reports::run::{Conclusion, finding_text, write_reports};
 use ggml_harness_session::Purpose;
-use ggml_harness_vocabulary::{During, Event, Failure, Result, Verdict};
+use ggml_harness_vocabulary::{CaseVerdict, During, Event, Failure, Result, Verdict, bail};
 
 use crate::app::App;
 use crate::arguments::judging::SessionArgs;
@@ -51,7 +51,7 @@ fn read_case(app: &App, text: &str) -> Result<Case, Failure> {
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
     let cases: Vec<Case> = args.cases.iter().map(|text| read_case(app, text)).collect::<Result<_, _>>()?;
     if args.emit_c.is_some() && cases.len() > 1 {
-        return Err(Failure::Usage("--emit-c takes one case".to_owned()));
+        bail!(Usage, "--emit-c takes one case");
     }
     let plan = args.session.plan(Purpose::Inspect)?;
     if args.emit_c.is_some() {
@@ -79,10 +79,8 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
                     verdict if verdict.is_skip() => line(&judged.message),
                     _ => format!("{:.0}% of the bound used", 100.0 * judged.bound_used),
                 };
-                app.print(format_args!(
-                    "{}: {} on {}: {detail}",
-                    judged.verdict, judged.case, judged.variant
-                ))?;
+                let CaseVerdict { verdict, case, variant, .. } = judged;
+                app.print(format_args!("{verdict}: {case} on {variant}: {detail}"))?;
             }
             _ => {}
         }

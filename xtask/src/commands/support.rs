@@ -6,11 +6,12 @@ use ggml_harness_backends::context::Observer;
 use ggml_harness_backends::cpu;
 use ggml_harness_conformance::runner::Suite;
 use ggml_harness_reports::run::Conclusion;
+use ggml_harness_reports::sheet::table;
 use ggml_harness_reports::support::{self, Row, Supported};
 use ggml_harness_session::Purpose;
-use ggml_harness_vocabulary::{Event, Failure, Result};
+use ggml_harness_vocabulary::{Event, Result, ensure};
 
-use crate::app::{App, table};
+use crate::app::App;
 use crate::arguments::judging::{FilterArgs, SessionArgs};
 use crate::exit::Exit;
 
@@ -50,9 +51,7 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         _ => {}
     })?;
     app.context.stop_if_cancelled()?;
-    if rows.is_empty() {
-        return Err(Failure::NothingRan("no case was selected, or no device was found".to_owned()));
-    }
+    ensure!(!rows.is_empty(), NothingRan, "no case was selected, or no device was found");
     rows.sort();
     rows.dedup();
     app.print(match args.output {

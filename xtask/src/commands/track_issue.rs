@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use ggml_harness_github::Tracking;
-use ggml_harness_vocabulary::{Failure, Result};
+use ggml_harness_reports::file::read_given;
+use ggml_harness_vocabulary::Result;
 
 use crate::app::App;
 use crate::arguments::remote::RemoteArgs;
@@ -28,11 +29,7 @@ pub struct Args {
 }
 
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
-    let read = |path: &PathBuf| {
-        let text = std::fs::read_to_string(path);
-        text.map_err(|cause| Failure::Usage(format!("cannot read {}: {cause}", path.display())))
-    };
-    let body = args.body.as_ref().map(read).transpose()?.unwrap_or_default();
+    let body = args.body.as_deref().map(read_given).transpose()?.unwrap_or_default();
     let wanted = Tracking::new(&args.title, &body, !args.close)?;
     if args.dry_run {
         let (verb, repository) =

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use ggml_harness_reports::sync::{Cause, Drift, DriftStatus};
 use ggml_harness_vocabulary::Result;
+use ggml_harness_vocabulary::suggest::fits;
 
 use super::layout::{inside, join};
 use super::merge::{Merged, merge};
@@ -66,16 +67,14 @@ pub fn explain(
     let Pair { scratch, here, upstream, route, .. } = pair;
     let explain_from = |local: &[Logged], remote: Vec<Logged>| -> Result<Vec<Drift>> {
         let remote = route.carry_commits(remote);
-        let (here, upstream) = (by_path(local), by_path(&remote));
-        let (patched, after_base, unsent) = (&patched, &after_base, unsent.as_ref());
         let explainer = Explainer {
             pair,
             is_subset: queue.allows_subset(route),
-            patched,
-            here,
-            upstream,
-            after_base,
-            unsent,
+            patched: &patched,
+            here: by_path(local),
+            upstream: by_path(&remote),
+            after_base: &after_base,
+            unsent: unsent.as_ref(),
             skipped: &skipped,
         };
         changes.iter().map(|change| explainer.explain(change)).collect()
@@ -86,10 +85,8 @@ pub fn explain(
     // nor whether an unmarked commit was a copy from upstream.
     if changes.len() <= FEW_FILES && unsent.is_some() && route.layout.map.is_empty() {
         let paths = changes.iter().map(|change| change.path.clone());
-        let theirs: Vec<_> = paths
-            .clone()
-            .filter_map(|path| Some(join(&route.upstream_folder, inside(&route.folder, &path)?)))
-            .collect();
+        let in_upstream = |path: String| Some(join(&route.upstream_folder, inside(&route.folder, &path)?));
+        let theirs: Vec<_> = paths.clone().filter_map(in_upstream).collect();
         let ours: Vec<_> = paths.chain(route.marker_file.clone()).collect();
         let (local, remote) = both(|| log(here, &ours), || log(upstream, &theirs))?;
         let drift = explain_from(&local, remote)?;
@@ -175,11 +172,8 @@ impl<'a> Explainer<'a> {
             Some(unsent) => unsent.contains(&commit.id),
             // A plain copy arrives in commits that say nothing but are mostly upstream's files.
             None => {
-                let copied = commit
-                    .changes
-                    .iter()
-                    .filter(|change| change.after.is_some() && self.is_upstreams(change));
-                2 * copied.count() < commit.changes.len()
+                let is_copied = |change: &&Change| change.after.is_some() && self.is_upstreams(change);
+                2 * commit.changes.iter().filter(is_copied).count() < commit.changes.len()
             }
         })
     }
@@ -233,7 +227,7 @@ impl<'a> Explainer<'a> {
             let mut reached = goals.contains(&file.as_ref());
             if let Some(file) = file.as_ref().filter(|_| has_gaps) {
                 for goal in goals.iter().flatten().filter(|goal| goal.mode == file.mode) {
-                    reached |= fits(&scratch.read_text(file)?, &scratch.read_text(goal)?);
+                    reached |= fits(&scratch.read_text(file)?, ANY_LINES, &scratch.read_text(goal)?);
                 }
             }
             // A file that one side deleted and the other changed stayed as it was here.
@@ -276,14 +270,4 @@ fn with_gaps(merged: &[u8]) -> Vec<u8> {
         }
     }
     text
-}
-
-/// Whether `text` is `pattern` with something in each of its gaps.
-fn fits(pattern: &str, text: &str) -> bool {
-    let Some((start, rest)) = pattern.split_once(ANY_LINES) else { return pattern == text };
-    let (middle, end) = rest.rsplit_once(ANY_LINES).unwrap_or(("", rest));
-    let between = text.strip_prefix(start).and_then(|text| text.strip_suffix(end));
-    let after_all =
-        |text| middle.split(ANY_LINES).try_fold(text, |text: &str, part| Some(text.split_once(part)?.1));
-    between.and_then(after_all).is_some()
 }

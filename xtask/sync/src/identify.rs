@@ -80,12 +80,8 @@ pub fn identify(pair: &Pair, queue: &Queue) -> Result<Option<Match>> {
             |(path, id): &(&&str, &Option<&str>)| best.iter().any(|(_, other)| other.get(*path) != Some(id));
         for (&path, &id) in files.iter().filter(is_disputed) {
             if let Entry::Vacant(unmeasured) = distances.entry((path, id)) {
-                unmeasured.insert(distance(
-                    pair,
-                    copy[path],
-                    edits.get(path).map_or(&[], Vec::as_slice),
-                    id,
-                )?);
+                let edits = edits.get(path).map_or(&[][..], Vec::as_slice);
+                unmeasured.insert(distance(pair, copy[path], edits, id)?);
             }
             total += distances[&(path, id)];
         }

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use ggml_harness_vocabulary::{Failure, Result, yaml};
+use ggml_harness_reports::file::read_given;
+use ggml_harness_vocabulary::{Result, yaml};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
@@ -33,15 +34,12 @@ pub struct Layout {
 
 impl Layout {
     pub fn load(path: &Path) -> Result<Self> {
-        let shown = path.display().to_string();
-        let text = std::fs::read_to_string(path)
-            .map_err(|error| Failure::Usage(format!("cannot read {shown}: {error}")))?;
-        Self::parse(&shown, &text)
+        Self::parse(&path.display().to_string(), &read_given(path)?)
     }
 
     pub fn parse(origin: &str, text: &str) -> Result<Self> {
         let mut layout: Self = yaml::parse(origin, text)?;
-        let refuse = |key: &str, message: &str| Err(yaml::error_at(origin, text, &[key], message).into());
+        let refuse = |key: &str, message: &str| Err(yaml::error_at(origin, text, &[key], message));
         if layout.format.is_some_and(|format| format != FORMAT) {
             return refuse("format", &format!("this version reads format {FORMAT}"));
         }
@@ -73,10 +71,8 @@ impl Layout {
             if path.starts_with('/') || parts.contains(&"..") {
                 return refuse(key, &format!("`{path}` must be a path inside the repository"));
             } else if literal.contains(['*', '?']) {
-                return refuse(
-                    key,
-                    &format!("`{path}`: only `exclude` and `ignore` take a wildcard, as `*.go`"),
-                );
+                let rule = "only `exclude` and `ignore` take a wildcard, as `*.go`";
+                return refuse(key, &format!("`{path}`: {rule}"));
             } else if parts.is_empty() && !["folder", "map"].contains(&key) {
                 return refuse(key, "this needs the name of a file or folder");
             }

@@ -8,7 +8,7 @@ use ggml_harness_github::GitHub;
 use ggml_harness_reports::escape::line;
 use ggml_harness_reports::sheet::counted;
 use ggml_harness_vocabulary::git::Repository;
-use ggml_harness_vocabulary::{Failure, Result, ensure};
+use ggml_harness_vocabulary::{Result, bail, ensure};
 use serde_json::json;
 
 use super::numbering::tag;
@@ -102,10 +102,7 @@ fn commits(repo: Option<&Path>, named: &str) -> Result<Vec<Logged>> {
     };
     // Where a shallow clone is cut off, a commit seems to add every file.
     if repository.shallow && !scratch.git(["rev-list", "--max-parents=0", &range]).text()?.is_empty() {
-        return Err(Failure::Usage(format!(
-            "{} is a shallow clone that ends inside those commits",
-            repository.root.display()
-        )));
+        bail!(Usage, "{} is a shallow clone that ends inside those commits", repository.root.display());
     }
     let folders = library_folders(&scratch.files(&last)?);
     let paths: Vec<_> = folders.iter().flat_map(|folder| library_paths(folder)).collect();

@@ -13,11 +13,8 @@ use super::route::{self, SyncRoute};
 /// Where the revision is in the marker file's text.
 pub fn span(route: &SyncRoute, text: &str) -> Result<Option<Range<usize>>> {
     if let Some(pattern) = &route.layout.marker_pattern {
-        return Ok(Regex::new(pattern)
-            .map_err(Failure::usage)?
-            .captures(text)
-            .and_then(|found| found.get(1))
-            .map(|found| found.range()));
+        let found = Regex::new(pattern).map_err(Failure::usage)?.captures(text);
+        return Ok(found.and_then(|found| Some(found.get(1)?.range())));
     }
     let is_blank = |c: char| c.is_whitespace() || c == '\u{feff}';
     let start = text.find(|c| !is_blank(c));

@@ -1,6 +1,6 @@
 //! The three-way merge of one file.
 
-use ggml_harness_vocabulary::{Failure, Result};
+use ggml_harness_vocabulary::{Result, bail};
 
 use super::scratch::{Entry, Scratch};
 
@@ -47,7 +47,7 @@ pub fn merge(
         Some(0) => Merged::Clean(Some(Entry { mode, id: scratch.write_blob(output.stdout)? })),
         Some(1..=127) => Merged::Lines { text: output.stdout, mode },
         _ if String::from_utf8_lossy(&output.stderr).contains("binary") => Merged::Whole,
-        _ => return Err(Failure::Machine(format!("git merge-file failed ({})", output.status))),
+        _ => bail!(Machine, "git merge-file failed ({})", output.status),
     })
 }
 

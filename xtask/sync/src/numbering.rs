@@ -24,13 +24,11 @@ pub fn references(text: &str) -> Vec<Reference<'_>> {
         let (inner, _) = text[start + 1..].split_once(')')?;
         let (project, number) = match inner.strip_prefix('#') {
             Some(number) => (None, number),
-            None => inner
-                .split_once('/')
-                .filter(|(name, _)| PROJECTS.contains(name))
-                .map(|(p, n)| (Some(p), n))?,
+            None => inner.split_once('/').map(|(project, number)| (Some(project), number))?,
         };
         let is_number = !number.is_empty() && number.bytes().all(|byte| byte.is_ascii_digit());
-        is_number.then(|| Reference { span: start..start + inner.len() + 2, project, number })
+        let is_known = project.is_none_or(|project| PROJECTS.contains(&project));
+        (is_known && is_number).then(|| Reference { span: start..start + inner.len() + 2, project, number })
     };
     text.match_indices('(').filter_map(parse).collect()
 }

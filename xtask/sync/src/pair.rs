@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use ggml_harness_backends::context::Context;
 use ggml_harness_backends::source;
 use ggml_harness_vocabulary::git::{Repository, is_url, without_credentials};
-use ggml_harness_vocabulary::{Failure, Result};
+use ggml_harness_vocabulary::{Result, bail};
 
 use super::layout::{self, Layout};
 use super::numbering::HUB;
@@ -41,7 +41,7 @@ impl Repositories {
             None => {
                 let beside = repository.root.with_file_name(HUB);
                 if !beside.is_dir() || beside == repository.root {
-                    return Err(Failure::usage("no upstream: give a clone of it, or its URL, as --upstream"));
+                    bail!(Usage, "no upstream: give a clone of it, or its URL, as --upstream");
                 }
                 Repository::at(&beside, "the upstream")?
             }
@@ -67,7 +67,7 @@ impl Pair {
         layout: Option<Layout>,
     ) -> Result<Self> {
         if here.0.common_dir == upstream.0.common_dir && here.1 == upstream.1 {
-            return Err(Failure::usage("the repository and --upstream are the same one"));
+            bail!(Usage, "the repository and --upstream are the same one");
         }
         let scratch = Scratch::over(&[&here.0, &upstream.0])?;
         let side = |(repository, revision): (Repository, &str)| -> Result<Snapshot> {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use ggml_harness_reports::sync::{Patch, PatchState};
 use ggml_harness_vocabulary::git::trimmed;
-use ggml_harness_vocabulary::{Failure, Result};
+use ggml_harness_vocabulary::{Failure, Result, bail};
 
 use super::layout::{inside, join, matches};
 use super::numbering::HUB;
@@ -47,7 +47,7 @@ impl Queue {
                 let names = text.lines().filter_map(|line| line.split_whitespace().next());
                 for path in names.filter(|name| !name.starts_with('#')).map(|name| join(folder, name)) {
                     if !here.files.contains_key(&path) {
-                        return Err(Failure::Usage(format!("{series} names {path}, which is not there")));
+                        bail!(Usage, "{series} names {path}, which is not there");
                     }
                     paths.push(path);
                 }
@@ -56,13 +56,10 @@ impl Queue {
                 here.files.keys().filter(in_queue).filter(|p| matches(&["*.patch", "*.diff"], p)).cloned(),
             ),
         }
-        if paths.is_empty() {
-            return match &route.layout.patches {
-                Some(folder) => {
-                    Err(Failure::Usage(format!("the layout's folder of patches `{folder}` has none")))
-                }
-                None => Ok(Self::default()),
-            };
+        match (&route.layout.patches, paths.is_empty()) {
+            (Some(folder), true) => bail!(Usage, "the layout's folder of patches `{folder}` has none"),
+            (None, true) => return Ok(Self::default()),
+            (_, false) => {}
         }
 
         let mut patches = Vec::new();
@@ -115,10 +112,8 @@ impl Queue {
             for line in text.split(|&byte| byte == b'\n') {
                 if let Some(name) = line.strip_prefix(b"+++ ") {
                     let name = String::from_utf8_lossy(name);
-                    let path = name
-                        .split('\t')
-                        .next()
-                        .and_then(|name| inside(&self.folder, name.split_once('/')?.1));
+                    let name = name.split('\t').next().unwrap_or_default();
+                    let path = name.split_once('/').and_then(|(_, path)| inside(&self.folder, path));
                     file = path.and_then(|path| route.place(path));
                 } else if let (Some(file), [sign @ (b'+' | b'-'), rest @ ..]) = (&file, line) {
                     edits.entry(file.clone()).or_default().push((rest, if *sign == b'+' { 1 } else { -1 }));
@@ -173,11 +168,8 @@ impl Queue {
             }
             patched.states.push(Patch { path: path.clone(), state, detail });
         }
-        patched.files = scratch
-            .files(&tree)?
-            .into_iter()
-            .filter_map(|(path, entry)| Some((place(&path)?, entry)))
-            .collect();
+        let files = scratch.files(&tree)?.into_iter();
+        patched.files = files.filter_map(|(path, entry)| Some((place(&path)?, entry))).collect();
         Ok(patched)
     }
 }
@@ -189,9 +181,6 @@ fn as_git_wrote_it(text: Vec<u8>) -> Vec<u8> {
     if !lines().any(|line| line.starts_with(b"+++ ") && line.ends_with(b"\r\n")) {
         return text.to_vec();
     }
-    lines()
-        .flat_map(|line| line.strip_suffix(b"\r\n").map_or([line, b""], |line| [line, b"\n"]))
-        .flatten()
-        .copied()
-        .collect()
+    let parts = lines().flat_map(|line| line.strip_suffix(b"\r\n").map_or([line, b""], |line| [line, b"\n"]));
+    parts.flatten().copied().collect()
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ggml_harness_vocabulary::git::Repository;
-use ggml_harness_vocabulary::{Failure, Result};
+use ggml_harness_vocabulary::{Result, bail, ensure};
 
 use super::layout::{self, Layout, inside, join, matches};
 use super::numbering::{self, HUB, PROJECTS};
@@ -49,38 +49,27 @@ pub fn marker_file(sender: &str) -> String {
 
 impl SyncRoute {
     pub fn find(scratch: &Scratch, here: &Snapshot, upstream: &Snapshot, mut layout: Layout) -> Result<Self> {
+        let root = upstream.repository.root.display();
         let upstream_folder = match library_folders(&upstream.files).as_slice() {
             [folder] if ["", HUB].contains(&folder.as_str()) && !is_submodule(&upstream.files, folder) => {
                 folder.clone()
             }
-            _ => {
-                let root = upstream.repository.root.display();
-                return Err(Failure::Usage(format!(
-                    "--upstream {root} has no ggml library, at its root or under ggml/"
-                )));
-            }
+            _ => bail!(Usage, "--upstream {root} has no ggml library, at its root or under ggml/"),
         };
         let folder = match &layout.folder {
             Some(folder) => folder.clone(),
             None => only_folder(scratch, here)?,
         };
-        if !here.files.keys().any(|path| inside(&folder, path).is_some()) {
-            return Err(Failure::Usage(format!(
-                "the layout's folder `{folder}` is not in commit {:.10}",
-                here.commit
-            )));
-        }
+        let is_there = here.files.keys().any(|path| inside(&folder, path).is_some());
+        ensure!(is_there, Usage, "the layout's folder `{folder}` is not in commit {:.10}", here.commit);
         let is_submodule = is_submodule(&here.files, &folder);
         let (sender, receiver) = match (upstream_folder.as_str(), folder.as_str()) {
             ("", HUB) if !is_submodule => (HUB, project(scratch, here, upstream)?),
             ("", _) => (HUB, None),
-            (_, folder) => {
-                let sender = project(scratch, upstream, here)?.ok_or_else(|| {
-                    let root = upstream.repository.root.display();
-                    Failure::Usage(format!("--upstream {root} is not ggml, llama.cpp or whisper.cpp"))
-                })?;
-                (sender, folder.is_empty().then_some(HUB))
-            }
+            (_, folder) => match project(scratch, upstream, here)? {
+                Some(sender) => (sender, folder.is_empty().then_some(HUB)),
+                None => bail!(Usage, "--upstream {root} is not ggml, llama.cpp or whisper.cpp"),
+            },
         };
         let usual = marker_file(sender);
         let keeps_one = !is_submodule && (receiver.is_some() || here.files.contains_key(&usual));
@@ -252,9 +241,7 @@ fn only_folder(scratch: &Scratch, here: &Snapshot) -> Result<String> {
         _ => format!("ggml in {}", folders.join(" and in ")),
     };
     let (root, file) = (here.repository.root.display(), layout::FILE);
-    Err(Failure::Usage(format!(
-        "{root} has {found}: give its `folder` in {file}, or in a file named by --layout"
-    )))
+    bail!(Usage, "{root} has {found}: give its `folder` in {file}, or in a file named by --layout")
 }
 
 /// The URL of each submodule, by path.

@@ -6,7 +6,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use ggml_harness_vocabulary::git::{Git, Repository};
-use ggml_harness_vocabulary::{Failure, Result};
+use ggml_harness_vocabulary::{Failure, Result, bail};
 
 /// A file in a tree.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -46,9 +46,10 @@ impl Scratch {
     pub fn over(repositories: &[&Repository]) -> Result<Self> {
         let format = &repositories[0].object_format;
         if repositories.iter().any(|repository| repository.object_format != *format) {
-            return Err(Failure::usage(
-                "one repository uses SHA-1 and the other SHA-256, so their files cannot be compared",
-            ));
+            bail!(
+                Usage,
+                "one repository uses SHA-1 and the other SHA-256, so their files cannot be compared"
+            );
         }
         let scratch = Self(tempfile::Builder::new().prefix("ggml-harness-sync").tempdir()?);
         scratch.git(["init", "--quiet", "--bare", "--template=", "--object-format", format]).bytes()?;
@@ -92,11 +93,8 @@ impl Scratch {
             let (mode, id) = (facts.split(' ').next()?, facts.rsplit(' ').next()?);
             Some((path.to_owned(), Entry { mode: mode.to_owned(), id: id.to_owned() }))
         };
-        lines
-            .iter()
-            .map(parse)
-            .collect::<Option<_>>()
-            .ok_or_else(|| Failure::machine("cannot read git's list of files"))
+        let files: Option<_> = lines.iter().map(parse).collect();
+        files.ok_or_else(|| Failure::machine("cannot read git's list of files"))
     }
 
     /// The contents of blobs or commits, in the order of `ids`.

@@ -45,22 +45,22 @@ pub fn survey(pair: &mut Pair) -> Result<Survey> {
         record.identified = matched.as_ref().map(|found| found.identified.clone());
         // Beside a marker that is broken, the match is only a hint for mending it.
         if pair.route.marker_file.is_none() {
-            base = record
-                .identified
-                .as_ref()
-                .filter(|found| found.score >= LEAST_SCORE)
-                .map(|found| found.first.clone());
+            let likely = record.identified.as_ref().filter(|found| found.score >= LEAST_SCORE);
+            base = likely.map(|found| found.first.clone());
             if base.is_none() {
                 record.problems.push(unidentified(&mut record.identified, matched.as_ref()));
             }
         }
     }
     if let Some(base) = &base {
+        record.drift = Some(Vec::new());
         if !pair.route.is_submodule {
             leave_out(pair, base, &queue)?;
+            let drift::Compared { changes, ignored } = drift::compare(pair, base)?;
+            record.drift = Some(drift::explain(pair, base, &changes, &queue, reverse.usable.as_deref())?);
+            record.ignored = ignored;
         }
         record.left_out = pair.route.excluded.clone();
-        compare_trees(pair, base, &queue, reverse.usable.as_deref(), &mut record)?;
         if !pair.upstream.repository.shallow {
             list_pending(pair, base, &mut record)?;
         }
@@ -130,22 +130,6 @@ fn leave_out(pair: &mut Pair, base: &str, queue: &Queue) -> Result<()> {
         let held: HashSet<&str> = changes.map(|change| change.path.as_str()).collect();
         pair.route.excluded =
             route.left_out(&pair.scratch.files(base)?, &pair.here.files, |path| held.contains(path));
-    }
-    Ok(())
-}
-
-fn compare_trees(
-    pair: &Pair,
-    base: &str,
-    queue: &Queue,
-    reverse: Option<&str>,
-    record: &mut SyncRecord,
-) -> Result<()> {
-    record.drift = Some(Vec::new());
-    if !pair.route.is_submodule {
-        let compared = drift::compare(pair, base)?;
-        record.drift = Some(drift::explain(pair, base, &compared.changes, queue, reverse)?);
-        record.ignored = compared.ignored;
     }
     Ok(())
 }

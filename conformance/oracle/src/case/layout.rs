@@ -20,7 +20,8 @@ pub struct Layout {
 }
 
 /// A family of layouts that a kernel takes or refuses as a whole.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum LayoutClass {
     /// It starts inside its parent.
     Offset,
@@ -41,14 +42,7 @@ impl LayoutClass {
         [Self::Offset, Self::RowGap, Self::Gaps, Self::Permuted, Self::Transposed, Self::Strided];
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Offset => "offset",
-            Self::RowGap => "rowgap",
-            Self::Gaps => "gaps",
-            Self::Permuted => "permuted",
-            Self::Transposed => "transposed",
-            Self::Strided => "strided",
-        }
+        self.into()
     }
 
     /// The member that breaks the most assumptions. A kernel that takes it takes the class.
@@ -104,10 +98,8 @@ impl Layout {
             size = size.saturating_mul(blocks[dimension] + gap as usize);
         }
         let offset = self.offset as usize * ty.block_bytes();
-        Some((
-            Placement { block_bytes: ty.block_bytes(), blocks, strides, offset },
-            size.saturating_add(offset),
-        ))
+        let placement = Placement { block_bytes: ty.block_bytes(), blocks, strides, offset };
+        Some((placement, size.saturating_add(offset)))
     }
 
     /// Layouts that are one step nearer to dense.

@@ -22,7 +22,8 @@ use crate::op::{Domain, Key, Op};
 /// A case of this cost takes about 2 GB and several seconds.
 pub const MOST_COST: usize = 1 << 25;
 
-#[derive(Clone)]
+#[derive(Clone, derive_more::Display)]
+#[display("{}({})", op.name, self.parameters())]
 pub struct Case {
     pub op: &'static Op,
     /// One for each of the op's keys.
@@ -232,12 +233,6 @@ impl Case {
 impl PartialEq for Case {
     fn eq(&self, other: &Self) -> bool {
         std::ptr::eq(self.op, other.op) && self.values == other.values
-    }
-}
-
-impl fmt::Display for Case {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}({})", self.op.name, self.parameters())
     }
 }
 

@@ -1,9 +1,8 @@
 //! A set of small numbers, written as runs joined by `+`: `0-3+7`.
 
-use std::fmt;
-
 /// Bit `n` says whether `n` is in it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display)]
+#[display("{}", runs_of(self.members()))]
 pub struct Subset(u32);
 
 /// Rising numbers, with each unbroken run as its ends.
@@ -43,12 +42,6 @@ impl Subset {
         let sizes = std::iter::successors(Some(members.len() / 2), |size| Some(size / 2));
         let cuts = sizes.take_while(|size| *size > 0).flat_map(|size| members.rchunks(size));
         cuts.map(|cut| Self(cut.iter().fold(self.0, |bits, number| bits & !(1 << number)))).collect()
-    }
-}
-
-impl fmt::Display for Subset {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&runs_of(self.members()))
     }
 }
 

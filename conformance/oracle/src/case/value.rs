@@ -5,12 +5,16 @@ use std::fmt;
 use super::{Layout, Subset};
 use crate::formats::Type;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, derive_more::From)]
 pub enum Value {
+    #[from(i64, bool)]
     Int(i64),
     Ints(Vec<i64>),
+    #[from]
     Real(f32),
+    #[from]
     Word(&'static str),
+    #[from]
     Type(Type),
     Layout(Layout),
     Subset(Subset),
@@ -54,44 +58,14 @@ impl fmt::Display for Value {
     }
 }
 
-impl From<i64> for Value {
-    fn from(value: i64) -> Self {
-        Self::Int(value)
-    }
-}
-
 impl From<usize> for Value {
     fn from(value: usize) -> Self {
         Self::Int(value as i64)
     }
 }
 
-impl From<bool> for Value {
-    fn from(value: bool) -> Self {
-        Self::Int(value.into())
-    }
-}
-
 impl<const N: usize> From<[usize; N]> for Value {
     fn from(values: [usize; N]) -> Self {
         Self::Ints(values.iter().map(|&value| value as i64).collect())
-    }
-}
-
-impl From<f32> for Value {
-    fn from(value: f32) -> Self {
-        Self::Real(value)
-    }
-}
-
-impl From<&'static str> for Value {
-    fn from(word: &'static str) -> Self {
-        Self::Word(word)
-    }
-}
-
-impl From<Type> for Value {
-    fn from(ty: Type) -> Self {
-        Self::Type(ty)
     }
 }

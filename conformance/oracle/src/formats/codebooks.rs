@@ -1,7 +1,7 @@
 //! The IQ codebooks. They are data with no formula, so they come from ggml's header, and a
 //! recorded hash keeps a damaged table from becoming the reference.
 
-use regex::Regex;
+use regex::regex;
 use sha2::{Digest, Sha256};
 
 use super::Type;
@@ -74,7 +74,6 @@ impl Codebooks {
 }
 
 fn hex_numbers(text: &str) -> Vec<u64> {
-    let number = Regex::new("0x[0-9a-fA-F]+").expect("a valid pattern");
-    let digits = number.find_iter(text).map(|found| &found.as_str()[2..]);
+    let digits = regex!("0x[0-9a-fA-F]+").find_iter(text).map(|found| &found.as_str()[2..]);
     digits.filter_map(|digits| u64::from_str_radix(digits, 16).ok()).collect()
 }

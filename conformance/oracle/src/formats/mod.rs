@@ -39,11 +39,6 @@ pub fn magnitudes(ty: Type, bytes: &[u8], codebooks: &Codebooks) -> Vec<f64> {
     }
 }
 
-/// The offset alone of every element of a quantised type.
-pub fn offsets(ty: Type, bytes: &[u8], codebooks: &Codebooks) -> Vec<f64> {
-    expand(ty, bytes, codebooks, |_, offset| offset)
-}
-
 /// The scale and the offset of each group of a quantised type's elements, in order.
 pub fn scales_and_offsets(ty: Type, bytes: &[u8], codebooks: &Codebooks) -> Vec<(f64, f64)> {
     let (mut groups, mut block) = (Vec::new(), Block::new());

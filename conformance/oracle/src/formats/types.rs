@@ -1,13 +1,11 @@
 //! The list of tensor types, with their names and sizes.
 
-use std::fmt;
-
 macro_rules! types {
     ($($variant:ident = ($name:literal, $block_len:literal, $block_bytes:literal),)*) => {
         /// A tensor type of any supported ggml. The order is simplest first, not ggml's numbering.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display)]
         pub enum Type {
-            $($variant,)*
+            $(#[strum(to_string = $name)] $variant,)*
         }
 
         impl Type {
@@ -138,11 +136,5 @@ impl Type {
             Type::F8E4M3 => (1.0 / 16.0, 1.0 / 64.0, 448.0),
             _ => panic!("{self} is not a float type"),
         }
-    }
-}
-
-impl fmt::Display for Type {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
     }
 }

@@ -22,7 +22,7 @@ pub(super) struct Builder<'a> {
     /// Where new weights and state live.
     pub side: Side,
     codebooks: &'a Codebooks,
-    residents: Vec<Resident>,
+    pub residents: Vec<Resident>,
     values: Vec<Value>,
     inputs: BTreeMap<Id, Tensor>,
     nodes: usize,
@@ -51,10 +51,6 @@ impl<'a> Builder<'a> {
         let rows = build(self, batches, index);
         let (values, inputs) = (std::mem::take(&mut self.values), std::mem::take(&mut self.inputs));
         Pass { batch: batches[index].clone(), values, inputs, rows }
-    }
-
-    pub fn into_residents(self) -> Vec<Resident> {
-        self.residents
     }
 
     /// Data depends on its name alone, so that leaving a node out changes no other.

@@ -105,7 +105,7 @@ impl Script {
         let passes = (0..batches.len()).map(|index| builder.pass(&batches, index, build)).collect();
         Self {
             case: case.clone(),
-            residents: builder.into_residents(),
+            residents: builder.residents,
             passes,
             route: match case.word("route") {
                 "allocator" => Route::Alone(Side::Device),

@@ -47,11 +47,8 @@ impl Wording<'_> {
     }
 
     pub fn device(&self, pass: usize, id: Id) -> &str {
-        self.execution
-            .passes
-            .get(pass)
-            .and_then(|started| started.devices.get(&id))
-            .map_or("no device", String::as_str)
+        let started = self.execution.passes.get(pass);
+        started.and_then(|started| started.devices.get(&id)).map_or("no device", String::as_str)
     }
 
     pub fn op(&self, pass: usize, id: Id) -> &'static str {
@@ -89,11 +86,8 @@ impl Wording<'_> {
             operands.filter_map(|&(_, operand)| pass.writer(operand, id)).chain([id]).collect();
         let is_small = pass.nodes().count() <= MOST_SHOWN;
         let shown = pass.nodes().filter(|(other, _)| is_small || near.contains(other));
-        shown
-            .map(|(other, _)| {
-                format!("\n{} {}", if other == id { '>' } else { ' ' }, self.line(index, other))
-            })
-            .collect()
+        let mark = |other| if other == id { '>' } else { ' ' };
+        shown.map(|(other, _)| format!("\n{} {}", mark(other), self.line(index, other))).collect()
     }
 
     fn line(&self, index: usize, id: Id) -> String {
@@ -102,10 +96,9 @@ impl Wording<'_> {
         let operands: Vec<String> =
             node.operands.iter().map(|&(_, operand)| self.operand(pass, operand, id)).collect();
         let (value, role) = (&pass[id], if node.is_output { ", an output" } else { "" });
-        let (op, device) = (node.case.op.name, self.device(index, id));
+        let (number, op, device) = (node.number, node.case.op.name, self.device(index, id));
         format!(
-            "node {} = {op}({}): {} {:?} on {device}{role}",
-            node.number,
+            "node {number} = {op}({}): {} {:?} on {device}{role}",
             operands.join(", "),
             value.ty,
             value.shape

@@ -106,12 +106,8 @@ impl Key {
     pub fn ints(name: &str, count: usize, range: RangeInclusive<i64>) -> Self {
         let simplest = 0.clamp(*range.start(), *range.end());
         let typical = (simplest + 1).min(*range.end());
-        Self::new(
-            name,
-            Domain::Int { range },
-            numbers(&vec![simplest; count]),
-            numbers(&vec![typical; count]),
-        )
+        let [simplest, typical] = [simplest, typical].map(|value| numbers(&vec![value; count]));
+        Self::new(name, Domain::Int { range }, simplest, typical)
     }
 
     /// Drawn from a list of corner values. The first is the simplest, and the last is typical.

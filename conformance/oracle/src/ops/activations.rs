@@ -31,6 +31,11 @@ pub fn gelu_erf(p: &Precision, x: Approx) -> Approx {
     x * 0.5 * (p.erf(x * Approx::constant(FRAC_1_SQRT_2)) + 1.0)
 }
 
+/// SOFTPLUS's own definition asks for relative accuracy near zero. As a factor it needs none.
+pub fn softplus(p: &Precision, x: Approx) -> Approx {
+    if x.value > 20.0 { p.softplus(x) } else { p.log(p.exp(x) + 1.0) }
+}
+
 /// A table rounds its argument and its result to f16. It cannot serve an argument past f16's range.
 fn tabled(p: &Precision, x: Approx, function: impl Fn(Approx) -> Approx) -> Approx {
     if p.gelu_table && x.most() < 65520.0 {

@@ -1,6 +1,6 @@
 //! Hyper-connections, which keep several residual streams: how to mix them, and the mixing.
 
-use super::logits::softmax;
+use super::logits::probabilities;
 use crate::args;
 use crate::formats::Type::F32;
 use crate::numbers::{Approx, Precision, U, gamma};
@@ -42,11 +42,8 @@ fn comb() -> Definition {
                 let terms = mixes.iter().zip(&x["base"].values).skip(FIRST_LOGIT);
                 let logits: Vec<Approx> =
                     terms.map(|(&mix, &base)| Approx::exact(mix) * scale + base).collect();
-                let mut matrix = Vec::with_capacity(logits.len());
-                for row in logits.chunks(STREAMS) {
-                    let weights = softmax(p, row, None, 0).expect("no logit is masked");
-                    matrix.extend(weights.probabilities().map(|weight| weight + eps));
-                }
+                let weights = logits.chunks(STREAMS).flat_map(|row| probabilities(p, row));
+                let matrix: Vec<Approx> = weights.map(|weight| weight + eps).collect();
                 sinkhorn(p, &matrix, eps.into(), 2 * iterations - 1)
             });
             Expected::within(F32, [STREAMS, STREAMS, c.size("tokens"), 1], matrices.collect())

@@ -7,7 +7,7 @@ use crate::formats::Type;
 use crate::numbers::Approx;
 use crate::op::{Definition, Expected, Inputs, Key};
 
-pub fn ops() -> Vec<Definition> {
+pub fn op() -> Definition {
     let keys = [
         Key::cell("type", &floats_and_quantised()),
         Key::size("width").blocks_of(&["type"]),
@@ -15,7 +15,7 @@ pub fn ops() -> Vec<Definition> {
         Key::repeats("nr", 1),
         mask_pattern(),
     ];
-    let op = Definition::new("LIGHTNING_INDEXER", keys)
+    Definition::new("LIGHTNING_INDEXER", keys)
         // Most of the volume is products, which cost less than elements.
         .cost(|c| {
             let [heads, keys, tokens, masks] = c.shape("heads_keys_tokens_masks");
@@ -48,8 +48,7 @@ pub fn ops() -> Vec<Definition> {
                 Approx::sum(scores) + mask.tiled(index)
             })
         })
-        .share(3);
-    vec![op]
+        .share(3)
 }
 
 #[cfg(test)]

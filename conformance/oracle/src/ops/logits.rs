@@ -110,6 +110,11 @@ pub fn softmax(p: &Precision, logits: &[Approx], sink: Option<f64>, rescalings: 
     Some(Weights { values, spreads, normaliser, live })
 }
 
+/// The softmax of logits that have no mask and no sink.
+pub fn probabilities(p: &Precision, logits: &[Approx]) -> Vec<Approx> {
+    softmax(p, logits, None, 0).expect("no logit is masked").probabilities().collect()
+}
+
 impl Weights {
     pub fn probabilities(&self) -> impl Iterator<Item = Approx> + '_ {
         self.values.iter().zip(&self.spreads).map(|(&value, spread)| {

@@ -1,6 +1,6 @@
 //! The cross-entropy loss, and the gradients of it, of SOFT_MAX and of RMS_NORM.
 
-use super::logits::softmax;
+use super::logits::probabilities;
 use super::norms::{eps, inverse_rms, mean};
 use super::types::{FLOATS, exactly};
 use crate::args;
@@ -146,8 +146,8 @@ fn cross_entropy_back() -> Definition {
             let logits = &x["logits"];
             let gain = p.divide(x["dloss"].values[0], logits.rows().len() as f64);
             let values = row_by_row(logits, &x["labels"], |logits, labels| {
-                let weights = softmax(p, &exactly(logits), None, 0).expect("no logit is masked");
-                weights.probabilities().zip(labels).map(|(weight, &label)| (weight - label) * gain).collect()
+                let weights = probabilities(p, &exactly(logits));
+                weights.into_iter().zip(labels).map(|(weight, &label)| (weight - label) * gain).collect()
             });
             Expected::within(logits.ty, logits.shape, values)
         })

@@ -45,7 +45,7 @@ static ALL: LazyLock<Vec<Op>> = LazyLock::new(|| {
         glu::ops(),
         group_norms::ops(),
         hyper_connections::ops(),
-        indexer::ops(),
+        vec![indexer::op()],
         losses::ops(),
         moves::ops(),
         norms::ops(),
@@ -56,9 +56,9 @@ static ALL: LazyLock<Vec<Op>> = LazyLock::new(|| {
         recurrences::ops(),
         rope::ops(),
         rows::ops(),
-        soft_max::ops(),
+        vec![soft_max::op()],
         sums::ops(),
-        timesteps::ops(),
+        vec![timesteps::op()],
         unary::ops(),
     ];
     families.into_iter().flatten().map(Definition::into_op).chain([crate::graphs::op()]).collect()

@@ -133,13 +133,10 @@ fn call(case: &Case, graph: &mut Graph, suffix: &str) -> Slot {
     );
     let result =
         graph.op(&format!("ggml_rope_{}{suffix}", if has_sections(case) { "multi" } else { "ext" }), args);
-    match case.size("n_offs") {
-        0 => result,
-        offset => {
-            graph.call("ggml_rope_set_offset", args![result, offset]);
-            result
-        }
+    if let offset @ 1.. = case.size("n_offs") {
+        graph.call("ggml_rope_set_offset", args![result, offset]);
     }
+    result
 }
 
 /// Which of a token's positions turns `pair`, and the index of its frequency.

@@ -8,12 +8,8 @@ use crate::formats::Type;
 use crate::numbers::{Approx, Precision, tabulate, times};
 use crate::op::{Definition, Expected, Inputs, Key, MODERATE_FAMILIES};
 
-pub fn ops() -> Vec<Definition> {
-    vec![soft_max()]
-}
-
 /// The mask has the shape `ne` with `spare` more rows, and `a` has `nr` times its heads and batches.
-fn soft_max() -> Definition {
+pub fn op() -> Definition {
     let keys = [
         Key::cell("type", &FLOATS),
         Key::cell("mask", &["none", "f32", "f16"]),

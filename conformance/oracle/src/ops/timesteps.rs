@@ -5,7 +5,7 @@ use crate::formats::Type;
 use crate::numbers::Approx;
 use crate::op::{Definition, Expected, Inputs, Key};
 
-pub fn ops() -> Vec<Definition> {
+pub fn op() -> Definition {
     let keys = [
         Key::cell("type", &[Type::F32, Type::F16, Type::I32]),
         Key::size("dim").typically(7_i64),
@@ -13,7 +13,7 @@ pub fn ops() -> Vec<Definition> {
         Key::count("max_period", &[10_000, 10_000, 2, 137, 1_000_000]),
         Key::real("max_time", &[4.0, 1000.0]),
     ];
-    let op = Definition::new("TIMESTEP_EMBEDDING", keys)
+    Definition::new("TIMESTEP_EMBEDDING", keys)
         .require("`max_period` is at least 1", |c| c.int("max_period") > 0)
         .inputs(&["times"], |c, draw| {
             let (shape, most) = ([c.size("steps"), 1, 1, 1], f64::from(c.real("max_time")));
@@ -34,8 +34,7 @@ pub fn ops() -> Vec<Definition> {
                 }
             }
             Expected::within(Type::F32, [dim, times.len(), 1, 1], values)
-        });
-    vec![op]
+        })
 }
 
 #[cfg(test)]

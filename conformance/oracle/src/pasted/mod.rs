@@ -4,9 +4,8 @@ mod ops;
 
 use std::collections::BTreeMap;
 use std::str::FromStr;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
 
 use crate::case::{Case, split_outside_brackets};
 
@@ -28,10 +27,7 @@ struct Line<'a> {
 /// Nothing unless `text` has the keys of one of the ops whose lines can be read.
 pub fn read(text: &str) -> Option<Result<Pasted, String>> {
     // On the console, after any error figure; or in a row of its CSV.
-    static TEST: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"([A-Z][A-Z_0-9]+)(?:\(|",")([a-z_]+=[^()"]*)[)"]"#).expect("the pattern is a constant")
-    });
-    let found = TEST.captures_iter(text).last()?;
+    let found = regex!(r#"([A-Z][A-Z_0-9]+)(?:\(|",")([a-z_]+=[^()"]*)[)"]"#).captures_iter(text).last()?;
     let keys = split_outside_brackets(found.get(2)?.as_str()).filter_map(|entry| entry.split_once('='));
     let line = Line { keys: keys.collect() };
     let &(op, _, translate, inexpressible) =

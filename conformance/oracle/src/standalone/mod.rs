@@ -141,7 +141,7 @@ impl Text {
         header: &str,
         checks_inputs: bool,
     ) -> Result<String, Box<dyn Error>> {
-        let (mut alias, mut calls, mut repacked) = ("NULL, NULL".to_owned(), Vec::<&[Arg]>::new(), None);
+        let (mut alias, mut calls) = ("NULL, NULL".to_owned(), Vec::<&[Arg]>::new());
         let steps = prepared.program.steps();
         let is_used = |slot: Slot| {
             steps.iter().any(|step| match step {
@@ -150,11 +150,8 @@ impl Text {
                 _ => false,
             })
         };
-        for step in steps {
-            if let Step::Buffer { slot, .. } = step {
-                repacked = Some(*slot);
-            }
-        }
+        let is_repacked =
+            |of: &Slot| steps.iter().any(|it| matches!(it, Step::Buffer { slot, .. } if slot == of));
         for step in steps {
             match step {
                 Step::Call { function, args } => {
@@ -165,15 +162,10 @@ impl Text {
                     let declared = declared.ok_or_else(|| format!("ggml.h has no {function}"))?;
                     let context = declared.get(2).map(|_| "ctx".to_owned());
                     let result = declared.get(1).filter(|_| is_used(Slot(calls.len())));
-                    let result = result.map(|_| format!("struct ggml_tensor * t{} = ", calls.len()));
-                    let list: Vec<String> =
-                        context.into_iter().chain(args.iter().map(literals::argument)).collect();
-                    writeln!(
-                        self.graph,
-                        "    {}{function}({});",
-                        result.unwrap_or_default(),
-                        list.join(", ")
-                    )?;
+                    let result =
+                        result.map_or(String::new(), |_| format!("struct ggml_tensor * t{} = ", calls.len()));
+                    let list = Vec::from_iter(context.into_iter().chain(args.iter().map(literals::argument)));
+                    writeln!(self.graph, "    {result}{function}({});", list.join(", "))?;
                     calls.push(args);
                 }
                 Step::Data { slot, name: role, bytes } => {
@@ -185,13 +177,10 @@ impl Text {
                         "    ggml_backend_tensor_set({tensor}, {array}, 0, sizeof({array}));"
                     )?;
                     // Repacked weights cannot be read back.
-                    if checks_inputs && repacked != Some(*slot) {
+                    if checks_inputs && !is_repacked(slot) {
                         self.needs(include_str!("inputs.c"));
-                        writeln!(
-                            self.checks,
-                            "    wrong += changed({tensor}, {array}, {});",
-                            name(prepared.outputs[0])
-                        )?;
+                        let output = name(prepared.outputs[0]);
+                        writeln!(self.checks, "    wrong += changed({tensor}, {array}, {output});")?;
                     }
                 }
                 Step::Buffer { slot, buffer_type } => {
@@ -200,11 +189,8 @@ impl Text {
                 }
                 Step::Alias { slot, source } => alias = format!("{}, {}", name(*slot), name(*source)),
                 Step::Output(slot) => {
-                    writeln!(
-                        self.graph,
-                        "    ggml_set_output({0});\n    ggml_build_forward_expand(graph, {0});",
-                        name(*slot)
-                    )?;
+                    writeln!(self.graph, "    ggml_set_output({});", name(*slot))?;
+                    writeln!(self.graph, "    ggml_build_forward_expand(graph, {});", name(*slot))?;
                 }
                 Step::Run { .. } => {}
                 other => return Err(format!("{other:?} cannot be written as C").into()),

@@ -38,10 +38,8 @@ impl<'a> DataBranch<'a> {
             return Ok(());
         }
         let author = ["-c", "user.name=ggml-harness", "-c", "user.email=ggml-harness@invalid"];
-        self.git(
-            &[&author[..], &["commit", "--quiet", "--no-gpg-sign", "--message=Add benchmark records"]]
-                .concat(),
-        )?;
+        let commit = ["commit", "--quiet", "--no-gpg-sign", "--message=Add benchmark records"];
+        self.git(&[author, commit].concat())?;
         self.git(&["push", "--quiet", REMOTE, &format!("HEAD:{}", self.reference)]).map(drop)
     }
 }

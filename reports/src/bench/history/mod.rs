@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use ggml_harness_vocabulary::git::{split_revision, without_credentials};
-use ggml_harness_vocabulary::{Failure, Result, ensure};
+use ggml_harness_vocabulary::{Result, bail, ensure};
 
 use self::branch::DataBranch;
 use super::{BenchRecord, Trends};
@@ -29,10 +29,7 @@ impl Place {
         }
         match split_revision(&text).filter(|_| !argument.exists()) {
             Some((url, branch)) => Ok(Self::Branch { url, branch }),
-            None => Err(Failure::Usage(format!(
-                "{} is no history: give a folder or URL@branch",
-                without_credentials(&text)
-            ))),
+            None => bail!(Usage, "{} is no history: give a folder or URL@branch", without_credentials(&text)),
         }
     }
 

@@ -29,7 +29,7 @@ pub(super) fn check(archive: &OpenArchive, facts: &mut Facts) -> Checked {
         checked.fail(users[0], lack + &more);
     }
     let others = facts.outside.iter().filter(|(_, provider)| **provider != Provider::Os);
-    let others = list(others.map(|(name, provider)| format!("{name} ({})", provider.name())));
+    let others = list(others.map(|(name, provider)| format!("{name} ({provider})")));
     let others = if others.is_empty() { others } else { format!("; from outside the OS: {others}") };
     let (count, platforms) = (archive.binaries.len(), list(&facts.platforms));
     checked.summary = format!("{count} read, for {platforms}{others}");
@@ -46,12 +46,9 @@ fn supply(archive: &OpenArchive, binary: &Binary, need: &str) -> Result<Option<P
     // A plug-in is loaded into a process that has ggml-base already.
     let is_loaded = binary.is_plugin && need.contains("ggml-base");
     let folders = folders(archive, binary, need);
-    let is_reached = |path: &&&str| {
-        is_loaded
-            || folders
-                .iter()
-                .any(|folder| archive.whole.resolve(folder) == archive.whole.resolve(folder_of(path)))
-    };
+    let is_in =
+        |path: &str, folder: &str| archive.whole.resolve(folder) == archive.whole.resolve(folder_of(path));
+    let is_reached = |path: &&&str| is_loaded || folders.iter().any(|folder| is_in(path, folder));
     if let Some(path) = copies.iter().find(is_reached) {
         let target =
             archive.whole.resolve(path).map_err(|_| "which is a broken link; pack the library".to_owned())?;

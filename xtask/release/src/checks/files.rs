@@ -3,20 +3,18 @@
 use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::Path;
-use std::sync::LazyLock;
 
 use ggml_harness_reports::release::{Check, Checked};
 use ggml_harness_vocabulary::Result;
-use regex::Regex;
+use regex::regex;
 
 use super::{OpenArchive, matches};
 use crate::contents::{Contents, Entry, Lost, file_name};
 
 /// For a file of no binary format. `None` unless its name says that it has one.
 pub(super) fn why_not_a_binary(path: &str, place: &Path) -> Result<Option<String>> {
-    static BINARY: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?i)\.(so(\.\d+)*|dylib|dll|exe)$").expect("the pattern is valid"));
-    if !BINARY.is_match(path) {
+    let binary = regex!(r"(?i)\.(so(\.\d+)*|dylib|dll|exe)$");
+    if !binary.is_match(path) {
         return Ok(None);
     }
     let mut start = Vec::new();
@@ -25,10 +23,10 @@ pub(super) fn why_not_a_binary(path: &str, place: &Path) -> Result<Option<String
     if ["/* GNU ld script", "INPUT(", "GROUP("].iter().any(|script| text.starts_with(script)) {
         return Ok(None);
     }
-    Ok(Some(match BINARY.is_match(text.trim()) {
+    let text = text.trim();
+    Ok(Some(match binary.is_match(text) {
         true => format!(
-            "is the text `{}`, a link that was flattened; ship a .tar.gz, or a copy of the library",
-            text.trim()
+            "is the text `{text}`, a link that was flattened; ship a .tar.gz, or a copy of the library"
         ),
         false => "is not an ELF, PE or Mach-O file; pack the library that the build made".to_owned(),
     }))
@@ -36,10 +34,7 @@ pub(super) fn why_not_a_binary(path: &str, place: &Path) -> Result<Option<String
 
 /// A library's path without its version, which each release changes.
 fn unversioned(path: &str) -> String {
-    static VERSION: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(\.so)(?:\.\d+)+$|(?:\.\d+)+(\.dylib)$").expect("the pattern is valid")
-    });
-    VERSION.replace(path, "$1$2").into_owned()
+    regex!(r"(\.so)(?:\.\d+)+$|(?:\.\d+)+(\.dylib)$").replace(path, "$1$2").into_owned()
 }
 
 /// The files of one release that the next has under no version.

@@ -1,7 +1,6 @@
 //! The GPU code is for exactly the declared targets, and its data files are there.
 
-use ggml_harness_backends::binary::Binary;
-use ggml_harness_backends::binary::is_amd;
+use ggml_harness_backends::binary::{Binary, is_amd};
 use ggml_harness_reports::release::{Check, Checked, Facts};
 
 use super::{OpenArchive, list};
@@ -57,10 +56,8 @@ pub(super) fn targets(archive: &OpenArchive, facts: &mut Facts) -> Checked {
             let is_same = |wanted: &str, held: &str| wanted == held || wanted == processor(held);
             let missing = list(wanted.iter().filter(|wanted| !held.iter().any(|held| is_same(wanted, held))));
             if !missing.is_empty() {
-                checked.fail(
-                    path,
-                    format!("has no code for {missing}; add it to {option}, or stop declaring it"),
-                );
+                let advice = format!("add it to {option}, or stop declaring it");
+                checked.fail(path, format!("has no code for {missing}; {advice}"));
             }
             let extra = list(held.iter().filter(|held| !wanted.iter().any(|wanted| is_same(wanted, held))));
             if !extra.is_empty() {

@@ -1,7 +1,7 @@
 //! No binary holds instructions beyond the level that it is declared for.
 
 use ggml_harness_backends::binary::{Binary, levels};
-use ggml_harness_reports::release::{Check, Checked};
+use ggml_harness_reports::release::{Check, Checked, State};
 
 use super::{OpenArchive, list};
 
@@ -16,18 +16,15 @@ pub(super) fn check(archive: &OpenArchive) -> Checked {
     for binary in &archive.binaries {
         let claimed =
             archive.claims.isa.as_deref().filter(|isa| levels::features(isa, binary.arch).is_some());
-        let level = binary.level().or(claimed).unwrap_or(levels::oldest(binary.os(), binary.arch));
+        let oldest = levels::oldest(binary.os(), binary.arch);
+        let level = binary.level().or(claimed).unwrap_or(oldest);
         let Some(mut allowed) = levels::features(level, binary.arch) else {
             let name = binary.level().unwrap_or(binary.arch);
-            checked.note(
-                &binary.path,
-                format!("was not scanned: the instructions of {name} are not known here"),
-            );
+            let why = format!("the instructions of {name} are not known here");
+            checked.note(&binary.path, format!("was not scanned: {why}"));
             continue;
         };
-        allowed.extend(
-            levels::features(levels::oldest(binary.os(), binary.arch), binary.arch).unwrap_or_default(),
-        );
+        allowed.extend(levels::features(oldest, binary.arch).unwrap_or_default());
         scanned += 1;
         named.extend(binary.level());
         let beyond = binary.features.iter().filter(|(feature, _)| !allowed.contains(feature));
@@ -47,10 +44,7 @@ pub(super) fn check(archive: &OpenArchive) -> Checked {
         checked.fail(&binary.path, format!("is declared for {level} and has {}; {advice}", list(uses)));
     }
     if scanned == 0 {
-        return Checked {
-            notes: checked.notes,
-            ..Checked::skipped(Check::Instructions, "no binary could be scanned")
-        };
+        return Checked { state: State::Skipped, summary: "no binary could be scanned".into(), ..checked };
     }
     let named = if named.is_empty() { String::new() } else { format!("; levels {}", list(named)) };
     checked.summary = format!("{scanned} scanned{named}");

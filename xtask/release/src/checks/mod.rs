@@ -11,6 +11,7 @@ mod search_paths;
 use ggml_harness_backends::context::Context;
 use ggml_harness_reports::release::{Audit, Claims, Facts};
 use ggml_harness_vocabulary::Result;
+use ggml_harness_vocabulary::suggest::fits;
 
 pub use self::files::gone;
 pub use self::floor::check_floor;
@@ -41,14 +42,11 @@ impl OpenArchive {
         let (mut binaries, mut broken) = (Vec::new(), Vec::new());
         for (path, place) in whole.files() {
             context.stop_if_cancelled()?;
+            let mut damaged = |why| broken.push((path.to_owned(), why));
             match binary::read(path, place) {
                 Ok(Some(found)) => binaries.extend(found),
-                Ok(None) => {
-                    broken.extend(files::why_not_a_binary(path, place)?.map(|why| (path.to_owned(), why)))
-                }
-                Err(error) => {
-                    broken.push((path.to_owned(), format!("is damaged ({error}); build and pack it again")))
-                }
+                Ok(None) => files::why_not_a_binary(path, place)?.into_iter().for_each(damaged),
+                Err(error) => damaged(format!("is damaged ({error}); build and pack it again")),
             }
         }
         Ok(Self { contents, whole, claims, binaries, broken })
@@ -86,13 +84,7 @@ pub fn list<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
 
 /// Whether `name` fits `pattern`, in which `*` is any text. Case is ignored, as Windows ignores it.
 pub fn matches(pattern: &str, name: &str) -> bool {
-    let (pattern, name) = (pattern.to_ascii_lowercase(), name.to_ascii_lowercase());
-    let Some((start, rest)) = pattern.split_once('*') else { return pattern == name };
-    let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let inner = name.strip_prefix(start).and_then(|name| name.strip_suffix(end));
-    inner
-        .and_then(|inner| middle.split('*').try_fold(inner, |left, part| Some(left.split_once(part)?.1)))
-        .is_some()
+    fits(&pattern.to_ascii_lowercase(), "*", &name.to_ascii_lowercase())
 }
 
 #[cfg(test)]

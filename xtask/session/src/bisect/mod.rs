@@ -16,7 +16,7 @@ use ggml_harness_conformance::runner::Runner;
 use ggml_harness_reports::escape::line;
 use ggml_harness_reports::sheet::counted;
 use ggml_harness_vocabulary::git::{Repository, is_url};
-use ggml_harness_vocabulary::{Failure, Result};
+use ggml_harness_vocabulary::{Failure, Result, ensure};
 
 use self::search::{Mark, first_bad};
 pub use self::symptom::Target;
@@ -40,14 +40,15 @@ impl<'a> Bisection<'a> {
             path => Repository::given_or_current(path.map(Path::new))?,
         };
         let (good, bad) = (repository.commit(ends[0])?, repository.commit(ends[1])?);
-        if good == bad
-            || repository.git(["merge-base", "--is-ancestor", &good, &bad]).text_if_yes()?.is_none()
-        {
-            return Err(Failure::Usage(format!(
-                "--good {} must be an ancestor of --bad {}",
-                ends[0], ends[1]
-            )));
-        }
+        let is_ancestor =
+            repository.git(["merge-base", "--is-ancestor", &good, &bad]).text_if_yes()?.is_some();
+        ensure!(
+            good != bad && is_ancestor,
+            Usage,
+            "--good {} must be an ancestor of --bad {}",
+            ends[0],
+            ends[1]
+        );
         let count = repository.git(["rev-list", "--count", &format!("{good}..{bad}"), "--"]).text()?;
         let commits = counted(count.parse().map_err(Failure::machine)?, "commit");
         let range = Self { context, plan, repository, good, bad };
@@ -101,13 +102,8 @@ impl<'a> Bisection<'a> {
             });
             context.stop_if_cancelled()?;
             let (mark, why) = tested.unwrap_or_else(|error| (Mark::Skip, format!("{error}")));
-            let mark_word = format!("{mark:?}").to_lowercase();
-            report(format!(
-                "{mark_word}: {} ({}; {} before it)",
-                self.title(commit)?,
-                line(&why),
-                counted(left, "suspect")
-            ));
+            let (word, title) = (format!("{mark:?}").to_lowercase(), self.title(commit)?);
+            report(format!("{word}: {title} ({}; {} before it)", line(&why), counted(left, "suspect")));
             Ok(mark)
         })?;
 
@@ -123,12 +119,10 @@ impl<'a> Bisection<'a> {
                 tester.time(benchmark, [&parent, &subject(culprit)?], &statistics::needs_more)
             });
             report(match own.unwrap_or_else(|error| Err(format!("{error}"))) {
-                Ok(own) => format!(
-                    "against its parent: {}, {}, of {} in all",
-                    own.verdict,
-                    described(&own),
-                    described(whole)
-                ),
+                Ok(own) => {
+                    let [part, whole] = [&own, whole].map(described);
+                    format!("against its parent: {}, {part}, of {whole} in all", own.verdict)
+                }
                 Err(reason) => format!("it cannot be timed against its parent: {}", line(&reason)),
             });
         }

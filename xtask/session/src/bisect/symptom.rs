@@ -51,11 +51,10 @@ impl Tester<'_> {
                     Ok(whole) if whole.verdict == Change::Slower => {
                         return Ok(Symptom::Slowdown { benchmark, good, whole });
                     }
-                    Ok(whole) => format!(
-                        "--bad is not confirmed to be slower than --good: {}, {}",
-                        whole.verdict,
-                        described(&whole)
-                    ),
+                    Ok(whole) => {
+                        let found = format!("{}, {}", whole.verdict, described(&whole));
+                        format!("--bad is not confirmed to be slower than --good: {found}")
+                    }
                     Err(reason) => format!("the two ends cannot be timed: {reason}"),
                 }
             }
@@ -100,13 +99,8 @@ impl Tester<'_> {
         sides: [&Loaded; 2],
         needs_more: &dyn Fn(&[f64]) -> bool,
     ) -> Result<Result<Estimate, String>> {
-        let mut comparison = bench::compare_until(
-            sides,
-            std::slice::from_ref(benchmark),
-            self.runner,
-            self.context,
-            needs_more,
-        )?;
+        let benchmarks = std::slice::from_ref(benchmark);
+        let mut comparison = bench::compare(sides, benchmarks, self.runner, self.context, needs_more)?;
         Ok(match comparison.benchmarks.remove(0).standing {
             _ if comparison.is_void() => Err("the control shows that the timing is biased".to_owned()),
             Standing::Timed(timing) => Ok(timing.estimate),

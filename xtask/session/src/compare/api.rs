@@ -6,7 +6,7 @@ use std::path::Path;
 
 use ggml_harness_reports::compare::{ApiChange, ApiKind, Change};
 use ggml_harness_vocabulary::{During, Failure, Result};
-use regex::Regex;
+use regex::regex;
 
 /// Words that end a parameter and are not its name.
 const TYPE_WORDS: [&str; 8] = ["void", "char", "short", "int", "long", "float", "double", "const"];
@@ -34,24 +34,13 @@ impl Api {
 
     fn parse(source: &str) -> Result<Self> {
         let mut api = Self::default();
-        let text = Regex::new(r#"(?s)//[^\n]*|/\*.*?\*/|\\\r?\n|"[^"\n]*""#)
-            .expect("the pattern is a constant")
-            .replace_all(source, " ");
-        for found in Regex::new(r"(?m)^[ \t]*#[ \t]*define[ \t]+(\w+)[ \t]+([(0-9-].*)")
-            .expect("the pattern is a constant")
-            .captures_iter(&text)
-        {
-            api.items.insert(
-                (ApiKind::Constant, found[1].to_owned()),
-                vec![found[2].split_whitespace().collect()],
-            );
+        let text = regex!(r#"(?s)//[^\n]*|/\*.*?\*/|\\\r?\n|"[^"\n]*""#).replace_all(source, " ");
+        for found in regex!(r"(?m)^[ \t]*#[ \t]*define[ \t]+(\w+)[ \t]+([(0-9-].*)").captures_iter(&text) {
+            let value = found[2].split_whitespace().collect();
+            api.items.insert((ApiKind::Constant, found[1].to_owned()), vec![value]);
         }
-        let text = Regex::new(r"(?m)^[ \t]*#.*").expect("the pattern is a constant").replace_all(&text, "");
-        let words: Vec<&str> = Regex::new(r"\w+|\S")
-            .expect("the pattern is a constant")
-            .find_iter(&text)
-            .map(|word| word.as_str())
-            .collect();
+        let text = regex!(r"(?m)^[ \t]*#.*").replace_all(&text, "");
+        let words: Vec<&str> = regex!(r"\w+|\S").find_iter(&text).map(|word| word.as_str()).collect();
 
         for at in 0..words.len() {
             if let ["typedef", "struct", name, pointer @ "*", alias, ";", ..] = words[at..] {
@@ -99,10 +88,8 @@ impl Api {
         let (mut from, mut steps, mut values) = (String::new(), 0, Vec::new());
         for item in split(body, ",") {
             if let [_, "=", value @ ..] = item {
-                (from, steps) = value
-                    .concat()
-                    .parse()
-                    .map_or((format!("{}+", value.concat()), 0), |n: i64| (String::new(), n));
+                let value = value.concat();
+                (from, steps) = value.parse().map_or((format!("{value}+"), 0), |n: i64| (String::new(), n));
             }
             values.push(format!("{} = {from}{steps}", item[0]));
             steps += 1;
@@ -133,11 +120,8 @@ impl Api {
         let is_noise =
             |word: &str| ["struct", "enum", "GGML_RESTRICT", "GGML_CALL", "GGML_NORETURN"].contains(&word);
         for word in words.iter().filter(|word| !is_noise(word)) {
-            for word in self
-                .aliases
-                .get(*word)
-                .map_or(vec![*word], |words| words.iter().map(String::as_str).collect())
-            {
+            let alias = self.aliases.get(*word);
+            for word in alias.map_or(vec![*word], |words| words.iter().map(String::as_str).collect()) {
                 let is_apart = word.starts_with(is_wordy) && text.ends_with(|c| is_wordy(c) || c == '*');
                 text += if is_apart { " " } else { "" };
                 text += word;

@@ -48,9 +48,7 @@ fn compare_variant(
     let [base, update] = sides.map(|loaded| &loaded.subject);
     let found = DefectSearch::new(sides, runner, context).run(suite)?;
     if found.executed == [0, 0] {
-        return Err(
-            Failure::NothingRan(format!("neither source computed a case on {}", update.variant)).into()
-        );
+        return Err(Failure::NothingRan(format!("neither source computed a case on {}", update.variant)));
     }
     Ok(VariantChanges {
         name: update.variant.clone(),

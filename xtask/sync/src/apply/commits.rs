@@ -46,14 +46,8 @@ pub struct CommitWriter<'a> {
 impl<'a> CommitWriter<'a> {
     pub fn start(pair: &'a Pair, committer: &'a str) -> Self {
         let stream = format!("reset {BRANCH}\nfrom {}\n\n", pair.here.commit).into_bytes();
-        Self {
-            pair,
-            committer,
-            files: pair.here.files.clone(),
-            stream,
-            fates: Vec::new(),
-            conflicts: Vec::new(),
-        }
+        let files = pair.here.files.clone();
+        Self { pair, committer, files, stream, fates: Vec::new(), conflicts: Vec::new() }
     }
 
     /// Takes upstream's commits after `base`, up to the first that conflicts.
@@ -154,12 +148,8 @@ impl<'a> CommitWriter<'a> {
         let header =
             |name: &[u8]| object[..end].split(|&byte| byte == b'\n').find_map(|line| line.strip_prefix(name));
         let message = numbering::rewrite(object.get(end + 2..).unwrap_or_default(), self.pair.route.sender);
-        self.write(
-            header(b"author ").ok_or(Failure::machine("a commit has no author"))?,
-            header(b"encoding "),
-            &message,
-            changes,
-        )
+        let author = header(b"author ").ok_or(Failure::machine("a commit has no author"))?;
+        self.write(author, header(b"encoding "), &message, changes)
     }
 
     /// Commits in the user's own name.
@@ -204,14 +194,11 @@ impl<'a> CommitWriter<'a> {
             }
             None => return Ok(()),
             Some(path) => {
-                let entry = self
-                    .files
-                    .get(path)
-                    .ok_or(Failure::usage("the marker was deleted while resolving a conflict"))?;
-                let mut text = String::from_utf8(scratch.read_all([entry.id.as_str()])?.remove(0))
-                    .map_err(Failure::usage)?;
-                let span = marker::span(route, &text)?
-                    .ok_or(Failure::usage("the marker was emptied while resolving a conflict"))?;
+                let lost = |how| Failure::Usage(format!("the marker was {how} while resolving a conflict"));
+                let entry = self.files.get(path).ok_or_else(|| lost("deleted"))?;
+                let bytes = scratch.read_all([entry.id.as_str()])?.remove(0);
+                let mut text = String::from_utf8(bytes).map_err(Failure::usage)?;
+                let span = marker::span(route, &text)?.ok_or_else(|| lost("emptied"))?;
                 text.replace_range(span, &upstream.commit);
                 let mode = if entry.mode.starts_with("100") { entry.mode.clone() } else { PLAIN_MODE.into() };
                 (path, Entry { mode, id: scratch.write_blob(text.into_bytes())? })

@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 use ggml_harness_backends::context::Context;
 use ggml_harness_reports::escape::line;
 use ggml_harness_vocabulary::git::Repository;
-use ggml_harness_vocabulary::{During, Failure, Result, ensure};
+use ggml_harness_vocabulary::{During, Result, bail, ensure};
 
 use self::journal::{Desk, Journal};
 use self::rehearsal::{Ending, Rehearsal};
@@ -45,26 +45,25 @@ pub struct Applied {
 /// Takes upstream's commits in, and moves the marker once the trees agree.
 pub fn apply(context: &Context, repositories: &Repositories, options: &ApplyOptions) -> Result<Applied> {
     let repository = repositories.receiver()?;
-    if repository.bare {
-        return Err(Failure::Usage(format!(
-            "{} has no working tree, which `sync apply` needs",
-            repository.root.display()
-        )));
-    }
+    let root = repository.root.display();
+    ensure!(!repository.bare, Usage, "{root} has no working tree, which `sync apply` needs");
     let desk = Desk::take(&repository)?;
-    let sync = Applier {
-        context,
-        working_tree: WorkingTree { repository: &repository, folder: &desk.folder },
-        desk: &desk,
-    };
+    let working_tree = WorkingTree { repository: &repository, folder: &desk.folder };
+    let sync = Applier { context, working_tree, desk: &desk };
     sync.working_tree.refuse_if_busy()?;
     let (mut pair, mut journal) = match (desk.read()?, options.action != Action::Begin) {
-        (None, true) => return Err(Failure::usage("no sync is in progress")),
+        (None, true) => bail!(Usage, "no sync is in progress"),
         (Some(_), false) => {
-            return Err(Failure::usage("a sync is in progress: run `sync apply --continue` or `--abort`"));
+            bail!(Usage, "a sync is in progress: run `sync apply --continue` or `--abort`");
         }
         (None, false) => {
-            sync.refuse_if_dirty()?;
+            let dirty = sync.working_tree.changed(|_| true)?;
+            ensure!(
+                dirty.is_empty(),
+                Usage,
+                "there are uncommitted changes; commit or stash {}",
+                some_of(&dirty)
+            );
             let pair = repositories.open(context, "HEAD")?;
             let journal = sync.begin(&pair)?;
             (pair, journal)
@@ -76,10 +75,8 @@ pub fn apply(context: &Context, repositories: &Repositories, options: &ApplyOpti
             }
             let upstream =
                 (Repository::at(&journal.upstream, "the upstream")?, journal.upstream_commit.as_str());
-            (
-                Pair::new((repositories.receiver()?, &journal.head), upstream, Some(journal.layout.clone()))?,
-                journal,
-            )
+            let here = (repositories.receiver()?, journal.head.as_str());
+            (Pair::new(here, upstream, Some(journal.layout.clone()))?, journal)
         }
     };
     journal.take_upstream |= options.take_upstream;
@@ -109,17 +106,6 @@ struct Applier<'a> {
 }
 
 impl Applier<'_> {
-    fn refuse_if_dirty(&self) -> Result<()> {
-        let paths: Vec<_> = self.working_tree.status()?.iter().map(|line| line[3..].to_owned()).collect();
-        if !paths.is_empty() {
-            return Err(Failure::Usage(format!(
-                "there are uncommitted changes; commit or stash {}",
-                some_of(&paths)
-            )));
-        }
-        Ok(())
-    }
-
     fn begin(&self, pair: &Pair) -> Result<Journal> {
         Ok(Journal {
             format: journal::FORMAT,
@@ -145,7 +131,7 @@ impl Applier<'_> {
             (true, false) => {
                 let head = &journal.head;
                 let advice = format!("go back with `git reset --soft {head:.10}`, or give up with --abort");
-                return Err(Failure::Usage(format!("HEAD has moved since the sync began: {advice}")));
+                bail!(Usage, "HEAD has moved since the sync began: {advice}");
             }
             (true, true) => {
                 "HEAD has moved, so the sync is forgotten and the files are left alone.".to_owned()
@@ -165,9 +151,7 @@ impl Applier<'_> {
         else {
             return Ok(());
         };
-        let is_unstaged = |line: &&String| line.as_bytes()[1] != b' ';
-        let unstaged: Vec<_> =
-            self.working_tree.status()?.iter().filter(is_unstaged).map(|line| line[3..].to_owned()).collect();
+        let unstaged = self.working_tree.changed(|status| !status.ends_with(' '))?;
         ensure!(unstaged.is_empty(), Usage, "resolve and `git add` these first: {}", some_of(&unstaged));
         let tree = self.working_tree.staged_tree()?;
         let marked = self.working_tree.with_markers(&conflicts, &scratch.files(&tree)?);
@@ -186,8 +170,9 @@ impl Applier<'_> {
         let trees: Vec<Files> = trees.map(|tree| scratch.files(tree)).collect::<Result<_>>()?;
         let mut paths: BTreeSet<_> = trees.iter().flat_map(|tree| changed_paths(&trees[0], tree)).collect();
         // A conflict over a deletion leaves the file as it was, and unmerged.
-        let is_unmerged = |line: &&String| line[..2].contains('U') || ["AA", "DD"].contains(&&line[..2]);
-        paths.extend(self.working_tree.status()?.iter().filter(is_unmerged).map(|line| line[3..].to_owned()));
+        paths.extend(
+            self.working_tree.changed(|status| status.contains('U') || ["AA", "DD"].contains(&status))?,
+        );
         if let Some(kept) = self.working_tree.rescue(&paths, &trees)? {
             let kept = line(&kept.to_string_lossy());
             self.context.observer.report(&format!("Files that had been edited are kept in {kept}"));
@@ -204,13 +189,8 @@ impl Applier<'_> {
         let conflicts =
             if let Ending::Conflict(conflicts) = &rehearsal.ending { &conflicts[..] } else { &[] };
         let mut wanted = format!("{}\n^{}\n", rehearsal.commit, journal.head);
-        wanted.extend(
-            conflicts
-                .iter()
-                .flat_map(|conflict| &conflict.sides)
-                .flatten()
-                .map(|side| format!("{}\n", side.id)),
-        );
+        let sides = conflicts.iter().flat_map(|conflict| &conflict.sides).flatten();
+        wanted.extend(sides.map(|side| format!("{}\n", side.id)));
         let options = ["--revs", "--thin", "--stdout", "--quiet", "--window=0", "--compression=1"];
         let pack = scratch.git(["pack-objects"]).args(options).input(wanted).bytes()?;
         repository.git(["index-pack", "--stdin", "--fix-thin"]).input(pack).bytes()?;

@@ -2,7 +2,7 @@
 
 use ggml_harness_reports::sheet::{Section, Sheet, counted};
 use ggml_harness_reports::sync::Drift;
-use ggml_harness_vocabulary::{Failure, Result};
+use ggml_harness_vocabulary::{Failure, Result, ensure};
 
 use super::commits::{CommitWriter, Conflict, Fate};
 use super::journal::Journal;
@@ -32,12 +32,9 @@ pub enum Ending {
 impl Rehearsal {
     pub fn work_out(pair: &mut Pair, journal: &Journal) -> Result<Self> {
         let survey = survey(pair)?;
-        let mut rehearsal = Self {
-            commit: journal.head.clone(),
-            fates: Vec::new(),
-            repaired: Vec::new(),
-            ending: Ending::Complete,
-        };
+        let commit = journal.head.clone();
+        let mut rehearsal =
+            Self { commit, fates: Vec::new(), repaired: Vec::new(), ending: Ending::Complete };
         let Some(base) = survey.base.as_ref().filter(|_| survey.record.problems.is_empty()) else {
             return Ok(Self { ending: Ending::Unknown(survey.record.problems), ..rehearsal });
         };
@@ -49,13 +46,8 @@ impl Rehearsal {
         let mut writer = CommitWriter::start(pair, &committer);
         writer.take_since(base, journal)?;
         if !writer.conflicts.is_empty() {
-            let commit = writer.finish()?;
-            return Ok(Self {
-                commit,
-                fates: writer.fates,
-                ending: Ending::Conflict(writer.conflicts),
-                ..rehearsal
-            });
+            (rehearsal.commit, rehearsal.fates) = (writer.finish()?, writer.fates);
+            return Ok(Self { ending: Ending::Conflict(writer.conflicts), ..rehearsal });
         }
         writer.move_marker()?;
         (rehearsal.commit, rehearsal.fates) = (writer.finish()?, writer.fates);
@@ -63,11 +55,9 @@ impl Rehearsal {
         let (drift, repairs) = unexplained(pair, &rehearsal.commit, &survey)?;
         if journal.take_upstream && !drift.is_empty() {
             let mut writer = CommitWriter::start(pair, &committer);
-            let upstream = &survey.record.upstream.name;
-            writer.commit(
-                &format!("sync : repair files that had drifted from {upstream} ({}/0)\n", pair.route.sender),
-                repairs,
-            )?;
+            let (upstream, sender) = (&survey.record.upstream.name, pair.route.sender);
+            let message = format!("sync : repair files that had drifted from {upstream} ({sender}/0)\n");
+            writer.commit(&message, repairs)?;
             (rehearsal.commit, rehearsal.repaired) = (writer.finish()?, drift);
         } else if !drift.is_empty() {
             rehearsal.ending = Ending::Drifted(drift);
@@ -92,11 +82,8 @@ impl Rehearsal {
         let headline = match &self.ending {
             Ending::Complete => self.summary(pair, journal, dry_run),
             Ending::Conflict(conflicts) => {
-                sections.push(Section::new(
-                    "Conflicts",
-                    &["file"],
-                    conflicts.iter().map(|one| [one.path.clone()]),
-                ));
+                let files = conflicts.iter().map(|one| [one.path.clone()]);
+                sections.push(Section::new("Conflicts", &["file"], files));
                 let commit = self.fates.last().map_or("", |(commit, _)| &commit.id);
                 match dry_run {
                     true => format!("The sync would stop at a conflict in {commit:.10}."),
@@ -113,11 +100,7 @@ impl Rehearsal {
                     .to_owned()
             }
             Ending::Unknown(problems) => {
-                sections.push(Section::new(
-                    "Problems",
-                    &["problem"],
-                    problems.iter().map(|one| [one.clone()]),
-                ));
+                sections.push(Section::problems(problems));
                 "The state cannot be known, so nothing was changed.".to_owned()
             }
         };
@@ -144,16 +127,16 @@ fn check_skips(pair: &Pair, base: &str, journal: &Journal) -> Result<()> {
         return Ok(());
     }
     let pending = pair.ids(base, &pair.upstream.commit)?;
-    match journal.skip.iter().find(|commit| !pending.contains(*commit)) {
-        Some(commit) => {
-            Err(Failure::Usage(format!("--skip {commit:.10} is not among the commits after the marker")))
-        }
-        // The commit that moves the marker is where a skip is recorded.
-        None if pair.route.marker_file.is_none() => {
-            Err(Failure::usage("--skip needs a copy with a marker file"))
-        }
-        None => Ok(()),
+    for commit in &journal.skip {
+        ensure!(
+            pending.contains(commit),
+            Usage,
+            "--skip {commit:.10} is not among the commits after the marker"
+        );
     }
+    // The commit that moves the marker is where a skip is recorded.
+    ensure!(pair.route.marker_file.is_some(), Usage, "--skip needs a copy with a marker file");
+    Ok(())
 }
 
 /// The drift that nothing explains once the repository is at `commit`, and the changes that end it.

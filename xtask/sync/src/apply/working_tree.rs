@@ -29,10 +29,11 @@ impl WorkingTree<'_> {
         self.repository.git(["symbolic-ref", "--quiet", "HEAD"]).text_if_yes()
     }
 
-    /// Each changed path after its two letters of `git status`. Untracked files do not count.
-    pub fn status(&self) -> Result<Vec<String>> {
+    /// The paths whose two letters of `git status` are `wanted`. Untracked files do not count.
+    pub fn changed(&self, wanted: fn(&str) -> bool) -> Result<Vec<String>> {
         let options = ["--untracked-files=no", "--ignore-submodules=dirty", "--no-renames"];
-        self.repository.git(["status", "--porcelain", "-z"]).args(options).fields()
+        let lines = self.repository.git(["status", "--porcelain", "-z"]).args(options).fields()?;
+        Ok(lines.iter().filter(|line| wanted(&line[..2])).map(|line| line[3..].to_owned()).collect())
     }
 
     pub fn refuse_if_busy(&self) -> Result<()> {
@@ -65,11 +66,12 @@ impl WorkingTree<'_> {
         ensure!(blocked.is_empty(), Usage, "untracked files are in the way; move {}", some_of(&blocked));
         let (_folder, index) = self.copy_index()?;
         self.repository.git(["update-index", "-q", "--refresh"]).index(&index).output()?;
-        let rehearsal =
-            self.repository.git(["read-tree", "-n", "-m", "-u", "HEAD", tree]).index(&index).bytes();
+        let rehearsal = self.repository.git(["read-tree", "-n", "-m", "-u", "HEAD", tree]).index(&index);
         rehearsal
+            .bytes()
             .map(drop)
-            .map_err(|error| Failure::Usage(format!("a file in the working tree is in the way: {error}")))
+            .map_err(Failure::usage)
+            .during(|| "a file in the working tree is in the way")
     }
 
     /// Makes `paths` what they are in `files`, and marks the conflicts as unmerged.
@@ -84,10 +86,8 @@ impl WorkingTree<'_> {
             |path: &str, stage, Entry { mode, id }: &Entry| format!("{mode} {id} {stage}\t{path}\0");
         let present = || paths.iter().filter_map(|path| Some((path, files.get(path)?)));
 
-        let lines = paths
-            .iter()
-            .map(|path| removal(path))
-            .chain(present().map(|(path, entry)| addition(path, 0, entry)));
+        let additions = present().map(|(path, entry)| addition(path, 0, entry));
+        let lines = paths.iter().map(|path| removal(path)).chain(additions);
         git(&["update-index", "-z", "--index-info"], lines.collect())?;
         for path in paths.iter().filter(|path| !files.contains_key(*path)) {
             self.remove(path)?;
@@ -96,10 +96,8 @@ impl WorkingTree<'_> {
         git(&["checkout-index", "--force", "--index", "-z", "--stdin"], names.collect())?;
         if !conflicts.is_empty() {
             let lines = conflicts.iter().flat_map(|Conflict { path, sides }| {
-                let stages = sides
-                    .iter()
-                    .zip(1..)
-                    .filter_map(|(side, stage)| Some(addition(path, stage, side.as_ref()?)));
+                let stages = sides.iter().zip(1..);
+                let stages = stages.filter_map(|(side, stage)| Some(addition(path, stage, side.as_ref()?)));
                 std::iter::once(removal(path)).chain(stages)
             });
             git(&["update-index", "-z", "--index-info"], lines.collect())?;

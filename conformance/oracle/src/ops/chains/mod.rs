@@ -14,7 +14,7 @@ mod tests;
 use binary::{add, mul};
 use chain::{Chain, definition};
 
-use super::activations::{gelu, silu};
+use super::activations::{gelu, silu, softplus};
 use super::{group_norms, norms, recurrences, rope};
 use crate::case::Case;
 use crate::formats::Type::{self, F16, F32};
@@ -28,11 +28,6 @@ pub fn ops() -> Vec<Definition> {
 
 fn as_keyed(case: &Case) -> (Type, Shape) {
     (case.ty("type"), case.shape("ne"))
-}
-
-/// SOFTPLUS's own definition asks for relative accuracy near zero. As a factor it needs none.
-fn softplus(p: &Precision, x: Approx) -> Approx {
-    if x.value > 20.0 { p.softplus(x) } else { p.log(p.exp(x) + 1.0) }
 }
 
 fn square(_: &Precision, x: Approx) -> Approx {

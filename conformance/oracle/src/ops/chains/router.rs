@@ -2,7 +2,7 @@
 
 use ggml_harness_vocabulary::Slot;
 
-use super::super::logits::softmax;
+use super::super::logits::probabilities;
 use super::super::types::exactly;
 use crate::args;
 use crate::case::Case;
@@ -102,10 +102,6 @@ fn call(case: &Case, g: &mut Graph, gating: Gating) -> Slot {
         g.also_output(scores);
     }
     weights
-}
-
-fn probabilities(p: &Precision, logits: &[Approx]) -> Vec<Approx> {
-    softmax(p, logits, None, 0).expect("no logit is masked").probabilities().collect()
 }
 
 /// The best `used`, in order. Nothing if rounding could change that order.

@@ -78,7 +78,7 @@ fn im2col() -> Definition {
         .call(|c, g| {
             let (tensors, rest) =
                 (args![g.input("taps"), g.input("b")], args![c.flag("is_2d"), c.ty("type")]);
-            g.op("ggml_im2col", tensors.into_iter().chain(PLANAR.window(c).arguments()).chain(rest).collect())
+            g.op("ggml_im2col", [tensors, PLANAR.window(c).arguments(), rest].concat())
         })
         .reference(|c, x, _| gathered(c, &PLANAR.window(c), &x["b"], planar_shapes(c)[2]))
         .share(4)
@@ -102,10 +102,7 @@ fn im2col_3d() -> Definition {
         .call(|c, g| {
             let w = SOLID.window(c);
             let leading = args![g.input("taps"), g.input("b"), w.channels];
-            g.op(
-                "ggml_im2col_3d",
-                leading.into_iter().chain(w.arguments()).chain(args![c.ty("type")]).collect(),
-            )
+            g.op("ggml_im2col_3d", [leading, w.arguments(), args![c.ty("type")]].concat())
         })
         .reference(|c, x, _| {
             let w = SOLID.window(c);
@@ -141,10 +138,7 @@ fn im2col_back() -> Definition {
         .call(|c, g| {
             let signal = Arg::Longs(planar_shapes(c)[1].map(|extent| extent as i64));
             let (leading, w) = (args![g.input("a"), g.input("taps"), signal], PLANAR.window(c));
-            g.op(
-                "ggml_im2col_back",
-                leading.into_iter().chain(w.arguments()).chain(args![c.flag("is_2d")]).collect(),
-            )
+            g.op("ggml_im2col_back", [leading, w.arguments(), args![c.flag("is_2d")]].concat())
         })
         .reference(|c, x, _| scattered(&PLANAR.window(c), &x["a"], planar_shapes(c)[1]))
 }

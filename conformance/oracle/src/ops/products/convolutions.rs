@@ -23,8 +23,8 @@ const fn unpadded(dims: usize, stride: Stride) -> Form {
 }
 
 pub(super) fn ops() -> Vec<Definition> {
-    let all = |w: &Window| w.arguments().collect();
-    let without_padding = |w: &Window| w.arguments().step_by(2).collect();
+    let all = Window::arguments;
+    let without_padding = |w: &Window| w.arguments().into_iter().step_by(2).collect();
     let none = |_: &Window| Vec::new();
     let half_padded = |form| Form { padding: Padding::HalfKernel, ..form };
     let transposed_1d = Form { is_transposed: true, has_batch: false, ..unpadded(1, Stride::Each) };
@@ -38,9 +38,7 @@ pub(super) fn ops() -> Vec<Definition> {
         ("ggml_conv_2d_sk_p0", unpadded(2, Stride::Kernel), none),
         ("ggml_conv_2d_s1_ph", half_padded(unpadded(2, Stride::One)), none),
         ("ggml_conv_2d_dw", DEPTHWISE_2D, all),
-        ("ggml_conv_3d", Form::general(3), |w| {
-            [w.channels.into()].into_iter().chain(w.arguments()).collect()
-        }),
+        ("ggml_conv_3d", Form::general(3), |w| [args![w.channels], w.arguments()].concat()),
     ];
     let direct = [
         // The CPU takes patches in rounds of 16 MB.
@@ -48,7 +46,7 @@ pub(super) fn ops() -> Vec<Definition> {
             .always("in=[67,59],ic=61,oc=2,kernel=[3,3],batch=2,pad=[1,1],data=pilot,threads=3")
             .share(4),
         convolution("CONV_3D", "ggml_conv_3d_direct", Form::general(3), |w| {
-            w.arguments().chain(args![w.channels, w.batch, w.out_channels]).collect()
+            [w.arguments(), args![w.channels, w.batch, w.out_channels]].concat()
         })
         .always("in=[19,17,15],ic=17,oc=2,kernel=[3,3,3],batch=2,pad=[1,1,1],data=pilot,threads=3")
         .share(3),
@@ -158,10 +156,7 @@ fn depthwise_direct() -> Definition {
                     *tensor = g.call("ggml_permute", arguments.collect()).into();
                 }
             }
-            g.op(
-                "ggml_conv_2d_dw_direct",
-                tensors.into_iter().chain(DEPTHWISE_2D.window(c).arguments()).collect(),
-            )
+            g.op("ggml_conv_2d_dw_direct", [tensors, DEPTHWISE_2D.window(c).arguments()].concat())
         })
         .reference(move |c, x, p| {
             let (a, b, w) = (&x["a"], &x["b"], DEPTHWISE_2D.window(c));

@@ -197,11 +197,9 @@ impl Window {
     }
 
     /// Each stride, then each padding, then each dilation, as ggml's constructors take them.
-    pub fn arguments(&self) -> impl Iterator<Item = Arg> + '_ {
-        [&self.stride, &self.padding, &self.dilation]
-            .into_iter()
-            .flat_map(|all| &all[..self.dims])
-            .map(|&n| n.into())
+    pub fn arguments(&self) -> Vec<Arg> {
+        let all = [&self.stride, &self.padding, &self.dilation].map(|each| &each[..self.dims]);
+        all.concat().into_iter().map(Arg::from).collect()
     }
 
     /// For each position and each tap, the element of the signal under it, unless that is padding.

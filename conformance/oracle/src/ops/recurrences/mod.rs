@@ -18,10 +18,8 @@ use crate::numbers::{Approx, Shape, Tensor};
 use crate::op::{Definition, Draw, Key};
 
 pub fn ops() -> Vec<Definition> {
-    let mut ops = linear_attention::ops();
-    ops.extend(delta_net::ops());
-    ops.extend([state_space::op(), solve::op()]);
-    ops
+    let families = linear_attention::ops().into_iter().chain(delta_net::ops());
+    families.chain([state_space::op(), solve::op()]).collect()
 }
 
 /// Many kernels are written for the sizes that models have, so those are a cell of their own.

@@ -2,6 +2,7 @@
 
 use ggml_harness_vocabulary::Slot;
 
+use super::super::activations::softplus;
 use super::super::types::FLOATS;
 use super::{Place, Scan, cost, dot, has_long_memory, has_model_sizes, memory, signed, sizes, snapshots};
 use crate::args;
@@ -115,11 +116,6 @@ fn inputs(case: &Case, draw: &mut Draw) -> Inputs {
         .with("ids", draw.each(Type::I32, [sequences, 1, 1, 1], |draw, _| draw.below(states) as f64))
 }
 
-/// The step is only ever a factor, so it may be the logarithm of a rounded sum.
-fn step_length(p: &Precision, dt: f64) -> Approx {
-    if dt > 20.0 { p.softplus(dt.into()) } else { p.log(p.exp(dt.into()) + 1.0) }
-}
-
 fn reference(case: &Case, inputs: &Inputs, p: &Precision) -> Expected {
     let [state, x, dt, rate, b, c, ids] =
         ["state", "x", "dt", "rate", "b", "c", "ids"].map(|name| &inputs[name]);
@@ -132,7 +128,7 @@ fn reference(case: &Case, inputs: &Inputs, p: &Precision) -> Expected {
     let initial_of = |sequence: usize| ids.values[sequence] as usize;
     let values = scan.run(state, initial_of, |at, state, output| {
         let group = Place { head: at.head / heads_per_group, ..at };
-        let step = step_length(p, dt.at([at.head, at.token, at.sequence, 0]));
+        let step = softplus(p, dt.at([at.head, at.token, at.sequence, 0]).into());
         let decays: Vec<Approx> = rate.row(at.head, 0, 0).iter().map(|&rate| p.exp(step * rate)).collect();
         for ((row, output), &x) in state.chunks_mut(d_state).zip(output).zip(at.row(x)) {
             let input = step * x;
