@@ -2,6 +2,7 @@
 #include "worker.h"
 
 #include <setjmp.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -38,7 +39,7 @@ static int compare_name(const void * name, const void * entry) {
 static jmp_buf refusal;
 static bool constructing;
 
-#ifdef HAS_ABORT_CALLBACK
+#if defined(HAS_ABORT_CALLBACK) || defined(__ELF__)
 // A constructor only writes to its context, so its assert costs no restart.
 static void on_abort(const char * message) {
     if (constructing) {
@@ -48,6 +49,21 @@ static void on_abort(const char * message) {
     fprintf(stderr, "%s\n", message);
     fflush(stderr);
     abort_at_once();
+}
+#endif
+
+#if !defined(HAS_ABORT_CALLBACK) && defined(__ELF__)
+// Takes the place of the libraries' own, which in the oldest trees starts a debugger for each assert.
+// It is weak so that a static build still links.
+__attribute__((weak)) void ggml_abort(const char * file, int line, const char * format, ...) {
+    char message[2048];
+    const int start = snprintf(message, sizeof message / 2, "%.1000s:%d: ", file, line);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message + start, sizeof message / 2, format, arguments);
+    va_end(arguments);
+    on_abort(message);
+    abort();
 }
 #endif
 
@@ -105,16 +121,16 @@ static char take_argument(struct program * program, union argument * argument) {
     }
 }
 
-static bool construct(struct program * program, int index, union argument * arguments) {
+static bool construct(struct program * program, const struct constructor * constructor, union argument * arguments) {
     struct slot * slot = &program->slots[program->slot_count++];
     *slot = (struct slot) {0};
     if (setjmp(refusal)) {
         return constructing = false;
     }
     constructing = true;
-    const bool accepted = invoke(index, program->context, arguments, &slot->tensor);
+    const bool accepted = invoke((int) (constructor - constructors), program->context, arguments, &slot->tensor);
     constructing = false;
-    return accepted || say(REPLY_REFUSED, "%s returned false", constructors[index].name);
+    return accepted || say(REPLY_REFUSED, "%s returned false", constructor->name);
 }
 
 bool step_call(struct program * program) {
@@ -137,5 +153,5 @@ bool step_call(struct program * program) {
     if (strcmp(constructor->signature, signature) != 0) {
         return say(REPLY_ABSENT, "%s takes (%s) in this ggml, not (%s)", name, constructor->signature, signature);
     }
-    return construct(program, (int) (constructor - constructors), arguments);
+    return construct(program, constructor, arguments);
 }

@@ -6,6 +6,12 @@
 #include "ggml-backend.h"
 #include "ggml.h"
 
+// Before March 2025 these two could not fail, and returned nothing.
+#ifndef HAS_INIT_STATUS
+#define ggml_backend_tensor_alloc(...) (ggml_backend_tensor_alloc(__VA_ARGS__), GGML_STATUS_SUCCESS)
+#define ggml_backend_view_init(...) (ggml_backend_view_init(__VA_ARGS__), GGML_STATUS_SUCCESS)
+#endif
+
 enum step { STEP_CALL = 1, STEP_DATA, STEP_BUFFER, STEP_ALIAS, STEP_OUTPUT, STEP_RUN, STEP_EXIT };
 
 enum graph_step { STEP_OPEN = 32, STEP_RESIDE, STEP_GRAPH, STEP_NODE, STEP_MEMORY, STEP_COMPUTE, STEP_INTERRUPT };

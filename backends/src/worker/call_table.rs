@@ -43,11 +43,13 @@ impl Header {
 
     /// Macros for the parts of the API that older trees lack.
     pub(super) fn features(&self, backend_header: &str) -> String {
+        let backend_header = pattern(r"\s+").replace_all(backend_header, " ");
         let features = [
             ("ggml_set_abort_callback", "HAS_ABORT_CALLBACK"),
             ("GGML_GLU_OP_COUNT", "HAS_GLU"),
             ("bool op_offload", "HAS_OP_OFFLOAD"),
             ("ggml_backend_sched_reserve_size", "HAS_SIZE_ESTIMATE"),
+            ("ggml_status ggml_backend_tensor_alloc", "HAS_INIT_STATUS"),
         ];
         features
             .iter()
