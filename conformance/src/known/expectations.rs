@@ -20,7 +20,7 @@ struct File {
 }
 
 /// An expectation as it is written. docs/conformance.md explains each key.
-#[derive(Deserialize)]
+#[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Entry {
     pub id: String,
@@ -75,7 +75,7 @@ impl Expectation {
 
     fn new(position: usize, backend: &str, entry: Entry) -> Result<Self, String> {
         let witness = entry.witness.parse::<Case>().map_err(|error| error.to_string())?;
-        let symptoms = Symptoms {
+        let symptoms = || Symptoms {
             when: entry.when.clone(),
             verdicts: entry.verdicts.clone(),
             message: entry.message.clone(),
@@ -83,7 +83,9 @@ impl Expectation {
             every_op: entry.every_op,
             also: entry.also.clone(),
         };
-        Ok(Self { defect: Defect::new(position, symptoms, witness)?, backend: backend.to_owned(), entry })
+        let defect = Defect::new(position, symptoms(), witness)?;
+        super::breadth::check(&defect.witness, symptoms)?;
+        Ok(Self { defect, backend: backend.to_owned(), entry })
     }
 }
 
@@ -160,6 +162,11 @@ mod tests {
     #[test]
     fn refuses_one_that_is_not_narrow_or_has_no_witness() {
         assert!(read("").err().unwrap().contains("it would excuse the whole op"));
+        for broad in ["message: ''", "message: ' e '", "message: outside its bound", "when: ['ne[0] > 0']"] {
+            assert!(read(broad).err().unwrap().contains("would excuse"), "{broad}");
+        }
+        assert!(read("message: ' ', when: ['type = f16']").is_err());
+        assert!(read("message: outside its bound, when: ['type = f16']").is_ok());
         assert!(read("every_op: true, message: m").err().unwrap().contains("`every_op` needs `modelled`"));
         assert!(read("when: ['type = f32']").err().unwrap().contains("its witness does not meet `when`"));
     }
