@@ -70,7 +70,7 @@ jobs:
           # A fork's code never reaches a self-hosted machine.
           GPU_RUNNERS: ${{ !github.event.pull_request.head.repo.fork && inputs.gpu-runners || '' }}
         run: >-
-          ggml-harness plan --github --profile="$PROFILE" ${MATRIX:+"--matrix=$MATRIX"}
+          ggml-harness plan --github --profile="$PROFILE" ${SOURCE:+"--source=$SOURCE"} ${MATRIX:+"--matrix=$MATRIX"}
           --shards="$SHARDS" --gpu-runners="$GPU_RUNNERS" >>"$GITHUB_OUTPUT"
 
   hosted:

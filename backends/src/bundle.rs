@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::build::Ggml;
 use crate::context::Context;
 use crate::launch::{self, Files};
-use crate::source::{self, Source};
+use crate::source::{self, HostSettings, Source};
 use crate::worker::Launch;
 use crate::{backend, cache, platform};
 
@@ -44,6 +44,8 @@ pub struct Bundled {
     isa: Isa,
     targets: Vec<String>,
     pub compiler: String,
+    #[serde(default)]
+    host_settings: HostSettings,
     /// The folder in the bundle, and the names of the files in it.
     folder: String,
     program: String,
@@ -100,9 +102,7 @@ impl Bundle {
 
     /// The build of a variant that [`Self::adopt`] gave, and how to start its worker.
     pub fn launch(&self, context: &Context, variant: &Variant) -> Result<(&Bundled, Launch)> {
-        let is_built = |build: &&Bundled| build.resolve(&build.variant).builds_like(variant);
-        let build =
-            self.builds.iter().find(is_built).ok_or(Failure::internal("the bundle has no such build"))?;
+        let build = self.build_of(variant).ok_or(Failure::internal("the bundle has no such build"))?;
         let folder = self.dir.join(&build.folder);
         // ROCm and oneAPI are too large to carry, and their drivers come with them.
         let local =
@@ -115,6 +115,14 @@ impl Bundle {
         Ok((build, launch::prepare(context, variant, files)?))
     }
 
+    fn build_of(&self, adopted: &Variant) -> Option<&Bundled> {
+        self.builds.iter().find(|build| build.resolve(&build.variant).builds_like(adopted))
+    }
+
+    pub(crate) fn host_settings(&self, adopted: &Variant) -> HostSettings {
+        self.build_of(adopted).map(|build| build.host_settings.clone()).unwrap_or_default()
+    }
+
     pub(crate) fn open(self: &Arc<Self>, context: &Context) -> Result<Source> {
         source::adopt_codebook_header(context, &self.dir)?;
         Ok(Source {
@@ -125,6 +133,7 @@ impl Bundle {
             pinned: self.pinned,
             bundle: Some(self.clone()),
             tree: Arc::default(),
+            host: Arc::default(),
         })
     }
 }
@@ -174,6 +183,7 @@ impl Draft {
             isa: ggml.variant.isa,
             targets: ggml.variant.targets.clone(),
             compiler: compiler.to_owned(),
+            host_settings: ggml.host_settings.clone(),
             program: self.copy(&files.program, &folder)?,
             plugins: files.plugins.iter().map(|file| self.copy(file, &folder)).collect::<Result<_>>()?,
             folder,

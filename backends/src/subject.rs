@@ -136,6 +136,12 @@ impl Subject {
         if self.backend == Backend::Rpc { Backend::Cpu } else { self.backend }
     }
 
+    /// Devices of one class take the same cases. All CPUs are one class, since hosted runners come with
+    /// whichever processor is free.
+    pub fn device_class(&self) -> &str {
+        if self.computing_backend() == Backend::Cpu { "CPU" } else { &self.device.description }
+    }
+
     /// The CPU beside the device, which computes the nodes of a graph that the device declines.
     pub fn host(&self) -> Self {
         match self.computing_backend() {

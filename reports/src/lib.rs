@@ -4,6 +4,7 @@ pub mod bench;
 pub mod compare;
 pub mod escape;
 pub mod file;
+pub mod folder;
 pub mod records;
 pub mod release;
 pub mod run;

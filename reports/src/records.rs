@@ -1,6 +1,6 @@
 //! Reads the records that a user names, of whichever kind each is.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use ggml_harness_vocabulary::Result;
 
@@ -10,6 +10,7 @@ use crate::run::{self, RunRecord};
 pub struct Records {
     /// All the runs, merged.
     pub run: Option<RunRecord>,
+    pub run_count: usize,
     pub comparisons: Vec<BenchRecord>,
 }
 
@@ -31,6 +32,17 @@ impl Records {
                 }
             }
         }
-        Ok(Self { run: (!runs.is_empty()).then(|| run::merge(&runs)).transpose()?, comparisons })
+        Ok(Self {
+            run: (!runs.is_empty()).then(|| run::merge(&runs)).transpose()?,
+            run_count: runs.len(),
+            comparisons,
+        })
+    }
+
+    /// Whether the `run.json` in `folder` is among `paths`, under whatever name.
+    pub fn include_run_in(paths: &[PathBuf], folder: &Path) -> bool {
+        let real = |path: &Path| run::record_file(path).canonicalize().ok();
+        real(&folder.join(run::RECORD_FILE))
+            .is_some_and(|own| paths.iter().any(|it| real(it).as_ref() == Some(&own)))
     }
 }

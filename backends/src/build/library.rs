@@ -19,7 +19,7 @@ use crate::backend::{self, Options};
 use crate::cache::{self, Entry, Locked};
 use crate::context::Context;
 use crate::sdk::Sdk;
-use crate::source::{Source, Tree};
+use crate::source::{HostSettings, Source, Tree};
 use crate::toolchain::Toolchain;
 use crate::tools;
 
@@ -34,12 +34,13 @@ pub(super) struct Recipe {
     env: Options,
     /// What the compiler makes of this processor, where the build depends on that.
     processor: Option<String>,
-    lists: &'static str,
+    lists: String,
 }
 
 impl Recipe {
-    pub fn new(variant: &Variant, sdk: Option<&Sdk>) -> Result<Self> {
+    pub fn new(variant: &Variant, sdk: Option<&Sdk>, host: &HostSettings) -> Result<Self> {
         let mut options = backend::options(variant);
+        options.extend(host.options.clone());
         for (name, value) in sdk.iter().flat_map(|sdk| &sdk.options) {
             options.entry((*name).to_owned()).or_insert_with(|| value.clone());
         }
@@ -61,9 +62,16 @@ impl Recipe {
             sdk_version: sdk.map(|sdk| sdk.version.clone()),
             env: sdk.map(|sdk| sdk.env.clone()).unwrap_or_default(),
             processor: processor.transpose()?,
-            lists: LISTS,
+            lists: lists(&host.definitions),
         })
     }
+}
+
+/// A definition may change the size of ggml's structs, so it must reach every language.
+fn lists(definitions: &[String]) -> String {
+    const LAST: &str = "add_subdirectory(ggml)";
+    let lines = definitions.iter().map(|it| format!("add_compile_definitions([==[{it}]==])\n"));
+    LISTS.replace(LAST, &(lines.collect::<String>() + LAST))
 }
 
 #[derive(Serialize, Deserialize)]
@@ -131,7 +139,7 @@ fn compile(project: &Project, tree: &Tree, variant: &Variant, recipe: &Recipe) -
             options.entry(name).or_insert_with(|| cmake::cmake_path(&launcher));
         }
     }
-    let printed = project.configure(LISTS, &options)?;
+    let printed = project.configure(&recipe.lists, &options)?;
     let configuration = Configuration::read(&project.build)?;
     configuration.check(variant, &options, &printed)?;
     let guard = variant.guard.as_deref();

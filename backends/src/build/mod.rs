@@ -15,13 +15,14 @@ use ggml_harness_vocabulary::{Failure, Result, ensure};
 
 pub(crate) use self::cmake::cmake_path;
 use self::library::{Libraries, Recipe, Stored};
+pub(crate) use self::readback::truth;
 pub use self::variant::{WorkerStep, build_variant};
 pub use self::worker::BuiltWorker;
 
 use crate::context::Context;
 use crate::job::LOG;
 use crate::sdk::Sdk;
-use crate::source::Source;
+use crate::source::{HostSettings, Source};
 use crate::{backend, platform};
 
 /// The compiler's libraries that a machine without the compiler may lack.
@@ -58,6 +59,7 @@ pub struct Ggml {
     pub variant: Variant,
     /// The backend's toolkit, if it has one.
     pub sdk: Option<Sdk>,
+    pub(crate) host_settings: HostSettings,
     libraries: Libraries,
     recipe: Recipe,
     /// As it was before the variant's edits.
@@ -104,7 +106,8 @@ pub fn ggml(context: &Context, source: &Source, variant: &Variant) -> Result<Bui
         return Err(Failure::Toolchain(lack));
     }
     let sdk = backend::provide_sdk(context, variant, &edited.tree)?;
-    let recipe = Recipe::new(variant, sdk.as_ref())?;
+    let host_settings = source.host_settings(variant);
+    let recipe = Recipe::new(variant, sdk.as_ref(), &host_settings)?;
     let mut compiler = recipe.toolchain.cxx.identity.clone();
     compiler.extend(sdk.iter().map(|sdk| format!(", and {} {}", sdk.name, sdk.version)));
     let build = |result, cached, log| Build { result, isa, compiler, cached, log };
@@ -129,7 +132,8 @@ pub fn ggml(context: &Context, source: &Source, variant: &Variant) -> Result<Bui
         }
         (Stored::Built(libraries), None) => {
             let (variant, source) = (variant.clone(), source.clone());
-            BuildResult::Built(Box::new(Ggml { dir: entry.dir, variant, sdk, libraries, recipe, source }))
+            let ggml = Ggml { dir: entry.dir, variant, sdk, host_settings, libraries, recipe, source };
+            BuildResult::Built(Box::new(ggml))
         }
     };
     Ok(build(result, entry.cached, log))

@@ -94,7 +94,7 @@ impl Configuration {
 }
 
 /// CMake's spellings of true and false.
-pub(super) fn truth(value: &str) -> Option<bool> {
+pub(crate) fn truth(value: &str) -> Option<bool> {
     match value.to_ascii_uppercase().as_str() {
         "1" | "ON" | "YES" | "TRUE" | "Y" => Some(true),
         "0" | "OFF" | "NO" | "FALSE" | "N" => Some(false),

@@ -15,6 +15,7 @@ use super::{Ggml, worker};
 use crate::cache::{self, Entry, Locked};
 use crate::context::Context;
 use crate::platform;
+use crate::source::HostSettings;
 
 const LEVELS: &str = include_str!("../../cmake/levels.cmake");
 const PROJECT: &str = include_str!("../../cmake/project.cmake");
@@ -91,7 +92,7 @@ pub fn project(
     if let Some(lack) = platform::missing_compiler(variant) {
         return Err(Failure::Toolchain(lack));
     }
-    let mut recipe = Recipe::new(variant, None)?;
+    let mut recipe = Recipe::new(variant, None, &HostSettings::default())?;
     recipe.options.insert("CMAKE_PROJECT_INCLUDE".into(), script(context, PROJECT)?);
     recipe.options.insert("CMAKE_EXPORT_COMPILE_COMMANDS".into(), "ON".into());
     let workbench = Locked::acquire(context, "workbenches", &cache::key(&(&recipe, root)))?;
@@ -126,7 +127,7 @@ pub fn worker(
     let origin = if platform::os(variant) == "macos" { "@loader_path" } else { "$ORIGIN" };
     let options = [
         ("CMAKE_BUILD_TYPE", "Release".to_owned()),
-        ("CMAKE_C_COMPILER", Recipe::new(variant, None)?.toolchain.c.for_cmake()),
+        ("CMAKE_C_COMPILER", Recipe::new(variant, None, &HostSettings::default())?.toolchain.c.for_cmake()),
         ("CMAKE_BUILD_WITH_INSTALL_RPATH", "ON".to_owned()),
         ("CMAKE_INSTALL_RPATH", origin.to_owned()),
         ("HARNESS_GGML", cmake_path(sdk)),

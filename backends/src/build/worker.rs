@@ -27,7 +27,8 @@ pub struct BuiltWorker {
 impl Ggml {
     /// Compiles the worker against this build, unless the cache has it.
     ///
-    /// It gets the variant's compiler and sanitizers, but not its flags: they are for the subject.
+    /// It gets the variant's compiler and sanitizers, and the project's definitions, but not the variant's
+    /// flags: they are for the subject.
     /// It loads the CPU backend beside any other.
     pub fn worker(&self, context: &Context, deny_warnings: bool) -> Result<BuiltWorker> {
         let (files, cached) = self.worker_files(context, deny_warnings)?;
@@ -42,10 +43,12 @@ impl Ggml {
         let mut sources = worker::sources(&self.dir.join("include"))?;
         sources.extend(worker::backend_internals(&self.source.root));
         sources.extend(loopback.map(|_| (LOOPBACK_SOURCE.0, LOOPBACK_SOURCE.1.to_owned())));
+        let flags: Vec<_> =
+            self.libraries.sanitizer_flags.iter().cloned().chain(self.host_settings.flags()).collect();
         let options = [
             ("CMAKE_BUILD_TYPE", "Release".to_owned()),
             ("CMAKE_C_COMPILER", self.recipe.toolchain.c.for_cmake()),
-            ("CMAKE_C_FLAGS", cmake::command_line(&self.libraries.sanitizer_flags)),
+            ("CMAKE_C_FLAGS", cmake::command_line(&flags)),
             ("HARNESS_GGML", cmake::cmake_path(&self.dir)),
             ("HARNESS_DENY_WARNINGS", deny_warnings.to_string()),
         ];

@@ -10,13 +10,13 @@ use ggml_harness_vocabulary::{Failure, Result};
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
+use super::host::Host;
+use super::locate::MAX_DEPTH;
 use super::tree::{self, Tree};
 use crate::cache::{self, Entry};
 use crate::context::Context;
 
 const MAX_UNPACKED_GIB: u64 = 4;
-/// A Python sdist has ggml at `NAME/vendor/llama.cpp/ggml`.
-const MAX_DEPTH: usize = 5;
 
 #[derive(Clone, Copy)]
 pub(super) enum Format {
@@ -40,20 +40,28 @@ impl Format {
     }
 }
 
-/// Returns the root of the ggml tree in the archive.
-pub(super) fn open(context: &Context, path: &Path) -> Result<PathBuf> {
+/// Returns the root of the ggml tree in the archive, and the project around it.
+pub(super) fn open(context: &Context, path: &Path) -> Result<(PathBuf, Host)> {
     let name = path.display().to_string();
     let mut hash = Sha256::new();
     let hashed = File::open(path).and_then(|mut file| io::copy(&mut file, &mut hash));
     hashed.map_err(|cause| Failure::Usage(format!("cannot read {name}: {cause}")))?;
-    let key = cache::key(&hash.finalize().as_slice());
-    let entry =
-        Entry::get_or_make(context, "sources", &key, |folder| extract(context, path, &name, &folder.dir))?;
-    Ok(entry.dir.join("ggml"))
+    let content = format!("{:x}", hash.finalize());
+    extracted(context, &content, |into| extract(context, path, &name, into))
+}
+
+/// What `make` extracted for this content, now or in an earlier run.
+pub(super) fn extracted(
+    context: &Context,
+    content: &str,
+    make: impl FnOnce(&Path) -> Result<Host>,
+) -> Result<(PathBuf, Host)> {
+    let entry = Entry::get_or_make(context, "sources", &cache::key(&content), |folder| make(&folder.dir))?;
+    Ok((entry.dir.join("ggml"), entry.value))
 }
 
 /// Puts the archive's ggml tree, and nothing else, in `into/ggml`. Messages call the archive `name`.
-pub(super) fn extract(context: &Context, path: &Path, name: &str, into: &Path) -> Result<()> {
+pub(super) fn extract(context: &Context, path: &Path, name: &str, into: &Path) -> Result<Host> {
     let unpacked = tempfile::tempdir_in(into)?;
     let file = BufReader::new(File::open(path)?);
     let unpacking = match Format::of(path)? {
@@ -71,8 +79,9 @@ pub(super) fn extract(context: &Context, path: &Path, name: &str, into: &Path) -
             causes.fold(format!("cannot unpack {name}"), |text, cause| format!("{text}: {cause}")),
         ));
     }
-    let tree = Tree::read(&only_root(unpacked.path(), name)?)?;
-    tree.write_over(&into.join("ggml"), &Tree::default())
+    let root = only_root(unpacked.path(), name)?;
+    Tree::read(&root)?.write_over(&into.join("ggml"), &Tree::default())?;
+    Ok(Host::read_copy(&root, unpacked.path(), Path::new("/")))
 }
 
 fn untar(context: &Context, bytes: impl Read, into: &Path) -> io::Result<()> {
@@ -129,6 +138,10 @@ fn only_root(unpacked: &Path, name: &str) -> Result<PathBuf, Failure> {
             }
             _ => {}
         }
+    }
+    let mut all = WalkDir::new(unpacked).max_depth(MAX_DEPTH).into_iter().flatten();
+    if all.any(|one| one.file_type().is_dir() && tree::has_old_layout(one.path())) {
+        return Err(tree::too_old(name));
     }
     Err(Failure::Usage(format!(
         "{name} is not ggml: no folder in it has include/ggml.h, CMakeLists.txt and src"

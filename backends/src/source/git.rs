@@ -6,12 +6,13 @@ use ggml_harness_vocabulary::git::{Git, REMOTE, without_credentials};
 use ggml_harness_vocabulary::{Failure, Result};
 
 use super::archive;
-use crate::cache::{self, Entry, Locked};
+use super::host::Host;
+use crate::cache::{self, Locked};
 use crate::context::Context;
 use crate::job::{self, Job};
 
-/// Returns the root of the ggml tree at that revision, and the commit.
-pub(super) fn open(context: &Context, url: &str, revision: &str) -> Result<(PathBuf, String)> {
+/// Returns the root of the ggml tree at that revision, the project around it, and the commit.
+pub(super) fn open(context: &Context, url: &str, revision: &str) -> Result<(PathBuf, Host, String)> {
     let shown = without_credentials(url);
     let name = format!("{shown}@{revision}");
     let folder = Locked::acquire(context, "git", &cache::key(&shown))?;
@@ -29,14 +30,14 @@ pub(super) fn open(context: &Context, url: &str, revision: &str) -> Result<(Path
             commit
         }
     };
-    let entry = Entry::get_or_make(context, "sources", &commit, |entry| {
+    let (root, host) = archive::extracted(context, &commit, |into| {
         let tar = folder.dir.join("export.tar");
         let output = format!("--output={}", tar.display());
         mirror.run(&["archive", &output, &commit])?;
-        archive::extract(context, &tar, &name, &entry.dir)?;
-        cache::remove(&tar)
+        let host = archive::extract(context, &tar, &name, into)?;
+        cache::remove(&tar).map(|()| host)
     })?;
-    Ok((entry.dir.join("ggml"), commit))
+    Ok((root, host, commit))
 }
 
 /// A bare repository with the whole history at `url`, as it is now.

@@ -1,8 +1,11 @@
 //! Where ggml comes from: a folder, an archive, a git revision, a bundle or the pinned default.
 
 mod archive;
+mod commit;
 mod edits;
 mod git;
+mod host;
+mod locate;
 mod pinned;
 mod tree;
 
@@ -10,13 +13,18 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use ggml_harness_matrices::Variant;
 use ggml_harness_vocabulary::git::{is_url, split_revision, without_credentials};
 use ggml_harness_vocabulary::{Failure, Result};
 use semver::Version;
 
 use crate::subject::Revision;
 
+pub use commit::Commit;
 pub use git::history;
+pub(crate) use host::Host;
+pub use host::HostSettings;
+pub use locate::PROJECT_FILE;
 pub(crate) use pinned::TREE_HASH as PINNED_HASH;
 pub(crate) use pinned::adopt_codebook_header;
 pub use pinned::{codebook_header, pinned};
@@ -24,6 +32,9 @@ pub(crate) use tree::Tree;
 
 use crate::bundle::Bundle;
 use crate::context::Context;
+
+/// The word for the pinned default, wherever a source is named.
+pub const PINNED: &str = "pinned";
 
 /// A checked `--source`, before anything is downloaded or unpacked.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,15 +47,15 @@ pub enum Origin {
         url: String,
         revision: String,
     },
+    Commit(Commit),
     /// Finished builds, and no source.
     Bundle(Arc<Bundle>),
 }
 
 impl Origin {
-    /// The ggml tree around `folder`, or else the pinned default.
-    pub fn around(folder: &Path) -> Self {
-        let root = folder.ancestors().find_map(tree::root_at);
-        root.map_or(Self::Pinned, Self::Folder)
+    /// The ggml of the project that `folder` is in. Where there is no sign of one, the pinned default.
+    pub fn around(folder: &Path) -> Result<Self> {
+        Ok(locate::around(&dunce::canonicalize(folder)?)?.map_or(Self::Pinned, Self::Folder))
     }
 
     pub fn parse(argument: &Path) -> Result<Self> {
@@ -53,7 +64,7 @@ impl Origin {
             return Ok(Self::Bundle(Arc::new(bundle)));
         }
         if argument.is_dir() {
-            let root = tree::root_at(&dunce::canonicalize(argument)?);
+            let root = locate::within(&dunce::canonicalize(argument)?)?;
             let refusal = || Failure::Usage(tree::why_not_ggml(argument));
             return Ok(Self::Folder(root.ok_or_else(refusal)?));
         }
@@ -62,6 +73,9 @@ impl Origin {
             return Ok(Self::Archive(dunce::canonicalize(argument)?));
         }
         let text = argument.to_string_lossy();
+        if text == PINNED {
+            return Ok(Self::Pinned);
+        }
         if let Some((url, revision)) = split_revision(&text) {
             return Ok(Self::Git { url, revision });
         }
@@ -76,17 +90,30 @@ impl Origin {
 
     /// Downloads and unpacks as needed, and reads the tree.
     pub fn open(&self, context: &Context) -> Result<Source> {
-        let (root, place) = match self {
+        let mut place = self.to_string();
+        let (root, host) = match self {
             Self::Pinned => return pinned(context),
             Self::Bundle(bundle) => return bundle.open(context),
-            Self::Folder(root) => (root.clone(), self.to_string()),
-            Self::Archive(path) => (archive::open(context, path)?, self.to_string()),
+            Self::Folder(root) => (root.clone(), Host::read(root)),
+            Self::Archive(path) => archive::open(context, path)?,
+            Self::Commit(commit) => commit.open(context)?,
             Self::Git { url, revision } => {
-                let (root, commit) = git::open(context, url, revision)?;
-                (root, format!("{self}, commit {commit:.12}"))
+                let (root, host, commit) = git::open(context, url, revision)?;
+                place += &format!(", commit {commit:.12}");
+                (root, host)
             }
         };
-        Source::read(root, &place)
+        Source::read(root, host, &place)
+    }
+
+    /// As [`Source::host_settings`]. Nothing if that is not known until the source is opened.
+    pub fn host_settings(&self, variant: &Variant) -> Option<HostSettings> {
+        match self {
+            Self::Pinned => Some(HostSettings::default()),
+            Self::Folder(root) => Some(Host::read(root).settings(variant)),
+            Self::Bundle(bundle) => Some(bundle.host_settings(variant)),
+            Self::Archive(_) | Self::Git { .. } | Self::Commit(_) => None,
+        }
     }
 }
 
@@ -96,6 +123,7 @@ impl fmt::Display for Origin {
             Self::Pinned => write!(f, "the crate {} {}", pinned::CRATE, pinned::CRATE_VERSION),
             Self::Bundle(bundle) => write!(f, "the bundle {}", bundle.dir.display()),
             Self::Folder(path) | Self::Archive(path) => path.display().fmt(f),
+            Self::Commit(commit) => commit.fmt(f),
             Self::Git { url, revision } => {
                 write!(f, "{}@{revision}", without_credentials(url))
             }
@@ -119,6 +147,7 @@ pub struct Source {
     /// What takes the place of the tree, which is then empty.
     pub bundle: Option<Arc<Bundle>>,
     pub(crate) tree: Arc<Tree>,
+    pub(crate) host: Arc<Host>,
 }
 
 impl Source {
@@ -126,8 +155,21 @@ impl Source {
         Revision { version: self.version.clone(), content_hash: self.hash.clone() }
     }
 
-    fn read(root: PathBuf, place: &str) -> Result<Self> {
+    /// What the project around this ggml adds to the variant's build.
+    pub fn host_settings(&self, variant: &Variant) -> HostSettings {
+        self.bundle.as_ref().map_or_else(|| self.host.settings(variant), |it| it.host_settings(variant))
+    }
+
+    /// The same tree, to be built as if no project were around it.
+    pub fn without_host(self) -> Self {
+        Self { host: Arc::default(), ..self }
+    }
+
+    fn read(root: PathBuf, host: Host, place: &str) -> Result<Self> {
         let tree = Tree::read(&root)?;
+        if tree.is_too_old() {
+            return Err(tree::too_old(format_args!("the ggml from {place}")));
+        }
         let (version, hash) = (tree.version(), tree.hash());
         let description = match &version {
             Some(version) => format!("ggml {version} from {place}"),
@@ -141,6 +183,7 @@ impl Source {
             description,
             bundle: None,
             tree: Arc::new(tree),
+            host: Arc::new(host),
         })
     }
 }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use xshell::cmd;
 
-use super::{Origin, Source, Tree};
+use super::{Host, Origin, Source, Tree};
 use crate::cache::{self, Entry, Locked};
 use crate::context::Context;
 use crate::job::{self, Job};
@@ -31,7 +31,7 @@ pub fn pinned(context: &Context) -> Result<Source> {
         std::fs::copy(project.join("LICENSE"), folder.dir.join("LICENSE"))?;
         tree.write_over(&folder.dir.join("ggml"), &Tree::default())
     })?;
-    let source = Source::read(entry.dir.join("ggml"), &Origin::Pinned.to_string())?;
+    let source = Source::read(entry.dir.join("ggml"), Host::default(), &Origin::Pinned.to_string())?;
     verify(&source.hash, &entry.dir)?;
     Ok(source)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use ggml_harness_vocabulary::{During, Failure, Result};
 use regex::Regex;
@@ -15,6 +15,8 @@ use crate::cache;
 const LANDMARKS: [&str; 3] = ["include/ggml.h", "CMakeLists.txt", "src"];
 /// All that ggml reads when it is built as part of another project.
 const INPUTS: [&str; 4] = ["CMakeLists.txt", "cmake", "include", "src"];
+/// The worker loads each backend with this function.
+const OLDEST_API: &str = "ggml_backend_load";
 /// Twenty times the size of ggml 0.26.
 const MAX_MIB: u64 = 512;
 
@@ -22,17 +24,25 @@ pub(super) fn is_root(folder: &Path) -> bool {
     LANDMARKS.iter().all(|name| folder.join(name).exists())
 }
 
-/// `folder` if it is ggml, or the ggml that it vendors.
-pub(super) fn root_at(folder: &Path) -> Option<PathBuf> {
-    let candidates = [folder.to_owned(), folder.join("ggml")];
-    candidates.into_iter().find(|root| is_root(root))
+/// Whether `folder` holds ggml as it was laid out until June 2024.
+pub(super) fn has_old_layout(folder: &Path) -> bool {
+    let has = |name| folder.join(name).exists();
+    has("include/ggml/ggml.h") && has("src/ggml.c")
+        || has("ggml.c") && !has("ggml-backend-reg.cpp") && has("ggml.h")
+}
+
+/// What is said of a tree from before backends were plug-ins.
+pub(super) fn too_old(place: impl std::fmt::Display) -> Failure {
+    Failure::Usage(format!(
+        "{place} is too old: ggml-harness supports ggml from December 2024 on, which has `{OLDEST_API}`"
+    ))
 }
 
 pub(super) fn why_not_ggml(folder: &Path) -> String {
     let missing = LANDMARKS.iter().filter(|name| !folder.join(name).exists());
     let missing = missing.copied().collect::<Vec<_>>().join(", no ");
     let folder = folder.display();
-    format!("{folder} is not ggml: it has no {missing}, and no ggml tree under ggml/")
+    format!("{folder} is not ggml: it has no {missing}, and no ggml tree in a subfolder")
 }
 
 /// Contents by relative path, with `/` between the parts on every system.
@@ -78,6 +88,11 @@ impl Tree {
             hash.update(contents);
         }
         format!("{:x}", hash.finalize())
+    }
+
+    pub fn is_too_old(&self) -> bool {
+        let header = self.0.get("include/ggml-backend.h");
+        header.is_some_and(|header| !String::from_utf8_lossy(header).contains(OLDEST_API))
     }
 
     pub fn version(&self) -> Option<Version> {

@@ -43,7 +43,7 @@ impl Header {
 
     /// Macros for the parts of the API that older trees lack.
     pub(super) fn features(&self, backend_header: &str) -> String {
-        let backend_header = pattern(r"\s+").replace_all(backend_header, " ");
+        let backend_header = regex!(r"\s+").replace_all(backend_header, " ");
         let features = [
             ("ggml_set_abort_callback", "HAS_ABORT_CALLBACK"),
             ("GGML_GLU_OP_COUNT", "HAS_GLU"),

@@ -109,7 +109,11 @@ pub struct Digest(u64);
 
 impl Digest {
     pub fn of(case: &str, verdict: Verdict) -> Self {
-        let hash = Sha256::digest([case, verdict.name()].join("\n"));
+        Self::of_text(&[case, verdict.name()].join("\n"))
+    }
+
+    pub fn of_text(text: &str) -> Self {
+        let hash = Sha256::digest(text);
         Self(u64::from_be_bytes(*hash.first_chunk().expect("SHA-256 has 32 bytes")))
     }
 }

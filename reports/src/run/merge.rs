@@ -1,8 +1,10 @@
 //! Joins the records of a job matrix: variants side by side, and shards added up.
 
+use std::collections::BTreeMap;
+
 use ggml_harness_vocabulary::{During, Failure, Finding, Result, ensure};
 
-use super::{Header, RunRecord, Shard, State, VariantRecord};
+use super::{Header, RunRecord, Shard, State, Terms, VariantRecord};
 
 /// One variant as one record has it.
 struct Part<'a> {
@@ -49,9 +51,7 @@ fn parts_of<'a>(name: &str, records: &'a [RunRecord]) -> Result<Vec<Part<'a>>> {
     };
     let mut parts: Vec<Part> = records.iter().filter_map(part).collect();
     parts.sort_by_key(|part| part.header.shard.map(|shard| shard.index));
-    for part in &parts[1..] {
-        check_same_run(parts[0].header, part.header)?;
-    }
+    check_same_run(&parts)?;
     let shards: Option<Vec<Shard>> = parts.iter().map(|part| part.header.shard).collect();
     match shards {
         Some(shards) => check_complete(&shards)?,
@@ -65,22 +65,37 @@ fn parts_of<'a>(name: &str, records: &'a [RunRecord]) -> Result<Vec<Part<'a>>> {
     Ok(parts)
 }
 
-/// Compares what chooses and judges the cases. Paths may differ from machine to machine.
-fn check_same_run(one: &Header, other: &Header) -> Result<()> {
-    let settings = |header: &Header| {
-        [
-            ("seed", header.seed.to_string()),
-            ("source", format!("ggml {} with hash {}", header.source.version, header.source.content_hash)),
-            ("version of ggml-harness", header.tool_version.clone()),
-            ("profile", header.profile.clone()),
-            ("filters", header.filters.to_string()),
-            ("expectations", if header.expectations { "on" } else { "off" }.to_owned()),
-        ]
-    };
-    for ((what, one), (_, other)) in settings(one).into_iter().zip(settings(other)) {
-        ensure!(one == other, Usage, "its records differ in their {what}: {one:?} and {other:?}");
+fn check_same_run(parts: &[Part]) -> Result<()> {
+    let mut seen = BTreeMap::new();
+    for (what, value) in parts.iter().flat_map(settings) {
+        let Some(other) = value else { continue };
+        let one = seen.entry(what).or_insert_with(|| other.clone());
+        ensure!(*one == other, Usage, "its records differ in their {what}: {one:?} and {other:?}");
     }
     Ok(())
+}
+
+/// What chooses and judges the cases, where the record says. Paths may differ from machine to machine.
+fn settings(&Part { header, variant, .. }: &Part) -> [(&'static str, Option<String>); 13] {
+    let (source, terms) = (&header.source, header.terms.as_ref());
+    let cases =
+        |it: &Terms| format!("{}{}", it.cases, if it.spares_slow_variants { "" } else { " by --cases" });
+    let budget = |it: &Terms| it.budget_ms.map_or("none".to_owned(), |ms| format!("{ms} ms"));
+    [
+        ("seed", Some(header.seed.to_string())),
+        ("source", Some(format!("ggml {} with hash {}", source.version, source.content_hash))),
+        ("version of ggml-harness", Some(header.tool_version.clone())),
+        ("profile", Some(header.profile.clone())),
+        ("filters", Some(header.filters.to_string())),
+        ("expectations", Some(if header.expectations { "on" } else { "off" }.to_owned())),
+        ("number of cases", terms.map(cases)),
+        ("budget", terms.map(budget)),
+        ("expectations files", terms.map(|it| it.expectations.to_string())),
+        ("baseline", terms.map(|it| it.baseline.to_string())),
+        ("precision profile", Some(variant.precision.clone())),
+        ("class of device", variant.device_class.clone()),
+        ("options, flags, edits or environment", variant.definition.map(|it| it.to_string())),
+    ]
 }
 
 /// `shards` is sorted by index and not empty.

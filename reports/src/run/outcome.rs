@@ -5,14 +5,14 @@ use std::fmt;
 use ggml_harness_vocabulary::Finding;
 use serde::Serialize;
 
-use super::{RunRecord, State, VariantRecord};
+use super::{Counts, RunRecord, State, VariantRecord};
 
 /// In rising order of precedence: a run with several problems gets the last that applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Conclusion {
     Passed,
-    /// No case was executed, or a required variant or its device did not run.
+    /// No case passed, or a required variant or its device did not run.
     NothingRan,
     /// A gating variant has a finding that is not known.
     Findings,
@@ -63,6 +63,21 @@ impl RunRecord {
 
     /// Every reason why the run did not pass.
     pub fn problems(&self) -> Vec<Problem> {
+        if !self.lacks_only_a_pass() {
+            return self.shortfalls();
+        }
+        let message = "no case passed: each is a known failure, inconclusive or skipped".to_owned();
+        vec![Problem { outcome: Conclusion::NothingRan, variant: None, message }]
+    }
+
+    /// Cases were executed and nothing else is wrong, but the run shows nothing to be right.
+    pub fn lacks_only_a_pass(&self) -> bool {
+        let counts: Counts =
+            self.variants.iter().flat_map(|it| it.ops.values()).flat_map(|it| it.values()).sum();
+        counts.executed() > 0 && counts.passed() == 0 && self.shortfalls().is_empty()
+    }
+
+    fn shortfalls(&self) -> Vec<Problem> {
         let mut problems = Vec::new();
         let mut add = |outcome, variant: Option<&VariantRecord>, message: &str| {
             let variant = variant.map(|variant| variant.name.clone());

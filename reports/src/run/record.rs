@@ -41,6 +41,22 @@ pub struct Header {
     /// False under `--no-expectations`.
     pub expectations: bool,
     pub shard: Option<Shard>,
+    /// A record has none if no suite was run, or if an earlier release wrote it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub terms: Option<Terms>,
+}
+
+/// How many cases were drawn, and what could excuse a failure.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Terms {
+    /// Random cases for each variant.
+    pub cases: u64,
+    /// A variant's `slowdown` divides them, as it does unless `--cases` is given.
+    pub spares_slow_variants: bool,
+    pub budget_ms: Option<u64>,
+    /// Of their contents, since paths differ from machine to machine.
+    pub expectations: Digest,
+    pub baseline: Digest,
 }
 
 /// The ggml tree that was judged.
@@ -100,6 +116,12 @@ pub struct VariantRecord {
     pub precision: String,
     pub compiler: Option<String>,
     pub device: Option<String>,
+    /// A GPU's model, or `CPU`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub device_class: Option<String>,
+    /// Of its options, flags, edits and environment.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub definition: Option<Digest>,
     #[serde(flatten)]
     pub state: State,
     /// The build came from the cache.

@@ -1,11 +1,12 @@
 //! The folder that a run leaves behind.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use ggml_harness_vocabulary::{Failure, Result};
 
 use super::{FORMAT, Page, RunRecord, junit};
 use crate::file::{parse_record, write_atomically};
+use crate::folder::JUNIT;
 
 pub(crate) const RECORD_FILE: &str = "run.json";
 
@@ -13,14 +14,22 @@ pub(crate) const RECORD_FILE: &str = "run.json";
 pub fn write_reports(record: &RunRecord, folder: &Path) -> Result<()> {
     // The record goes first, since the others can be made again from it.
     write_atomically(&folder.join(RECORD_FILE), record.to_json()?)?;
-    write_atomically(&folder.join("junit.xml"), junit::render(record)?)?;
+    render_reports(record, folder)
+}
+
+/// Writes all but `run.json`.
+pub fn render_reports(record: &RunRecord, folder: &Path) -> Result<()> {
+    write_atomically(&folder.join(JUNIT.name), junit::render(record)?)?;
     Page { run: Some(record), ..Page::default() }.write(folder)
 }
 
 /// Reads a `run.json`, or the one in a folder.
 pub fn load(path: &Path) -> Result<RunRecord> {
-    let file = if path.is_dir() { path.join(RECORD_FILE) } else { path.to_owned() };
-    crate::file::load(&file, parse)
+    crate::file::load(&record_file(path), parse)
+}
+
+pub(crate) fn record_file(path: &Path) -> PathBuf {
+    if path.is_dir() { path.join(RECORD_FILE) } else { path.to_owned() }
 }
 
 fn parse(bytes: &[u8]) -> Result<RunRecord> {

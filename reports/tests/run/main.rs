@@ -1,6 +1,7 @@
 //! Run records, through the crate's public interface.
 
 mod building;
+mod clearing;
 mod merging;
 mod outcomes;
 mod rendering;

@@ -1,5 +1,5 @@
 use ggml_harness_reports::run::{
-    Conclusion, Header, RunRecord, Shard, State, VariantRecord, merge, terminal_summary,
+    Conclusion, Digest, Header, RunRecord, Shard, State, Terms, VariantRecord, merge, terminal_summary,
 };
 use ggml_harness_vocabulary::{CaseVerdict, Finding, Verdict};
 
@@ -58,6 +58,26 @@ fn shards_of_different_runs_are_refused() {
     assert!(with(|h| h.source.content_hash = "def".into()).contains("source"));
     assert!(with(|h| h.filters.ops = Some("ADD".into())).contains("-o ADD"));
     assert!(with(|h| h.expectations = false).contains("expectations"));
+}
+
+#[test]
+fn shards_that_drew_or_judged_differently_are_refused_where_their_records_say() {
+    let with = |index, change: fn(&mut Terms, &mut VariantRecord)| {
+        let mut record = shard(index, 3);
+        record.variants[0].device_class = Some("H100".into());
+        change(record.header.terms.insert(Terms::default()), &mut record.variants[0]);
+        record
+    };
+    // The first shard is as an earlier release wrote it.
+    let all = |change| [shard(1, 3), with(2, |_, _| {}), with(3, change)];
+    assert!(merge(&all(|_, _| {})).is_ok());
+    assert!(refusal(&all(|terms, _| terms.cases = 5)).contains("number of cases"));
+    assert!(refusal(&all(|terms, _| terms.budget_ms = Some(5))).contains("budget"));
+    assert!(
+        refusal(&all(|terms, _| terms.expectations = Digest::of_text("x"))).contains("expectations files")
+    );
+    assert!(refusal(&all(|_, variant| variant.precision = "cuda".into())).contains("precision profile"));
+    assert!(refusal(&all(|_, variant| variant.device_class = Some("T4".into()))).contains("class of device"));
 }
 
 #[test]

@@ -1,5 +1,5 @@
 use ggml_harness_reports::run::{Conclusion, RunRecord, State, VariantRecord};
-use ggml_harness_vocabulary::{Finding, Verdict};
+use ggml_harness_vocabulary::{CaseVerdict, Finding, Verdict};
 
 use crate::samples::{cpu, header, judged, report, run, run_with, wrong};
 
@@ -51,6 +51,13 @@ fn only_a_run_of_guards_passes_without_executing() {
     let loaded = VariantRecord { state: State::Loaded, ..cpu() };
     let declined = vec![judged("cpu", 0, Verdict::Declined)];
     assert_outcome(&run(header(), vec![guard, loaded], declined, vec![]), Conclusion::NothingRan);
+}
+
+#[test]
+fn a_run_in_which_no_case_passed_has_not_passed() {
+    let known = CaseVerdict { known: true, ..judged("cpu", 0, Verdict::Wrong) };
+    let cases = vec![known, judged("cpu", 1, Verdict::Inconclusive)];
+    assert_outcome(&run(header(), vec![cpu()], cases, vec![]), Conclusion::NothingRan);
 }
 
 #[test]

@@ -63,7 +63,8 @@ impl<'a> Packager<'a> {
             _ => None,
         };
         check(&plans, project)?;
-        let source = origin.open(context)?;
+        // An archive is what the matrix says, since its manifest and its CMake package describe no more.
+        let source = origin.open(context)?.without_host();
         let manifest = new_manifest(origin, &source, options.tag.clone())?;
         Ok(Self { context, matrix, options, plans, source, project, manifest, previous })
     }
@@ -224,7 +225,7 @@ fn new_manifest(origin: &Origin, source: &Source, tag: Option<String>) -> Result
         (Origin::Archive(path), _) => {
             format!("{ggml} from {}", path.file_name().unwrap_or_default().display())
         }
-        (Origin::Pinned | Origin::Git { .. }, _) => source.description.clone(),
+        (Origin::Pinned | Origin::Git { .. } | Origin::Commit(_), _) => source.description.clone(),
         _ => ggml,
     };
     let tag = match (tag, &head, &version) {

@@ -17,9 +17,8 @@ pub fn build(
     step: WorkerStep,
     bundle: Option<&Path>,
 ) -> Result<(RunRecord, Conclusion)> {
-    let source = plan.origin()?.open(context)?;
+    let source = plan.open_source(context)?;
     let report = |line: String| context.observer.report(&line);
-    report(source.description.clone());
     let mut session = Session::planned(plan, Some(&source));
     session.record.header_mut().seed = plan.profile.seed.draw();
     // With nothing else in the plan, a variant that does not gate has to decide the outcome.

@@ -8,11 +8,16 @@ mod build;
 pub mod compare;
 mod exports;
 pub mod faults;
+mod input;
 pub mod legs;
 mod plan;
+mod project;
 mod session;
 pub mod speed;
+mod terms;
 
 pub use build::build;
-pub use plan::{Choice, Input, Plan, Purpose, SourceChoice, load_matrix};
+pub use input::{Input, SourceChoice};
+pub use plan::{Choice, Plan, Purpose};
+pub use project::ProjectFile;
 pub use session::Session;

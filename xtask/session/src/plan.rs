@@ -1,18 +1,20 @@
 //! What the user chose, and the plan that it gives.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 
 use ggml_harness_backends::backend;
 use ggml_harness_backends::cache::Cache;
-use ggml_harness_backends::source::Origin;
+use ggml_harness_backends::context::Context;
+use ggml_harness_backends::source::{Origin, PINNED, Source};
 use ggml_harness_backends::subject::Subject;
 use ggml_harness_conformance::recording::Recording;
 use ggml_harness_matrices::{DEFAULT_PROFILE, Matrix, Profile, Variant};
 use ggml_harness_oracle::numbers::Precision;
 use ggml_harness_vocabulary::{Failure, Result, suggest};
 
-/// The values of `--source`, `--matrix`, `--profile`, `--variant` and `-b`.
+use crate::{Input, ProjectFile, SourceChoice};
+
+/// The values of `--source`, `--matrix`, `--profile`, `--variant` and `-b`, and the file that they override.
 #[derive(Clone, Debug)]
 pub struct Choice {
     pub source: SourceChoice,
@@ -20,14 +22,7 @@ pub struct Choice {
     pub profile: String,
     pub variants: Vec<String>,
     pub device: Option<String>,
-}
-
-#[derive(Clone, Debug)]
-pub enum SourceChoice {
-    /// The tree around the current folder, or else the pinned ggml.
-    Around,
-    Pinned,
-    Given(PathBuf),
+    pub project: ProjectFile,
 }
 
 /// Decides which of the profile's variants are taken, and what becomes of one that is named but
@@ -49,22 +44,6 @@ pub enum Purpose {
     Time,
 }
 
-/// What a plan's subjects come from.
-#[derive(Clone)]
-pub enum Input {
-    Source(Origin),
-    Recording(Recording),
-}
-
-impl fmt::Display for Input {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Source(origin) => origin.fmt(f),
-            Self::Recording(recording) => write!(f, "the recording {}", recording.path.display()),
-        }
-    }
-}
-
 /// Plain data: making it downloads and builds nothing.
 #[derive(Clone)]
 pub struct Plan {
@@ -84,27 +63,30 @@ pub struct Skipped {
 impl Choice {
     /// These variants of the built-in matrix.
     pub fn of(source: SourceChoice, variants: Vec<String>) -> Self {
-        Self { source, matrix: None, profile: DEFAULT_PROFILE.to_owned(), variants, device: None }
+        Self {
+            source,
+            matrix: None,
+            profile: DEFAULT_PROFILE.to_owned(),
+            variants,
+            device: None,
+            project: ProjectFile::default(),
+        }
     }
 
     /// The same choice of the source that `--base` names.
     pub fn base(&self, argument: &Path) -> Self {
-        let is_pinned = argument == Path::new("pinned");
-        let source = if is_pinned { SourceChoice::Pinned } else { SourceChoice::Given(argument.to_owned()) };
+        let source = if argument == Path::new(PINNED) {
+            SourceChoice::Pinned
+        } else {
+            SourceChoice::Base { argument: argument.to_owned(), of: Box::new(self.source.clone()) }
+        };
         Self { source, ..self.clone() }
     }
 
     pub fn plan(&self, purpose: Purpose) -> Result<Plan> {
-        let matrix = load_matrix(self.matrix.as_deref())?;
+        let matrix = self.project.load_matrix(self.matrix.as_deref())?;
         let profile = matrix.profile(&self.profile)?.clone();
-        let input = match &self.source {
-            SourceChoice::Around => Input::Source(Origin::around(&std::env::current_dir()?)),
-            SourceChoice::Pinned => Input::Source(Origin::Pinned),
-            SourceChoice::Given(path) => match Recording::open(path)? {
-                Some(recording) => Input::Recording(recording),
-                None => Input::Source(Origin::parse(path)?),
-            },
-        };
+        let input = self.source.resolve(&self.project)?;
         let mut plan =
             Plan { choice: self.clone(), input, profile, variants: Vec::new(), skipped: Vec::new() };
         match plan.input.clone() {
@@ -215,19 +197,26 @@ impl Choice {
     }
 }
 
-pub fn load_matrix(file: Option<&Path>) -> Result<Matrix> {
-    file.map_or_else(|| Ok(Matrix::built_in()), Matrix::load)
-}
-
 impl Plan {
     /// For work that needs a tree or a build.
     pub fn origin(&self) -> Result<&Origin> {
-        match &self.input {
-            Input::Source(origin) => Ok(origin),
-            recording => {
-                Err(Failure::Usage(format!("{recording} has only answers, and this needs ggml itself")))
-            }
-        }
+        self.input.origin()
+    }
+
+    /// Why the pinned ggml is judged, if nobody asked for it.
+    pub fn fallback(&self) -> Option<&'static str> {
+        let is_unnamed =
+            matches!(self.choice.source, SourceChoice::Around) && self.choice.project.source.is_none();
+        (is_unnamed && matches!(self.input, Input::Source(Origin::Pinned)))
+            .then_some("the pinned default, since the current folder has no ggml")
+    }
+
+    /// Downloads and unpacks as needed, and reports which ggml it is.
+    pub(crate) fn open_source(&self, context: &Context) -> Result<Source> {
+        let mut source = self.origin()?.open(context)?;
+        source.description.extend(self.fallback().map(|why| format!(" ({why})")));
+        context.observer.report(&source.description);
+        Ok(source)
     }
 
     /// Leaves what the purpose and `-b` take, and checks what the matrix cannot check on its own.

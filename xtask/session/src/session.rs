@@ -17,7 +17,8 @@ use ggml_harness_oracle::generate::Support;
 use ggml_harness_reports::run::{self, Header, RecordBuilder, State};
 use ggml_harness_vocabulary::{Event, Failure, Finding, Result};
 
-use crate::{Input, Plan, SourceChoice};
+use crate::terms::{definition, terms};
+use crate::{Input, Plan};
 
 pub struct Session {
     /// A recording has none.
@@ -30,11 +31,7 @@ impl Session {
     /// A variant that fails to build or load is put in the record, and the others go on.
     pub fn open(context: &Context, plan: &Plan) -> Result<Self> {
         match &plan.input {
-            Input::Source(origin) => {
-                let source = origin.open(context)?;
-                context.observer.report(&source.description);
-                Self::of_source(context, plan, &source)
-            }
+            Input::Source(_) => Self::of_source(context, plan, &plan.open_source(context)?),
             Input::Recording(recording) => Self::of_recording(context, plan, recording),
         }
     }
@@ -80,7 +77,8 @@ impl Session {
             gating: variant.gates,
             required: plan.choice.requires(&variant.name),
             precision: backend::precision(variant),
-            notes: skip.map_or_else(|| notes(variant), |_| Vec::new()),
+            definition: source.map(|source| definition(variant, source)),
+            notes: skip.map_or_else(|| notes(variant, source), |_| Vec::new()),
             state: skip.map_or(State::Planned, |reason| State::Skipped { reason: reason.to_owned() }),
             ..run::VariantRecord::new(&variant.name, variant.backend.name())
         });
@@ -120,6 +118,10 @@ impl Session {
         suite: &Suite,
         recording: Option<&RecordingWriter>,
     ) -> Result<Vec<Support>> {
+        self.record.header_mut().terms = Some(terms(suite, &runner.rules)?);
+        for Loaded { subject, .. } in &self.subjects {
+            self.record.variant_mut(&subject.variant).device_class = Some(subject.device_class().to_owned());
+        }
         runner.run(&self.subjects, suite, recording, &mut |event| match event {
             Event::Progress { stage, done, total } => context.observer.advance(stage, done, total),
             event => self.record.add(&event),
@@ -245,11 +247,7 @@ fn header(plan: &Plan, source: Option<&Source>) -> Header {
             version: revision.version.as_ref().map_or("unknown".to_owned(), ToString::to_string),
             pinned: revision.is_pinned(),
             content_hash: revision.content_hash,
-            argument: if let SourceChoice::Given(path) = &plan.choice.source {
-                Some(text(path))
-            } else {
-                None
-            },
+            argument: plan.choice.source.argument().map(text),
         },
         expectations: true,
         ..Header::default()
@@ -269,11 +267,13 @@ fn overlooked(variant: &Variant, gpus: &[Gpu], found: usize) -> Option<String> {
 }
 
 /// What sets the variant apart from plain ggml on real hardware.
-fn notes(variant: &Variant) -> Vec<String> {
+fn notes(variant: &Variant, source: Option<&Source>) -> Vec<String> {
     let edits = variant.edits.iter().map(|edit| format!("{} is edited, because {}", edit.file, edit.reason));
     let emulator = platform::emulation(variant).map(|cross| format!("runs under {}", cross.emulator));
     let software = backend::software_device(variant).map(|name| format!("runs on {name}, not on a GPU"));
-    let mut notes: Vec<_> = edits.chain(emulator).chain(software).collect();
+    let settings = source.and_then(|source| source.host_settings(variant).summary());
+    let settings = settings.map(|settings| format!("built with the project's own {settings}"));
+    let mut notes: Vec<_> = settings.into_iter().chain(edits).chain(emulator).chain(software).collect();
     notes.dedup();
     notes
 }

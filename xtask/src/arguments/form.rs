@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use ggml_harness_reports::file::write_atomically;
+use ggml_harness_reports::folder::{ReportFile, marked};
 use ggml_harness_reports::sheet::Sheet;
 use ggml_harness_vocabulary::{Failure, Result};
 
@@ -19,16 +20,22 @@ pub struct Form {
 }
 
 impl Form {
-    /// With a `stem`, also writes its `.json` and `.md` files.
-    pub fn show(&self, app: &App, sheet: &Sheet, json: &str, stem: Option<&Path>) -> Result<()> {
+    /// With a folder, also writes the JSON and the Markdown file into it.
+    pub fn show(
+        &self,
+        app: &App,
+        sheet: &Sheet,
+        json: &str,
+        out: Option<(&Path, &[ReportFile; 2])>,
+    ) -> Result<()> {
         match (self.json, self.markdown) {
             (true, _) => app.print(json)?,
             (_, true) => app.print(sheet.markdown().trim_end())?,
             _ => app.print(sheet.terminal())?,
         }
-        let Some(stem) = stem else { return Ok(()) };
-        write_atomically(&stem.with_extension("json"), format!("{json}\n"))
-            .and_then(|()| write_atomically(&stem.with_extension("md"), sheet.markdown()))
+        let Some((folder, [record, page])) = out else { return Ok(()) };
+        write_atomically(&folder.join(record.name), format!("{json}\n"))
+            .and_then(|()| write_atomically(&folder.join(page.name), marked(&sheet.markdown())))
             .map_err(Failure::into_usage)
     }
 }

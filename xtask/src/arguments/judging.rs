@@ -1,11 +1,12 @@
 //! The arguments that decide which cases are run, and how they are judged.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use ggml_harness_backends::cpu;
 use ggml_harness_conformance::runner::{CaseFilter, Excuses, Rules, Runner, Shard};
-use ggml_harness_session::{Plan, Purpose, Session};
+use ggml_harness_session::{Plan, ProjectFile, Purpose, Session};
 use ggml_harness_vocabulary::{Failure, Result};
 use regex::Regex;
 
@@ -73,13 +74,20 @@ pub fn duration(text: &str) -> Result<Duration, String> {
 impl JudgingArgs {
     /// Reads the files, so that a bad one is reported before any download.
     pub fn rules(&self) -> Result<Rules> {
+        self.rules_over(&ProjectFile::find()?)
+    }
+
+    pub fn rules_over(&self, project: &ProjectFile) -> Result<Rules> {
         let mut rules = Rules::built_in(self.timeout);
-        for path in &self.expectations {
+        // A script may still name a file that the project now lists.
+        let mut seen = HashSet::new();
+        let files = project.expectations.iter().chain(&self.expectations);
+        for path in files.filter(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.into()))) {
             let unreadable = |error| Failure::Usage(format!("cannot read {}: {error}", path.display()));
             let text = std::fs::read_to_string(path).map_err(unreadable)?;
             rules.expectations.add(&path.display().to_string(), &text)?;
         }
-        rules.baseline_folder.clone_from(&self.baseline);
+        rules.baseline_folder = self.baseline.clone().or(project.baseline.clone());
         rules.excuses = if self.no_expectations { Excuses::None } else { Excuses::Known };
         Ok(rules)
     }
@@ -96,7 +104,7 @@ pub struct SessionArgs {
 
 impl SessionArgs {
     pub fn plan(&self, purpose: Purpose) -> Result<Plan> {
-        self.selection.choice(self.judging.backend.as_deref()).plan(purpose)
+        self.selection.choice(self.judging.backend.as_deref())?.plan(purpose)
     }
 
     /// The plans of `--base` and of `--source`.

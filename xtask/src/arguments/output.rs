@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use ggml_harness_reports::folder::{self, ReportFile};
 use ggml_harness_reports::run::{RunRecord, terminal_summary, write_reports};
 use ggml_harness_vocabulary::{Failure, Result};
 
@@ -18,6 +19,16 @@ pub struct Output {
 }
 
 impl Output {
+    /// To be called before anything that can fail or take time, so that no earlier report outlives this run.
+    pub fn clear(&self, files: &[ReportFile]) -> Result<()> {
+        folder::clear(self.path(), files)
+    }
+
+    /// It may not exist yet.
+    pub fn path(&self) -> &Path {
+        self.out.as_deref().unwrap_or(Path::new(DEFAULT_FOLDER))
+    }
+
     /// Makes the folder, so that a bad path is reported before the work and not after it.
     pub fn folder(&self) -> Result<&Path> {
         self.folder_or(DEFAULT_FOLDER)
@@ -27,6 +38,7 @@ impl Output {
         let folder = self.out.as_deref().unwrap_or(Path::new(default));
         let made = std::fs::create_dir_all(folder).and_then(|()| match self.out {
             Some(_) => Ok(()),
+            None if folder.join(".gitignore").exists() => Ok(()),
             // The current folder may be the user's checkout, whose git status must stay as it was.
             None => std::fs::write(folder.join(".gitignore"), "*\n"),
         });
@@ -38,10 +50,24 @@ impl Output {
 
     /// Shows the summary even if the files cannot be written.
     pub fn publish(&self, app: &App, record: &RunRecord) -> Result<Exit> {
+        self.publish_with(app, record, write_reports)
+    }
+
+    pub fn publish_with(
+        &self,
+        app: &App,
+        record: &RunRecord,
+        write: fn(&RunRecord, &Path) -> Result<()>,
+    ) -> Result<Exit> {
         app.print(format_args!("\n{}", terminal_summary(record).trim_end()))?;
         let folder = self.folder()?;
-        write_reports(record, folder)?;
+        write(record, folder)?;
         app.print(format_args!("Reports: {}", folder.join("index.html").display()))?;
         Ok(record.outcome().into())
     }
+}
+
+/// As [`Output::clear`], for a command that writes files only if it is given `--out`.
+pub fn clear_if_given(out: Option<&Path>, files: &[ReportFile]) -> Result<()> {
+    out.map_or(Ok(()), |out| folder::clear(out, files))
 }

@@ -1,16 +1,18 @@
 //! The arguments that choose a source and variants, and the words for the plan that they give.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use ggml_harness_backends::backend;
 use ggml_harness_matrices::{DEFAULT_PROFILE, Profile};
 use ggml_harness_reports::sheet::table;
-use ggml_harness_session::{Choice, Input, Plan, SourceChoice};
+use ggml_harness_session::{Choice, Input, Plan, ProjectFile, SourceChoice};
+use ggml_harness_vocabulary::Result;
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Selection {
-    /// A ggml folder, a project with ggml under ggml/, an archive, URL@rev, a bundle or a recording
-    /// [default: the tree around the current folder, else the pinned ggml]
+    /// A ggml folder, a project that holds one, an archive, URL@rev, a bundle, a recording or `pinned`
+    /// [default: that of ggml-harness.yaml, else the current project's ggml, else the pinned one]
     #[arg(long)]
     pub source: Option<PathBuf>,
     /// A YAML file of variants and profiles, laid over the built-in ones
@@ -29,14 +31,15 @@ pub struct Selection {
 
 impl Selection {
     /// `device` is the value of `-b`.
-    pub fn choice(&self, device: Option<&str>) -> Choice {
-        Choice {
-            source: self.source.clone().map_or(SourceChoice::Around, SourceChoice::Given),
+    pub fn choice(&self, device: Option<&str>) -> Result<Choice> {
+        Ok(Choice {
+            project: ProjectFile::find()?,
+            source: SourceChoice::of(self.source.as_deref()),
             matrix: self.matrix.clone(),
             profile: self.profile.clone(),
             variants: self.variants.clone(),
             device: device.map(str::to_owned),
-        }
+        })
     }
 }
 
@@ -75,5 +78,29 @@ pub fn describe(plan: &Plan) -> String {
             action,
         ]
     });
-    format!("source: {}\n{cases}\n\n{}", plan.input, table(std::iter::once(heading).chain(rows)))
+    let (project, table) = (project_line(&plan.choice.project), table(std::iter::once(heading).chain(rows)));
+    let why = plan.fallback().map_or(String::new(), |why| format!(" ({why})"));
+    format!("{project}source: {}{why}\n{cases}\n{}\n{table}", plan.input, host_lines(plan))
+}
+
+/// Empty if the project has no file.
+pub fn project_line(project: &ProjectFile) -> String {
+    project.file.as_ref().map_or(String::new(), |file| format!("project: {}\n", file.display()))
+}
+
+/// What the project around ggml adds to the builds, with a line for the variants that get the same.
+fn host_lines(plan: &Plan) -> String {
+    let mut lines: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+    for variant in &plan.variants {
+        let summary = match plan.origin().map(|origin| origin.host_settings(variant)) {
+            Ok(Some(settings)) => settings.summary(),
+            Ok(None) => return "the project's own GGML_* settings are read once it is unpacked\n".to_owned(),
+            Err(_) => None,
+        };
+        summary.into_iter().for_each(|summary| lines.entry(summary).or_default().push(&variant.name));
+    }
+    let line = |(summary, names): (String, Vec<&str>)| {
+        format!("the project's own {summary}: {}\n", names.join(", "))
+    };
+    lines.into_iter().map(line).collect()
 }

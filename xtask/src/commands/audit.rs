@@ -5,13 +5,15 @@ use std::path::PathBuf;
 use ggml_harness_backends::binary::{code_for, levels};
 use ggml_harness_release::{AuditOptions, Auditor};
 use ggml_harness_reports::file::write_atomically;
+use ggml_harness_reports::folder::AUDIT_RECORD;
 use ggml_harness_reports::release::{Check, Claims, FORMAT, Provider, to_json};
-use ggml_harness_session::load_matrix;
+use ggml_harness_session::ProjectFile;
 use ggml_harness_vocabulary::{Failure, Result, suggest};
 use serde_json::json;
 
 use crate::app::App;
 use crate::arguments::floor::floor;
+use crate::arguments::output::clear_if_given;
 use crate::exit::Exit;
 
 #[derive(Debug, clap::Args)]
@@ -88,7 +90,8 @@ impl Args {
 }
 
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
-    let matrix = load_matrix(args.matrix.as_deref())?;
+    clear_if_given(args.out.as_deref(), &[AUDIT_RECORD])?;
+    let matrix = ProjectFile::find()?.load_matrix(args.matrix.as_deref())?;
     let auditor = Auditor::new(&app.context, &matrix, args.options())?;
     let (mut audits, mut exits) = (Vec::new(), Vec::new());
     for path in &args.archives {
@@ -108,7 +111,7 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         app.print(record.trim_end())?;
     }
     if let Some(folder) = &args.out {
-        write_atomically(&folder.join("audit.json"), record).map_err(Failure::into_usage)?;
+        write_atomically(&folder.join(AUDIT_RECORD.name), record).map_err(Failure::into_usage)?;
     }
     Ok(exits.into_iter().max_by_key(|exit| (*exit == Exit::Findings, *exit)).unwrap_or(Exit::NothingRan))
 }

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use ggml_harness_conformance::runner::Runner;
 use ggml_harness_matrices::Variant;
 use ggml_harness_reports::bench::history::Place;
-use ggml_harness_reports::bench::{BenchRecord, RECORD_FILE, Trends, csv};
+use ggml_harness_reports::bench::{BenchRecord, Trends, csv};
 use ggml_harness_reports::file::write_atomically;
+use ggml_harness_reports::folder::{self, BENCH_RECORD, BENCH_TABLE};
 use ggml_harness_reports::run::Page;
 use ggml_harness_reports::sheet::table;
 use ggml_harness_session::Purpose;
@@ -17,6 +18,7 @@ use regex::Regex;
 use crate::app::App;
 use crate::arguments::judging::SessionArgs;
 use crate::arguments::output::Output;
+use crate::arguments::selection::project_line;
 use crate::arguments::timing::TimingArgs;
 use crate::exit::Exit;
 
@@ -24,7 +26,7 @@ const DEFAULT_FOLDER: &str = "target/bench";
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// What --source is compared with: any kind of source, or `pinned`
+    /// What --source is compared with: any kind of source, a git revision, or `pinned`
     #[arg(long, value_name = "SOURCE")]
     base: PathBuf,
     #[command(flatten)]
@@ -46,6 +48,9 @@ pub struct Args {
 }
 
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
+    if !args.session.selection.dry_run {
+        folder::clear(args.out.as_deref().unwrap_or(Path::new(DEFAULT_FOLDER)), &folder::BENCH)?;
+    }
     let mut plans = args.session.plans(&args.base, Purpose::Time)?;
     let setup = Setup { list: args.ops.clone(), pattern: args.params.clone(), ..args.timing.setup() };
     setup.align(&mut plans);
@@ -56,8 +61,9 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         let with_flags = |it: &Variant| [std::slice::from_ref(&it.name), &it.flags].concat().join(" ");
         let names = plans[1].variants.iter().map(with_flags).collect::<Vec<_>>().join(", ");
         let rows = table(benchmarks.into_iter().map(|it| [it.name, it.case.to_string()]));
+        let project = project_line(&plans[1].choice.project);
         let [base, source] = plans.map(|plan| plan.input);
-        app.print(format_args!("base: {base}\nsource: {source}\nvariants: {names}\n\n{rows}"))?;
+        app.print(format_args!("{project}base: {base}\nsource: {source}\nvariants: {names}\n\n{rows}"))?;
         return Ok(Exit::Passed);
     }
     let output = Output { out: args.out.clone() };
@@ -75,7 +81,7 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
 }
 
 fn save(record: &BenchRecord, trends: Option<&Trends>, folder: &Path) -> Result<()> {
-    write_atomically(&folder.join(RECORD_FILE), record.to_json()?)?;
-    write_atomically(&folder.join("bench.csv"), csv(record)?)?;
+    write_atomically(&folder.join(BENCH_RECORD.name), record.to_json()?)?;
+    write_atomically(&folder.join(BENCH_TABLE.name), csv(record)?)?;
     Page { run: None, benchmarks: std::slice::from_ref(record), trends }.write(folder)
 }

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use ggml_harness_conformance::runner::Runner;
 use ggml_harness_session::bisect::{Bisection, Target};
 use ggml_harness_session::speed::Setup;
-use ggml_harness_session::{Choice, Purpose, SourceChoice};
+use ggml_harness_session::{Choice, ProjectFile, Purpose, SourceChoice};
 use ggml_harness_vocabulary::{Failure, Result, ensure};
 
 use crate::app::App;
 use crate::arguments::judging::JudgingArgs;
+use crate::arguments::selection::project_line;
 use crate::arguments::timing::TimingArgs;
 use crate::exit::Exit;
 
@@ -48,6 +49,7 @@ pub struct Args {
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
     let choice = Choice {
         matrix: args.matrix.clone(),
+        project: ProjectFile::find()?,
         device: args.judging.backend.clone(),
         ..Choice::of(SourceChoice::Pinned, args.variant.iter().cloned().collect())
     };
@@ -66,6 +68,7 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         }
     };
     let rules = args.judging.rules()?;
+    project_line(&choice.project).lines().filter(|_| args.dry_run).try_for_each(|line| app.print(line))?;
     let bisection = Bisection::new(&app.context, &plan, args.repo.as_deref(), [&args.good, &args.bad])?;
     let is_settled = args.dry_run || bisection.search(&Runner::new(&app.context, rules)?, &target)?;
     Ok(if is_settled { Exit::Passed } else { Exit::Toolchain })

@@ -3,11 +3,13 @@
 use std::path::PathBuf;
 
 use ggml_harness_backends::build::WorkerStep;
+use ggml_harness_reports::folder;
 use ggml_harness_reports::run::write_reports;
 use ggml_harness_session::{Purpose, build};
 use ggml_harness_vocabulary::Result;
 
 use crate::app::App;
+use crate::arguments::output::clear_if_given;
 use crate::arguments::selection::{Selection, describe};
 use crate::exit::Exit;
 
@@ -30,7 +32,8 @@ pub struct Args {
 }
 
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
-    let plan = args.selection.choice(None).plan(Purpose::Build)?;
+    clear_if_given(args.out.as_deref().filter(|_| !args.selection.dry_run), &folder::RUN)?;
+    let plan = args.selection.choice(None)?.plan(Purpose::Build)?;
     if args.selection.dry_run {
         app.print(describe(&plan))?;
         return Ok(Exit::Passed);

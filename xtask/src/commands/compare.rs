@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use ggml_harness_conformance::runner::{Runner, Suite};
 use ggml_harness_matrices::Seed;
 use ggml_harness_reports::compare::Fate;
+use ggml_harness_reports::folder::COMPARE;
 use ggml_harness_session::compare::compare;
 use ggml_harness_session::{Purpose, speed};
 use ggml_harness_vocabulary::{Failure, Result};
@@ -19,7 +20,7 @@ use crate::exit::Exit;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// The ggml that --source updates: any kind of source, or `pinned`
+    /// The ggml that --source updates: any kind of source, a git revision, or `pinned`
     #[arg(long, value_name = "SOURCE")]
     base: PathBuf,
     #[command(flatten)]
@@ -49,6 +50,10 @@ pub struct Args {
 
 /// The status is 1 if a defect is introduced, even a known one: the project does not have it yet.
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
+    let output = Output { out: args.out.clone() };
+    if !args.session.selection.dry_run {
+        output.clear(&COMPARE)?;
+    }
     let mut plans = args.session.plans(&args.base, Purpose::Inspect)?;
     let [base, update] = &plans;
     base.origin().and(update.origin())?;
@@ -65,7 +70,6 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         app.print(format_args!("base: {}\n{}", base.input, describe(update)))?;
         return Ok(Exit::Passed);
     }
-    let output = Output { out: args.out.clone() };
     let folder = output.folder()?;
 
     let context = &app.aside().context;
@@ -78,7 +82,7 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         record.speed = Some(speed::measure(context, &runner, &plans, &setup)?);
     }
     let json = serde_json::to_string_pretty(&record).map_err(Failure::internal)?;
-    args.form.show(app, &record.sheet(), &json, Some(&folder.join("compare")))?;
+    args.form.show(app, &record.sheet(), &json, Some((folder, &COMPARE)))?;
     let otherwise = record.speed.as_ref().map_or(Exit::Passed, |speed| speed.outcome().into());
     Ok(if record.defects(Fate::Introduced).next().is_some() { Exit::Findings } else { otherwise })
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use ggml_harness_conformance::recording::RecordingWriter;
 use ggml_harness_conformance::runner::{Excuses, Shard, Suite};
 use ggml_harness_matrices::Seed;
+use ggml_harness_reports::folder;
 use ggml_harness_reports::run::{self, Filters, Finished, Header};
 use ggml_harness_session::{Plan, Purpose, Session};
 use ggml_harness_vocabulary::{During, Failure, Result};
@@ -61,6 +62,9 @@ fn shard(text: &str) -> Result<Shard, String> {
 }
 
 pub fn run(app: &App, args: &Args, purpose: Purpose) -> Result<Exit> {
+    if !args.session.selection.dry_run {
+        args.output.clear(&folder::RUN)?;
+    }
     let mut plan = args.session.plan(purpose)?;
     args.refuse_what_a_recording_ignores(&plan)?;
     plan.profile.seed = args.seed.map_or(plan.profile.seed, Seed::Fixed);
@@ -73,7 +77,7 @@ pub fn run(app: &App, args: &Args, purpose: Purpose) -> Result<Exit> {
         filter: args.filter.filter(args.shard)?,
         jobs: args.jobs.count(),
     };
-    let baseline_folder = args.baseline_folder()?;
+    let baseline_folder = args.baseline_folder(&plan)?;
     let mut recording = None;
     if !args.session.selection.dry_run {
         args.output.folder()?;
@@ -142,16 +146,20 @@ impl Args {
         header.shard = self.shard.map(|Shard { index, count }| run::Shard { index, count });
     }
 
-    fn baseline_folder(&self) -> Result<Option<PathBuf>> {
-        match (&self.session.judging.baseline, self.update_baseline) {
-            (Some(folder), false) if !folder.is_dir() => {
-                Err(Failure::Usage(format!("--baseline {} is not a folder", folder.display())))
-            }
+    fn baseline_folder(&self, plan: &Plan) -> Result<Option<PathBuf>> {
+        let folder = self.session.judging.baseline.as_ref().or(plan.choice.project.baseline.as_ref());
+        match (folder, self.update_baseline) {
+            (Some(folder), false) if !folder.is_dir() => Err(Failure::Usage(format!(
+                "the baseline {} is not a folder; --update-baseline makes it",
+                folder.display()
+            ))),
             (None, true) => match Session::checkout() {
                 Some(checkout) => Ok(Some(checkout.join("conformance/expectations/baseline"))),
-                None => Err(Failure::usage("--update-baseline needs --baseline DIR to write into")),
+                None => Err(Failure::usage(
+                    "--update-baseline needs --baseline DIR, or `baseline` in ggml-harness.yaml, to write into",
+                )),
             },
-            (folder, _) => Ok(folder.clone()),
+            (folder, _) => Ok(folder.cloned()),
         }
     }
 }

@@ -10,7 +10,7 @@ use ggml_harness_backends::tools::{self, CMAKE, NINJA, Tool};
 use ggml_harness_backends::{backend, cpu};
 use ggml_harness_matrices::{Backend, Isa, Variant};
 use ggml_harness_reports::sheet::table;
-use ggml_harness_session::load_matrix;
+use ggml_harness_session::ProjectFile;
 use ggml_harness_vocabulary::Result;
 
 use crate::app::App;
@@ -31,7 +31,7 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         app.print(devices::ask_driver(api))?;
         return Ok(Exit::Passed);
     }
-    let matrix = load_matrix(args.matrix.as_deref())?;
+    let matrix = ProjectFile::find()?.load_matrix(args.matrix.as_deref())?;
     let cache = &app.context.cache;
     let host = cpu::Host::detect();
     let (arch, best) = (std::env::consts::ARCH, host.resolve(Isa::Best).name());

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use ggml_harness_conformance::faults::{self, Fault};
 use ggml_harness_conformance::runner::Runner;
 use ggml_harness_reports::sheet::table;
+use ggml_harness_session::ProjectFile;
 use ggml_harness_session::faults::{FaultyBuild, Peer};
 use ggml_harness_vocabulary::{Failure, Result, suggest};
 
@@ -38,7 +39,8 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     if let Some(path) = args.peer.as_ref().filter(|path| !path.is_file()) {
         return Err(Failure::Usage(format!("--peer {} is not a file", path.display())));
     }
-    let (context, rules) = (&app.context, args.judging.rules()?);
+    // The faults are planted in the pinned ggml, which is no project's.
+    let (context, rules) = (&app.context, args.judging.rules_over(&ProjectFile::default())?);
     let (build, runner) = (FaultyBuild::new(context, &faults)?, Runner::new(context, rules)?);
     let peer =
         args.peer.as_ref().map(|path| Peer::build(context, path, build.loaded.launch()?)).transpose()?;

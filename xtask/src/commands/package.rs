@@ -2,22 +2,22 @@
 
 use std::path::PathBuf;
 
-use ggml_harness_backends::source::Origin;
 use ggml_harness_release::{DEFAULT_FOLDER, PackageOptions, Packager};
 use ggml_harness_reports::file::write_atomically;
 use ggml_harness_reports::release::Manifest;
 use ggml_harness_reports::sheet::table;
-use ggml_harness_session::load_matrix;
+use ggml_harness_session::{ProjectFile, SourceChoice};
 use ggml_harness_vocabulary::{Failure, Result};
 
 use crate::app::App;
 use crate::arguments::floor::floor;
+use crate::arguments::selection::project_line;
 use crate::exit::Exit;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// A ggml folder, a project with ggml under ggml/, an archive, or URL@rev
-    /// [default: the tree around the current folder, else the pinned ggml]
+    /// A ggml folder, a project that holds one, an archive, URL@rev or `pinned`
+    /// [default: that of ggml-harness.yaml, else the current project's ggml, else the pinned one]
     #[arg(long)]
     source: Option<PathBuf>,
     /// A YAML file of variants and archives, laid over the built-in ones
@@ -50,12 +50,10 @@ pub struct Args {
 }
 
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
-    let matrix = load_matrix(args.matrix.as_deref())?;
+    let project = ProjectFile::find()?;
+    let matrix = project.load_matrix(args.matrix.as_deref())?;
     let options = PackageOptions {
-        origin: match &args.source {
-            Some(argument) => Origin::parse(argument)?,
-            None => Origin::around(&std::env::current_dir()?),
-        },
+        origin: SourceChoice::of(args.source.as_deref()).resolve(&project)?.origin()?.clone(),
         variants: args.variants.clone(),
         tag: args.tag.clone(),
         cpu_from: args.cpu_from.clone(),
@@ -65,7 +63,7 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         out: args.out.clone().unwrap_or(DEFAULT_FOLDER.into()),
     };
     let packager = Packager::plan(&app.context, &matrix, &options)?;
-    app.print(packager.heading())?;
+    app.print(project_line(&project) + &packager.heading())?;
     if args.dry_run {
         app.print(table(packager.archives()))?;
         return Ok(Exit::Passed);

@@ -39,13 +39,13 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         return Ok(Exit::Passed);
     }
     if args.github {
-        let plan = args.selection.choice(None).plan(Purpose::Distribute)?;
+        let plan = args.selection.choice(None)?.plan(Purpose::Distribute)?;
         let runners = args.gpu_runners.clone().unwrap_or_default();
         let Legs { hosted, gpu } = legs(&plan.variants, &plan.profile, args.shards.unwrap_or(1), &runners)?;
         app.print(format_args!("hosted={}\ngpu={}", json!(hosted), json!(gpu)))?;
         return Ok(Exit::Passed);
     }
-    let plan = args.selection.choice(None).plan(Purpose::Describe)?;
+    let plan = args.selection.choice(None)?.plan(Purpose::Describe)?;
     if args.json {
         app.print(format_args!("{:#}", to_json(&plan)))?;
     } else {
@@ -61,11 +61,13 @@ fn to_json(plan: &Plan) -> Value {
         row["precision"] = json!(backend::precision(variant));
         row["targets"] = json!(backend::targets(variant));
         row["options"] = json!(backend::options(variant));
+        row["project_settings"] = json!(plan.origin().ok().and_then(|origin| origin.host_settings(variant)));
         row["skip"] = json!(skip);
         row
     });
     json!({
         "format": JSON_FORMAT,
+        "project": plan.choice.project.file.as_ref().map(|file| file.to_string_lossy()),
         "source": plan.input.to_string(),
         "profile": plan.profile,
         "variants": variants.collect::<Vec<_>>(),

@@ -7,12 +7,14 @@ use ggml_harness_oracle::case::Case;
 use ggml_harness_oracle::pasted;
 use ggml_harness_reports::escape::line;
 use ggml_harness_reports::file::write_atomically;
+use ggml_harness_reports::folder;
 use ggml_harness_reports::run::{Conclusion, finding_text, write_reports};
 use ggml_harness_session::Purpose;
 use ggml_harness_vocabulary::{CaseVerdict, During, Event, Failure, Result, Verdict, bail};
 
 use crate::app::App;
 use crate::arguments::judging::SessionArgs;
+use crate::arguments::output::clear_if_given;
 use crate::exit::Exit;
 
 #[derive(Debug, clap::Args)]
@@ -49,6 +51,7 @@ fn read_case(app: &App, text: &str) -> Result<Case, Failure> {
 
 /// The status is 1 if a case fails, even as a known defect: the question is whether it reproduces.
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
+    clear_if_given(args.out.as_deref().filter(|_| !args.session.selection.dry_run), &folder::RUN)?;
     let cases: Vec<Case> = args.cases.iter().map(|text| read_case(app, text)).collect::<Result<_, _>>()?;
     if args.emit_c.is_some() && cases.len() > 1 {
         bail!(Usage, "--emit-c takes one case");
@@ -102,6 +105,7 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         Conclusion::BuildFailed => Exit::Toolchain,
         _ if verdicts.iter().copied().any(Verdict::is_finding) => Exit::Findings,
         _ if verdicts.iter().copied().all(Verdict::is_skip) => Exit::NothingRan,
+        _ if record.lacks_only_a_pass() => Exit::Passed,
         outcome => outcome.into(),
     })
 }

@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use ggml_harness_reports::bench::{BenchRecord, Trends, history};
+use ggml_harness_reports::folder::{JUNIT, PAGE, RUN, SUMMARY};
 use ggml_harness_reports::records::Records;
-use ggml_harness_reports::run::{Page, annotations};
-use ggml_harness_vocabulary::Result;
+use ggml_harness_reports::run::{Page, annotations, render_reports, write_reports};
+use ggml_harness_vocabulary::{Failure, Result};
 
 use crate::app::App;
 use crate::arguments::output::Output;
@@ -27,7 +28,8 @@ pub struct Args {
 }
 
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
-    let Records { run: merged, comparisons } = Records::read(&args.records)?;
+    let is_in_place = Records::include_run_in(&args.records, args.output.path());
+    let Records { run: merged, comparisons, .. } = read_and_clear(args, is_in_place)?;
     let trends = args.history.as_deref().map(history::trends).transpose()?;
     for sheet in comparisons.iter().map(BenchRecord::sheet).chain(trends.iter().map(Trends::sheet)) {
         app.print(format_args!("{}\n", sheet.terminal()))?;
@@ -37,7 +39,8 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         if args.annotate {
             annotations(merged).iter().try_for_each(|line| app.print(line))?;
         }
-        exits.push(args.output.publish(app, merged)?);
+        let write = if is_in_place { render_reports } else { write_reports };
+        exits.push(args.output.publish_with(app, merged, write)?);
     }
     if !comparisons.is_empty() || trends.is_some() {
         let folder = args.output.folder()?;
@@ -47,4 +50,22 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         }
     }
     Ok(exits.into_iter().max().unwrap_or(Exit::Passed))
+}
+
+/// Clears what this command would write, even if the records cannot be read, but never an input.
+fn read_and_clear(args: &Args, is_in_place: bool) -> Result<Records> {
+    let records = Records::read(&args.records);
+    let cleared = match &records {
+        Ok(Records { run_count: 2.., .. }) if is_in_place => {
+            return Err(Failure::Usage(format!(
+                "the merged record would overwrite the run.json in {}, which is one of its parts: \
+                 give another --out",
+                args.output.path().display()
+            )));
+        }
+        Ok(Records { run: None, .. }) => args.output.clear(&[SUMMARY, PAGE]),
+        _ if is_in_place => args.output.clear(&[JUNIT, SUMMARY, PAGE]),
+        _ => args.output.clear(&RUN),
+    };
+    records.and_then(|records| cleared.map(|()| records))
 }

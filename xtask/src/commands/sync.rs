@@ -3,11 +3,13 @@
 use std::path::PathBuf;
 
 use ggml_harness_github::Remote;
+use ggml_harness_reports::folder::SYNC;
 use ggml_harness_sync::{Action, ApplyOptions, Lint, Repositories};
 use ggml_harness_vocabulary::Result;
 
 use crate::app::App;
 use crate::arguments::form::Form;
+use crate::arguments::output::clear_if_given;
 use crate::exit::Exit;
 
 #[derive(Debug, clap::Subcommand)]
@@ -119,10 +121,15 @@ pub fn run(app: &App, command: &Command) -> Result<Exit> {
 }
 
 fn check(app: &App, args: &CheckArgs) -> Result<bool> {
+    clear_if_given(args.out.as_deref(), &SYNC)?;
     let mut record = ggml_harness_sync::check(&app.context, &args.pair.repositories(), &args.rev)?;
     record.max_pending = args.max_pending;
-    let stem = args.out.as_ref().map(|folder| folder.join("sync"));
-    args.form.show(app, &record.sheet(), &record.to_json(), stem.as_deref())?;
+    args.form.show(
+        app,
+        &record.sheet(),
+        &record.to_json(),
+        args.out.as_deref().map(|folder| (folder, &SYNC)),
+    )?;
     if args.form.json {
         record.problems.iter().for_each(|problem| eprintln!("error: {problem}"));
     }

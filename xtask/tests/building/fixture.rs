@@ -44,10 +44,46 @@ impl Fixture {
     /// The tree is `my project/ggml`.
     pub fn new() -> Self {
         let fixture = Self(tempfile::tempdir().unwrap());
-        for (name, text) in TREE {
-            fixture.write(&format!("my project/ggml/{name}"), text);
-        }
+        fixture.add_tree("my project/ggml");
         fixture
+    }
+
+    pub fn add_tree(&self, folder: &str) {
+        for (name, text) in TREE {
+            self.write(&format!("{folder}/{name}"), text);
+        }
+    }
+
+    /// Packs a folder of the fixture under each of `places`.
+    pub fn pack(&self, archive: &str, folder: &str, places: &[&str]) {
+        let file = fs::File::create(self.path(archive)).unwrap();
+        let mut tar = tar::Builder::new(flate2::write::GzEncoder::new(file, Default::default()));
+        for place in places {
+            tar.append_dir_all(place, self.path(folder)).unwrap();
+        }
+        tar.into_inner().unwrap().finish().unwrap();
+    }
+
+    pub fn git(&self, folder: &str, arguments: &[&str]) -> String {
+        let mut git = Command::new("git");
+        git.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+        git.args(["-c", "user.name=test", "-c", "user.email=test@example.com"]);
+        git.args(["-c", "protocol.file.allow=always"]);
+        git.current_dir(self.path(folder)).args(arguments);
+        Ran::of(&mut git).gave(0, "").stdout.trim().to_owned()
+    }
+
+    /// Commits all that is in the folder, which becomes a repository if it is none.
+    pub fn commit(&self, folder: &str) {
+        self.git(folder, &["init", "--initial-branch=main"]);
+        self.git(folder, &["add", "--all"]);
+        self.git(folder, &["commit", "--allow-empty", "-m", "a change"]);
+    }
+
+    /// `line` is split at spaces.
+    pub fn run_in(&self, folder: &str, line: &str) -> Ran {
+        let mut command = self.command(&line.split(' ').collect::<Vec<_>>());
+        Ran::of(command.current_dir(self.path(folder)).env("PATH", &*PATH))
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

@@ -6,8 +6,13 @@ mod bundles;
 #[path = "../common/mod.rs"]
 mod common;
 mod fixture;
+mod hosts;
 #[cfg(unix)]
 mod interruptions;
 mod legs;
+mod locating;
+mod outputs;
 mod plans;
+mod projects;
+mod revisions;
 mod sources;

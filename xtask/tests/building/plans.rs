@@ -23,7 +23,7 @@ variants:\r
     fixture.write("my matrix.yaml", matrix);
     let ran = fixture.run(&["plan", "--matrix", "my matrix.yaml"]);
     insta::assert_snapshot!(ran.gave(0, "").stdout, @r"
-    source: the crate llama-cpp-sys-2 0.1.161
+    source: the crate llama-cpp-sys-2 0.1.161 (the pinned default, since the current folder has no ggml)
     profile: quick, seed 1, 20000 random cases per variant
 
     variant  backend  isa     plan

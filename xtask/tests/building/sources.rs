@@ -1,6 +1,5 @@
 use std::fs::File;
 use std::io::Write;
-use std::process::Command;
 
 use crate::fixture::{Fixture, Ran, TREE};
 
@@ -8,29 +7,11 @@ fn build(fixture: &Fixture, source: &str) -> Ran {
     Ran::of(&mut fixture.build_command(source, "cpu"))
 }
 
-/// Packs a folder of the fixture under each of `places`.
-fn pack(fixture: &Fixture, archive: &str, folder: &str, places: &[&str]) {
-    let file = File::create(fixture.path(archive)).unwrap();
-    let mut tar = tar::Builder::new(flate2::write::GzEncoder::new(file, Default::default()));
-    for place in places {
-        tar.append_dir_all(place, fixture.path(folder)).unwrap();
-    }
-    tar.into_inner().unwrap().finish().unwrap();
-}
-
-fn git(fixture: &Fixture, arguments: &[&str]) -> String {
-    let mut git = Command::new("git");
-    git.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
-    git.args(["-c", "user.name=test", "-c", "user.email=test@example.com"]);
-    git.current_dir(fixture.path("my project")).args(arguments);
-    Ran::of(&mut git).gave(0, "").stdout.trim().to_owned()
-}
-
 #[test]
 fn the_same_content_is_one_build_in_any_wrapping() {
     let fixture = Fixture::new();
     build(&fixture, "my project/ggml").compiled().gave(0, "ggml 0.9.4 from ");
-    pack(&fixture, "an sdist.tar.gz", "my project", &["p-1/vendor/llama.cpp"]);
+    fixture.pack("an sdist.tar.gz", "my project", &["p-1/vendor/llama.cpp"]);
     build(&fixture, "an sdist.tar.gz").cached();
 
     let mut zip = zip::ZipWriter::new(File::create(fixture.path("G.ZIP")).unwrap());
@@ -49,17 +30,17 @@ fn the_same_content_is_one_build_in_any_wrapping() {
 #[test]
 fn a_branch_is_fetched_each_time_but_a_tag_or_commit_only_once() {
     let fixture = Fixture::new();
-    git(&fixture, &["init", "--initial-branch=topic/x"]);
-    git(&fixture, &["add", "."]);
-    git(&fixture, &["commit", "-m", "first"]);
-    git(&fixture, &["tag", "-a", "v1", "-m", "first"]);
-    let first = git(&fixture, &["rev-parse", "HEAD"]);
+    fixture.git("my project", &["init", "--initial-branch=topic/x"]);
+    fixture.git("my project", &["add", "."]);
+    fixture.git("my project", &["commit", "-m", "first"]);
+    fixture.git("my project", &["tag", "-a", "v1", "-m", "first"]);
+    let first = fixture.git("my project", &["rev-parse", "HEAD"]);
     let url = format!("file://{}", fixture.path("my project").display());
     let at = |revision: &str| build(&fixture, &format!("{url}@{revision}"));
     at("topic/x").compiled().gave(0, &first[..12]);
 
     fixture.edit("src/cpu.c", "original-kernel", "a-newer-kernel");
-    git(&fixture, &["commit", "-am", "second"]);
+    fixture.git("my project", &["commit", "-am", "second"]);
     assert!(at("topic/x").compiled().plugin_has("a-newer-kernel"));
     at("v2").gave(2, "couldn't find remote ref v2");
     let settled = ["v1", &first[..9], &first];
@@ -79,8 +60,8 @@ fn what_is_not_ggml_is_refused_with_the_cause() {
     let fixture = Fixture::new();
     fixture.write("other/CMakeLists.txt", "");
     fixture.write("g.tar.xz", "");
-    pack(&fixture, "other.tgz", "other", &["other"]);
-    pack(&fixture, "two.tgz", "my project/ggml", &["a", "b"]);
+    fixture.pack("other.tgz", "other", &["other"]);
+    fixture.pack("two.tgz", "my project/ggml", &["a", "b"]);
     let whole = std::fs::read(fixture.path("two.tgz")).unwrap();
     fixture.write("cut.tgz", &whole[..whole.len() - 4]);
     for (source, cause) in [
@@ -108,12 +89,14 @@ fn an_archive_past_the_limit_is_refused_from_its_header() {
 }
 
 #[test]
-fn the_default_is_the_tree_around_the_current_folder_or_else_the_pinned_one() {
+fn a_tree_from_before_plug_ins_is_refused_before_any_build() {
     let fixture = Fixture::new();
-    fixture.write("my project/docs/page.md", "");
-    for folder in ["my project/docs", "my project/ggml/src"] {
-        let mut plan = fixture.command(&["plan"]);
-        Ran::of(plan.current_dir(fixture.path(folder))).gave(0, "ggml\nprofile");
+    fixture.write("my project/ggml/include/ggml-backend.h", "void ggml_backend_free(void);");
+    fixture.write("older/include/ggml/ggml.h", "");
+    fixture.write("older/src/ggml.c", "");
+    fixture.pack("older.tgz", "older", &["older"]);
+    for source in ["my project", "older", "older.tgz"] {
+        build(&fixture, source).gave(2, "supports ggml from December 2024 on");
     }
-    fixture.run(&["plan"]).gave(0, "the crate llama-cpp-sys-2");
+    assert!(!fixture.path("the cache/v1/builds").exists());
 }

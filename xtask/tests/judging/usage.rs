@@ -40,3 +40,13 @@ fn the_support_table_tells_what_runs_from_what_is_claimed() {
     assert!(has(r#""CPU","SCALE","type=f32"#, r#""support","1","yes","CPU""#));
     assert!(has(r#""CPU","SCALE","type=f16"#, r#""support","0","aborts","CPU""#));
 }
+
+#[test]
+fn shards_of_different_sizes_do_not_merge() {
+    let shards =
+        ["1/2 --cases 20", "2/2 --cases 30"].map(|rest| run(&format!("conform -o ABS --shard {rest}")));
+    let folders = shards.each_ref().map(|shard| shard.folder.path().join("target/report"));
+    let mut report = crate::common::harness();
+    let output = report.arg("report").args(folders).args(["--out", "merged"]).current_dir(&shards[0].folder);
+    assert!(String::from_utf8(output.output().unwrap().stderr).unwrap().contains("number of cases"));
+}

@@ -15,6 +15,7 @@ use super::{RunRecord, markdown};
 use crate::bench::{BenchRecord, Trends};
 use crate::escape::{lines, script_json};
 use crate::file::write_atomically;
+use crate::folder::{PAGE, SUMMARY, marked};
 
 const SCRIPT: &str = concat!(include_str!("page.js"), include_str!("grid.js"), include_str!("trends.js"));
 
@@ -37,8 +38,8 @@ impl Page<'_> {
             let place = if run.outcome() == super::Conclusion::Passed { sections.len() } else { 0 };
             sections.insert(place, markdown::render(run));
         }
-        write_atomically(&folder.join("summary.md"), sections.join("\n"))?;
-        write_atomically(&folder.join("index.html"), self.html()?)
+        write_atomically(&folder.join(SUMMARY.name), marked(&sections.join("\n")))?;
+        write_atomically(&folder.join(PAGE.name), self.html()?)
     }
 
     fn html(&self) -> Result<String> {

@@ -89,16 +89,16 @@ impl<'a> Bisection<'a> {
         });
 
         // In a project that vendors ggml, most commits leave it as it was.
-        let mut marks = HashMap::from([(good_source.hash, Mark::Good), (bad_source.hash, Mark::Bad)]);
+        let build = |it: &Source| (it.hash.clone(), it.host_settings(&self.plan.variants[0]).summary());
+        let mut marks = HashMap::from([(build(&good_source), Mark::Good), (build(&bad_source), Mark::Bad)]);
         let suspects = first_bad(repository, [good, bad], |commit, left| {
             let tested = self.source(commit).and_then(|source| {
-                if let Some(&mark) = marks.get(&source.hash) {
+                if let Some(&mark) = marks.get(&build(&source)) {
                     return Ok((mark, "the same ggml as a commit already tested".to_owned()));
                 }
-                let subject = self
-                    .subject(&source)
-                    .inspect_err(|_| _ = marks.insert(source.hash.clone(), Mark::Skip))?;
-                tester.test(&symptom, &subject).inspect(|(mark, _)| _ = marks.insert(source.hash, *mark))
+                let subject =
+                    self.subject(&source).inspect_err(|_| _ = marks.insert(build(&source), Mark::Skip))?;
+                tester.test(&symptom, &subject).inspect(|(mark, _)| _ = marks.insert(build(&source), *mark))
             });
             context.stop_if_cancelled()?;
             let (mark, why) = tested.unwrap_or_else(|error| (Mark::Skip, format!("{error}")));

@@ -1,0 +1,124 @@
+//! `ggml-harness.yaml`: what a project would otherwise give as flags to every command.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use ggml_harness_backends::source::{PINNED, PROJECT_FILE};
+use ggml_harness_matrices::Matrix;
+use ggml_harness_vocabulary::git::is_url;
+use ggml_harness_vocabulary::{Failure, Result, ensure, yaml};
+use serde::Deserialize;
+
+const FORMAT: u32 = 1;
+
+/// A project's file, with its paths made absolute. The default stands for a project that has none.
+#[derive(Clone, Debug, Default)]
+pub struct ProjectFile {
+    pub file: Option<PathBuf>,
+    pub matrix: Option<PathBuf>,
+    /// As `--source` takes it.
+    pub source: Option<PathBuf>,
+    /// It may not exist yet.
+    pub baseline: Option<PathBuf>,
+    pub expectations: Vec<PathBuf>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "the settings of a project, which start with `format: 1`")]
+struct Versioned {
+    format: Option<u32>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    #[serde(rename = "format")]
+    _format: u32,
+    matrix: Option<String>,
+    source: Option<String>,
+    baseline: Option<String>,
+    expectations: Option<Paths>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "`expectations` must be a path, or a list of paths")]
+enum Paths {
+    One(String),
+    Many(Vec<String>),
+}
+
+impl ProjectFile {
+    /// The nearest file from the current folder up to the git root. A submodule is part of its project.
+    pub fn find() -> Result<Self> {
+        for folder in std::env::current_dir()?.ancestors() {
+            let file = folder.join(PROJECT_FILE);
+            if file.symlink_metadata().is_ok() {
+                return Self::read(folder, file);
+            }
+            let misspelt = file.with_extension("yml");
+            ensure!(!misspelt.exists(), Usage, "rename {} to {PROJECT_FILE}", misspelt.display());
+            if folder.join(".git").exists() && !is_submodule(folder) {
+                break;
+            }
+        }
+        Ok(Self::default())
+    }
+
+    /// `flag` is the value of `--matrix`, which takes the place of the project's.
+    pub fn load_matrix(&self, flag: Option<&Path>) -> Result<Matrix> {
+        Ok(flag.or(self.matrix.as_deref()).map_or_else(|| Ok(Matrix::built_in()), Matrix::load)?)
+    }
+
+    fn read(folder: &Path, file: PathBuf) -> Result<Self> {
+        let origin = file.display().to_string();
+        let unreadable = |cause| Failure::Usage(format!("cannot read {origin}: {cause}"));
+        let text = fs::read_to_string(&file).map_err(unreadable)?;
+        let refuse = |at: &[&str], message: &str| Failure::from(yaml::error_at(&origin, &text, at, message));
+        // A newer file has keys that are unknown here, and its version is the real cause.
+        let Versioned { format } = yaml::parse(&origin, &text)?;
+        if let Some(format) = format.filter(|&format| format != FORMAT) {
+            return Err(refuse(
+                &["format"],
+                &format!("this ggml-harness reads format {FORMAT}, not {format}"),
+            ));
+        }
+        let File { matrix, source, baseline, expectations, .. } = yaml::parse(&origin, &text)?;
+
+        let path = |key: &str, value: &str| match value.trim() {
+            "" => Err(refuse(&[key], &format!("`{key}` is empty"))),
+            value => Ok(folder.join(value.replace('\\', "/")).components().collect::<PathBuf>()),
+        };
+        let existing = |key: &str, value: String| match path(key, &value)? {
+            path if path.is_file() => Ok(path),
+            path => Err(refuse(&[key, &value], &format!("{} is not a file", path.display()))),
+        };
+        let as_source = |value: String| -> Result<PathBuf> {
+            match path("source", &value)? {
+                path if path.exists() => Ok(path),
+                _ if value == PINNED || is_url(Path::new(&value)) => Ok(value.into()),
+                _ => Ok(folder.join(value.replace('\\', "/"))),
+            }
+        };
+        let expectations = match expectations {
+            Some(Paths::One(path)) => vec![path],
+            Some(Paths::Many(paths)) => paths,
+            None => Vec::new(),
+        };
+        Ok(Self {
+            matrix: matrix.map(|value| existing("matrix", value)).transpose()?,
+            source: source.map(as_source).transpose()?,
+            baseline: baseline.map(|value| path("baseline", &value)).transpose()?,
+            expectations: expectations
+                .into_iter()
+                .map(|it| existing("expectations", it))
+                .collect::<Result<_>>()?,
+            file: Some(file),
+        })
+    }
+}
+
+/// Its `.git` is a file that points into the `modules` of the repository around it.
+fn is_submodule(folder: &Path) -> bool {
+    let link = fs::read_to_string(folder.join(".git")).unwrap_or_default();
+    link.rsplit_once("/modules/").is_some_and(|(_, rest)| !rest.contains("/worktrees/"))
+}
