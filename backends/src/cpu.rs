@@ -30,8 +30,17 @@ const FEATURES: [&str; 14] = [
 
 /// The features of a level, as in ggml's `GGML_CPU_ALL_VARIANTS`.
 pub fn features(isa: Isa) -> Vec<&'static str> {
-    let (base, added): (_, &[_]) = match isa {
-        Isa::Best | Isa::Native | Isa::X64 | Isa::Neon => return Vec::new(),
+    step_to(isa).map_or(Vec::new(), |(below, added)| [&features(below), added].concat())
+}
+
+/// The level that `isa` adds features to.
+pub fn level_below(isa: Isa) -> Option<Isa> {
+    step_to(isa).map(|(below, _)| below)
+}
+
+fn step_to(isa: Isa) -> Option<(Isa, &'static [&'static str])> {
+    Some(match isa {
+        Isa::Best | Isa::Native | Isa::X64 | Isa::Neon => return None,
         Isa::Sse42 => (Isa::X64, &["SSE42"]),
         Isa::Sandybridge => (Isa::Sse42, &["AVX"]),
         Isa::Ivybridge => (Isa::Sandybridge, &["F16C"]),
@@ -48,8 +57,7 @@ pub fn features(isa: Isa) -> Vec<&'static str> {
         Isa::Dotprod => (Isa::Neon, &["dotprod"]),
         Isa::I8mm => (Isa::Dotprod, &["fp16", "i8mm"]),
         Isa::Sve => (Isa::I8mm, &["sve"]),
-    };
-    [&features(base), added].concat()
+    })
 }
 
 /// The Arm level that is named after the highest of some features. ggml chooses its kernels in this order.

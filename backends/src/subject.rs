@@ -25,9 +25,9 @@ pub struct Subject {
     pub kernels: CpuKernels,
     #[serde(default)]
     pub checks_undefined_behaviour: bool,
-    /// The variant switches some of the device's features off.
+    /// The variables by which the variant switches features of the device off.
     #[serde(default)]
-    pub lacks_features: bool,
+    pub switched_off: Vec<String>,
     /// How many times slower it is than hardware, as under an emulator.
     #[serde(default = "full_speed")]
     pub slowdown: u32,
@@ -109,7 +109,7 @@ impl Subject {
     pub fn new(build: &BuildFacts, hello: &Hello, device: &Device) -> Self {
         let variant = build.variant;
         let sanitizer = variant.options.get("GGML_SANITIZE_UNDEFINED");
-        let switches_off = |name: &String| name.starts_with("GGML_") && name.contains("DISABLE");
+        let switches_off = |name: &&String| name.starts_with("GGML_") && name.contains("DISABLE");
         let mut gpus = backend::gpus(variant).into_iter().flatten().flatten();
         let driver = gpus.find(|gpu| gpu.name == device.description).and_then(|gpu| gpu.driver);
         // A software device describes the processor that it is on.
@@ -124,7 +124,7 @@ impl Subject {
             source: build.source.clone(),
             kernels: build.kernels.clone(),
             checks_undefined_behaviour: sanitizer.is_some_and(|value| is_on(value)),
-            lacks_features: variant.env.keys().any(switches_off),
+            switched_off: variant.env.keys().filter(switches_off).cloned().collect(),
             slowdown: variant.slowdown,
             ops: hello.ops.clone(),
             types: hello.types.clone(),

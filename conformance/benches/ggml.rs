@@ -49,7 +49,7 @@ fn subject(context: &Context, variant: &Variant) -> Result<Loaded> {
         source: source.revision(),
     };
     let device = hello.devices_of(variant.backend).next().ok_or("ggml finds no device")?;
-    Ok(Loaded { subject: Subject::new(&facts, &hello, device), access: Access::Worker(launch) })
+    Ok(Loaded::new(Subject::new(&facts, &hello, device), Access::Worker(launch)))
 }
 
 fn main() -> Result<()> {

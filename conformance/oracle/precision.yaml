@@ -7,6 +7,14 @@ cpu:
   attention: {f16_accumulator: true}
   products: {activations: by_weight_type}
 
+# No backend's. It allows only f32 arithmetic in any order, and measures an answer against its base's.
+f32:
+  ulps: {divide: 1, sqrt: 1, exp: 2, exp_growth: 0, log: 2, pow: 1, tanh: 2.5, erf: 2, sin_cos: 2}
+  sin_cos_absolute: 0
+  cancels_near_zero: false
+  gelu_table: false
+  attention: {f16_accumulator: false}
+
 # Where Arm has half-precision arithmetic and no SVE, ggml's dot product of f16 rows keeps its sums in f16.
 cpu-f16-sums:
   ulps: {divide: 1, sqrt: 1, exp: 2, exp_growth: 0, log: 2, pow: 1, tanh: 2.5, erf: 2, sin_cos: 2}

@@ -63,9 +63,15 @@ pub enum Access {
 pub struct Loaded {
     pub subject: Subject,
     pub access: Access,
+    /// With one, only what is worse than on it is new.
+    pub base: Option<Box<Loaded>>,
 }
 
 impl Loaded {
+    pub fn new(subject: Subject, access: Access) -> Self {
+        Self { subject, access, base: None }
+    }
+
     pub(crate) fn executor(&self, timeout: Duration, cancel: &Cancel) -> Box<dyn Executor> {
         let Subject { device, slowdown, .. } = &self.subject;
         match &self.access {

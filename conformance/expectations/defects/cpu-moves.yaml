@@ -4,7 +4,8 @@ defects:
   - id: pad-circular-laps
     versions: "*"
     when: ["border = laps"]
-    verdicts: [wrong, crash]
+    verdicts: [wrong]
+    modelled: wraps_once
     reason: A circular border that is wider on the left than the tensor gives a negative index, so the kernel reads before its input.
     witness: PAD(border=laps,ne=[2,1,1,1],left=[3,0,0,0])
 

@@ -68,14 +68,14 @@ defects:
   - id: sgd-gradient-type
     versions: "*"
     when: &narrow_gradient ["type = f32", "type_grad = f16|bf16"]
-    verdicts: [wrong]
-    reason: &reads_f32 The kernel reads the gradient as f32, and nothing checks its type.
+    verdicts: &reads_past_the_end [wrong, crash, nondeterministic]
+    reason: &reads_f32 The kernel reads the gradient as f32, and so past its end, and nothing checks its type.
     witness: OPT_STEP_SGD(type_grad=f16)
 
   - id: adamw-gradient-type
     versions: "*"
     when: *narrow_gradient
-    verdicts: [wrong]
+    verdicts: *reads_past_the_end
     reason: *reads_f32
     witness: OPT_STEP_ADAMW(type_grad=f16)
 

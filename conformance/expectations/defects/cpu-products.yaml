@@ -123,7 +123,7 @@ defects:
   - id: conv-2d-dw-f16-input
     versions: "*"
     when: ["type_b = f16"]
-    verdicts: [wrong, out_of_bounds]
+    verdicts: [wrong, out_of_bounds, crash, nondeterministic]
     reason: An f16 input gives an f16 output, and the kernel reads and writes both as f32, past their ends.
     witness: CONV_2D_DW(type_a=f16,type_b=f16)
 

@@ -70,5 +70,6 @@ defects:
     versions: "*"
     when: ["antialias = 1", "align_corners = 1"]
     verdicts: [wrong]
+    modelled: short_filter
     reason: With aligned corners the filter's range stops one pixel short, so enlarging repeats pixels and does not interpolate.
     witness: UPSCALE(mode=bilinear,ne=[2,1,1,1],align_corners=1,antialias=1,to=[3,1,1,1])

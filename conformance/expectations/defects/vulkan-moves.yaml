@@ -54,6 +54,7 @@ defects:
     versions: "*"
     when: ["border = laps"]
     verdicts: [wrong]
+    modelled: wraps_once
     reason: A coordinate is wrapped by adding the size once, so padding wider than the tensor takes the wrong element.
     witness: PAD(type=f32,border=laps,ne=[3,1,1,1],left=[4,0,0,0],right=[0,0,0,0])
 

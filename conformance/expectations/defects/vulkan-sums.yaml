@@ -19,5 +19,6 @@ defects:
     versions: "*"
     when: ["antialias = 1", "align_corners = 1"]
     verdicts: [wrong]
+    modelled: short_filter
     reason: As on the CPU, with aligned corners the filter's range stops one pixel short.
     witness: UPSCALE(type=f32,mode=bilinear,ne=[5,3,2,4],align_corners=1,antialias=1,to=[11,2,3,3],data=uniform,seed=1)

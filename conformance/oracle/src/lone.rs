@@ -4,7 +4,7 @@ use ggml_harness_vocabulary::{Output, Program, Result, Slot, Step, Verdict};
 
 use crate::case::{Case, Layout};
 use crate::formats::{self, Codebooks, Type};
-use crate::judge::{Judge, Judgement, Node, Reading, read};
+use crate::judge::{Accuracy, Judge, Judgement, Node, Reading, read};
 use crate::numbers::{Precision, Shape, Tensor};
 use crate::op::{Computation, Draw, Expected, Graph};
 use crate::{Execute, args};
@@ -79,19 +79,30 @@ impl LoneNode {
             };
         }
         Ok(match answer {
-            Ok(outputs) => judge.node(&self.node, &self.read(&outputs, judge)).0,
+            Ok(outputs) => judge.node(&self.node, &self.read(&outputs, judge.precision, judge.codebooks)).0,
             Err(failure) => judge.explain(case, *failure),
         })
     }
 
-    fn read(&self, outputs: &[Output], judge: &Judge) -> Vec<Reading> {
+    /// Nothing unless every output can be read.
+    pub fn accuracy(&self, outputs: &[Output], codebooks: &Codebooks) -> Option<Accuracy> {
+        let (strict, mut pooled) = (Precision::named("f32").expect("it is built in"), Accuracy::default());
+        for (reading, expected) in
+            self.read(outputs, strict, codebooks).iter().zip(self.node.expected(strict).outputs())
+        {
+            pooled.pool(Accuracy::of(reading.as_ref().ok()?, expected));
+        }
+        Some(pooled)
+    }
+
+    fn read(&self, outputs: &[Output], precision: &'static Precision, codebooks: &Codebooks) -> Vec<Reading> {
         let reading = |(slot, expected): (&Slot, &Expected)| {
             let missing = || Judgement::new(Verdict::Error, "the worker returned no output");
             let output = outputs.iter().find(|output| output.slot == *slot).ok_or_else(missing)?;
             let before = output.root.and_then(|root| self.program.data(root));
-            read(output, (expected.ty, expected.shape), before, judge.codebooks)
+            read(output, (expected.ty, expected.shape), before, codebooks)
         };
-        self.outputs.iter().zip(self.node.expected(judge.precision).outputs()).map(reading).collect()
+        self.outputs.iter().zip(self.node.expected(precision).outputs()).map(reading).collect()
     }
 }
 

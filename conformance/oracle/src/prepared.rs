@@ -1,5 +1,7 @@
 //! A case with its data, ready to be executed and judged on any number of subjects.
 
+use std::borrow::Cow;
+
 use ggml_harness_vocabulary::{Answer, Program, Result};
 
 use crate::case::Case;
@@ -30,6 +32,14 @@ impl Prepared {
         match self {
             Self::Lone(lone) => &lone.node.case,
             Self::Graph(script) => &script.case,
+        }
+    }
+
+    /// The program that a real application would run.
+    pub fn program(&self) -> Cow<'_, Program> {
+        match self {
+            Self::Lone(lone) => Cow::Borrowed(&lone.program),
+            Self::Graph(script) => Cow::Owned(script.program()),
         }
     }
 

@@ -1,18 +1,26 @@
-//! The generated record of what each cell did on one backend and ggml version.
+//! A baseline: what each cell did on one backend and ggml version, and which cases failed.
 
-use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::Path;
 
+use ggml_harness_backends::cpu;
 use ggml_harness_backends::subject::Subject;
-use ggml_harness_matrices::Backend;
+use ggml_harness_matrices::{Backend, Isa};
 use ggml_harness_oracle::case::{Case, LayoutClass};
 use ggml_harness_oracle::generate::{CellState, CellStates, Support};
-use ggml_harness_vocabulary::{Failure, Result};
+use ggml_harness_vocabulary::{Failure, Result, Verdict};
 use semver::Version;
 
-const HEADER: &str = "# ggml-harness baseline, format 1. `conform --update-baseline` writes it.";
+use super::failures::{Failures, Listed};
+
+const HEADERS: [&str; 2] = [
+    "# ggml-harness baseline, format 1. `conform --update-baseline` writes it.",
+    "# ggml-harness baseline, format 2. `conform --update-baseline` writes it.",
+];
+/// Starts the name of a section that format 2 has added.
+const CASES_OF: &str = "cases of ";
 const STATES: [(CellState, &str); 4] = [
     (CellState::Works, "works"),
     (CellState::Declined, "declined"),
@@ -25,16 +33,39 @@ const EVERYWHERE: &str = "all";
 pub struct Baseline {
     /// Cells by where their state holds: `all`, an ISA level or a device.
     sections: BTreeMap<String, Support>,
+    /// By variant.
+    failures: BTreeMap<String, Failures>,
+    /// Of the ggml that it was written for.
+    version: Option<Version>,
 }
 
-/// A CPU takes the same cells at every ISA level, apart from weights in extra buffer types.
-/// Other backends decide by device.
-fn section<'a>(subject: &'a Subject, cell: &str) -> &'a str {
-    match subject.computing_backend() {
-        Backend::Cpu if cell.contains("buffer=") => subject.kernels.isa.name(),
-        Backend::Cpu => EVERYWHERE,
-        _ => &subject.device.description,
-    }
+/// What a run saw of one subject.
+#[derive(Default)]
+pub struct Survey {
+    pub support: Support,
+    /// Only when a baseline is being written: the cases that passed, and those that nothing else excuses.
+    pub(crate) cases: Vec<Listed>,
+    /// Only when every op was run.
+    pub(crate) uncovered: Option<BTreeSet<String>>,
+}
+
+/// The sections that may have a cell, the subject's own first.
+///
+/// A CPU takes the same cells at every ISA level, apart from weights in extra buffer types, of which it
+/// takes at least what a lower level does. Other backends decide by device. A variant that switches
+/// features off is held to the plain one until it has a section of its own.
+fn sections(subject: &Subject, cell: &str) -> Vec<String> {
+    let plain: Vec<&str> = match subject.computing_backend() {
+        Backend::Cpu if cell.contains("buffer=") => {
+            let levels = std::iter::successors(Some(subject.kernels.level), |&level| cpu::level_below(level));
+            [subject.kernels.isa].into_iter().chain(levels).map(Isa::name).collect()
+        }
+        Backend::Cpu => vec![EVERYWHERE],
+        _ => vec![&subject.device.description],
+    };
+    let switched = (!subject.switched_off.is_empty())
+        .then(|| format!("{} {}", plain[0], subject.switched_off.join(" ")));
+    switched.into_iter().chain(plain.into_iter().map(str::to_owned)).collect()
 }
 
 impl Baseline {
@@ -70,59 +101,91 @@ impl Baseline {
             }
         }
         match texts.range(..=subject.source.release()).next_back().or(texts.first_key_value()) {
-            Some((_, (path, text))) => Self::parse(text).map_err(|cause| unreadable(path, cause)),
+            Some((version, (path, text))) => {
+                let parsed = Self::parse(text).map_err(|cause| unreadable(path, cause))?;
+                Ok(Self { version: Some(version.clone()), ..parsed })
+            }
             None => Ok(Self::default()),
         }
     }
 
-    pub(crate) fn states(&self, subject: &Subject, case: &Case) -> Option<&CellStates> {
+    fn states(&self, subject: &Subject, case: &Case) -> Option<&CellStates> {
         let cell = case.cell();
-        self.sections.get(section(subject, &cell))?.get(&cell)
+        sections(subject, &cell).iter().find_map(|name| self.sections.get(name)?.get(&cell))
+    }
+
+    /// The baseline's version, if it is not the subject's.
+    pub(crate) fn other_version(&self, subject: &Subject) -> Option<&Version> {
+        self.version.as_ref().filter(|version| **version != subject.source.release())
+    }
+
+    /// Whether the subject owes the case an answer. What a newer ggml does says nothing of an older one.
+    pub(crate) fn has_working(&self, subject: &Subject, case: &Case) -> bool {
+        let states = self.states(subject, case).filter(|_| self.version <= Some(subject.source.release()));
+        states.is_some_and(|states| states.touched_by(case).all(|state| state == CellState::Works))
+    }
+
+    pub(crate) fn has_aborting(&self, subject: &Subject, case: &Case) -> bool {
+        let states = self.states(subject, case);
+        states.is_some_and(|states| states.touched_by(case).any(|state| state == CellState::Aborts))
+    }
+
+    pub(crate) fn failures(&self, subject: &Subject) -> Option<&Failures> {
+        self.failures.get(&subject.variant)
     }
 
     /// The baselines in `folder` once they have what a run found, by the name of their file.
     pub fn updated(
         folder: &Path,
-        found: &[(&Subject, &Support)],
+        found: &[(&Subject, &Survey)],
         is_probed: impl Fn(&str) -> bool,
     ) -> Result<BTreeMap<String, Self>> {
         let mut files = BTreeMap::new();
         // Where variants share a section, the first one's states stand.
-        for (subject, support) in found.iter().rev() {
+        for (subject, survey) in found.iter().rev() {
             let baseline = match files.entry(Self::file_name(subject)) {
                 Entry::Occupied(entry) => entry.into_mut(),
                 Entry::Vacant(entry) => entry.insert(Self::for_subject(subject, Some(folder))?),
             };
-            baseline.update(subject, support, &is_probed);
+            baseline.update(subject, survey, &is_probed);
         }
         Ok(files)
     }
 
     /// Replaces what the subject's sections say about the ops that `is_probed` names.
-    fn update(&mut self, subject: &Subject, support: &Support, is_probed: impl Fn(&str) -> bool) {
+    fn update(&mut self, subject: &Subject, survey: &Survey, is_probed: impl Fn(&str) -> bool) {
         for (name, cells) in &mut self.sections {
             cells.retain(|cell, _| {
-                section(subject, cell) != name || !cell.split('(').next().is_some_and(&is_probed)
+                sections(subject, cell)[0] != *name || !cell.split('(').next().is_some_and(&is_probed)
             });
         }
-        for (cell, states) in support {
-            self.sections
-                .entry(section(subject, cell).to_owned())
-                .or_default()
-                .insert(cell.clone(), states.clone());
+        for (cell, states) in &survey.support {
+            let section = sections(subject, cell).swap_remove(0);
+            self.sections.entry(section).or_default().insert(cell.clone(), states.clone());
         }
+        let mut cases = survey.cases.clone();
+        cases.retain(|(case, symptom)| {
+            !(symptom.as_ref().is_some_and(|it| it.verdict == Verdict::Abort)
+                && self.has_aborting(subject, case))
+        });
+        let failures = self.failures.entry(subject.variant.clone()).or_default();
+        failures.update(&cases, is_probed);
+        survey.uncovered.iter().for_each(|uncovered| failures.uncovered.clone_from(uncovered));
     }
 
     fn parse(text: &str) -> Result<Self, String> {
         let mut lines = text.trim_start_matches('\u{feff}').lines().zip(1..);
-        if lines.next().is_none_or(|(line, _)| line != HEADER) {
-            return Err(format!("its first line is not `{HEADER}`"));
+        if lines.next().is_none_or(|(line, _)| !HEADERS.contains(&line.trim_end())) {
+            return Err(format!("its first line is not `{}`", HEADERS[1]));
         }
         let mut baseline = Self::default();
         let mut section = EVERYWHERE;
         for (line, number) in lines.filter(|(line, _)| !line.trim().is_empty()) {
             if let Some(name) = line.strip_prefix('[').and_then(|line| line.strip_suffix(']')) {
                 section = name;
+            } else if let Some(variant) = section.strip_prefix(CASES_OF) {
+                let added = baseline.failures.entry(variant.to_owned()).or_default().add_line(line);
+                added.ok_or_else(|| format!("line {number} is not a case and what it did: {line}"))?;
             } else if let Some((cell, states)) = parse_line(line) {
                 baseline.sections.entry(section.to_owned()).or_default().insert(cell.to_owned(), states);
             } else {
@@ -142,7 +205,7 @@ fn parse_line(line: &str) -> Option<(&str, CellStates)> {
     let state = |word: &str| STATES.iter().find(|(_, name)| *name == word).map(|(state, _)| *state);
     let mut words = line.split_whitespace();
     let cell = words.next()?;
-    let mut states = CellStates { dense: state(words.next()?)?, layouts: BTreeMap::new() };
+    let mut states = CellStates::new(state(words.next()?)?);
     for word in words {
         let (operand, rest) = word.split_once(':')?;
         let (classes, word) = rest.split_once('=')?;
@@ -157,7 +220,12 @@ fn parse_line(line: &str) -> Option<(&str, CellStates)> {
 impl fmt::Display for Baseline {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let name = |state: CellState| STATES[state as usize].1;
-        writeln!(f, "{HEADER}")?;
+        let failures = self.failures.iter().filter(|(_, failures)| **failures != Failures::default());
+        // The last release can read a file that needs nothing of format 2.
+        writeln!(f, "{}", HEADERS[usize::from(failures.clone().next().is_some())])?;
+        failures
+            .into_iter()
+            .try_for_each(|(variant, failures)| write!(f, "\n[{CASES_OF}{variant}]\n{failures}"))?;
         for (section, cells) in self.sections.iter().filter(|(_, cells)| !cells.is_empty()) {
             writeln!(f, "\n[{section}]")?;
             for (cell, states) in cells {
@@ -179,6 +247,8 @@ impl fmt::Display for Baseline {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    const HEADER: &str = HEADERS[0];
 
     #[test]
     fn reads_what_it_writes_however_it_was_saved() {

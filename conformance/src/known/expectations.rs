@@ -61,10 +61,14 @@ impl Expectation {
         &self.entry.reason
     }
 
+    pub(crate) fn is_about_backend_of(&self, subject: &Subject) -> bool {
+        [subject.backend.name(), subject.computing_backend().name(), ANY_BACKEND].contains(&&*self.backend)
+    }
+
     pub(crate) fn applies_to(&self, subject: &Subject) -> bool {
         let (entry, kernels) = (&self.entry, &subject.kernels);
         let listed = |names: &[String], name: &str| names.is_empty() || names.iter().any(|it| it == name);
-        [subject.backend.name(), subject.computing_backend().name(), ANY_BACKEND].contains(&&*self.backend)
+        self.is_about_backend_of(subject)
             && entry.versions.matches(&subject.source.release())
             && (listed(&entry.isa, kernels.isa.name()) || listed(&entry.isa, kernels.level.name()))
             && listed(&entry.precision, &subject.precision)

@@ -3,6 +3,9 @@
 mod baseline;
 mod breadth;
 mod expectations;
+mod failures;
+mod symptom;
 
-pub use baseline::Baseline;
+pub use baseline::{Baseline, Survey};
 pub use expectations::{Entry, Expectation, Expectations};
+pub use symptom::Symptom;

@@ -84,6 +84,10 @@ pub struct Answers {
 }
 
 impl Answers {
+    pub(crate) fn has(&self, case: &Case) -> bool {
+        self.by_case.contains_key(&case.to_string())
+    }
+
     fn add(&mut self, case: Case, role: Option<Role>, executions: Vec<Executed>) {
         let positions = self.by_case.entry(case.to_string()).or_default();
         self.entries.push(Recorded { case, role, occurrence: positions.len(), executions });
@@ -95,7 +99,9 @@ impl Executor for Arc<Answers> {
     fn execute(&mut self, request: &Request) -> Result<Answer> {
         let absent = |message: &str| Ok(Outcome::Absent { message: message.to_owned() }.into());
         let positions = self.by_case.get(&request.case.to_string());
-        let Some(&position) = positions.and_then(|positions| positions.get(request.occurrence)) else {
+        let Some(&position) =
+            positions.and_then(|positions| positions.get(request.occurrence).or(positions.last()))
+        else {
             return absent("the recording does not have this case");
         };
         let fits = |it: &&Executed| it.mode == request.mode && it.repeat <= request.repeat;

@@ -154,7 +154,7 @@ impl Lines {
             answers[position].add(parsed(&case)?, role, [first].into_iter().chain(further).collect());
             self.advance()?;
         }
-        let loaded = |(subject, answers)| Loaded { subject, access: Access::Recording(Arc::new(answers)) };
+        let loaded = |(subject, answers)| Loaded::new(subject, Access::Recording(Arc::new(answers)));
         Ok(subjects.into_iter().zip(answers).map(loaded).collect())
     }
 }

@@ -1,18 +1,21 @@
 //! The first stage: what each subject does with each cell, which decides its random cases.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use ggml_harness_oracle::case::Case;
-use ggml_harness_oracle::generate::{CellState, CellStates, Support, layout_probes, probes};
-use ggml_harness_oracle::judge::Judgement;
+use ggml_harness_oracle::generate::{CellState, CellStates, Stream, Support, layout_probes, probes};
 use ggml_harness_oracle::op::Op;
 use ggml_harness_vocabulary::{Result, Verdict};
 
 use super::Excuses;
 use super::findings::Provenance;
-use super::lane::{Attempt, Lane};
-use super::rules::Excuse;
+use super::lane::Lane;
+use super::seat::Attempt;
 use super::stages::Stages;
+
+/// The further cases that a cell gets when its probe fails. If none passes, it gets no random ones.
+const TRIES_AROUND: u64 = 4;
 
 /// An op with the name and the probe of each of its cells.
 pub(super) struct Cells {
@@ -27,12 +30,12 @@ impl Cells {
 }
 
 /// Nothing for a cell that is absent.
-fn state_of(judgement: &Judgement) -> Option<CellState> {
-    Some(match judgement.verdict {
+fn state_of(attempt: &Attempt) -> Option<CellState> {
+    Some(match attempt.own {
         Verdict::Absent => return None,
         Verdict::Declined | Verdict::Refused => CellState::Declined,
         Verdict::Abort => CellState::Aborts,
-        verdict if verdict.is_finding() && !judgement.is_modelled() => CellState::Fails,
+        verdict if verdict.is_finding() && !attempt.judgement.is_modelled() => CellState::Fails,
         _ => CellState::Works,
     })
 }
@@ -62,7 +65,7 @@ impl<'r, 'a> Stages<'r, 'a> {
         let mut states_of = |case: &Case, subjects: &[usize], provenance: Provenance| -> Result<Vec<_>> {
             let mut states = Vec::new();
             for (subject, attempt) in self.attempt(lane, case, subjects)? {
-                states.extend(state_of(&attempt.judgement).map(|state| (subject, state)));
+                states.extend(state_of(&attempt).map(|state| (subject, state)));
                 if filter.owns(case.op, position as u64) && filter.matches(case) {
                     self.count(subject, case, provenance, attempt);
                 }
@@ -76,10 +79,33 @@ impl<'r, 'a> Stages<'r, 'a> {
             .filter(|(_, state)| *state == CellState::Works)
             .map(|(subject, _)| *subject)
             .collect();
-        let mut by_subject: BTreeMap<usize, CellStates> = dense
-            .into_iter()
-            .map(|(subject, dense)| (subject, CellStates { dense, layouts: BTreeMap::new() }))
-            .collect();
+        let mut by_subject: BTreeMap<usize, CellStates> =
+            dense.into_iter().map(|(subject, dense)| (subject, CellStates::new(dense))).collect();
+        // One failing case must not switch a whole cell off.
+        let is_worth_trying = |subject: usize, states: &CellStates| {
+            let rules = &self.run.subjects[subject];
+            let is_unlisted = || {
+                !rules.baseline.has_aborting(rules.subject(), probe)
+                    && self.run.runner.rules.excuses != Excuses::NewCells
+            };
+            !states.is_drawn
+                && (states.dense == CellState::Fails || states.dense == CellState::Aborts && is_unlisted())
+        };
+        // Like the probes, these are the same under every seed.
+        let stream = LazyCell::new(|| Stream::new(probe.op, 0));
+        let mut others = LazyCell::new(|| stream.around(probe));
+        for number in 0..if self.suite.cases == 0 { 0 } else { TRIES_AROUND } {
+            let open: Vec<usize> = by_subject
+                .iter()
+                .filter(|(it, states)| is_worth_trying(**it, states))
+                .map(|(it, _)| *it)
+                .collect();
+            let Some(case) = (!open.is_empty()).then(|| others.next()).flatten() else { break };
+            for (subject, state) in states_of(&case, &open, Provenance::Drawn { cost: case.cost(), number })?
+            {
+                by_subject.entry(subject).and_modify(|cell| cell.is_drawn = state == CellState::Works);
+            }
+        }
         for (operand, class, case) in layout_probes(probe) {
             // A layout that the operand's type cannot have counts as declined.
             let mut states: BTreeMap<usize, CellState> =
@@ -96,25 +122,5 @@ impl<'r, 'a> Stages<'r, 'a> {
             }
         }
         Ok(by_subject)
-    }
-
-    pub(super) fn hold_probe_to_baseline(&self, subject: usize, case: &Case, attempt: &mut Attempt) {
-        let rules = &self.run.subjects[subject];
-        let worked_before = || {
-            // The baseline is the device's, and a feature that is switched off takes cells with it.
-            let before =
-                rules.baseline.states(rules.subject(), case).filter(|_| !rules.subject().lacks_features);
-            before.is_some_and(|before| before.touched_by(case).all(|state| state == CellState::Works))
-        };
-        match (state_of(&attempt.judgement), self.run.runner.rules.excuses) {
-            (Some(CellState::Aborts), Excuses::NewBaseline) => {
-                attempt.excuse = attempt.excuse.or(Some(Excuse::Baseline));
-            }
-            (Some(CellState::Declined), Excuses::Known | Excuses::None) if worked_before() => {
-                let message = format!("the baseline has it working, but {}", attempt.judgement.message);
-                attempt.judgement = Judgement::new(Verdict::Dropped, message);
-            }
-            _ => {}
-        }
     }
 }

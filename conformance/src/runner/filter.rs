@@ -51,6 +51,19 @@ impl CaseFilter {
         Self { ops, cases: Vec::new(), parameters: None, shard: None }
     }
 
+    pub fn with_cases(&self, cases: Vec<Case>) -> Self {
+        Self { cases, ops: self.ops.clone(), parameters: self.parameters.clone(), shard: self.shard }
+    }
+
+    /// Whether the run reports what no case shows: it has no `-p`, and is the first shard if it is one.
+    pub(super) fn speaks_for_its_ops(&self) -> bool {
+        self.parameters.is_none() && self.shard.is_none_or(|it| it.index == 1)
+    }
+
+    pub(super) fn has_every_op(&self) -> bool {
+        self.ops.len() == ops::all().len()
+    }
+
     pub fn has_op(&self, name: &str) -> bool {
         self.ops.iter().any(|op| op.name == name)
     }

@@ -6,11 +6,9 @@ use ggml_harness_oracle::case::Case;
 use ggml_harness_vocabulary::{CaseVerdict, Event, Finding, KnownAs, Topic, Verdict};
 
 use super::Run;
-use super::lane::Attempt;
 use super::rules::Excuse;
+use super::seat::Attempt;
 use crate::recording::Role;
-
-const BASELINE_REASON: &str = "supports_op accepts it, and the kernel asserts";
 
 /// Failures with the same signature are taken to be one fault.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,13 +49,17 @@ pub(super) struct Groups(pub BTreeMap<Signature, Group>);
 impl Groups {
     pub fn add(&mut self, subject: usize, case: &Case, provenance: Provenance, attempt: Attempt) {
         let verdict = attempt.judgement.verdict;
-        let is_written = matches!(attempt.excuse, Some(Excuse::Expectation(_)));
+        let is_written = attempt.written_defect().is_some();
         let detail = match (verdict, provenance) {
-            (Verdict::Fixed, _) => case.to_string(),
-            _ if is_written => String::new(),
+            (Verdict::Fixed, _) if attempt.base.is_none() => case.to_string(),
+            (Verdict::Fixed, _) => {
+                format!("{:?} {}", attempt.base.filter(|_| !is_written), attempt.own.is_skip())
+            }
+            _ if is_written => format!("{:?}", attempt.written_defect()),
             (Verdict::Hang, _) => String::new(),
             _ if attempt.judgement.graph.is_some() => attempt.judgement.graph_fault().into_iter().collect(),
             (Verdict::Abort | Verdict::Dropped, _) => attempt.judgement.message.clone(),
+            (Verdict::LessAccurate, _) => case.main_type().to_string(),
             // Its cell works when dense, so the types are not the cause.
             (_, Provenance::Probe(_, Some((operand, _)))) => operand.to_owned(),
             _ => case.types().map(|ty| format!("{ty} ")).collect(),
@@ -79,8 +81,10 @@ impl Groups {
 
     pub fn hangs(&self, subject: usize, op: &'static str) -> u64 {
         let signature =
-            Signature { subject, op, verdict: Some(Verdict::Hang), excuse: None, detail: String::new() };
-        self.0.get(&signature).map_or(0, |group| group.count)
+            |excuse| Signature { subject, op, verdict: Some(Verdict::Hang), excuse, detail: String::new() };
+        let groups =
+            [None, Some(Excuse::Baseline), Some(Excuse::Base)].map(|excuse| self.0.get(&signature(excuse)));
+        groups.into_iter().flatten().map(|group| group.count).sum()
     }
 }
 
@@ -107,6 +111,7 @@ impl Run<'_> {
             case: case.to_string(),
             verdict: attempt.judgement.verdict,
             known: attempt.excuse.is_some(),
+            sides: attempt.sides(),
             message: attempt.judgement.message.clone(),
             bound_used: attempt.judgement.bound_used,
         }));
@@ -124,13 +129,19 @@ impl Run<'_> {
 
     pub(super) fn finding(&self, subject: usize, case: &Case, attempt: &Attempt) -> Finding {
         let (expectation, reason) = attempt
-            .excuse
+            .written_defect()
+            .map(Excuse::Expectation)
+            .or(attempt.excuse)
             .map(|excuse| match excuse {
                 Excuse::Expectation(position) => (
                     KnownAs::Expectation(self.runner.rules.expectations[position].id().to_owned()),
                     self.runner.rules.expectations[position].reason(),
                 ),
-                Excuse::Baseline => (KnownAs::Baseline, BASELINE_REASON),
+                Excuse::Baseline => (KnownAs::Baseline, "the baseline has this failure"),
+                Excuse::Base if attempt.judgement.verdict == Verdict::Fixed => {
+                    (KnownAs::Base, "only the base fails")
+                }
+                Excuse::Base => (KnownAs::Base, "the base fails in the same way"),
             })
             .unzip();
         Finding {
@@ -139,6 +150,8 @@ impl Run<'_> {
             case: case.to_string(),
             verdict: attempt.judgement.verdict,
             known: attempt.excuse.is_some(),
+            sides: attempt.sides(),
+            unsteady: attempt.is_unsteady,
             original: None,
             count: 1,
             phase: attempt.judgement.phase,

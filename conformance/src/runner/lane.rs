@@ -1,53 +1,30 @@
-//! One thread's share of a run: an executor for each subject, and what each has run since it was fresh.
-
-use std::collections::VecDeque;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+//! One thread's share of a run: a seat for each subject and for its base.
 
 use ggml_harness_oracle::Prepared;
 use ggml_harness_oracle::case::Case;
-use ggml_harness_oracle::judge::Judgement;
-use ggml_harness_vocabulary::{Failure, Outcome, Program, Result, Verdict};
+use ggml_harness_vocabulary::{Failure, Result, Verdict};
 
-use super::Run;
+use super::base::SeatPair;
 use super::rules::Excuse;
-use crate::executor::{Executor, Request};
-use crate::recording::Executed;
+use super::seat::{Attempt, Seat, in_definition};
+use super::{Excuses, Run};
 
-/// How many earlier cases an order-dependent failure can be traced to.
-const HISTORY: usize = 64;
-
-/// One case, executed and judged once on one subject.
-#[derive(Clone, Debug)]
-pub(super) struct Attempt {
-    pub judgement: Judgement,
-    pub excuse: Option<Excuse>,
-    /// For a new failure, what the executor had run before it.
-    pub earlier: Vec<Case>,
-    /// Kept only for a recording.
-    pub executions: Vec<Executed>,
-}
-
-struct Seat {
-    executor: Box<dyn Executor>,
-    history: VecDeque<Case>,
-}
+/// A witness that passes this many times in a row is taken to be fixed, since a race may hide.
+const WITNESS_TRIES: usize = 4;
 
 pub(super) struct Lane<'r, 'a> {
     pub run: &'r Run<'a>,
-    seats: Vec<Seat>,
-}
-
-/// A mistake in a definition must name the case that shows it.
-fn in_definition<T>(case: &Case, work: impl FnOnce() -> T) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work))
-        .map_err(|_| Failure::Internal(format!("the definition of {} cannot handle {case}", case.op.name)))
+    seats: Vec<(Seat<'r, 'a>, Option<Seat<'r, 'a>>)>,
 }
 
 impl<'r, 'a> Lane<'r, 'a> {
     pub fn new(run: &'r Run<'a>) -> Self {
-        let executors =
-            run.subjects.iter().map(|it| it.loaded.executor(run.runner.rules.timeout, &run.runner.cancel));
-        Self { run, seats: executors.map(|executor| Seat { executor, history: VecDeque::new() }).collect() }
+        let keeps_answers = run.recording.is_some() || run.runner.rules.excuses == Excuses::NewBaseline;
+        let seats = run.subjects.iter().map(|rules| {
+            let base = rules.base.as_deref().map(|base| Seat::new(run.runner, base, true));
+            (Seat::new(run.runner, rules, keeps_answers || base.is_some()), base)
+        });
+        Self { run, seats: seats.collect() }
     }
 
     /// The inner error says why the operands cannot have the case's layouts.
@@ -61,8 +38,9 @@ impl<'r, 'a> Lane<'r, 'a> {
     }
 
     pub fn restart(&mut self, subject: usize) {
-        self.seats[subject].executor.restart();
-        self.seats[subject].history.clear();
+        let (seat, base) = &mut self.seats[subject];
+        seat.restart();
+        base.iter_mut().for_each(Seat::restart);
     }
 
     /// Nothing if the case cannot be built, or the run is cancelled.
@@ -70,63 +48,56 @@ impl<'r, 'a> Lane<'r, 'a> {
         self.prepare(case)?.map_or(Ok(None), |prepared| self.attempt(&prepared, subject, 0))
     }
 
-    /// Nothing if the run is cancelled. `occurrence` is as in a [`Request`].
+    /// Nothing if the run is cancelled. `occurrence` tells a recording's entries of one case apart.
     pub fn attempt(
         &mut self,
         prepared: &Prepared,
         subject: usize,
         occurrence: usize,
     ) -> Result<Option<Attempt>> {
-        let (case, rules) = (prepared.case(), &self.run.subjects[subject]);
-        let too_early = case.since().filter(|since| rules.subject().source.release() < *since);
-        let (mut modes, mut executions) = (Vec::<String>::new(), Vec::<Executed>::new());
-        let mut execute = |mode: &str, program: &Program| {
-            let repeat = modes.iter().filter(|earlier| *earlier == mode).count();
-            modes.push(mode.to_owned());
-            let answer = match &too_early {
-                Some(since) => Outcome::Absent { message: format!("ggml allows it from {since}") }.into(),
-                None => self.seats[subject].executor.execute(&Request {
-                    program,
-                    case,
-                    occurrence,
-                    mode,
-                    repeat,
-                })?,
-            };
-            let last = executions.iter().rfind(|it| it.mode == mode);
-            if self.run.recording.is_some() && last.is_none_or(|last| last.answer != answer) {
-                executions.push(Executed { mode: mode.to_owned(), repeat, answer: answer.clone() });
-            }
-            Ok(answer)
+        let attempt = match &mut self.seats[subject] {
+            (candidate, Some(base)) => SeatPair { candidate, base, prepared, occurrence }.attempt(),
+            (_, None) => self.attempt_alone(prepared, subject, occurrence),
         };
-        let judgement = match in_definition(case, || prepared.judge(&rules.judges, &mut execute))? {
-            Err(Failure::Interrupted) => return Ok(None),
-            judged => judged?,
-        };
-        let excuse = rules.excuse(case, &judgement);
-        let is_new = judgement.verdict.is_finding() && excuse.is_none();
-        let earlier = if is_new { self.seats[subject].history.iter().cloned().collect() } else { Vec::new() };
-        self.recover(subject, case, &judgement);
-        Ok(Some(Attempt { judgement, excuse, earlier, executions }))
+        match attempt {
+            Err(Failure::Interrupted) => Ok(None),
+            attempt => attempt.map(Some),
+        }
     }
 
-    /// Keeps what a failure may have damaged from being blamed on a later case.
-    fn recover(&mut self, subject: usize, case: &Case, judgement: &Judgement) {
-        let Seat { executor, history } = &mut self.seats[subject];
-        match judgement.verdict {
-            Verdict::Abort | Verdict::Crash | Verdict::Hang => history.clear(),
-            // A kernel that misreads its operands may also have overrun its scratch memory.
-            Verdict::Wrong if executor.restarts_cheaply() && !judgement.is_modelled() => {
-                self.restart(subject)
-            }
-            Verdict::OutOfBounds | Verdict::Error => self.restart(subject),
-            verdict if verdict.is_skip() => {}
-            _ => {
-                if history.len() == HISTORY {
-                    history.pop_front();
-                }
-                history.push_back(case.clone());
-            }
+    /// With no base, expectations and the baseline say which failures are known.
+    fn attempt_alone(&mut self, prepared: &Prepared, subject: usize, occurrence: usize) -> Result<Attempt> {
+        let (case, rules, excuses) =
+            (prepared.case(), &self.run.subjects[subject], self.run.runner.rules.excuses);
+        let mut attempt = self.seats[subject].0.attempt(prepared, occurrence)?;
+        while let Some(defect) = attempt.judgement.defect
+            && !self.is_still_there(subject, defect.position, case)?
+        {
+            attempt = self.seats[subject].0.attempt(prepared, occurrence)?;
         }
+        attempt.excuse = rules.excuse(case, &attempt.judgement);
+        if attempt.own.is_finding() && attempt.excuse.is_none() && excuses == Excuses::NewBaseline {
+            for _ in (0..2).filter(|_| attempt.own == Verdict::Wrong) {
+                attempt.is_unsteady |=
+                    self.seats[subject].0.attempt(prepared, 0)?.answer() != attempt.answer();
+            }
+            attempt.excuse = Some(Excuse::Baseline);
+        }
+        Ok(attempt)
+    }
+
+    /// Tries a defect's witness before the defect first explains `failed`.
+    fn is_still_there(&mut self, subject: usize, position: usize, failed: &Case) -> Result<bool> {
+        let (rules, witness) =
+            (&self.run.subjects[subject], &self.run.runner.rules.expectations[position].defect.witness);
+        if let Some(is_there) = rules.is_defect_there(position).or((witness == failed).then_some(true)) {
+            return Ok(is_there);
+        }
+        let (prepared, mut is_there) = (self.prepare_named(witness)?, false);
+        for _ in 0..WITNESS_TRIES {
+            is_there = is_there || !self.seats[subject].0.attempt(&prepared, 0)?.own.is_right();
+        }
+        rules.settle_defect(position, is_there);
+        Ok(is_there)
     }
 }

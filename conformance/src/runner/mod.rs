@@ -1,12 +1,16 @@
 //! Runs cases on subjects.
 
+mod base;
 mod cells;
+mod counting;
 mod coverage;
 mod filter;
 mod findings;
 mod lane;
+mod listed;
 mod recorded;
 mod rules;
+mod seat;
 mod stages;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -20,8 +24,9 @@ use ggml_harness_backends::context::Context;
 use ggml_harness_backends::source;
 use ggml_harness_oracle::case::Case;
 use ggml_harness_oracle::formats::Codebooks;
-use ggml_harness_oracle::generate::Support;
 use ggml_harness_vocabulary::{CaseVerdict, During, Event, Failure, Result};
+
+use crate::known::Survey;
 
 pub use self::coverage::{uncovered_ops, uncovered_types};
 pub use self::filter::{CaseFilter, Shard};
@@ -61,15 +66,14 @@ impl Runner {
         Ok(Self { rules, codebooks, cancel: context.cancel.clone() })
     }
 
-    /// Gives what each subject does with each cell of the chosen ops. A run that is cancelled still
-    /// reports what it has found.
+    /// A run that is cancelled still reports what it has found.
     pub fn run(
         &self,
         subjects: &[Loaded],
         suite: &Suite,
         recording: Option<&RecordingWriter>,
         emit: &mut Emit,
-    ) -> Result<Vec<Support>> {
+    ) -> Result<Vec<Survey>> {
         stages::run(&Run::new(self, subjects, recording, emit)?, suite)
     }
 

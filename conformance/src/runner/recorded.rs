@@ -1,4 +1,5 @@
-//! The stage that takes the place of all others for a recording: exactly its cases are judged.
+//! The stage that takes the place of all others when a subject or its base is a recording: exactly the
+//! recorded cases are judged.
 
 use std::collections::HashSet;
 
@@ -14,7 +15,11 @@ impl Stages<'_, '_> {
     pub(super) fn judge_recorded(&self) -> Result<()> {
         let (mut units, mut shrunk) = (Vec::new(), HashSet::new());
         for (subject, rules) in self.run.subjects.iter().enumerate() {
-            for (number, entry) in rules.loaded.recorded().into_iter().flat_map(|it| &it.entries).enumerate()
+            let (own, of_base) =
+                (rules.loaded.recorded(), rules.base.as_ref().and_then(|it| it.loaded.recorded()));
+            let of_base = of_base.into_iter().flat_map(|answers| &answers.entries);
+            let only_of_base = of_base.filter(|entry| own.is_none_or(|own| !own.has(&entry.case)));
+            for (number, entry) in own.into_iter().flat_map(|it| &it.entries).chain(only_of_base).enumerate()
             {
                 match &entry.role {
                     Some(Role::Smallest { of, .. }) => drop(shrunk.insert((subject, of))),
@@ -26,7 +31,8 @@ impl Stages<'_, '_> {
             }
         }
         self.each("recorded cases", &units, |lane, &(subject, number, entry)| {
-            if self.run.is_cancelled() {
+            let is_recorded = self.run.subjects[subject].loaded.recorded().is_some();
+            if self.run.is_cancelled() || !(is_recorded || self.takes(subject, entry.case.op)) {
                 return Ok(());
             }
             let prepared = lane.prepare_named(&entry.case)?;

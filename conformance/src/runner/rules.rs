@@ -1,18 +1,22 @@
 //! How cases are judged, whichever they are, and what of that applies to one subject.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use ggml_harness_backends::subject::Subject;
+use ggml_harness_matrices::Backend;
 use ggml_harness_oracle::case::Case;
-use ggml_harness_oracle::generate::CellState;
 use ggml_harness_oracle::judge::{Judge, Judgement, Judges};
 use ggml_harness_oracle::numbers::Precision;
 use ggml_harness_vocabulary::{Failure, Result, Verdict};
 
-use super::Runner;
+use super::base::Steadiness;
+use super::{Runner, locked};
 use crate::Loaded;
-use crate::known::{Baseline, Expectations};
+use crate::known::{Baseline, Expectations, Symptom};
 
 pub struct Rules {
     pub expectations: Expectations,
@@ -40,8 +44,10 @@ pub enum Excuses {
     Known,
     /// Nothing does.
     None,
-    /// Expectations do, and so does any abort of a probe, since the baseline is being rewritten.
+    /// Every failure is known, since it is being written into the baseline.
     NewBaseline,
+    /// Expectations do, and so does any abort of a probe. A built-in baseline holds nothing but cells.
+    NewCells,
 }
 
 /// Why a failure is known.
@@ -50,13 +56,22 @@ pub(super) enum Excuse {
     /// By its position among the run's expectations.
     Expectation(usize),
     Baseline,
+    /// The base fails so too.
+    Base,
 }
 
 pub(super) struct SubjectRules<'a> {
     pub loaded: &'a Loaded,
     pub judges: Judges<'a>,
     pub baseline: Baseline,
+    /// ggml's constructors are the same for every backend, so the CPU's baseline says what they accept.
+    cpu_baseline: Baseline,
+    pub base: Option<Box<Self>>,
     excuses: Excuses,
+    /// Whether a defect's witness still fails, by the defect's position.
+    witnessed: Mutex<BTreeMap<usize, bool>>,
+    /// For a base, by op.
+    steadiness: Mutex<BTreeMap<&'static str, Steadiness>>,
 }
 
 impl<'a> SubjectRules<'a> {
@@ -75,23 +90,80 @@ impl<'a> SubjectRules<'a> {
             passes_modelled_nodes: rules.excuses != Excuses::None,
         };
         let baseline = Baseline::for_subject(subject, rules.baseline_folder.as_deref())?;
-        Ok(Self { loaded, judges, baseline, excuses: rules.excuses })
+        let cpu_baseline = Baseline::for_subject(&subject.host(), rules.baseline_folder.as_deref())?;
+        let base = loaded.base.as_ref().map(|base| Self::new(runner, base).map(Box::new)).transpose()?;
+        let (witnessed, steadiness) = Default::default();
+        Ok(Self {
+            loaded,
+            judges,
+            baseline,
+            cpu_baseline,
+            base,
+            excuses: rules.excuses,
+            witnessed,
+            steadiness,
+        })
     }
 
     pub fn subject(&self) -> &'a Subject {
         &self.loaded.subject
     }
 
+    /// The judges, without the defects that have turned out to be fixed.
+    pub fn current_judges(&self) -> Cow<'_, Judges<'a>> {
+        let mut judges = Cow::Borrowed(&self.judges);
+        for (&position, _) in locked(&self.witnessed).iter().filter(|(_, is_there)| !**is_there) {
+            let Judges { device, host, .. } = judges.to_mut();
+            [device, host]
+                .into_iter()
+                .for_each(|judge| judge.defects.retain(|it| it.id().position != position));
+        }
+        judges
+    }
+
+    pub fn has_defect(&self, position: usize) -> bool {
+        self.judges.device.defects.iter().any(|defect| defect.id().position == position)
+    }
+
+    /// A server's threads and scratch memory are not the case's, so a witness may pass there.
+    pub fn tries_witnesses(&self) -> bool {
+        self.excuses != Excuses::None && self.subject().backend != Backend::Rpc
+    }
+
+    /// Nothing until the defect's witness has been tried.
+    pub fn is_defect_there(&self, position: usize) -> Option<bool> {
+        let can_be_tried = self.tries_witnesses() && self.has_defect(position);
+        locked(&self.witnessed).get(&position).copied().or((!can_be_tried).then_some(true))
+    }
+
+    pub fn settle_defect(&self, position: usize, is_there: bool) {
+        locked(&self.witnessed).entry(position).or_insert(is_there);
+    }
+
+    pub fn steadiness<T>(&self, op: &'static str, access: impl FnOnce(&mut Steadiness) -> T) -> T {
+        access(locked(&self.steadiness).entry(op).or_default())
+    }
+
+    /// Whether the baseline shows that this ggml's constructors must take the case.
+    pub fn was_constructed(&self, case: &Case) -> bool {
+        let is_held = matches!(self.excuses, Excuses::Known | Excuses::None) && self.base.is_none();
+        is_held && case.buffer().is_none() && self.cpu_baseline.has_working(&self.subject().host(), case)
+    }
+
     /// The judge looks for a known defect even when nothing is excused, so that a run's cases stay the same.
     pub fn excuse(&self, case: &Case, judgement: &Judgement) -> Option<Excuse> {
-        let aborts_in_baseline = || {
-            let states = self.baseline.states(self.subject(), case);
-            states.is_some_and(|states| states.touched_by(case).any(|state| state == CellState::Aborts))
+        let (subject, verdict) = (self.subject(), judgement.verdict);
+        let is_in_baseline = || {
+            let listed = self.baseline.failures(subject).filter(|_| self.excuses == Excuses::Known);
+            verdict == Verdict::Abort
+                && self.excuses != Excuses::NewBaseline
+                && self.baseline.has_aborting(subject, case)
+                || listed.is_some_and(|listed| listed.excuses(case, &Symptom::of(judgement)))
         };
         match judgement.defect {
-            _ if self.excuses == Excuses::None => None,
+            _ if self.excuses == Excuses::None || !verdict.is_finding() => None,
             Some(defect) => Some(Excuse::Expectation(defect.position)),
-            None => (judgement.verdict == Verdict::Abort && aborts_in_baseline()).then_some(Excuse::Baseline),
+            None => is_in_baseline().then_some(Excuse::Baseline),
         }
     }
 }

@@ -6,20 +6,19 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Instant;
 
-use ggml_harness_matrices::Backend;
 use ggml_harness_oracle::case::Case;
 use ggml_harness_oracle::generate::{Stream, Support};
-use ggml_harness_oracle::judge::Judgement;
 use ggml_harness_oracle::op::Op;
 use ggml_harness_oracle::ops;
-use ggml_harness_vocabulary::{Event, Failure, Finding, Result, Verdict};
+use ggml_harness_vocabulary::{Event, Failure, Finding, Result};
 
 use super::cells::Cells;
 use super::findings::{Groups, Provenance};
-use super::lane::{Attempt, Lane};
-use super::rules::Excuse;
-use super::{Excuses, Run, Suite, locked, uncovered_ops, uncovered_types};
-use crate::recording::Role;
+use super::lane::Lane;
+use super::seat::Attempt;
+use super::{Run, Suite, locked};
+use crate::Loaded;
+use crate::known::Survey;
 
 /// Random cases of one op that a lane takes at a time.
 const BATCH: u64 = 32;
@@ -34,13 +33,12 @@ pub(super) struct Stages<'r, 'a> {
     /// Its threads outlive the stages, and so do the workers that they start.
     pool: rayon::ThreadPool,
     lanes: Vec<Mutex<Lane<'r, 'a>>>,
-    groups: Mutex<Groups>,
+    pub groups: Mutex<Groups>,
+    pub surveys: Mutex<Vec<Survey>>,
 }
 
-pub(super) fn run(run: &Run, suite: &Suite) -> Result<Vec<Support>> {
+pub(super) fn run(run: &Run, suite: &Suite) -> Result<Vec<Survey>> {
     for subject in run.subjects.iter().map(|rules| rules.subject()) {
-        let (ops, types) = (uncovered_ops(subject), uncovered_types(subject));
-        run.emit(Event::Uncovered { variant: subject.variant.clone(), ops, types });
         run.recording.inspect(|recording| recording.add_header(subject));
     }
     let pool = rayon::ThreadPoolBuilder::new().num_threads(suite.jobs).build();
@@ -50,13 +48,24 @@ pub(super) fn run(run: &Run, suite: &Suite) -> Result<Vec<Support>> {
         pool: pool.map_err(|cause| Failure::Machine(format!("cannot start the judging threads: {cause}")))?,
         lanes: (0..suite.jobs).map(|_| Mutex::new(Lane::new(run))).collect(),
         groups: Mutex::default(),
+        surveys: Mutex::new(run.subjects.iter().map(|_| Survey::default()).collect()),
     };
-    let support = match run.subjects.iter().any(|rules| rules.loaded.recorded().is_some()) {
+    let is_recorded = |loaded: &Loaded| loaded.recorded().is_some();
+    let support = match run
+        .subjects
+        .iter()
+        .any(|it| is_recorded(it.loaded) || it.loaded.base.as_deref().is_some_and(is_recorded))
+    {
         true => stages.judge_recorded().map(|()| Vec::new())?,
         false => stages.generate()?,
     };
     stages.triage()?;
-    Ok(support)
+    let mut surveys = std::mem::take(&mut *locked(&stages.surveys));
+    for (subject, survey) in surveys.iter_mut().enumerate() {
+        survey.uncovered = stages.report_coverage(subject, support.get(subject));
+    }
+    surveys.iter_mut().zip(support).for_each(|(survey, support)| survey.support = support);
+    Ok(surveys)
 }
 
 impl<'r, 'a> Stages<'r, 'a> {
@@ -110,7 +119,7 @@ impl<'r, 'a> Stages<'r, 'a> {
         Ok(results.into_values().collect())
     }
 
-    fn takes(&self, subject: usize, op: &Op) -> bool {
+    pub(super) fn takes(&self, subject: usize, op: &Op) -> bool {
         locked(&self.groups).hangs(subject, op.name) < MOST_HANGS
     }
 
@@ -133,73 +142,6 @@ impl<'r, 'a> Stages<'r, 'a> {
             }
         }
         Ok(attempts)
-    }
-
-    /// Makes an attempt one of the run's cases.
-    pub(super) fn count(&self, subject: usize, case: &Case, provenance: Provenance, mut attempt: Attempt) {
-        let role = match provenance {
-            Provenance::Probe(..) => {
-                self.hold_probe_to_baseline(subject, case, &mut attempt);
-                Some(Role::Probe)
-            }
-            Provenance::Witness(position) => {
-                self.hold_witness_to_expectation(subject, position, &mut attempt);
-                Some(Role::Witness(self.run.runner.rules.expectations[position].id().to_owned()))
-            }
-            Provenance::Drawn { .. } | Provenance::Named(_) => None,
-        };
-        self.run.save_answers(subject, case, role, &mut attempt);
-        self.run.emit_verdict(subject, case, &attempt);
-        if attempt.judgement.verdict.is_finding() {
-            locked(&self.groups).add(subject, case, provenance, attempt);
-        }
-    }
-
-    /// The cases that the user or a definition names, and the witnesses of the expectations.
-    fn run_listed(&self) -> Result<()> {
-        let filter = &self.suite.filter;
-        let always = filter.ops.iter().flat_map(|op| op.always());
-        let named: Vec<Case> = filter.cases.iter().cloned().chain(always).collect();
-        let all: Vec<usize> = (0..self.run.subjects.len()).collect();
-        let mut units: Vec<_> = named
-            .iter()
-            .enumerate()
-            .map(|(number, case)| (Provenance::Named(number), case, all.clone()))
-            .collect();
-        for (subject, rules) in self.run.subjects.iter().enumerate() {
-            // A server's threads and scratch memory are not the case's, so a witness may pass there.
-            if self.run.runner.rules.excuses == Excuses::None || rules.subject().backend == Backend::Rpc {
-                continue;
-            }
-            let defects = rules.judges.device.defects.iter().filter(|it| filter.has_op(it.witness.op.name));
-            units.extend(
-                defects.map(|it| (Provenance::Witness(it.id().position), &it.witness, vec![subject])),
-            );
-        }
-        units.retain(|(_, case, _)| filter.owns(case.op, 0) && filter.matches(case));
-
-        self.each("witnesses", &units, |lane, (provenance, case, subjects)| {
-            let prepared = lane.prepare_named(case)?;
-            for &subject in subjects.iter().filter(|&&it| self.takes(it, case.op) && !self.run.is_cancelled())
-            {
-                if let Some(attempt) = lane.attempt(&prepared, subject, 0)? {
-                    self.count(subject, case, *provenance, attempt);
-                }
-            }
-            Ok(())
-        })?;
-        Ok(())
-    }
-
-    /// On the pinned source a witness that passes means that its expectation is wrong.
-    fn hold_witness_to_expectation(&self, subject: usize, position: usize, attempt: &mut Attempt) {
-        if matches!(attempt.judgement.verdict, Verdict::Pass | Verdict::Inconclusive) {
-            let message =
-                format!("the witness of `{}` passes", self.run.runner.rules.expectations[position].id());
-            let is_pinned = self.run.subjects[subject].subject().source.is_pinned();
-            attempt.judgement = Judgement::new(Verdict::Fixed, message);
-            attempt.excuse = (!is_pinned).then_some(Excuse::Expectation(position));
-        }
     }
 
     /// Round `n` continues each op's stream where round `n - 1` ended.

@@ -7,7 +7,8 @@ use ggml_harness_oracle::shrink::shrink;
 use ggml_harness_vocabulary::{Failure, Finding, Result, Verdict};
 
 use super::findings::Group;
-use super::lane::{Attempt, Lane};
+use super::lane::Lane;
+use super::seat::Attempt;
 use crate::recording::{Answers, Role};
 
 /// A race does not show in every run.
@@ -21,7 +22,8 @@ const SHRINKING_TIME: Duration = Duration::from_secs(30);
 fn is_same_failure(original: &Attempt, other: &Attempt) -> bool {
     let (a, b) = (&original.judgement, &other.judgement);
     a.verdict == b.verdict
-        && original.excuse == other.excuse
+        && (original.excuse, original.written_defect()) == (other.excuse, other.written_defect())
+        && original.base.map(Verdict::is_skip) == other.base.map(Verdict::is_skip)
         && a.graph_fault() == b.graph_fault()
         && (a.verdict != Verdict::Abort || a.message == b.message || a.graph.is_some())
 }
@@ -33,7 +35,8 @@ impl Lane<'_, '_> {
         let verdict = group.attempt.judgement.verdict;
         // A known failure is shown by its witness, which is small already.
         if group.attempt.excuse.is_some()
-            || matches!(verdict, Verdict::Fixed | Verdict::Dropped)
+            || verdict == Verdict::Fixed
+            || verdict == Verdict::Dropped && group.attempt.base.is_none()
             || self.run.is_cancelled()
         {
             return Ok(as_seen);
@@ -44,7 +47,9 @@ impl Lane<'_, '_> {
         if self.failure_after(&[], subject, group)?.is_none() {
             return self.trace_to_earlier_cases(subject, group, as_seen);
         }
-        if !may_shrink {
+        // A recorded base has no answer to a smaller case.
+        let base = self.run.subjects[subject].base.as_ref();
+        if !may_shrink || base.is_some_and(|base| base.loaded.recorded().is_some()) {
             return Ok(as_seen);
         }
 

@@ -17,6 +17,8 @@ pub struct CaseVerdict {
     pub case: String,
     pub verdict: Verdict,
     pub known: bool,
+    /// In a run against a base, the verdicts on the base and on the candidate alone.
+    pub sides: Option<[Verdict; 2]>,
     /// Why it was skipped, or what went wrong.
     pub message: String,
     /// The largest error as a share of its bound; 0 where nothing was compared.
@@ -50,6 +52,11 @@ pub enum Event {
     },
     /// Sent after the last `Judged`, in a stable order.
     Finding(Box<Finding>),
+    /// Something that a reader of the variant's results must know.
+    Remark {
+        variant: String,
+        text: String,
+    },
     /// Ops and types that the subject's ggml has and no definition covers.
     Uncovered {
         variant: String,

@@ -27,8 +27,14 @@ pub struct Finding {
     /// The smallest case that fails this way. `mismatch` and `message` describe it.
     pub case: String,
     pub verdict: Verdict,
-    /// An expectation or the baseline covers it.
+    /// An expectation, the baseline or the base covers it.
     pub known: bool,
+    /// In a run against a base, the verdicts of the case on the base and on the candidate alone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sides: Option<[Verdict; 2]>,
+    /// The case gives other answers from one run to the next.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unsteady: bool,
     /// The generated case that `case` was shrunk from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub original: Option<String>,
@@ -51,14 +57,16 @@ pub struct Finding {
 }
 
 impl Finding {
-    /// A finding about a variant's build, which stands where an op's would in the reports.
-    pub fn unguarded(variant: &str, message: String) -> Self {
+    /// A finding that no case shows, since it is about a build or about an op that has no cases.
+    pub fn about(variant: &str, topic: Topic, verdict: Verdict, message: String) -> Self {
         Self {
             variant: variant.to_owned(),
-            op: Topic::Build,
-            case: format!("{}()", Topic::Build.name()),
-            verdict: Verdict::Unguarded,
+            case: format!("{}()", topic.name()),
+            op: topic,
+            verdict,
             known: false,
+            sides: None,
+            unsteady: false,
             original: None,
             count: 1,
             phase: None,
@@ -93,6 +101,7 @@ pub enum Topic {
 #[serde(rename_all = "snake_case")]
 pub enum KnownAs {
     Baseline,
+    Base,
     /// By its id.
     #[serde(untagged)]
     Expectation(String),

@@ -13,7 +13,7 @@ pub enum Verdict {
     Inconclusive,
     /// `supports_op` said no.
     Declined,
-    /// A constructor asserted, so the input is outside ggml's contract.
+    /// A constructor asserted on types or layouts that are outside ggml's contract.
     Refused,
     /// This ggml lacks the constructor, the type or the buffer type.
     Absent,
@@ -23,19 +23,23 @@ pub enum Verdict {
     OutOfBounds,
     /// The same inputs gave different bits.
     Nondeterministic,
-    /// ggml asserted after `supports_op` said yes.
+    /// ggml asserted on a valid case.
     Abort,
     /// The worker died with no message from ggml.
     Crash,
     Hang,
     /// Allocation or compute returned a failure status.
     Error,
-    /// The baseline says that this ran, and now it is declined or refused.
+    /// The base or the baseline computed it, and now it is skipped.
     Dropped,
-    /// The witness of an expectation passed.
+    /// The witness of an expectation passed, or a case that fails on the base no longer does.
     Fixed,
     /// A build that a guard must refuse had another outcome.
     Unguarded,
+    /// Within its bound, and clearly worse than the base on the same bytes.
+    LessAccurate,
+    /// ggml has an op or a type that no case exercises.
+    Uncovered,
 }
 
 impl Verdict {
@@ -56,7 +60,18 @@ impl Verdict {
             Self::Dropped => "dropped",
             Self::Fixed => "fixed",
             Self::Unguarded => "unguarded",
+            Self::LessAccurate => "less_accurate",
+            Self::Uncovered => "uncovered",
         }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::deserialize(serde::de::value::StrDeserializer::<serde::de::value::Error>::new(name)).ok()
+    }
+
+    /// It was computed, and nothing is wrong with it.
+    pub fn is_right(self) -> bool {
+        matches!(self, Self::Pass | Self::Inconclusive)
     }
 
     /// The backend was never asked to compute.
@@ -65,7 +80,7 @@ impl Verdict {
     }
 
     pub fn is_finding(self) -> bool {
-        !self.is_skip() && !matches!(self, Self::Pass | Self::Inconclusive)
+        !self.is_skip() && !self.is_right()
     }
 }
 

@@ -61,6 +61,10 @@ impl RecordBuilder {
         &self.record
     }
 
+    pub fn set_base(&mut self, base: &Self) {
+        self.record.header.base = Some(base.record.header.source.clone());
+    }
+
     /// For what a command adds to the header, such as its seed.
     pub fn header_mut(&mut self) -> &mut Header {
         &mut self.record.header
@@ -93,6 +97,10 @@ impl RecordBuilder {
         self.record.findings.push(finding);
     }
 
+    pub fn findings_mut(&mut self) -> &mut [Finding] {
+        &mut self.record.findings
+    }
+
     pub fn add(&mut self, event: &Event) {
         match event {
             Event::Progress { .. } => {}
@@ -101,6 +109,7 @@ impl RecordBuilder {
                 self.variant_mut(variant).graphs.insert(case.clone(), facts.clone());
             }
             Event::Finding(finding) => self.add_finding(Finding::clone(finding)),
+            Event::Remark { variant, text } => self.variant_mut(variant).notes.push(text.clone()),
             Event::Uncovered { variant, ops, types } => {
                 let variant = self.variant_mut(variant);
                 variant.uncovered_ops.extend(ops.iter().cloned());

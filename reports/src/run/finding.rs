@@ -1,8 +1,8 @@
 //! How a finding is shown, in every report.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use ggml_harness_vocabulary::{Finding, Topic};
+use ggml_harness_vocabulary::{Finding, KnownAs, Topic, Verdict};
 
 use super::overview::{counted, listed};
 use super::{Header, RunRecord};
@@ -111,16 +111,20 @@ impl<'a> Group<'a> {
 /// `variant` is any on which the finding is the same.
 pub(super) fn replay_command(header: &Header, finding: &Finding, variant: &str) -> String {
     let mut words = vec![line(&header.program)];
-    // A guard is tried by building, so there is no case to replay.
-    if finding.op == Topic::Build {
+    // A guard is tried by building, and an uncovered op has no case either.
+    if finding.op == Topic::Build || finding.verdict == Verdict::Uncovered {
         words.push("ci".to_owned());
     } else {
         words.push("replay".to_owned());
         words.extend(finding.after.iter().chain([&finding.case]).map(|case| shell_word(case)));
     }
+    // A failure of the candidate's own shows without the base, which would only have to be built.
+    let needs_base = finding.sides.is_none_or(|[_, own]| !own.is_finding());
+    let base = header.base.as_ref().filter(|_| needs_base);
     let flags = [
         ("--variant", Some(variant)),
         ("--source", header.source.argument.as_deref()),
+        ("--base", base.map(|base| base.argument.as_deref().unwrap_or("pinned"))),
         ("--matrix", header.matrix_argument.as_deref()),
     ];
     for (flag, value) in flags {
@@ -137,17 +141,29 @@ fn reads_the_same(a: &Finding, b: &Finding) -> bool {
     a.variant != b.variant && a_as_b == *b
 }
 
-/// A line for the written expectations and one for the baseline, whatever their size.
+/// A line each for what the base, the written expectations and the baseline excuse, whatever their size.
 pub(super) fn known_lines(record: &RunRecord) -> Vec<String> {
-    let known = record.findings.iter().filter(|finding| finding.known);
-    let (written, baseline): (Vec<_>, Vec<_>) = known.partition(|finding| finding.expectation().is_some());
-    let describe = |findings: &[&Finding], noun| {
+    let mut kinds: BTreeMap<_, Vec<&Finding>> = BTreeMap::new();
+    for finding in record.findings.iter().filter(|it| it.known && it.verdict != Verdict::Fixed) {
+        let kind = match finding.known_as {
+            _ if record.header_of(&finding.variant).base.is_some() => (0, "inherited finding"),
+            Some(KnownAs::Expectation(_)) => (1, "expectation"),
+            _ => (2, "baseline finding"),
+        };
+        kinds.entry(kind).or_default().push(finding);
+    }
+    let describe = |((_, noun), findings): ((u8, &str), Vec<&Finding>)| {
         let distinct: BTreeSet<_> = findings.iter().map(|f| f.expectation().unwrap_or(&f.case)).collect();
         let ops: BTreeSet<_> = findings.iter().map(|f| f.op.name()).collect();
         let cases = counted(findings.iter().map(|f| f.count).sum(), "case");
         format!("{} ({cases}) in {}", counted(distinct.len() as u64, noun), listed(&ops, 6))
     };
-    let kinds = [(written, "expectation"), (baseline, "baseline finding")];
-    let present = kinds.iter().filter(|(findings, _)| !findings.is_empty());
-    present.map(|(findings, noun)| describe(findings, noun)).collect()
+    kinds.into_iter().map(describe).collect()
+}
+
+/// The known defects that are gone, and the ops in which only the base fails.
+pub(super) fn fixed_line(record: &RunRecord) -> Option<String> {
+    let fixed = record.findings.iter().filter(|it| it.known && it.verdict == Verdict::Fixed);
+    let names: BTreeSet<&str> = fixed.map(|it| it.expectation().unwrap_or(it.op.name())).collect();
+    (!names.is_empty()).then(|| listed(&names, 12))
 }

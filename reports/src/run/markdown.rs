@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use ggml_harness_vocabulary::Finding;
 
 use super::RunRecord;
-use super::finding::{Group, known_lines};
-use super::overview::{COLUMNS, headline, listed, remarks, row, settings};
+use super::finding::{Group, fixed_line, known_lines};
+use super::overview::{COLUMNS, base_hint, headline, listed, remarks, row, settings};
 use crate::escape::{clip, markdown_block, markdown_cell, markdown_span};
 
 /// GitHub drops a step's summary that is over 1 MiB. Each of the five lists gets this much, so
@@ -31,9 +31,11 @@ pub fn render(record: &RunRecord) -> String {
         sections.push("### New findings\n".to_owned());
         sections.push(capped(new.iter().map(|group| markdown_block(&group.text()))));
     }
+    sections.extend(base_hint(record).map(|hint| span(&format!("hint: {hint}")) + "\n"));
+    sections.extend(fixed_line(record).map(|fixed| format!("### Fixed\n\n{}", bullet(&fixed))));
 
     let known = known_lines(record);
-    if !known.is_empty() {
+    if record.findings.iter().any(|finding| finding.known) {
         sections.extend([
             "### Known findings\n".to_owned(),
             known.iter().map(bullet).collect(),

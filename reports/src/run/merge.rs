@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use ggml_harness_vocabulary::{During, Failure, Finding, Result, ensure};
 
-use super::{Header, RunRecord, Shard, State, Terms, VariantRecord};
+use super::{Header, RunRecord, Shard, Source, State, Terms, VariantRecord};
 
 /// One variant as one record has it.
 struct Part<'a> {
@@ -76,14 +76,16 @@ fn check_same_run(parts: &[Part]) -> Result<()> {
 }
 
 /// What chooses and judges the cases, where the record says. Paths may differ from machine to machine.
-fn settings(&Part { header, variant, .. }: &Part) -> [(&'static str, Option<String>); 13] {
+fn settings(&Part { header, variant, .. }: &Part) -> [(&'static str, Option<String>); 14] {
     let (source, terms) = (&header.source, header.terms.as_ref());
+    let hashed = |it: &Source| format!("ggml {} with hash {}", it.version, it.content_hash);
     let cases =
         |it: &Terms| format!("{}{}", it.cases, if it.spares_slow_variants { "" } else { " by --cases" });
     let budget = |it: &Terms| it.budget_ms.map_or("none".to_owned(), |ms| format!("{ms} ms"));
     [
         ("seed", Some(header.seed.to_string())),
-        ("source", Some(format!("ggml {} with hash {}", source.version, source.content_hash))),
+        ("source", Some(hashed(source))),
+        ("base", Some(header.base.as_ref().map_or("none".to_owned(), hashed))),
         ("version of ggml-harness", Some(header.tool_version.clone())),
         ("profile", Some(header.profile.clone())),
         ("filters", Some(header.filters.to_string())),

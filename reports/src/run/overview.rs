@@ -49,14 +49,9 @@ pub fn headline(record: &RunRecord) -> String {
 pub fn settings(header: &Header) -> String {
     let Header { source, profile, seed, .. } = header;
     let filters = header.filters.to_string();
-    let named = format!("ggml {}", source.version);
-    let described = if source.description.starts_with(&named) {
-        source.description.clone()
-    } else {
-        format!("{named} ({})", source.description)
-    };
     let parts = [
-        Some(described),
+        Some(source.to_string()),
+        header.base.as_ref().map(|base| format!("against {base}")),
         Some(format!("profile {profile}")),
         Some(format!("seed {seed}")),
         header.shard.map(|shard| format!("shard {shard}")),
@@ -112,6 +107,14 @@ pub fn remarks(record: &RunRecord) -> Vec<String> {
     }
     let sentence = |(remark, variants): (String, Vec<&str>)| format!("{}: {remark}", variants.join(", "));
     remarks.into_iter().map(sentence).collect()
+}
+
+/// For a run whose red may not be the change's.
+pub fn base_hint(record: &RunRecord) -> Option<&'static str> {
+    let is_alone = record.header.base.is_none() && !record.header.source.pinned;
+    (is_alone && record.outcome() == Conclusion::Findings).then_some(
+        "to fail only on what a change made worse, add --base with a git revision, a tree or a recording",
+    )
 }
 
 /// A share of a bound. Only an exact result is shown as 0%.

@@ -35,6 +35,9 @@ pub struct Header {
     pub seed: u64,
     pub profile: String,
     pub source: Source,
+    /// With one, only what is worse than on it is new.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<Source>,
     /// The value of `--matrix`.
     pub matrix_argument: Option<String>,
     pub filters: Filters,
@@ -59,15 +62,26 @@ pub struct Terms {
     pub baseline: Digest,
 }
 
-/// The ggml tree that was judged.
+/// A ggml tree that was judged.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Source {
     pub description: String,
     pub version: String,
     pub content_hash: String,
     pub pinned: bool,
-    /// The value of `--source`.
+    /// The value of `--source` or `--base`.
     pub argument: Option<String>,
+}
+
+/// Its description, with the version in front.
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let named = format!("ggml {}", self.version);
+        match self.description.starts_with(&named) {
+            true => f.write_str(&self.description),
+            false => write!(f, "{named} ({})", self.description),
+        }
+    }
 }
 
 /// The values of `-o`, `-b` and `-p`.

@@ -3,8 +3,8 @@
 use comfy_table::{CellAlignment, Table, presets};
 
 use super::RunRecord;
-use super::finding::{Group, known_lines};
-use super::overview::{COLUMNS, headline, remarks, row, settings};
+use super::finding::{Group, fixed_line, known_lines};
+use super::overview::{COLUMNS, base_hint, headline, remarks, row, settings};
 use crate::escape::{clip, line};
 
 const SHOWN_FINDINGS: usize = 10;
@@ -22,10 +22,12 @@ pub fn terminal_summary(record: &RunRecord) -> String {
         paragraphs.push(format!("... and {} more, in index.html and run.json\n", new.len() - SHOWN_FINDINGS));
     }
 
-    paragraphs.push(known_lines(record).iter().map(|known| one_line("known: ", known)).collect());
+    let known: String = known_lines(record).iter().map(|known| one_line("known: ", known)).collect();
+    paragraphs.push(known + &fixed_line(record).map_or(String::new(), |fixed| one_line("fixed: ", &fixed)));
     let problems: String =
         record.problems().iter().map(|problem| one_line("error: ", &problem.to_string())).collect();
-    paragraphs.push(problems + &one_line("", &headline(record)));
+    let hint = base_hint(record).map_or(String::new(), |hint| one_line("hint: ", hint));
+    paragraphs.push(problems + &hint + &one_line("", &headline(record)));
     paragraphs.retain(|paragraph| !paragraph.is_empty());
     paragraphs.join("\n")
 }

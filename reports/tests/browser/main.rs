@@ -85,6 +85,7 @@ fn run(variants: usize, ops: &[&'static str], cases: usize, findings: usize, mes
                 case,
                 verdict,
                 known,
+                sides: None,
                 message,
                 bound_used,
             };

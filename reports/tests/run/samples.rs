@@ -36,6 +36,7 @@ pub fn judged(variant: &str, seed: u32, verdict: Verdict) -> CaseVerdict {
         case: format!("CLAMP(type=f32,seed={seed})"),
         verdict,
         known: false,
+        sides: None,
         message: String::new(),
         bound_used: 0.0,
     }
@@ -48,6 +49,8 @@ pub fn wrong(variant: &str, length: usize) -> Finding {
         case: format!("CLAMP(type=f32,ne=[{length},1,1,1])"),
         verdict: Verdict::Wrong,
         known: false,
+        sides: None,
+        unsteady: false,
         original: None,
         count: 1,
         phase: None,

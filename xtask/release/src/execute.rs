@@ -290,7 +290,7 @@ impl Installation<'_> {
         };
         let compiler = claims.compilers.get(variant.backend.name()).cloned().unwrap_or_default();
         let subject = Subject::new(&BuildFacts { variant, kernels, compiler, source }, &hello, device);
-        let loaded = Loaded { subject, access: Access::Worker(launch) };
+        let loaded = Loaded::new(subject, Access::Worker(launch));
         let (mut passed, checked, context) = (0, &mut self.cases, self.runner.context);
         self.case_runner.replay(&[loaded], &cases(), &mut |event| match event {
             Event::Judged(judged) => passed += usize::from(judged.verdict == Verdict::Pass),

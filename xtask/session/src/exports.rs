@@ -2,10 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use ggml_harness_conformance::known::Baseline;
+use ggml_harness_conformance::known::{Baseline, Survey};
 use ggml_harness_conformance::runner::{CaseFilter, Runner};
 use ggml_harness_oracle::case::Case;
-use ggml_harness_oracle::generate::Support;
 use ggml_harness_oracle::numbers::Precision;
 use ggml_harness_oracle::standalone::{self, Setting};
 use ggml_harness_reports::file::write_atomically;
@@ -18,10 +17,10 @@ impl Session {
     pub fn update_baselines(
         &self,
         folder: &Path,
-        support: &[Support],
+        surveys: &[Survey],
         filter: &CaseFilter,
     ) -> Result<Vec<PathBuf>> {
-        let found: Vec<_> = self.subjects.iter().map(|loaded| &loaded.subject).zip(support).collect();
+        let found: Vec<_> = self.subjects.iter().map(|loaded| &loaded.subject).zip(surveys).collect();
         let write = |(name, baseline): (String, Baseline)| {
             let path = folder.join(name);
             write_atomically(&path, baseline.to_string()).map(|()| path)

@@ -3,6 +3,7 @@
 //! A [`Choice`] gives a [`Plan`], which is plain data. [`Session::open`] is the one way from there to
 //! loaded subjects.
 
+mod base;
 pub mod bisect;
 mod build;
 pub mod compare;

@@ -9,13 +9,13 @@ use ggml_harness_backends::source::Source;
 use ggml_harness_backends::subject::{BuildFacts, CpuKernels, Subject, steady_description};
 use ggml_harness_backends::worker::{self, Launch};
 use ggml_harness_backends::{backend, platform};
+use ggml_harness_conformance::known::Survey;
 use ggml_harness_conformance::recording::{Recording, RecordingWriter};
 use ggml_harness_conformance::runner::{Runner, Suite};
 use ggml_harness_conformance::{Access, Loaded};
 use ggml_harness_matrices::Variant;
-use ggml_harness_oracle::generate::Support;
 use ggml_harness_reports::run::{self, Header, RecordBuilder, State};
-use ggml_harness_vocabulary::{Event, Failure, Finding, Result};
+use ggml_harness_vocabulary::{Event, Failure, Finding, Result, Topic, Verdict};
 
 use crate::terms::{definition, terms};
 use crate::{Input, Plan};
@@ -89,35 +89,39 @@ impl Session {
     /// Fails unless every variant has a subject.
     pub(crate) fn whole(self, context: &Context) -> Result<Self> {
         context.stop_if_cancelled()?;
-        let record = self.record.so_far();
-        for run::VariantRecord { name, state, .. } in &record.variants {
-            let message = format!("{name} of {}: {}", record.header.source.description, state.label());
-            match state {
-                State::BuildFailed { .. } => return Err(Failure::Toolchain(message)),
-                State::DeviceMissing { reason } => {
-                    return Err(Failure::NothingRan(format!("{message}: {reason}")));
-                }
-                _ if self.subjects.iter().any(|loaded| loaded.subject.variant == *name) => {}
-                _ => return Err(Failure::NothingRan(message)),
+        for row in &self.record.so_far().variants {
+            if !self.subjects.iter().any(|loaded| loaded.subject.variant == row.name) {
+                return Err(self.lack_of(&row.name));
             }
         }
         Ok(self)
     }
 
-    /// The subject of this session that is the base of another session's.
-    pub(crate) fn base_of(&self, variant: &str) -> Result<&Loaded> {
+    pub(crate) fn subject(&self, variant: &str) -> Result<&Loaded> {
         let found = self.subjects.iter().find(|loaded| loaded.subject.variant == variant);
-        found.ok_or_else(|| Failure::NothingRan(format!("the base has no {variant}")))
+        found.ok_or_else(|| self.lack_of(variant))
     }
 
-    /// Runs the suite into the record. Gives what each subject does with each cell.
+    /// Why a variant has no subject.
+    fn lack_of(&self, variant: &str) -> Failure {
+        let record = self.record.so_far();
+        let row = record.variant(variant).or_else(|| record.variant(variant.split('@').next()?));
+        let said = |what: &str| format!("{variant} of {}: {what}", record.header.source.description);
+        match row.map(|row| &row.state) {
+            Some(state @ State::BuildFailed { .. }) => Failure::Toolchain(said(state.label())),
+            Some(state) => Failure::NothingRan(said(&state.to_string())),
+            None => Failure::NothingRan(said("it is not there")),
+        }
+    }
+
+    /// Runs the suite into the record. Gives what a baseline keeps of each subject.
     pub fn judge(
         &mut self,
         context: &Context,
         runner: &Runner,
         suite: &Suite,
         recording: Option<&RecordingWriter>,
-    ) -> Result<Vec<Support>> {
+    ) -> Result<Vec<Survey>> {
         self.record.header_mut().terms = Some(terms(suite, &runner.rules)?);
         for Loaded { subject, .. } in &self.subjects {
             self.record.variant_mut(&subject.variant).device_class = Some(subject.device_class().to_owned());
@@ -174,7 +178,7 @@ impl Session {
             (row.device, row.state) = (by_driver.or(Some(description)), State::Loaded);
             let mut subject = Subject::new(&facts, &hello, device);
             subject.variant = name;
-            self.subjects.push(Loaded { subject, access: Access::Worker(launch.clone()) });
+            self.subjects.push(Loaded::new(subject, Access::Worker(launch.clone())));
         }
         Ok(())
     }
@@ -204,7 +208,9 @@ impl Session {
         match &build.result {
             BuildResult::Built(_) => {}
             BuildResult::Refused(message) => row.state = State::Refused { message: message.clone() },
-            BuildResult::Unguarded(what) => self.record.add_finding(Finding::unguarded(name, what.clone())),
+            BuildResult::Unguarded(what) => {
+                self.record.add_finding(Finding::about(name, Topic::Build, Verdict::Unguarded, what.clone()))
+            }
         }
     }
 

@@ -56,7 +56,7 @@ pub fn measure(context: &Context, runner: &Runner, plans: &[Plan; 2], setup: &Se
         let is_its_own = |it: &&Variant| it.name == *name || name.split('@').next() == Some(&it.name);
         let variant = plans[1].variants.iter().find(is_its_own).ok_or_else(missing)?;
         let benchmarks = setup.benchmarks(variant)?;
-        let sides = [base.base_of(name)?, loaded];
+        let sides = [base.subject(name)?, loaded];
         variants.push(Compared {
             name: name.clone(),
             device: built.device.clone().unwrap_or_default(),

@@ -93,6 +93,13 @@ impl JudgingArgs {
     }
 }
 
+#[derive(Debug, clap::Args)]
+pub struct Base {
+    /// Fail only on what is worse than on this ggml: a git revision, any kind of source, or `pinned`
+    #[arg(long, value_name = "SOURCE")]
+    pub base: Option<PathBuf>,
+}
+
 /// The arguments of a command that judges the subjects of one source.
 #[derive(Debug, clap::Args)]
 pub struct SessionArgs {
@@ -109,17 +116,26 @@ impl SessionArgs {
 
     /// The plans of `--base` and of `--source`.
     pub fn plans(&self, base: &Path, purpose: Purpose) -> Result<[Plan; 2]> {
-        let plan = self.plan(purpose)?;
-        Ok([plan.choice.base(base).plan(purpose)?, plan])
+        self.selection.choice(self.judging.backend.as_deref())?.plans(base, purpose)
+    }
+
+    /// The plans of `--source`, and of `--base` if it is given.
+    pub fn plan_against(&self, base: &Base, purpose: Purpose) -> Result<(Plan, Option<Plan>)> {
+        match &base.base {
+            Some(base) => self.plans(base, purpose).map(|[base, plan]| (plan, Some(base))),
+            None => Ok((self.plan(purpose)?, None)),
+        }
     }
 
     /// Under `--dry-run` it prints the plan and gives nothing.
-    pub fn open(&self, app: &App, plan: &Plan) -> Result<Option<(Session, Runner)>> {
+    pub fn open(&self, app: &App, plan: &Plan, base: Option<&Plan>) -> Result<Option<(Session, Runner)>> {
         let rules = self.judging.rules()?;
         if self.selection.dry_run {
+            base.iter().try_for_each(|base| app.print(format_args!("base: {}", base.input)))?;
             return app.print(describe(plan)).map(|()| None);
         }
         let mut session = Session::open(&app.context, plan)?;
+        base.iter().try_for_each(|base| session.set_base(&app.context, base))?;
         session.record.header_mut().expectations = !self.judging.no_expectations;
         Ok(Some((session, Runner::new(&app.context, rules)?)))
     }

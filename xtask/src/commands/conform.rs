@@ -13,7 +13,7 @@ use ggml_harness_vocabulary::{During, Failure, Result};
 use regex::Regex;
 
 use crate::app::App;
-use crate::arguments::judging::{FilterArgs, Jobs, SessionArgs, duration};
+use crate::arguments::judging::{Base, FilterArgs, Jobs, SessionArgs, duration};
 use crate::arguments::output::Output;
 use crate::exit::Exit;
 
@@ -23,6 +23,8 @@ const MOST_CASES: u64 = 1_000_000_000;
 pub struct Args {
     #[command(flatten)]
     session: SessionArgs,
+    #[command(flatten)]
+    base: Base,
     #[command(flatten)]
     filter: FilterArgs,
     #[command(flatten)]
@@ -39,8 +41,8 @@ pub struct Args {
     /// Run part I, from 1, of N. `report` merges the parts
     #[arg(long, value_name = "I/N", value_parser = shard)]
     shard: Option<Shard>,
-    /// Write what each cell does into the --baseline folder
-    #[arg(long, conflicts_with_all = ["no_expectations", "params", "shard"])]
+    /// Write what works and what fails into the --baseline folder, for later runs to be held to
+    #[arg(long, conflicts_with_all = ["no_expectations", "params", "shard", "base"])]
     update_baseline: bool,
     /// Also write the devices' answers to this file, which `--source FILE` judges again without them
     #[arg(long, value_name = "FILE")]
@@ -65,8 +67,8 @@ pub fn run(app: &App, args: &Args, purpose: Purpose) -> Result<Exit> {
     if !args.session.selection.dry_run {
         args.output.clear(&folder::RUN)?;
     }
-    let mut plan = args.session.plan(purpose)?;
-    args.refuse_what_a_recording_ignores(&plan)?;
+    let (mut plan, base) = args.session.plan_against(&args.base, purpose)?;
+    args.refuse_what_a_recording_ignores(&plan, base.as_ref())?;
     plan.profile.seed = args.seed.map_or(plan.profile.seed, Seed::Fixed);
     plan.profile.cases = args.cases.unwrap_or(plan.profile.cases);
     let suite = Suite {
@@ -83,31 +85,34 @@ pub fn run(app: &App, args: &Args, purpose: Purpose) -> Result<Exit> {
         args.output.folder()?;
         recording = args.record.as_deref().map(RecordingWriter::create).transpose()?;
     }
-    let Some((mut session, mut runner)) = args.session.open(app, &plan)? else { return Ok(Exit::Passed) };
-    if plan.origin().is_ok() {
+    let Some((mut session, mut runner)) = args.session.open(app, &plan, base.as_ref())? else {
+        return Ok(Exit::Passed);
+    };
+    if base.iter().chain([&plan]).all(|plan| plan.origin().is_ok()) {
         app.print(format_args!("seed {}", suite.seed))?;
     }
     runner.rules.baseline_folder.clone_from(&baseline_folder);
     if args.update_baseline {
-        runner.rules.excuses = Excuses::NewBaseline;
+        let is_built_in = baseline_folder == built_in_baselines();
+        runner.rules.excuses = if is_built_in { Excuses::NewCells } else { Excuses::NewBaseline };
     }
     args.describe_run(session.record.header_mut(), &suite);
     if let Some(path) = &args.list_cases {
         session.record.list_cases(path).map_err(Failure::into_usage)?;
     }
-    let support = session.judge(&app.context, &runner, &suite, recording.as_ref());
+    let surveys = session.judge(&app.context, &runner, &suite, recording.as_ref());
 
     // A run that broke off has results too, and they are never green.
-    let is_whole = support.is_ok() && !app.context.cancel.is_requested();
-    let baselines = match (&support, baseline_folder.filter(|_| args.update_baseline && is_whole)) {
-        (Ok(support), Some(folder)) => session.update_baselines(&folder, support, &suite.filter),
+    let is_whole = surveys.is_ok() && !app.context.cancel.is_requested();
+    let baselines = match (&surveys, baseline_folder.filter(|_| args.update_baseline && is_whole)) {
+        (Ok(surveys), Some(folder)) => session.update_baselines(&folder, surveys, &suite.filter),
         _ => Ok(Vec::new()),
     };
     let has_subjects = !session.subjects.is_empty();
     let recorded = recording.filter(|_| has_subjects).map(RecordingWriter::finish);
     let Finished { record, case_list } = session.record.finish(!is_whole);
     let exit = args.output.publish(app, &record)?;
-    support.and(case_list)?;
+    surveys.and(case_list)?;
     baselines?.iter().try_for_each(|path| app.print(format_args!("Baseline: {}", path.display())))?;
     if let Some((path, bytes)) = args.record.as_ref().zip(recorded.transpose()?) {
         app.print(format_args!("Recording: {} ({})", path.display(), indicatif::HumanBytes(bytes)))?;
@@ -121,8 +126,12 @@ pub fn run(app: &App, args: &Args, purpose: Purpose) -> Result<Exit> {
     }
 }
 
+fn built_in_baselines() -> Option<PathBuf> {
+    Session::checkout().map(|checkout| checkout.join("conformance/expectations/baseline"))
+}
+
 impl Args {
-    fn refuse_what_a_recording_ignores(&self, plan: &Plan) -> Result<()> {
+    fn refuse_what_a_recording_ignores(&self, plan: &Plan, base: Option<&Plan>) -> Result<()> {
         let flags = [
             ("--seed", self.seed.is_some()),
             ("--cases", self.cases.is_some()),
@@ -131,7 +140,11 @@ impl Args {
             ("--record", self.record.is_some()),
         ];
         match flags.into_iter().find(|(_, is_given)| *is_given) {
-            Some((flag, _)) => plan.origin().map(drop).during(|| format!("{flag} cannot be used")),
+            Some((flag, _)) => {
+                // A recording as the base fixes the cases, and the candidate's answers may still be kept.
+                let mut plans = base.filter(|_| flag != "--record").into_iter().chain([plan]);
+                plans.try_for_each(|plan| plan.origin().map(drop)).during(|| format!("{flag} cannot be used"))
+            }
             None => Ok(()),
         }
     }
@@ -153,8 +166,8 @@ impl Args {
                 "the baseline {} is not a folder; --update-baseline makes it",
                 folder.display()
             ))),
-            (None, true) => match Session::checkout() {
-                Some(checkout) => Ok(Some(checkout.join("conformance/expectations/baseline"))),
+            (None, true) => match built_in_baselines() {
+                Some(folder) => Ok(Some(folder)),
                 None => Err(Failure::usage(
                     "--update-baseline needs --baseline DIR, or `baseline` in ggml-harness.yaml, to write into",
                 )),

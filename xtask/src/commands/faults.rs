@@ -24,6 +24,12 @@ pub struct Args {
     /// The seed of the random cases [default: that of `ci`]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
+    /// Judge against the pinned ggml without the faults, as `ci --base` would
+    #[arg(long, value_name = "SOURCE", value_parser = ["pinned"])]
+    base: Option<String>,
+    /// Judge under this precision profile, such as a GPU's looser one [default: the CPU's]
+    #[arg(long, value_name = "NAME")]
+    precision: Option<String>,
     #[command(flatten)]
     jobs: Jobs,
     #[command(flatten)]
@@ -41,7 +47,8 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     }
     // The faults are planted in the pinned ggml, which is no project's.
     let (context, rules) = (&app.context, args.judging.rules_over(&ProjectFile::default())?);
-    let (build, runner) = (FaultyBuild::new(context, &faults)?, Runner::new(context, rules)?);
+    let build = FaultyBuild::new(context, &faults, args.precision.as_deref(), args.base.is_some())?;
+    let runner = Runner::new(context, rules)?;
     let peer =
         args.peer.as_ref().map(|path| Peer::build(context, path, build.loaded.launch()?)).transpose()?;
     let new_findings = |ops: &[&str], switch| {

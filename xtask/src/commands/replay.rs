@@ -13,7 +13,7 @@ use ggml_harness_session::Purpose;
 use ggml_harness_vocabulary::{CaseVerdict, During, Event, Failure, Result, Verdict, bail};
 
 use crate::app::App;
-use crate::arguments::judging::SessionArgs;
+use crate::arguments::judging::{Base, SessionArgs};
 use crate::arguments::output::clear_if_given;
 use crate::exit::Exit;
 
@@ -25,6 +25,8 @@ pub struct Args {
     cases: Vec<String>,
     #[command(flatten)]
     session: SessionArgs,
+    #[command(flatten)]
+    base: Base,
     /// Also write run.json, junit.xml, summary.md and index.html into this folder
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -56,11 +58,13 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     if args.emit_c.is_some() && cases.len() > 1 {
         bail!(Usage, "--emit-c takes one case");
     }
-    let plan = args.session.plan(Purpose::Inspect)?;
+    let (plan, base) = args.session.plan_against(&args.base, Purpose::Inspect)?;
     if args.emit_c.is_some() {
         plan.origin().during(|| "--emit-c needs the source's ggml.h")?;
     }
-    let Some((mut session, runner)) = args.session.open(app, &plan)? else { return Ok(Exit::Passed) };
+    let Some((mut session, runner)) = args.session.open(app, &plan, base.as_ref())? else {
+        return Ok(Exit::Passed);
+    };
     let (header, mut events) = (session.record.so_far().header.clone(), Vec::new());
     runner.replay(&session.subjects, &cases, &mut |event| events.push(event))?;
 
@@ -76,7 +80,8 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
                 }
             }
             Event::Judged(judged) => {
-                verdicts.push(judged.verdict);
+                let is_fixed = judged.verdict == Verdict::Fixed;
+                verdicts.push(judged.sides.filter(|_| is_fixed).map_or(judged.verdict, |[_, own]| own));
                 let detail = match judged.verdict {
                     verdict if verdict.is_finding() => continue,
                     verdict if verdict.is_skip() => line(&judged.message),

@@ -34,7 +34,9 @@ enum Form {
 
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
     let (plan, filter) = (args.session.plan(Purpose::Inspect)?, args.filter.filter(None)?);
-    let Some((session, runner)) = args.session.open(&app.aside(), &plan)? else { return Ok(Exit::Passed) };
+    let Some((session, runner)) = args.session.open(&app.aside(), &plan, None)? else {
+        return Ok(Exit::Passed);
+    };
     if session.record.so_far().outcome() == Conclusion::BuildFailed {
         return Ok(Exit::Toolchain);
     }

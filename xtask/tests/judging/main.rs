@@ -1,6 +1,7 @@
 //! `conform`, `replay` and `support`, run as a user runs them, on the pinned ggml.
 //! They share one cache, so ggml is built once.
 
+mod bases;
 #[path = "../common/mod.rs"]
 mod common;
 mod defects;

@@ -148,6 +148,11 @@ impl Case {
         }
     }
 
+    /// The extra buffer type that its weights are in.
+    pub fn buffer(&self) -> Option<&'static str> {
+        self.option("buffer")
+    }
+
     /// The type of the first operand, by which reports group cases.
     pub fn main_type(&self) -> Type {
         self.types().next().unwrap_or(Type::F32)

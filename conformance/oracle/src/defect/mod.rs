@@ -26,7 +26,9 @@ pub enum Model {
     Nvfp4TopScales,
     #[serde(rename = "pi_of_64_bits")]
     PiOf64Bits,
+    ShortFilter,
     TableOverflows,
+    WrapsOnce,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,6 +36,8 @@ pub struct DefectId {
     /// Its place among the run's expectations.
     pub position: usize,
     pub is_modelled: bool,
+    /// False if the answer is within a model whose bound is too wide to prove anything.
+    pub is_proven: bool,
 }
 
 /// The keys of an expectation that say which failures it covers.
@@ -79,7 +83,7 @@ impl Defect {
     }
 
     pub fn id(&self) -> DefectId {
-        DefectId { position: self.position, is_modelled: self.model().is_some() }
+        DefectId { position: self.position, is_modelled: self.model().is_some(), is_proven: true }
     }
 
     pub(crate) fn model(&self) -> Option<Model> {

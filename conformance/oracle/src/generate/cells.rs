@@ -14,7 +14,7 @@ pub enum CellState {
     /// By a constructor or by `supports_op`.
     Declined,
     Aborts,
-    /// It ran and was wrong, which only a written expectation can excuse.
+    /// It ran and was wrong, or died.
     Fails,
 }
 
@@ -22,11 +22,17 @@ pub enum CellState {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CellStates {
     pub dense: CellState,
+    /// Random cases are drawn from it, since its probe or another of its cases passes.
+    pub is_drawn: bool,
     /// Only the layout classes that do not work.
     pub layouts: BTreeMap<(String, LayoutClass), CellState>,
 }
 
 impl CellStates {
+    pub fn new(dense: CellState) -> Self {
+        Self { dense, is_drawn: dense == CellState::Works, layouts: BTreeMap::new() }
+    }
+
     pub fn of_layout(&self, operand: &str, class: LayoutClass) -> CellState {
         let listed = self.layouts.iter().find(|((name, of), _)| name == operand && *of == class);
         listed.map_or(self.dense, |(_, state)| *state)
@@ -55,13 +61,25 @@ pub fn probes(op: &'static Op) -> Vec<Case> {
         }
     }
     cases.retain(|case| (op.cell_filter)(case));
-    for case in &mut cases {
-        for (position, key) in op.keys.iter().enumerate().filter(|(_, key)| !key.enumerated) {
-            case.values[position] = key.typical_in(case);
-        }
-        (op.adjust)(case);
+    cases.into_iter().map(made_typical).collect()
+}
+
+fn made_typical(mut case: Case) -> Case {
+    for (position, key) in case.op.keys.iter().enumerate().filter(|(_, key)| !key.enumerated) {
+        case.values[position] = key.typical_in(&case);
     }
-    cases
+    (case.op.adjust)(&mut case);
+    case
+}
+
+/// The probes of all the cells that a case is in.
+pub fn probes_of(case: &Case) -> Vec<Case> {
+    let dense = made_typical(case.clone());
+    let is_touched = |(operand, class, _): &(&str, LayoutClass, Case)| {
+        case.layout(operand).classes().any(|it| it == *class)
+    };
+    let layouts = layout_probes(&dense).into_iter().filter(is_touched).map(|(.., probe)| probe);
+    layouts.chain([dense]).rev().collect()
 }
 
 /// `probe` again for each operand and layout class.

@@ -5,5 +5,5 @@ mod sizes;
 mod strategies;
 mod stream;
 
-pub use cells::{CellState, CellStates, Support, layout_probes, probes};
+pub use cells::{CellState, CellStates, Support, layout_probes, probes, probes_of};
 pub use stream::Stream;

@@ -74,7 +74,7 @@ impl Stream {
         support: &'a Support,
     ) -> Option<(&'a Case, &'a CellStates)> {
         let working = |(name, probe): &'a (String, Case)| {
-            support.get(name).filter(|states| states.dense == CellState::Works).map(|states| (probe, states))
+            support.get(name).filter(|states| states.is_drawn).map(|states| (probe, states))
         };
         if self.huge_extent(number).is_some() {
             return cells.iter().find_map(working);
@@ -83,6 +83,15 @@ impl Stream {
         let tries = std::iter::repeat_with(|| &cells[(rng.next_u64() % cells.len() as u64) as usize]);
         let suits = |(_, probe): &&(String, Case)| !number.is_multiple_of(3) || (self.op.favoured)(probe);
         tries.take(8 * cells.len()).filter(suits).chain(cells).find_map(working)
+    }
+
+    /// Further dense cases of a cell whose probe fails.
+    pub fn around<'a>(&'a self, probe: &'a Case) -> impl Iterator<Item = Case> + 'a {
+        // These numbers come after those of any run, and differ from cell to cell.
+        let first =
+            u64::from_le_bytes(*self.key(&probe.cell(), 0).first_chunk().expect("SHA-256 has 32 bytes"));
+        (first >> 2 | 1 << 62..)
+            .map(|number| self.draw(number, probe).within(&CellStates::new(CellState::Fails)))
     }
 
     /// Case `number` in the cell of `probe`, before its layouts are held to what works.

@@ -138,7 +138,8 @@ impl Walk<'_> {
         };
 
         let (judgement, expected) = judge.node(&node, std::slice::from_ref(&reading));
-        verdicts.is_inconclusive |= judgement.verdict == Verdict::Inconclusive;
+        let is_unproven = judgement.defect.is_some_and(|defect| !defect.is_proven);
+        verdicts.is_inconclusive |= judgement.verdict == Verdict::Inconclusive || is_unproven;
         verdicts.bound_used = verdicts.bound_used.max(judgement.bound_used);
         verdicts.passes[index].variance += relative_variance(&expected);
         if judgement.verdict.is_finding() {

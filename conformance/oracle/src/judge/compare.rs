@@ -2,7 +2,7 @@
 
 use ggml_harness_vocabulary::{Mismatch, Verdict};
 
-use super::{Judgement, error_map};
+use super::{Deviation, Judgement, error_map};
 use crate::formats::{self, Type};
 use crate::numbers::{Approx, TINY, Tensor, unravel};
 use crate::op::Expected;
@@ -11,7 +11,7 @@ use crate::op::Expected;
 const LOOSEST_USEFUL_BOUND: f64 = 0.1;
 
 /// Rounding is monotonic, so a value within the bound is stored between the rounded ends.
-fn accepts(ty: Type, got: f64, want: Approx) -> bool {
+pub(super) fn accepts(ty: Type, got: f64, want: Approx) -> bool {
     if !ty.is_float() {
         return want.error == f64::INFINITY;
     }
@@ -19,14 +19,17 @@ fn accepts(ty: Type, got: f64, want: Approx) -> bool {
     want.error == f64::INFINITY || (formats::round_to(ty, low)..=formats::round_to(ty, high)).contains(&got)
 }
 
+/// The bound with the output's own rounding.
+#[inline]
+pub(super) fn bound_of(ty: Type, want: Approx) -> f64 {
+    if !ty.is_float() {
+        return want.error;
+    }
+    want.error + ty.unit_roundoff() * want.most() + TINY.max(ty.unit_roundoff() * ty.min_normal())
+}
+
 pub(crate) fn compare(got: &Tensor, expected: &Expected) -> Judgement {
     let ty = expected.ty;
-    let (roundoff, floor) = if ty.is_float() {
-        (ty.unit_roundoff(), TINY.max(ty.unit_roundoff() * ty.min_normal()))
-    } else {
-        (0.0, 0.0)
-    };
-    let bound_of = |want: Approx| want.error + roundoff * want.most() + floor;
 
     let (mut wrong_places, mut worst, mut bound_used) = (Vec::new(), (0, 0.0), 0.0_f64);
     let (mut signal, mut noise, mut bounded) = (0.0, 0.0, 0);
@@ -35,7 +38,7 @@ pub(crate) fn compare(got: &Tensor, expected: &Expected) -> Judgement {
         if !(off <= want.error || accepts(ty, got, want)) {
             wrong_places.push(index);
             let excess =
-                Some(off / bound_of(want)).filter(|excess| !excess.is_nan()).unwrap_or(f64::INFINITY);
+                Some(off / bound_of(ty, want)).filter(|excess| !excess.is_nan()).unwrap_or(f64::INFINITY);
             if wrong_places.len() == 1 || excess > worst.1 {
                 worst = (index, excess);
             }
@@ -44,8 +47,8 @@ pub(crate) fn compare(got: &Tensor, expected: &Expected) -> Judgement {
             if off < f64::INFINITY {
                 signal += want.value * want.value;
                 noise += want.error * want.error;
-                if want.error > 0.0 && off > bound_used * bound_of(want) {
-                    bound_used = off / bound_of(want);
+                if want.error > 0.0 && off > bound_used * bound_of(ty, want) {
+                    bound_used = off / bound_of(ty, want);
                 }
             }
         }
@@ -53,8 +56,9 @@ pub(crate) fn compare(got: &Tensor, expected: &Expected) -> Judgement {
 
     if !wrong_places.is_empty() {
         let want = expected.values[worst.0];
-        let bound = if want.error == 0.0 { "0".to_owned() } else { format!("{:.2e}", bound_of(want)) };
-        return wrong(got, worst.0, number(want.value), bound, &wrong_places);
+        let bound = if want.error == 0.0 { "0".to_owned() } else { format!("{:.2e}", bound_of(ty, want)) };
+        let deviation = Deviation::of(got, expected);
+        return Judgement { deviation, ..wrong(got, worst.0, number(want.value), bound, &wrong_places) };
     }
     if let Some(violation) = expected.checks.iter().find_map(|check| check(got).err()) {
         return wrong(got, violation.index, violation.want, "none".to_owned(), &[]);
@@ -64,7 +68,19 @@ pub(crate) fn compare(got: &Tensor, expected: &Expected) -> Judgement {
         !ty.is_quantized() && noise > LOOSEST_USEFUL_BOUND.powi(2) * signal + bounded as f64 * 1e-60;
     let proves_nothing = expected.checks.is_empty() && bounded == 0;
     let verdict = if is_loose || proves_nothing { Verdict::Inconclusive } else { Verdict::Pass };
-    Judgement { bound_used: bound_used.min(1.0), ..Judgement::new(verdict, "") }
+    let deviation = match verdict {
+        _ if proves_nothing => Deviation { distance: f64::INFINITY, non_finite: 0 },
+        Verdict::Inconclusive => Deviation::of(got, expected),
+        _ => Deviation::default(),
+    };
+    Judgement { bound_used: bound_used.min(1.0), deviation, ..Judgement::new(verdict, "") }
+}
+
+impl Judgement {
+    /// It passes, or is as close as a useful bound would ask although its own bound is looser.
+    pub(super) fn is_close(&self) -> bool {
+        self.verdict.is_right() && self.deviation.distance <= LOOSEST_USEFUL_BOUND
+    }
 }
 
 /// `places` has every wrong element, or none if a check stopped at the first.

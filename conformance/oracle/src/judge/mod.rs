@@ -1,5 +1,6 @@
 //! The one judge. A lone op, a chain and a graph's node all pass through [`Judge::node`].
 
+mod accuracy;
 mod compare;
 mod error_map;
 mod node;
@@ -9,6 +10,7 @@ use std::rc::Rc;
 
 use ggml_harness_vocabulary::{Death, Mismatch, Outcome, Output, Phase, Verdict};
 
+pub use accuracy::{Accuracy, Deviation};
 pub(crate) use compare::compare;
 pub(crate) use node::{Node, Operand};
 pub(crate) use read::{Reading, read};
@@ -28,6 +30,8 @@ pub struct Judgement {
     pub phase: Option<Phase>,
     pub mismatch: Option<Mismatch>,
     pub bound_used: f64,
+    /// Of a wrong output.
+    pub deviation: Deviation,
     /// The known defect that explains the failure.
     pub defect: Option<DefectId>,
     pub graph: Option<Box<GraphDetails>>,
@@ -36,7 +40,16 @@ pub struct Judgement {
 impl Judgement {
     pub fn new(verdict: Verdict, message: impl Into<String>) -> Self {
         let message = message.into();
-        Self { verdict, message, phase: None, mismatch: None, bound_used: 0.0, defect: None, graph: None }
+        Self {
+            verdict,
+            message,
+            phase: None,
+            mismatch: None,
+            bound_used: 0.0,
+            deviation: Deviation::default(),
+            defect: None,
+            graph: None,
+        }
     }
 
     pub(crate) fn nondeterministic() -> Self {
@@ -80,6 +93,7 @@ pub struct Judge<'a> {
 }
 
 /// The judges of one subject.
+#[derive(Clone)]
 pub struct Judges<'a> {
     /// ggml's name for the subject's device.
     pub device_name: &'a str,
@@ -102,29 +116,33 @@ impl Judge<'_> {
         }
         let judgement = self.explain_with(&node.case, judgement, |model| {
             let modelled = node.expected_with(self.precision, model);
-            let passes = !compare_outputs(readings, &modelled).verdict.is_finding();
-            if passes {
+            let under_model = compare_outputs(readings, &modelled);
+            under_model.verdict.is_right().then(|| {
                 expected = Rc::new(modelled);
-            }
-            passes
+                under_model.is_close()
+            })
         });
         (judgement, expected)
     }
 
     /// Looks for the known defect behind a failure that left no values to hold against a model.
-    pub(crate) fn explain(&self, case: &Case, judgement: Judgement) -> Judgement {
-        self.explain_with(case, judgement, |_| false)
+    pub fn explain(&self, case: &Case, judgement: Judgement) -> Judgement {
+        self.explain_with(case, judgement, |_| None)
     }
 
+    /// `is_proven_by` gives nothing if the output does not fit a model, and else whether the fit is close.
     fn explain_with(
         &self,
         case: &Case,
         judgement: Judgement,
-        mut passes_under: impl FnMut(Model) -> bool,
+        mut is_proven_by: impl FnMut(Model) -> Option<bool>,
     ) -> Judgement {
         let mut fitting = self.defects.iter().filter(|defect| defect.describes(case, &judgement));
-        let found = fitting.find(|defect| defect.model().is_none_or(&mut passes_under));
-        Judgement { defect: found.map(|defect| defect.id()).or(judgement.defect), ..judgement }
+        let found = fitting.find_map(|defect| {
+            let is_proven = defect.model().map_or(Some(true), &mut is_proven_by)?;
+            Some(DefectId { is_proven, ..defect.id() })
+        });
+        Judgement { defect: found.or(judgement.defect), ..judgement }
     }
 }
 
@@ -144,6 +162,7 @@ fn compare_outputs(readings: &[Reading], expected: &Expected) -> Judgement {
             return judgement;
         }
         overall.verdict = overall.verdict.max(judgement.verdict);
+        overall.deviation.distance = overall.deviation.distance.max(judgement.deviation.distance);
         overall.bound_used = overall.bound_used.max(judgement.bound_used);
     }
     overall

@@ -229,6 +229,8 @@ struct Accumulator {
     floor: f64,
     /// Equal terms round the same way each time, so their errors add up instead of cancelling.
     is_one_signed: bool,
+    /// The keys are added in order, so each rounding is of a sum of neighbouring terms.
+    is_in_order: bool,
 }
 
 impl Accumulator {
@@ -250,12 +252,19 @@ impl Accumulator {
             return vec![Approx::ANY; width];
         }
         let (mut values, mut errors) = (vec![0.0; width], vec![0.0; width]);
+        let mut extremes = vec![(0.0_f64, 0.0_f64); if self.is_in_order { width } else { 0 }];
+        // In order, only the product of a weight and a value is rounded at the size of its term.
+        let of_term = if self.is_in_order { 4.0 * self.roundoff } else { summing };
         for ((row, magnitudes), (&weight, &spread)) in
             rows.zip(weights.values.iter().zip(&weights.spreads)).filter(|(_, (weight, _))| **weight > 0.0)
         {
-            let doubt = weight * (spread + summing * (1.0 + spread));
+            let doubt = weight * (spread + of_term * (1.0 + spread));
             values.iter_mut().zip(row).for_each(|(value, v)| *value += weight * v);
             errors.iter_mut().zip(magnitudes).for_each(|(error, magnitude)| *error += doubt * magnitude);
+            extremes.iter_mut().zip(&values).for_each(|(it, &sum)| *it = (it.0.min(sum), it.1.max(sum)));
+        }
+        for (error, (least, most)) in errors.iter_mut().zip(extremes) {
+            *error += summing * (most - least + *error);
         }
         let floor = 2.0 * weights.live as f64 * self.floor;
         values
@@ -276,6 +285,7 @@ fn reference(case: &Case, x: &Inputs, p: &Precision) -> Expected {
     let accumulator = Accumulator {
         roundoff: if is_f16 { Type::F16.unit_roundoff() } else { U },
         floor: if is_f16 { Type::F16.unit_roundoff() * Type::F16.min_normal() } else { 4.0 * TINY },
+        is_in_order: is_f16 && !is_staged && case.word("prec") == "f32",
         is_one_signed: case.word("data") == "flat",
     };
     let staging = is_staged.then(|| {

@@ -1,5 +1,7 @@
 //! Hyper-connections, which keep several residual streams: how to mix them, and the mixing.
 
+use semver::Version;
+
 use super::logits::probabilities;
 use crate::args;
 use crate::formats::Type::F32;
@@ -127,6 +129,7 @@ fn pre() -> Definition {
 /// Each stream gets a share of `x`, and a mix of the residual streams or, without `comb`, its own.
 fn post() -> Definition {
     of_streams("DSV4_HC_POST", Key::cell("comb", &[false, true]))
+        .since(|c| (!c.has("comb")).then_some(Version::new(0, 26, 0)))
         .inputs(&["x", "residual", "post", "comb"], |c, draw| {
             let [width, streams, tokens] = ["width", "streams", "tokens"].map(|key| c.size(key));
             Inputs::new("x", draw.tensor(F32, [width, tokens, 1, 1], c.word("data")))

@@ -1,6 +1,8 @@
 //! The runner against a scripted executor, with no ggml.
 
+mod base;
 mod baselines;
+mod false_greens;
 mod recordings;
 mod triage;
 
@@ -14,7 +16,6 @@ use ggml_harness_matrices::{Backend, Variant};
 use ggml_harness_oracle::Prepared;
 use ggml_harness_oracle::case::Case;
 use ggml_harness_oracle::formats::Codebooks;
-use ggml_harness_oracle::generate::Support;
 use ggml_harness_oracle::numbers::{Precision, Tensor};
 use ggml_harness_vocabulary::{
     Answer, CaseVerdict, Death, Event, Finding, Outcome, Output, Result, Step, Verdict,
@@ -22,7 +23,7 @@ use ggml_harness_vocabulary::{
 
 use super::{CaseFilter, Excuses, Rules, Runner, Suite};
 use crate::executor::{Executor, Request};
-use crate::known::Expectations;
+use crate::known::{Expectations, Survey};
 use crate::recording::RecordingWriter;
 use crate::{Access, Loaded};
 
@@ -89,13 +90,21 @@ fn scaled(request: &Request, factor: f64) -> Output {
 
 /// A Metal device, since no built-in baseline or expectation is about one, that is judged as a CPU is.
 pub fn scripted(name: &str, script: impl Fn(&Turn) -> Reply + Send + Sync + 'static) -> Loaded {
-    let variant = Variant { precision: "cpu".into(), software: true, ..Variant::new(name, Backend::Metal) };
+    scripted_as(Backend::Metal, name, script)
+}
+
+pub fn scripted_as(
+    backend: Backend,
+    name: &str,
+    script: impl Fn(&Turn) -> Reply + Send + Sync + 'static,
+) -> Loaded {
+    let variant = Variant { precision: "cpu".into(), software: true, ..Variant::new(name, backend) };
     let source = Revision { version: "0.26.0".parse().ok(), content_hash: "scripted".into() };
     let facts =
         BuildFacts { variant: &variant, kernels: CpuKernels::default(), compiler: "cc".into(), source };
     let device = Device { name: "MTL0".into(), description: "a script".into(), ..Device::default() };
     let access = Access::Scripted(Scripted { script: Arc::new(script), earlier: Vec::new() });
-    Loaded { subject: Subject::new(&facts, &Hello::default(), &device), access }
+    Loaded::new(Subject::new(&facts, &Hello::default(), &device), access)
 }
 
 pub fn runner() -> Runner {
@@ -125,7 +134,8 @@ pub fn suite(ops: &str) -> Suite {
 pub struct Seen {
     pub cases: Vec<CaseVerdict>,
     pub findings: Vec<Finding>,
-    pub support: Vec<Support>,
+    pub remarks: Vec<String>,
+    pub surveys: Vec<Survey>,
 }
 
 impl Seen {
@@ -136,16 +146,21 @@ impl Seen {
         recording: Option<&RecordingWriter>,
     ) -> Self {
         let mut seen = Self::default();
-        let support = runner.run(subjects, suite, recording, &mut |event| match event {
+        let surveys = runner.run(subjects, suite, recording, &mut |event| match event {
             Event::Judged(judged) => seen.cases.push(judged),
+            Event::Remark { text, .. } => seen.remarks.push(text),
             Event::Finding(finding) => seen.findings.push(*finding),
             _ => {}
         });
-        Self { support: support.unwrap(), ..seen }
+        Self { surveys: surveys.unwrap(), ..seen }
     }
 
     pub fn count(&self, verdict: Verdict) -> usize {
         self.cases.iter().filter(|it| it.verdict == verdict).count()
+    }
+
+    pub fn new_findings(&self) -> Vec<&Finding> {
+        self.findings.iter().filter(|finding| !finding.known).collect()
     }
 
     #[track_caller]
@@ -158,6 +173,14 @@ impl Seen {
 /// One run of these ops on one script, with nothing expected.
 pub fn run(ops: &str, script: impl Fn(&Turn) -> Reply + Send + Sync + 'static) -> Seen {
     Seen::of(&runner(), &[scripted("fake", script)], &suite(ops), None)
+}
+
+pub fn declined() -> Reply {
+    Reply::Outcome(Outcome::Declined { message: "no".into() })
+}
+
+pub fn row_length(case: &Case) -> usize {
+    case.shape("ne")[0]
 }
 
 pub fn is_f32(case: &Case) -> bool {

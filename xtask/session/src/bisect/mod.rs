@@ -2,8 +2,8 @@
 //!
 //! Each commit is exported into the cache, as any `URL@rev` is, so the user's checkout is only read.
 
+mod regression;
 mod search;
-mod symptom;
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -18,9 +18,9 @@ use ggml_harness_reports::sheet::counted;
 use ggml_harness_vocabulary::git::{Repository, is_url};
 use ggml_harness_vocabulary::{Failure, Result, ensure};
 
+pub use self::regression::Target;
+use self::regression::{Regression, Tester, described};
 use self::search::{Mark, first_bad};
-pub use self::symptom::Target;
-use self::symptom::{Symptom, Tester, described};
 use crate::{Plan, Session};
 
 /// The commits between a good and a bad one, and how each is built.
@@ -82,10 +82,10 @@ impl<'a> Bisection<'a> {
         let (tester, report) = (Tester { runner, context }, |line: String| context.observer.report(&line));
         let (good_source, bad_source) = (self.source(good)?, self.source(bad)?);
         let (good_subject, bad_subject) = (self.subject(&good_source)?, self.subject(&bad_source)?);
-        let symptom = tester.symptom(target, &good_subject, &bad_subject)?;
-        report(match &symptom {
-            Symptom::Verdict { good, bad, .. } => format!("the verdict goes from {good} to {bad}"),
-            Symptom::Slowdown { whole, .. } => format!("the time grows by {}", described(whole)),
+        let regression = tester.regression(target, &good_subject, &bad_subject)?;
+        report(match &regression {
+            Regression::Verdict { good, bad, .. } => format!("the verdict goes from {good} to {bad}"),
+            Regression::Slowdown { whole, .. } => format!("the time grows by {}", described(whole)),
         });
 
         // In a project that vendors ggml, most commits leave it as it was.
@@ -98,7 +98,9 @@ impl<'a> Bisection<'a> {
                 }
                 let subject =
                     self.subject(&source).inspect_err(|_| _ = marks.insert(build(&source), Mark::Skip))?;
-                tester.test(&symptom, &subject).inspect(|(mark, _)| _ = marks.insert(build(&source), *mark))
+                tester
+                    .test(&regression, &subject)
+                    .inspect(|(mark, _)| _ = marks.insert(build(&source), *mark))
             });
             context.stop_if_cancelled()?;
             let (mark, why) = tested.unwrap_or_else(|error| (Mark::Skip, format!("{error}")));
@@ -113,7 +115,7 @@ impl<'a> Bisection<'a> {
             return Ok(false);
         };
         // A slowdown may have come in several steps, of which this is only the one that passed halfway.
-        if let Symptom::Slowdown { benchmark, whole, .. } = &symptom {
+        if let Regression::Slowdown { benchmark, whole, .. } = &regression {
             let subject = |commit: &str| self.subject(&self.source(commit)?);
             let own = subject(&repository.commit(&format!("{culprit}^"))?).and_then(|parent| {
                 tester.time(benchmark, [&parent, &subject(culprit)?], &statistics::needs_more)

@@ -8,7 +8,8 @@ use ggml_harness_conformance::faults::{self, Fault, SWITCH};
 use ggml_harness_conformance::runner::{CaseFilter, Runner, Suite};
 use ggml_harness_conformance::{Access, Loaded};
 use ggml_harness_matrices::{Edit, Profile};
-use ggml_harness_vocabulary::{Event, Finding, Result};
+use ggml_harness_oracle::numbers::Precision;
+use ggml_harness_vocabulary::{Event, Failure, Finding, Result};
 
 pub use self::peer::Peer;
 use crate::{Choice, Purpose, Session, SourceChoice};
@@ -19,8 +20,14 @@ pub struct FaultyBuild {
 }
 
 impl FaultyBuild {
-    pub fn new(context: &Context, faults: &[Fault]) -> Result<Self> {
+    /// `precision` takes the place of the CPU's own profile.
+    pub fn new(context: &Context, faults: &[Fault], precision: Option<&str>, has_base: bool) -> Result<Self> {
         let mut plan = Choice::of(SourceChoice::Pinned, vec!["cpu".to_owned()]).plan(Purpose::Inspect)?;
+        if let Some(name) = precision {
+            Precision::named(name).map_err(Failure::Usage)?;
+            plan.variants[0].precision = name.to_owned();
+        }
+        let base = has_base.then(|| plan.clone());
         let source = source::pinned(context)?;
         let as_edit = |(file, planted): (String, faults::Planted)| Edit {
             file,
@@ -29,8 +36,9 @@ impl FaultyBuild {
             reason: "planted faults".to_owned(),
         };
         plan.variants[0].edits = faults::plant(faults, &source.root)?.into_iter().map(as_edit).collect();
-        let loaded = Session::of_source(context, &plan, &source)?.whole(context)?.subjects.remove(0);
-        Ok(Self { loaded, profile: plan.profile })
+        let mut session = Session::of_source(context, &plan, &source)?.whole(context)?;
+        base.iter().try_for_each(|base| session.set_base(context, base))?;
+        Ok(Self { loaded: session.subjects.remove(0), profile: plan.profile })
     }
 
     /// The default run, of only these ops. A filter never changes a case.

@@ -5,7 +5,8 @@ use std::array::from_fn;
 use super::{MOVABLE, gathered, source};
 use crate::args;
 use crate::case::Case;
-use crate::numbers::Shape;
+use crate::defect::Model;
+use crate::numbers::{Approx, Shape, unravel};
 use crate::op::{Definition, Key};
 use crate::ops::extents::{change, elements, with_margins};
 
@@ -56,13 +57,22 @@ fn pad() -> Definition {
                 }
             }
         })
-        .reference(|c, x, _| {
+        .reference(|c, x, p| {
             let (ne, left, wraps) = (c.ints::<4>("ne"), c.ints::<4>("left"), c.word("border") != "zeros");
-            gathered(&x["a"], padded(c), |index| {
+            let mut expected = gathered(&x["a"], padded(c), |index| {
                 let origin: [i64; 4] = from_fn(|d| index[d] as i64 - left[d]);
                 let is_inside = (0..4).all(|d| (0..ne[d]).contains(&origin[d]));
                 (is_inside || wraps).then(|| from_fn(|d| origin[d].rem_euclid(ne[d]) as usize))
-            })
+            });
+            for (position, value) in
+                expected.values.iter_mut().enumerate().filter(|_| p.models(Model::WrapsOnce))
+            {
+                let index = unravel(padded(c), position);
+                if (0..4).any(|d| index[d] as i64 + ne[d] < left[d]) {
+                    *value = Approx::ANY;
+                }
+            }
+            expected
         })
         .always("ne=[3,2,2,1],left=[300,0,1,0],right=[70,33,0,0]")
         .always("border=circular,ne=[300,9,1,2],left=[290,8,0,1],right=[33,9,1,0]")

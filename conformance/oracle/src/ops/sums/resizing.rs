@@ -5,6 +5,7 @@
 
 use crate::args;
 use crate::case::Case;
+use crate::defect::Model;
 use crate::numbers::{Approx, Precision, Shape, TINY, Tensor, U, gamma, tabulate, times};
 use crate::op::{Definition, Expected, Inputs, Key, Violation};
 use crate::ops::extents::elements;
@@ -131,8 +132,29 @@ impl Axis {
         let reach = self.scaled(1.0, p).clamp(1.0, f64::INFINITY);
         let mut taps = self.around(output, reach.most(), p, |distance| triangle(p.divide(distance, reach)));
         taps.retain(|(pixel, _)| (0..self.extent as i64).contains(pixel));
-        let total = Approx::sum(taps.iter().map(|(_, weight)| *weight));
-        taps.into_iter().map(|(pixel, weight)| (pixel as usize, p.divide(weight, total))).collect()
+        let normalised = |end: f64| -> Vec<Tap> {
+            let is_taken = |pixel: i64| (pixel + 1) as f64 <= end;
+            let total = Approx::sum(taps.iter().filter(|tap| is_taken(tap.0)).map(|(_, weight)| *weight));
+            let share =
+                |pixel, weight| if is_taken(pixel) { p.divide(weight, total) } else { Approx::exact(0.0) };
+            taps.iter().map(|&(pixel, weight)| (pixel as usize, share(pixel, weight))).collect()
+        };
+        if !p.models(Model::ShortFilter) {
+            return normalised(f64::INFINITY);
+        }
+        // A pixel that the triangle's end cuts is left out. Rounding decides which, if the axis is scaled.
+        let end = self.scaled(output as f64, p) + reach;
+        let doubt = if self.steps == self.span { 0.0 } else { end.error };
+        let either = |((pixel, a), (_, b)): (Tap, Tap)| {
+            (
+                pixel,
+                Approx::new(
+                    a.value.midpoint(b.value),
+                    (a.value - b.value).abs() / 2.0 + a.error.max(b.error),
+                ),
+            )
+        };
+        normalised(end.value - doubt).into_iter().zip(normalised(end.value + doubt)).map(either).collect()
     }
 }
 

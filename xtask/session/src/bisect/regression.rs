@@ -27,7 +27,7 @@ pub struct Tester<'a> {
 }
 
 /// How the two ends differ.
-pub enum Symptom<'a> {
+pub enum Regression<'a> {
     Verdict { cases: &'a [Case], good: Verdict, bad: Verdict },
     Slowdown { benchmark: &'a Benchmark, good: &'a Loaded, whole: Estimate },
 }
@@ -38,18 +38,23 @@ pub fn described(estimate: &Estimate) -> String {
 
 impl Tester<'_> {
     /// Fails unless the ends are as the user says, since a search would otherwise blame just anything.
-    pub fn symptom<'a>(&self, target: &'a Target, good: &'a Loaded, bad: &Loaded) -> Result<Symptom<'a>> {
+    pub fn regression<'a>(
+        &self,
+        target: &'a Target,
+        good: &'a Loaded,
+        bad: &Loaded,
+    ) -> Result<Regression<'a>> {
         let refusal = match target {
             Target::Cases(cases) => match (self.verdict(cases, good)?, self.verdict(cases, bad)?) {
                 (good, bad) if good != bad && bad != Verdict::Pass => {
-                    return Ok(Symptom::Verdict { cases, good, bad });
+                    return Ok(Regression::Verdict { cases, good, bad });
                 }
                 (good, bad) => format!("the case's verdict is `{good}` at --good and `{bad}` at --bad"),
             },
             Target::Slowdown(benchmark) => {
                 match self.time(benchmark, [good, bad], &statistics::needs_more)? {
                     Ok(whole) if whole.verdict == Change::Slower => {
-                        return Ok(Symptom::Slowdown { benchmark, good, whole });
+                        return Ok(Regression::Slowdown { benchmark, good, whole });
                     }
                     Ok(whole) => {
                         let found = format!("{}, {}", whole.verdict, described(&whole));
@@ -63,15 +68,15 @@ impl Tester<'_> {
     }
 
     /// The mark, and what it rests on.
-    pub fn test(&self, symptom: &Symptom, subject: &Loaded) -> Result<(Mark, String)> {
-        Ok(match *symptom {
-            Symptom::Verdict { cases, good, bad } => match self.verdict(cases, subject)? {
+    pub fn test(&self, regression: &Regression, subject: &Loaded) -> Result<(Mark, String)> {
+        Ok(match *regression {
+            Regression::Verdict { cases, good, bad } => match self.verdict(cases, subject)? {
                 verdict if verdict == bad => (Mark::Bad, verdict.to_string()),
                 verdict if verdict == good || verdict == Verdict::Pass => (Mark::Good, verdict.to_string()),
                 // Another fault may hide the one that is searched for.
                 verdict => (Mark::Skip, verdict.to_string()),
             },
-            Symptom::Slowdown { benchmark, good, whole } => {
+            Regression::Slowdown { benchmark, good, whole } => {
                 let needs_more = |ratios: &[f64]| {
                     let is_undecided = || {
                         ratios.len() < MOST_PAIRS

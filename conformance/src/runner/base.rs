@@ -1,0 +1,220 @@
+//! The comparison with a base: both sides get the same case, and only what got worse is new.
+
+use std::time::{Duration, Instant};
+
+use ggml_harness_oracle::Prepared;
+use ggml_harness_oracle::judge::{Accuracy, Judgement};
+use ggml_harness_vocabulary::{Answer, Outcome, Result, Verdict};
+
+use super::rules::Excuse;
+use super::seat::{Attempt, Seat};
+use crate::known::Symptom;
+
+/// A side that does the same this many times is steady.
+const STEADY: usize = 4;
+/// An unsteady failure is new once the candidate alone has shown it this often. If both sides had
+/// the same race, the chance of that would be 1 in 4,096.
+const DECISIVE_FAILURES: usize = 12;
+/// Once an op has this many steady new failures, its further ones are not run again.
+const ENOUGH_FAILURES: usize = 8;
+/// For looking at one unsteady case on both sides.
+const MOST_ROUNDS: usize = 400;
+const MOST_TIME: Duration = Duration::from_secs(5);
+/// Other seeds are drawn until the errors of this many rows are known, and for as long as a rise is
+/// in doubt, up to so many seeds.
+const LEAST_ROWS: usize = 8;
+const MOST_SEEDS: i64 = 32;
+
+pub(super) struct SeatPair<'p, 'r, 'a> {
+    pub candidate: &'p mut Seat<'r, 'a>,
+    pub base: &'p mut Seat<'r, 'a>,
+    pub prepared: &'p Prepared,
+    pub occurrence: usize,
+}
+
+/// What running failures again has shown of one op.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Steadiness {
+    base_is_unsteady: bool,
+    steady_new_failures: usize,
+}
+
+fn inherited(judgement: &Judgement) -> Option<Excuse> {
+    Some(judgement.defect.map_or(Excuse::Base, |defect| Excuse::Expectation(defect.position)))
+}
+
+/// Whether `now` fails in a way that `before` does not account for.
+fn is_worse(now: &Attempt, before: &Attempt) -> bool {
+    let (symptom, mut earlier) = (Symptom::of(&now.judgement), Symptom::of(&before.judgement));
+    earlier.is_unsteady |= before.is_unsteady;
+    match (now.judgement.defect, before.judgement.defect) {
+        _ if !before.own.is_finding() => true,
+        // A known defect lists the ways in which it shows, and a model bounds its values.
+        (Some(one), Some(other)) if one.position == other.position => {
+            !(one.is_modelled && one.is_proven) && symptom.is_further_off_than(&earlier)
+        }
+        _ => symptom.is_worse_than(&earlier),
+    }
+}
+
+/// The verdicts that a race or a stray pointer can give in one run and not in the next.
+fn may_be_chance(verdict: Verdict) -> bool {
+    matches!(verdict, Verdict::Wrong | Verdict::Crash | Verdict::OutOfBounds | Verdict::Nondeterministic)
+}
+
+impl SeatPair<'_, '_, '_> {
+    pub fn attempt(mut self) -> Result<Attempt> {
+        let mut now = self.on_candidate()?;
+        // The same bytes have the same verdict, so most of the base's answers are never judged.
+        let is_quiet = now.own.is_right() && self.base.rules.subject().precision == self.precision();
+        if is_quiet && now.answer() == Some(&self.base.answer(self.prepared, self.occurrence)?) {
+            return Ok(Attempt { base: Some(now.own), ..now });
+        }
+        let before = self.on_base()?;
+        now.base = Some(before.own);
+        match (before.own, now.own) {
+            (_, verdict) if verdict.is_finding() => now.excuse = self.excuse(&mut now, before)?,
+            (verdict, _) if verdict.is_finding() => self.note_fix(&mut now, &before)?,
+            (verdict, skipped) if verdict.is_right() && skipped.is_skip() => {
+                let message = format!("the base computes it, but {}", now.judgement.message);
+                now.judgement = Judgement::new(Verdict::Dropped, message);
+            }
+            (verdict, _) if verdict.is_right() => self.compare_accuracy(&mut now, &before)?,
+            _ => {}
+        }
+        Ok(now)
+    }
+
+    fn precision(&self) -> String {
+        self.candidate.rules.subject().precision.clone()
+    }
+
+    fn note_unsteady(&self) {
+        self.base.rules.steadiness(self.prepared.case().op.name, |it| it.base_is_unsteady = true);
+    }
+
+    fn on_candidate(&mut self) -> Result<Attempt> {
+        self.candidate.attempt(self.prepared, self.occurrence)
+    }
+
+    fn on_base(&mut self) -> Result<Attempt> {
+        self.base.attempt(self.prepared, self.occurrence)
+    }
+
+    /// Nothing if the candidate's failure is new.
+    fn excuse(&mut self, now: &mut Attempt, before: Attempt) -> Result<Option<Excuse>> {
+        let (op, rules) = (self.prepared.case().op.name, self.base.rules);
+        if !is_worse(now, &before) {
+            if Symptom::of(&before.judgement).is_unsteady
+                || before.answer() != now.answer() && now.own == Verdict::Wrong
+            {
+                self.note_unsteady();
+            }
+            return Ok(inherited(&now.judgement));
+        }
+        let so_far = rules.steadiness(op, |it| *it);
+        let is_proven = so_far.steady_new_failures >= ENOUGH_FAILURES && !so_far.base_is_unsteady;
+        // A hang costs a whole timeout, and a skip does not depend on chance.
+        if is_proven || before.own == Verdict::Hang || before.own.is_skip() {
+            return Ok(self.new_since(now, &before));
+        }
+        let (mut failures, started) = (1, Instant::now());
+        for round in 1..MOST_ROUNDS {
+            let mut again = self.on_base()?;
+            again.is_unsteady = again.own == Verdict::Wrong && again.answer() != before.answer();
+            if !is_worse(now, &again) {
+                (now.base, now.is_unsteady) = (Some(again.own), true);
+                self.note_unsteady();
+                return Ok(inherited(&now.judgement));
+            }
+            if now.own == Verdict::Hang && self.base.is_live() && started.elapsed() < MOST_TIME {
+                continue;
+            }
+            if !may_be_chance(now.own) || !(self.candidate.is_live() || self.base.is_live()) {
+                return Ok(self.new_since(now, &before));
+            }
+            let repeated = self.on_candidate()?;
+            now.is_unsteady |= repeated.answer() != now.answer() || repeated.own != now.own;
+            failures += usize::from(repeated.own.is_finding());
+            if round + 1 >= STEADY && !now.is_unsteady || failures >= DECISIVE_FAILURES && self.base.is_live()
+            {
+                rules.steadiness(op, |it| it.steady_new_failures += usize::from(!now.is_unsteady));
+                return Ok(self.new_since(now, &before));
+            } else if started.elapsed() > MOST_TIME {
+                break;
+            }
+        }
+        // It is too rare for this case to tell the sides apart, so what else is known of the base decides.
+        let defect = now.judgement.defect.filter(|defect| rules.has_defect(defect.position));
+        let is_old = defect.is_some() || rules.steadiness(op, |it| it.base_is_unsteady);
+        Ok(if is_old { inherited(&now.judgement) } else { self.new_since(now, &before) })
+    }
+
+    /// Adds what the base did to the message of a new failure that the base has in another form.
+    fn new_since(&self, now: &mut Attempt, before: &Attempt) -> Option<Excuse> {
+        if before.own.is_finding() {
+            let (before, after) = (Symptom::of(&before.judgement), Symptom::of(&now.judgement));
+            now.judgement.message +=
+                &format!("\nThe base fails too, with `{before}`, and this is `{after}`.");
+        }
+        None
+    }
+
+    fn note_fix(&mut self, now: &mut Attempt, before: &Attempt) -> Result<()> {
+        for _ in (1..STEADY).filter(|_| may_be_chance(before.own)) {
+            if !self.on_base()?.own.is_finding() || self.on_candidate()?.own.is_finding() {
+                self.note_unsteady();
+                return Ok(());
+            }
+        }
+        let said = before.judgement.message.lines().next().unwrap_or_default();
+        let message = format!("the base gives `{}` ({said}), and this gives `{}`", before.own, now.own);
+        (now.judgement, now.excuse) = (Judgement::new(Verdict::Fixed, message), inherited(&before.judgement));
+        Ok(())
+    }
+
+    fn compare_accuracy(&mut self, now: &mut Attempt, before: &Attempt) -> Result<()> {
+        let codebooks = self.candidate.rules.judges.device.codebooks;
+        let measure = |prepared: &Prepared, answers: [Option<&Answer>; 2]| -> Option<[Accuracy; 2]> {
+            let [now, before] = answers.map(|answer| match (prepared, &answer?.outcome) {
+                (Prepared::Lone(lone), Outcome::Computed { outputs }) => lone.accuracy(outputs, codebooks),
+                _ => None,
+            });
+            Some([now?, before?])
+        };
+        let Some([mut ours, mut theirs]) = measure(self.prepared, [now.answer(), before.answer()]) else {
+            return Ok(());
+        };
+        let (case, distances) = (self.prepared.case(), [ours.distance, theirs.distance]);
+        let is_live = self.candidate.is_live() && self.base.is_live();
+        let is_settled = |ours: &Accuracy, theirs: &Accuracy| {
+            !ours.may_be_worse_than(theirs) || theirs.rows >= LEAST_ROWS && ours.is_worse_than(theirs)
+        };
+        for step in (1..=MOST_SEEDS).filter(|_| is_live) {
+            if is_settled(&ours, &theirs) {
+                break;
+            }
+            let mut reseeded = case.clone();
+            reseeded.set("seed", (case.int("seed") + step) % i64::from(u32::MAX));
+            let Ok(prepared) = Prepared::new(&reseeded, codebooks) else { break };
+            let attempts = [self.candidate.attempt(&prepared, 0)?, self.base.attempt(&prepared, 0)?];
+            let Some([more, more_of_base]) = measure(&prepared, attempts.each_ref().map(Attempt::answer))
+            else {
+                break;
+            };
+            ours.pool(more);
+            theirs.pool(more_of_base);
+        }
+        if ours.is_worse_than(&theirs) {
+            let message = match distances {
+                [0.0, 0.0] => "the base's answer is exact, and this one is not".to_owned(),
+                [ours, theirs] => format!(
+                    "it is within its bound, but its relative error is {ours:.1e} and the base's is {theirs:.1e}"
+                ),
+            };
+            now.judgement =
+                Judgement { mismatch: ours.mismatch, ..Judgement::new(Verdict::LessAccurate, message) };
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,89 @@
+//! Makes an attempt one of a run's cases, once it has been held to what its role promises.
+
+use ggml_harness_oracle::case::Case;
+use ggml_harness_oracle::judge::Judgement;
+use ggml_harness_vocabulary::Verdict;
+
+use super::findings::Provenance;
+use super::rules::Excuse;
+use super::seat::Attempt;
+use super::stages::Stages;
+use super::{Excuses, locked};
+use crate::known::Symptom;
+use crate::recording::Role;
+
+impl Stages<'_, '_> {
+    pub(super) fn count(&self, subject: usize, case: &Case, provenance: Provenance, mut attempt: Attempt) {
+        let (rules, has_base) = (&self.run.runner.rules, self.run.subjects[subject].base.is_some());
+        match provenance {
+            Provenance::Probe(..) if !has_base => self.hold_probe_to_baseline(subject, case, &mut attempt),
+            Provenance::Witness(position) if !has_base => {
+                self.hold_witness_to_expectation(subject, position, &mut attempt)
+            }
+            _ => {}
+        }
+        if !has_base {
+            self.withdraw_loose_excuse(case, &mut attempt);
+        }
+        if rules.excuses == Excuses::NewBaseline
+            && (attempt.own == Verdict::Pass || attempt.excuse == Some(Excuse::Baseline))
+        {
+            let mut symptom = attempt.excuse.map(|_| Symptom::of(&attempt.judgement));
+            symptom.iter_mut().for_each(|symptom| symptom.is_unsteady |= attempt.is_unsteady);
+            locked(&self.surveys)[subject].cases.push((case.clone(), symptom));
+        }
+        let role = match provenance {
+            Provenance::Probe(..) => Some(Role::Probe),
+            Provenance::Witness(position) => {
+                Some(Role::Witness(rules.expectations[position].id().to_owned()))
+            }
+            Provenance::Drawn { .. } | Provenance::Named(_) => None,
+        };
+        self.run.save_answers(subject, case, role, &mut attempt);
+        self.run.emit_verdict(subject, case, &attempt);
+        if attempt.judgement.verdict.is_finding() {
+            attempt.executions.clear();
+            locked(&self.groups).add(subject, case, provenance, attempt);
+        }
+    }
+
+    /// On the pinned source a witness that passes means that its expectation is wrong.
+    fn hold_witness_to_expectation(&self, subject: usize, position: usize, attempt: &mut Attempt) {
+        if attempt.own.is_right() {
+            let message =
+                format!("the witness of `{}` passes", self.run.runner.rules.expectations[position].id());
+            let is_pinned = self.run.subjects[subject].subject().source.is_pinned();
+            attempt.judgement = Judgement::new(Verdict::Fixed, message);
+            attempt.excuse = (!is_pinned).then_some(Excuse::Expectation(position));
+        }
+    }
+
+    /// A failure that a defect's model is too loose to explain is neither known nor new.
+    fn withdraw_loose_excuse(&self, case: &Case, attempt: &mut Attempt) {
+        let loose = attempt.judgement.defect.filter(|defect| attempt.excuse.is_some() && !defect.is_proven);
+        let expectation = loose.map(|defect| &self.run.runner.rules.expectations[defect.position]);
+        if let Some(expectation) = expectation.filter(|it| it.defect.witness != *case) {
+            let message =
+                format!("it fails, and the model of `{}` is too loose to say why", expectation.id());
+            (attempt.judgement, attempt.excuse) = (Judgement::new(Verdict::Inconclusive, message), None);
+        }
+    }
+
+    fn hold_probe_to_baseline(&self, subject: usize, case: &Case, attempt: &mut Attempt) {
+        let rules = &self.run.subjects[subject];
+        let worked_before = || {
+            rules.baseline.has_working(rules.subject(), case)
+                || attempt.own == Verdict::Absent && rules.was_constructed(case)
+        };
+        match self.run.runner.rules.excuses {
+            Excuses::NewCells if attempt.own == Verdict::Abort => {
+                attempt.excuse = attempt.excuse.or(Some(Excuse::Baseline))
+            }
+            Excuses::Known | Excuses::None if attempt.own.is_skip() && worked_before() => {
+                let message = format!("the baseline has it working, but {}", attempt.judgement.message);
+                attempt.judgement = Judgement::new(Verdict::Dropped, message);
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! One executor of one subject: it executes and judges a case, and remembers what it has run.
+
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use ggml_harness_oracle::Prepared;
+use ggml_harness_oracle::case::Case;
+use ggml_harness_oracle::generate::probes_of;
+use ggml_harness_oracle::judge::Judgement;
+use ggml_harness_vocabulary::{Answer, Failure, Outcome, Phase, Program, Result, Verdict};
+
+use super::Runner;
+use super::rules::{Excuse, SubjectRules};
+use crate::executor::{Executor, Request};
+use crate::recording::Executed;
+
+/// How many earlier cases an order-dependent failure can be traced to.
+const HISTORY: usize = 64;
+
+/// One case, executed and judged once on one subject.
+#[derive(Clone, Debug)]
+pub(super) struct Attempt {
+    pub judgement: Judgement,
+    /// The verdict before it was held against a base, a baseline or an expectation.
+    pub own: Verdict,
+    /// The base's verdict.
+    pub base: Option<Verdict>,
+    pub excuse: Option<Excuse>,
+    /// Another attempt at the same case gave another answer.
+    pub is_unsteady: bool,
+    /// For a failure, what the executor had run before it.
+    pub earlier: Vec<Case>,
+    /// Kept only for a recording or a comparison.
+    pub executions: Vec<Executed>,
+}
+
+impl Attempt {
+    pub fn sides(&self) -> Option<[Verdict; 2]> {
+        self.base.map(|base| [base, self.own])
+    }
+
+    /// The written defect that it shows. Against a base, that may be one which the base does not have.
+    pub fn written_defect(&self) -> Option<usize> {
+        match self.excuse {
+            Some(Excuse::Expectation(position)) => Some(position),
+            None if self.base.is_some_and(|base| !base.is_finding()) => {
+                self.judgement.defect.map(|defect| defect.position)
+            }
+            _ => None,
+        }
+    }
+
+    /// The answer to the program that a real application would run.
+    pub fn answer(&self) -> Option<&Answer> {
+        self.executions.first().map(|executed| &executed.answer)
+    }
+}
+
+pub(super) struct Seat<'r, 'a> {
+    pub rules: &'r SubjectRules<'a>,
+    runner: &'a Runner,
+    executor: Box<dyn Executor>,
+    history: VecDeque<Case>,
+    keeps_answers: bool,
+}
+
+/// A mistake in a definition must name the case that shows it.
+pub(super) fn in_definition<T>(case: &Case, work: impl FnOnce() -> T) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work))
+        .map_err(|_| Failure::Internal(format!("the definition of {} cannot handle {case}", case.op.name)))
+}
+
+impl<'r, 'a> Seat<'r, 'a> {
+    pub fn new(runner: &'a Runner, rules: &'r SubjectRules<'a>, keeps_answers: bool) -> Self {
+        let executor = rules.loaded.executor(runner.rules.timeout, &runner.cancel);
+        Self { rules, runner, executor, history: VecDeque::new(), keeps_answers }
+    }
+
+    pub fn restart(&mut self) {
+        self.executor.restart();
+        self.history.clear();
+    }
+
+    /// Whether it can execute cases that no run has had before.
+    pub fn is_live(&self) -> bool {
+        self.rules.loaded.recorded().is_none()
+    }
+
+    /// The attempt has no excuse yet. `occurrence` is as in a [`Request`].
+    pub fn attempt(&mut self, prepared: &Prepared, occurrence: usize) -> Result<Attempt> {
+        let mut attempt = self.judge(prepared, occurrence)?;
+        if attempt.own == Verdict::Refused && self.is_valid(prepared.case())? {
+            let failure = Judgement::new(Verdict::Abort, attempt.judgement.message);
+            let failure = Judgement { phase: Some(Phase::Construct), ..failure };
+            attempt.judgement = self.rules.judges.device.explain(prepared.case(), failure);
+            attempt.own = Verdict::Abort;
+        }
+        Ok(attempt)
+    }
+
+    /// Only the answer to the case's real program, which is not judged.
+    pub fn answer(&mut self, prepared: &Prepared, occurrence: usize) -> Result<Answer> {
+        let (case, program) = (prepared.case(), &prepared.program());
+        self.execute(&Request { program, case, occurrence, mode: "", repeat: 0 })
+    }
+
+    fn execute(&mut self, request: &Request) -> Result<Answer> {
+        match request.case.since().filter(|since| self.rules.subject().source.release() < *since) {
+            Some(since) => Ok(Outcome::Absent { message: format!("ggml allows it from {since}") }.into()),
+            None => self.executor.execute(request),
+        }
+    }
+
+    fn judge(&mut self, prepared: &Prepared, occurrence: usize) -> Result<Attempt> {
+        let (case, judges) = (prepared.case(), self.rules.current_judges());
+        let (mut modes, mut executions) = (Vec::<String>::new(), Vec::<Executed>::new());
+        let mut execute = |mode: &str, program: &Program| {
+            let repeat = modes.iter().filter(|earlier| *earlier == mode).count();
+            modes.push(mode.to_owned());
+            let answer = self.execute(&Request { program, case, occurrence, mode, repeat })?;
+            let last = executions.iter().rfind(|it| it.mode == mode);
+            if self.keeps_answers && last.is_none_or(|last| last.answer != answer) {
+                executions.push(Executed { mode: mode.to_owned(), repeat, answer: answer.clone() });
+            }
+            Ok(answer)
+        };
+        let judgement = in_definition(case, || prepared.judge(&judges, &mut execute))??;
+        let own = judgement.verdict;
+        let is_unexplained = own.is_finding() && (judgement.defect.is_none() || self.rules.base.is_some());
+        let earlier = if is_unexplained { self.history.iter().cloned().collect() } else { Vec::new() };
+        self.recover(case, &judgement);
+        Ok(Attempt { judgement, own, base: None, excuse: None, is_unsteady: false, earlier, executions })
+    }
+
+    /// A definition's rules make a case valid in all but its types and layouts, which ggml's
+    /// constructors may refuse. They are valid too if the baseline or the cell's probes were accepted.
+    fn is_valid(&mut self, case: &Case) -> Result<bool> {
+        if self.rules.was_constructed(case) {
+            return Ok(true);
+        }
+        let probes = probes_of(case);
+        if probes.contains(case) {
+            return Ok(false);
+        }
+        for probe in &probes {
+            let Ok(prepared) = Prepared::new(probe, &self.runner.codebooks) else { return Ok(false) };
+            if matches!(self.judge(&prepared, 0)?.own, Verdict::Refused | Verdict::Absent) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Keeps what a failure may have damaged from being blamed on a later case.
+    fn recover(&mut self, case: &Case, judgement: &Judgement) {
+        match judgement.verdict {
+            Verdict::Abort | Verdict::Crash | Verdict::Hang => self.history.clear(),
+            // A kernel that misreads its operands may also have overrun its scratch memory.
+            Verdict::Wrong if self.executor.restarts_cheaply() && !judgement.is_modelled() => self.restart(),
+            Verdict::OutOfBounds | Verdict::Error => self.restart(),
+            verdict if verdict.is_skip() => {}
+            _ => {
+                if self.history.len() == HISTORY {
+                    self.history.pop_front();
+                }
+                self.history.push_back(case.clone());
+            }
+        }
+    }
+}

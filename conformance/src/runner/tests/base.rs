@@ -1,0 +1,114 @@
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::*;
+
+type Script = fn(&Turn) -> Reply;
+
+fn against(base: Script, candidate: impl Fn(&Turn) -> Reply + Send + Sync + 'static) -> Seen {
+    let loaded = Loaded { base: Some(Box::new(scripted("fake", base))), ..scripted("fake", candidate) };
+    Seen::of(&runner(), &[loaded], &suite("EXP"), None)
+}
+
+fn on_long_rows(turn: &Turn, reply: Reply) -> Reply {
+    if is_f32(turn.case) && row_length(turn.case) > 40 { reply } else { RIGHT }
+}
+
+fn wrong(turn: &Turn) -> Reply {
+    on_long_rows(turn, WRONG)
+}
+
+fn aborting(turn: &Turn, message: &str) -> Reply {
+    on_long_rows(turn, Reply::Outcome(Outcome::Abort(death(message))))
+}
+
+#[test]
+fn an_inherited_failure_is_listed_and_known() {
+    let seen = against(wrong, wrong);
+    assert!(!seen.findings.is_empty() && seen.new_findings().is_empty());
+    assert!(seen.findings.iter().all(|it| it.sides == Some([Verdict::Wrong; 2])));
+}
+
+#[test]
+fn a_new_failure_is_shrunk_to_a_case_that_the_base_passes() {
+    let seen =
+        against(wrong, |turn| if is_f32(turn.case) && row_length(turn.case) > 20 { WRONG } else { RIGHT });
+    let new = seen.new_findings();
+    assert!(!new.is_empty());
+    assert!(new.iter().all(|it| it.case.contains("ne=[21,1,1,1]")), "{new:#?}");
+}
+
+#[test]
+fn a_failure_of_another_kind_or_far_worse_is_new() {
+    let worse: [Script; 3] = [
+        |turn| on_long_rows(turn, Reply::Scaled(9.0)),
+        |turn| on_long_rows(turn, Reply::Scaled(f64::NAN)),
+        |turn| aborting(turn, "a.c:1: no"),
+    ];
+    for candidate in worse {
+        assert!(against(wrong, candidate).new_findings()[0].message.contains("The base fails too"));
+    }
+    assert!(against(wrong, |turn| on_long_rows(turn, Reply::Scaled(1.5))).new_findings().is_empty());
+}
+
+#[test]
+fn an_assert_is_the_same_when_it_moves_and_new_when_it_says_something_else() {
+    let base: Script = |turn| aborting(turn, "a.c:10: too long");
+    assert!(against(base, |turn| aborting(turn, "b.c:12: too long")).new_findings().is_empty());
+    assert!(!against(base, |turn| aborting(turn, "a.c:10: not aligned")).new_findings().is_empty());
+}
+
+#[test]
+fn a_case_that_the_base_computes_is_dropped_when_it_is_declined_or_absent() {
+    let absent: Script = |_| Reply::Outcome(Outcome::Absent { message: "no ggml_exp".into() });
+    for candidate in [|turn: &Turn| on_long_rows(turn, declined()), absent] {
+        let seen = against(|_| RIGHT, candidate);
+        assert!(
+            !seen.new_findings().is_empty() && seen.findings.iter().all(|it| it.verdict == Verdict::Dropped)
+        );
+        assert!(against(candidate, |_| RIGHT).findings.is_empty());
+    }
+}
+
+#[test]
+fn a_fix_is_told_and_does_not_fail() {
+    let seen = against(wrong, |_| RIGHT);
+    assert!(
+        !seen.findings.is_empty() && seen.findings.iter().all(|it| it.known && it.verdict == Verdict::Fixed)
+    );
+}
+
+#[test]
+fn a_race_that_both_have_is_inherited_and_one_that_only_the_candidate_has_is_new() {
+    fn racing(turn: &Turn) -> Reply {
+        static TURNS: AtomicUsize = AtomicUsize::new(0);
+        let chance = TURNS.fetch_add(1, Ordering::Relaxed).wrapping_mul(2_654_435_761) >> 13;
+        if chance.is_multiple_of(5) && is_f32(turn.case) { WRONG } else { RIGHT }
+    }
+    assert!(against(racing, racing).new_findings().is_empty());
+    assert!(!against(|_| RIGHT, racing).new_findings().is_empty());
+}
+
+#[test]
+fn an_error_inside_a_loose_bound_is_less_accurate_only_if_the_base_has_none_like_it() {
+    let run = |base: f64, candidate: f64| {
+        let [base, mut candidate] = [base, candidate].map(|factor| {
+            let mut loaded =
+                scripted("fake", move |turn| Reply::Scaled(if is_f32(turn.case) { factor } else { 1.0 }));
+            loaded.subject.precision = "cuda".into();
+            loaded
+        });
+        candidate.base = Some(Box::new(base));
+        Seen::of(
+            &runner(),
+            &[candidate],
+            &Suite { filter: CaseFilter::exactly(&["TANH"]), ..suite("TANH") },
+            None,
+        )
+    };
+    let seen = run(1.0, 1.0 + 5e-5);
+    assert_eq!((seen.only_finding().verdict, seen.findings[0].known), (Verdict::LessAccurate, false));
+    assert!(seen.findings[0].message.contains("error is 5.0e-5 and the base's is"), "{:?}", seen.findings);
+    for (base, candidate) in [(1.0, 1.0 + 1e-7), (1.0 - 3e-5, 1.0 + 5e-5), (1.0 + 5e-5, 1.0)] {
+        assert!(run(base, candidate).findings.is_empty(), "{base} {candidate}");
+    }
+}

@@ -1,0 +1,55 @@
+//! Gives each subject of a session its base: the same variant of another source.
+
+use std::path::Path;
+
+use ggml_harness_backends::context::Context;
+use ggml_harness_backends::source::Origin;
+use ggml_harness_vocabulary::{During, Finding, KnownAs, Result, Verdict};
+
+use crate::{Choice, Input, Plan, Purpose, Session};
+
+impl Choice {
+    /// The plans of the source that `argument` names and of this one, with the same variants.
+    pub fn plans(&self, argument: &Path, purpose: Purpose) -> Result<[Plan; 2]> {
+        let (mut base, mut candidate) = (self.base(argument), self.clone());
+        // A recording or a bundle has only its own variants, whatever the profile's are.
+        if self.variants.is_empty() {
+            let brought = base.plan(Purpose::Describe).during(|| "in --base")?;
+            if matches!(brought.input, Input::Recording(_) | Input::Source(Origin::Bundle(_))) {
+                candidate.variants = brought.rows().map(|(variant, _)| variant.name.clone()).collect();
+            }
+        }
+        let candidate = candidate.plan(purpose)?;
+        let running = candidate.variants.iter().filter(|variant| variant.guard.is_none());
+        let guards = candidate.variants.iter().filter(|variant| variant.guard.is_some());
+        base.variants =
+            running.map(|it| it.name.clone()).chain(guards.map(|it| format!("{}?", it.name))).collect();
+        Ok([base.plan(purpose).during(|| "in --base")?, candidate])
+    }
+}
+
+impl Session {
+    /// Builds only those variants of the base that there is something to compare with.
+    pub fn set_base(&mut self, context: &Context, plan: &Plan) -> Result<()> {
+        let is_unguarded = |session: &Self, name: &str| {
+            let findings = &session.record.so_far().findings;
+            findings.iter().any(|it| it.variant == name && it.verdict == Verdict::Unguarded)
+        };
+        let plain = |name: &str| name.split('@').next().map(str::to_owned);
+        let is_loaded = |name: &str| self.subjects.iter().any(|it| plain(&it.subject.variant) == plain(name));
+        let mut plan = Plan { skipped: Vec::new(), ..plan.clone() };
+        plan.variants.retain(|variant| is_loaded(&variant.name) || is_unguarded(self, &variant.name));
+
+        let base = Self::open(context, &plan)?;
+        context.stop_if_cancelled()?;
+        for loaded in &mut self.subjects {
+            loaded.base = Some(Box::new(base.subject(&loaded.subject.variant)?.clone()));
+        }
+        let is_inherited = |finding: &&mut Finding| is_unguarded(&base, &finding.variant);
+        for finding in self.record.findings_mut().iter_mut().filter(is_inherited) {
+            (finding.known, finding.known_as) = (true, Some(KnownAs::Base));
+        }
+        self.record.set_base(&base.record);
+        Ok(())
+    }
+}
