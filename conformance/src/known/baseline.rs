@@ -45,6 +45,8 @@ pub struct Survey {
     pub support: Support,
     /// Only when a baseline is being written: the cases that passed, and those that nothing else excuses.
     pub(crate) cases: Vec<Listed>,
+    /// Only then too: the cells that worked in the earlier baseline, and that this ggml lacks.
+    pub(crate) lost: Vec<String>,
     /// Only when every op was run.
     pub(crate) uncovered: Option<BTreeSet<String>>,
 }
@@ -91,22 +93,26 @@ impl Baseline {
                 version_of(file.path()).map(|version| (version, (file.path().to_owned(), text.to_owned()))),
             );
         }
+        let mut own_versions = BTreeSet::new();
         for entry in
             folder.filter(|folder| folder.is_dir()).map(std::fs::read_dir).transpose()?.into_iter().flatten()
         {
             let path = entry?.path();
             if let Some(version) = version_of(&path) {
                 let text = std::fs::read_to_string(&path).map_err(|cause| unreadable(&path, cause))?;
+                own_versions.insert(version.clone());
                 texts.insert(version, (path, text));
             }
         }
-        match texts.range(..=subject.source.release()).next_back().or(texts.first_key_value()) {
-            Some((version, (path, text))) => {
-                let parsed = Self::parse(text).map_err(|cause| unreadable(path, cause))?;
-                Ok(Self { version: Some(version.clone()), ..parsed })
-            }
+        let read = |version: Option<&Version>| match version.map(|version| &texts[version]) {
+            Some((path, text)) => Self::parse(text).map_err(|cause| unreadable(path, cause)),
             None => Ok(Self::default()),
-        }
+        };
+        let release = subject.source.release();
+        let version = texts.range(..=&release).next_back().or(texts.first_key_value()).map(|it| it.0);
+        // Built-in files list no cases, so a newer one does not take the place of the user's list.
+        let failures = read(own_versions.range(..=&release).next_back())?.failures;
+        Ok(Self { version: version.cloned(), failures, ..read(version)? })
     }
 
     fn states(&self, subject: &Subject, case: &Case) -> Option<&CellStates> {
@@ -123,6 +129,11 @@ impl Baseline {
     pub(crate) fn has_working(&self, subject: &Subject, case: &Case) -> bool {
         let states = self.states(subject, case).filter(|_| self.version <= Some(subject.source.release()));
         states.is_some_and(|states| states.touched_by(case).all(|state| state == CellState::Works))
+    }
+
+    pub(crate) fn has_declined(&self, subject: &Subject, case: &Case) -> bool {
+        let states = self.states(subject, case);
+        states.is_some_and(|states| states.touched_by(case).any(|state| state == CellState::Declined))
     }
 
     pub(crate) fn has_aborting(&self, subject: &Subject, case: &Case) -> bool {
@@ -159,9 +170,13 @@ impl Baseline {
                 sections(subject, cell)[0] != *name || !cell.split('(').next().is_some_and(&is_probed)
             });
         }
-        for (cell, states) in &survey.support {
+        let declined = CellStates::new(CellState::Declined);
+        for (cell, states) in survey.lost.iter().map(|cell| (cell, &declined)).chain(&survey.support) {
+            // An abort that other cases of the cell pass is one failing case, and is listed as that.
+            let is_partial = states.dense == CellState::Aborts && states.is_drawn;
+            let states = if is_partial { CellStates::new(CellState::Fails) } else { states.clone() };
             let section = sections(subject, cell).swap_remove(0);
-            self.sections.entry(section).or_default().insert(cell.clone(), states.clone());
+            self.sections.entry(section).or_default().insert(cell.clone(), states);
         }
         let mut cases = survey.cases.clone();
         cases.retain(|(case, symptom)| {

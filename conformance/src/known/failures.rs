@@ -15,7 +15,7 @@ const MOST_FAILING: usize = 50;
 const MOST_PASSING: usize = 300;
 
 /// What a case did: nothing if it passed.
-pub type Listed = (Case, Option<Symptom>);
+pub(crate) type Listed = (Case, Option<Symptom>);
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Failures {
@@ -33,11 +33,30 @@ impl Failures {
         self.cases.values().flat_map(BTreeMap::values).map(|(case, _)| case)
     }
 
+    fn symptoms(&self, case: &Case) -> impl Iterator<Item = &Symptom> {
+        self.cases.get(&kind(case)).into_iter().flat_map(BTreeMap::values).filter_map(|(_, it)| it.as_ref())
+    }
+
+    fn listed(&self, case: &Case) -> Option<&Option<Symptom>> {
+        Some(&self.cases.get(&kind(case))?.get(&case.to_string())?.1)
+    }
+
+    pub fn has_passing(&self, case: &Case) -> bool {
+        self.listed(case).is_some_and(Option::is_none)
+    }
+
+    /// Whether a case of the same op and types fails by chance.
+    pub fn has_race(&self, case: &Case) -> bool {
+        self.symptoms(case).any(|it| it.is_unsteady)
+    }
+
     pub fn excuses(&self, case: &Case, symptom: &Symptom) -> bool {
-        self.cases.get(&kind(case)).is_some_and(|listed| match listed.get(&case.to_string()) {
-            Some((_, earlier)) => earlier.as_ref().is_some_and(|earlier| !symptom.is_worse_than(earlier)),
-            None => listed.values().filter_map(|(_, earlier)| earlier.as_ref()).any(|it| symptom.is_like(it)),
-        })
+        match self.listed(case) {
+            // Beside a race, a case that passed once may fail the next time.
+            _ if symptom.is_unsteady && self.has_race(case) => true,
+            Some(earlier) => earlier.as_ref().is_some_and(|earlier| !symptom.is_worse_than(earlier)),
+            None => self.symptoms(case).any(|it| symptom.is_like(it)),
+        }
     }
 
     /// Replaces what is listed for the ops that `is_run` names.
@@ -49,8 +68,6 @@ impl Failures {
             cases.sort_by_cached_key(|(case, _)| (case.cost(), case.to_string()));
             let (failing, passing): (Vec<&Listed>, Vec<&Listed>) =
                 cases.into_iter().partition(|(_, it)| it.is_some());
-            // Beside a race, a case that passed once may fail the next time.
-            let has_race = failing.iter().flat_map(|(_, it)| it).any(|it| it.is_unsteady);
             let mut kept: Vec<&Symptom> = Vec::new();
             for listed @ (_, symptom) in failing {
                 let Some(symptom) = symptom else { continue };
@@ -60,11 +77,7 @@ impl Failures {
                 }
             }
             let step = passing.len().div_ceil(MOST_PASSING).max(1);
-            passing
-                .into_iter()
-                .step_by(step)
-                .filter(|_| !has_race)
-                .for_each(|listed| self.add(listed.clone()));
+            passing.into_iter().step_by(step).for_each(|listed| self.add(listed.clone()));
         }
     }
 

@@ -8,4 +8,5 @@ mod symptom;
 
 pub use baseline::{Baseline, Survey};
 pub use expectations::{Entry, Expectation, Expectations};
-pub use symptom::Symptom;
+pub(crate) use failures::Failures;
+pub(crate) use symptom::Symptom;

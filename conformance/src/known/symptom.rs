@@ -10,7 +10,7 @@ use regex::regex;
 const GROSS: f64 = 0.05;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Symptom {
+pub(crate) struct Symptom {
     pub verdict: Verdict,
     /// The words of an assert without its place, which moves with every edit; or a graph's kind of fault.
     cause: String,
@@ -25,7 +25,7 @@ fn is_undefined(verdict: Verdict) -> bool {
 }
 
 impl Symptom {
-    pub(crate) fn of(judgement: &Judgement) -> Self {
+    pub(crate) fn of(judgement: &Judgement, is_unsteady: bool) -> Self {
         let said = (judgement.verdict == Verdict::Abort).then_some(judgement.message.as_str());
         let cause =
             regex!(r"[\w.-]+:\d+: ").replace_all(judgement.graph_fault().or(said).unwrap_or_default(), "");
@@ -33,29 +33,32 @@ impl Symptom {
             verdict: judgement.verdict,
             cause: cause.split_whitespace().collect::<Vec<_>>().join(" "),
             deviation: judgement.deviation,
-            is_unsteady: is_undefined(judgement.verdict),
+            is_unsteady: is_unsteady || judgement.verdict == Verdict::Nondeterministic,
         }
     }
 
     /// Whether another case could fail so by the same fault.
     pub(crate) fn is_like(&self, earlier: &Self) -> bool {
-        match (earlier.verdict, self.verdict) {
-            (_, now) if earlier.is_unsteady => is_undefined(now) || now == Verdict::Wrong,
-            (Verdict::Wrong, Verdict::Nondeterministic) => true,
-            (before, now) => before == now && self.cause == earlier.cause,
+        if earlier.is_unsteady || is_undefined(earlier.verdict) {
+            return is_undefined(self.verdict) || self.verdict == Verdict::Wrong;
         }
+        (self.verdict, &self.cause) == (earlier.verdict, &earlier.cause)
     }
 
     /// For one case: whether it fails in another way, or far worse.
     pub(crate) fn is_worse_than(&self, earlier: &Self) -> bool {
-        !self.is_like(earlier) || self.is_further_off_than(earlier)
+        let is_same_way = earlier.is_unsteady || self.verdict == earlier.verdict;
+        !(is_same_way && self.is_like(earlier)) || self.is_further_off_than(earlier)
     }
 
     pub(crate) fn is_further_off_than(&self, earlier: &Self) -> bool {
         let (now, before) = (self.deviation, earlier.deviation);
         let most_rise = if now.distance > GROSS { 1.25 } else { 10.0 };
-        let has_risen = now.non_finite == before.non_finite && now.distance > most_rise * before.distance;
-        [self, earlier].iter().all(|it| it.verdict == Verdict::Wrong && !it.is_unsteady)
+        // An element that is finite now brings its error with it.
+        let is_comparable = now.non_finite == before.non_finite || now.distance > GROSS;
+        let has_risen = is_comparable && now.distance > most_rise * before.distance;
+        [self.verdict, earlier.verdict] == [Verdict::Wrong; 2]
+            && !earlier.is_unsteady
             && (now.non_finite > before.non_finite || has_risen)
     }
 

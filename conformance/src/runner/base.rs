@@ -8,7 +8,6 @@ use ggml_harness_vocabulary::{Answer, Outcome, Result, Verdict};
 
 use super::rules::Excuse;
 use super::seat::{Attempt, Seat};
-use crate::known::Symptom;
 
 /// A side that does the same this many times is steady.
 const STEADY: usize = 4;
@@ -45,8 +44,7 @@ fn inherited(judgement: &Judgement) -> Option<Excuse> {
 
 /// Whether `now` fails in a way that `before` does not account for.
 fn is_worse(now: &Attempt, before: &Attempt) -> bool {
-    let (symptom, mut earlier) = (Symptom::of(&now.judgement), Symptom::of(&before.judgement));
-    earlier.is_unsteady |= before.is_unsteady;
+    let (symptom, earlier) = (now.symptom(), before.symptom());
     match (now.judgement.defect, before.judgement.defect) {
         _ if !before.own.is_finding() => true,
         // A known defect lists the ways in which it shows, and a model bounds its values.
@@ -55,11 +53,6 @@ fn is_worse(now: &Attempt, before: &Attempt) -> bool {
         }
         _ => symptom.is_worse_than(&earlier),
     }
-}
-
-/// The verdicts that a race or a stray pointer can give in one run and not in the next.
-fn may_be_chance(verdict: Verdict) -> bool {
-    matches!(verdict, Verdict::Wrong | Verdict::Crash | Verdict::OutOfBounds | Verdict::Nondeterministic)
 }
 
 impl SeatPair<'_, '_, '_> {
@@ -105,9 +98,8 @@ impl SeatPair<'_, '_, '_> {
     fn excuse(&mut self, now: &mut Attempt, before: Attempt) -> Result<Option<Excuse>> {
         let (op, rules) = (self.prepared.case().op.name, self.base.rules);
         if !is_worse(now, &before) {
-            if Symptom::of(&before.judgement).is_unsteady
-                || before.answer() != now.answer() && now.own == Verdict::Wrong
-            {
+            if before.symptom().is_unsteady || now.differs_from(&before) && self.is_unsteady(now, &before)? {
+                now.is_unsteady = true;
                 self.note_unsteady();
             }
             return Ok(inherited(&now.judgement));
@@ -118,42 +110,51 @@ impl SeatPair<'_, '_, '_> {
         if is_proven || before.own == Verdict::Hang || before.own.is_skip() {
             return Ok(self.new_since(now, &before));
         }
-        let (mut failures, started) = (1, Instant::now());
-        for round in 1..MOST_ROUNDS {
+        let (mut failures, mut rounds, started) = (1, 1, Instant::now());
+        while rounds < MOST_ROUNDS && (rounds < STEADY || started.elapsed() < MOST_TIME) {
             let mut again = self.on_base()?;
-            again.is_unsteady = again.own == Verdict::Wrong && again.answer() != before.answer();
+            again.is_unsteady =
+                again.own.is_finding() && before.own.is_finding() && again.differs_from(&before);
             if !is_worse(now, &again) {
                 (now.base, now.is_unsteady) = (Some(again.own), true);
                 self.note_unsteady();
                 return Ok(inherited(&now.judgement));
             }
-            if now.own == Verdict::Hang && self.base.is_live() && started.elapsed() < MOST_TIME {
+            rounds += 1;
+            if now.own == Verdict::Hang && self.base.is_live() && again.own != Verdict::Hang {
+                failures += 1;
                 continue;
             }
-            if !may_be_chance(now.own) || !(self.candidate.is_live() || self.base.is_live()) {
+            if !now.may_be_chance() || !(self.candidate.is_live() || self.base.is_live()) {
                 return Ok(self.new_since(now, &before));
             }
             let repeated = self.on_candidate()?;
-            now.is_unsteady |= repeated.answer() != now.answer() || repeated.own != now.own;
-            failures += usize::from(repeated.own.is_finding());
-            if round + 1 >= STEADY && !now.is_unsteady || failures >= DECISIVE_FAILURES && self.base.is_live()
-            {
+            now.is_unsteady |= repeated.differs_from(now);
+            failures += usize::from(repeated.own.is_finding() && is_worse(&repeated, &before));
+            if rounds >= STEADY && !now.is_unsteady || failures >= DECISIVE_FAILURES && self.base.is_live() {
                 rules.steadiness(op, |it| it.steady_new_failures += usize::from(!now.is_unsteady));
                 return Ok(self.new_since(now, &before));
-            } else if started.elapsed() > MOST_TIME {
-                break;
             }
         }
-        // It is too rare for this case to tell the sides apart, so what else is known of the base decides.
+        // If it is too rare for this case to tell the sides apart, what else is known of the base decides.
         let defect = now.judgement.defect.filter(|defect| rules.has_defect(defect.position));
-        let is_old = defect.is_some() || rules.steadiness(op, |it| it.base_is_unsteady);
-        Ok(if is_old { inherited(&now.judgement) } else { self.new_since(now, &before) })
+        let may_be_old = defect.is_some() || rules.steadiness(op, |it| it.base_is_unsteady);
+        let is_rare = 2 * failures <= rounds;
+        Ok(if is_rare && may_be_old { inherited(&now.judgement) } else { self.new_since(now, &before) })
+    }
+
+    /// Whether a side that is live gives the case another answer than it did.
+    fn is_unsteady(&mut self, now: &Attempt, before: &Attempt) -> Result<bool> {
+        Ok(match self.base.is_live() {
+            true => self.on_base()?.differs_from(before),
+            false => self.on_candidate()?.differs_from(now),
+        })
     }
 
     /// Adds what the base did to the message of a new failure that the base has in another form.
     fn new_since(&self, now: &mut Attempt, before: &Attempt) -> Option<Excuse> {
         if before.own.is_finding() {
-            let (before, after) = (Symptom::of(&before.judgement), Symptom::of(&now.judgement));
+            let (before, after) = (before.symptom(), now.symptom());
             now.judgement.message +=
                 &format!("\nThe base fails too, with `{before}`, and this is `{after}`.");
         }
@@ -161,7 +162,7 @@ impl SeatPair<'_, '_, '_> {
     }
 
     fn note_fix(&mut self, now: &mut Attempt, before: &Attempt) -> Result<()> {
-        for _ in (1..STEADY).filter(|_| may_be_chance(before.own)) {
+        for _ in (1..STEADY).filter(|_| before.may_be_chance()) {
             if !self.on_base()?.own.is_finding() || self.on_candidate()?.own.is_finding() {
                 self.note_unsteady();
                 return Ok(());

@@ -1,7 +1,7 @@
 //! The first stage: what each subject does with each cell, which decides its random cases.
 
-use std::cell::LazyCell;
-use std::collections::BTreeMap;
+use std::cell::{LazyCell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
 
 use ggml_harness_oracle::case::Case;
 use ggml_harness_oracle::generate::{CellState, CellStates, Stream, Support, layout_probes, probes};
@@ -62,9 +62,13 @@ impl<'r, 'a> Stages<'r, 'a> {
         probe: &Case,
     ) -> Result<BTreeMap<usize, CellStates>> {
         let filter = &self.suite.filter;
+        let failing_bases = RefCell::new(BTreeSet::new());
         let mut states_of = |case: &Case, subjects: &[usize], provenance: Provenance| -> Result<Vec<_>> {
             let mut states = Vec::new();
             for (subject, attempt) in self.attempt(lane, case, subjects)? {
+                if case == probe && attempt.own.is_skip() && attempt.base.is_some_and(Verdict::is_finding) {
+                    failing_bases.borrow_mut().insert(subject);
+                }
                 states.extend(state_of(&attempt).map(|state| (subject, state)));
                 if filter.owns(case.op, position as u64) && filter.matches(case) {
                     self.count(subject, case, provenance, attempt);
@@ -99,6 +103,8 @@ impl<'r, 'a> Stages<'r, 'a> {
                 .iter()
                 .filter(|(it, states)| is_worth_trying(**it, states))
                 .map(|(it, _)| *it)
+                // The base may pass the rest of a cell that the candidate has given up.
+                .chain(failing_bases.borrow().iter().copied())
                 .collect();
             let Some(case) = (!open.is_empty()).then(|| others.next()).flatten() else { break };
             for (subject, state) in states_of(&case, &open, Provenance::Drawn { cost: case.cost(), number })?

@@ -9,8 +9,12 @@ use super::rules::Excuse;
 use super::seat::Attempt;
 use super::stages::Stages;
 use super::{Excuses, locked};
-use crate::known::Symptom;
 use crate::recording::Role;
+
+fn mark_dropped(attempt: &mut Attempt) {
+    let message = format!("the baseline has it working, but {}", attempt.judgement.message);
+    attempt.judgement = Judgement::new(Verdict::Dropped, message);
+}
 
 impl Stages<'_, '_> {
     pub(super) fn count(&self, subject: usize, case: &Case, provenance: Provenance, mut attempt: Attempt) {
@@ -20,6 +24,7 @@ impl Stages<'_, '_> {
             Provenance::Witness(position) if !has_base => {
                 self.hold_witness_to_expectation(subject, position, &mut attempt)
             }
+            Provenance::Named(_) => self.hold_listed_case_to_baseline(subject, case, &mut attempt),
             _ => {}
         }
         if !has_base {
@@ -28,8 +33,7 @@ impl Stages<'_, '_> {
         if rules.excuses == Excuses::NewBaseline
             && (attempt.own == Verdict::Pass || attempt.excuse == Some(Excuse::Baseline))
         {
-            let mut symptom = attempt.excuse.map(|_| Symptom::of(&attempt.judgement));
-            symptom.iter_mut().for_each(|symptom| symptom.is_unsteady |= attempt.is_unsteady);
+            let symptom = attempt.own.is_finding().then(|| attempt.symptom());
             locked(&self.surveys)[subject].cases.push((case.clone(), symptom));
         }
         let role = match provenance {
@@ -80,10 +84,20 @@ impl Stages<'_, '_> {
                 attempt.excuse = attempt.excuse.or(Some(Excuse::Baseline))
             }
             Excuses::Known | Excuses::None if attempt.own.is_skip() && worked_before() => {
-                let message = format!("the baseline has it working, but {}", attempt.judgement.message);
-                attempt.judgement = Judgement::new(Verdict::Dropped, message);
+                mark_dropped(attempt)
+            }
+            Excuses::NewBaseline if attempt.own == Verdict::Absent && worked_before() => {
+                locked(&self.surveys)[subject].lost.push(case.cell())
             }
             _ => {}
+        }
+    }
+
+    fn hold_listed_case_to_baseline(&self, subject: usize, case: &Case, attempt: &mut Attempt) {
+        if attempt.own.is_skip()
+            && self.run.subjects[subject].failures().is_some_and(|it| it.has_passing(case))
+        {
+            mark_dropped(attempt);
         }
     }
 }

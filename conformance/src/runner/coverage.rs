@@ -75,8 +75,9 @@ impl Stages<'_, '_> {
             remark(format!("cells that failed every try got no random cases: {cells}, in {ops}"));
         }
         let filter = &self.suite.filter;
-        for op in filter.ops.iter().filter(|op| !self.takes(subject, op)) {
-            remark(format!("{} hung twice, so the rest of its cases were left out", op.name));
+        for (op, only_type) in self.hanging(subject) {
+            let of_type = only_type.map_or(String::new(), |name| format!(" of {name}"));
+            remark(format!("{op}{of_type} hung twice, so the rest of its cases were left out"));
         }
         if !filter.speaks_for_its_ops() || self.run.is_cancelled() {
             return None;
@@ -100,9 +101,8 @@ impl Stages<'_, '_> {
                     .any(|names| names.contains(name))
                     .then_some(KnownAs::Base),
                 None => {
-                    let listed = rules.baseline.failures(own).is_some_and(|it| it.uncovered.contains(name));
-                    (excuses == Excuses::NewBaseline || excuses == Excuses::Known && listed)
-                        .then_some(KnownAs::Baseline)
+                    let is_listed = rules.failures().is_some_and(|it| it.uncovered.contains(name));
+                    (excuses == Excuses::NewBaseline || is_listed).then_some(KnownAs::Baseline)
                 }
             };
             let finding = Finding::about(variant, Topic::Op(name.clone()), Verdict::Uncovered, message);

@@ -44,11 +44,19 @@ pub(super) struct Group {
 }
 
 #[derive(Default)]
-pub(super) struct Groups(pub BTreeMap<Signature, Group>);
+pub(super) struct Groups {
+    pub by_signature: BTreeMap<Signature, Group>,
+    /// By subject and op. A hang that is not new counts only against its own tensor type.
+    pub hangs: BTreeMap<(usize, &'static str, Option<&'static str>), u64>,
+}
 
 impl Groups {
     pub fn add(&mut self, subject: usize, case: &Case, provenance: Provenance, attempt: Attempt) {
         let verdict = attempt.judgement.verdict;
+        if attempt.own == Verdict::Hang || attempt.base == Some(Verdict::Hang) {
+            let only_type = attempt.excuse.map(|_| case.main_type().name());
+            *self.hangs.entry((subject, case.op.name, only_type)).or_default() += 1;
+        }
         let is_written = attempt.written_defect().is_some();
         let detail = match (verdict, provenance) {
             (Verdict::Fixed, _) if attempt.base.is_none() => case.to_string(),
@@ -58,6 +66,7 @@ impl Groups {
             _ if is_written => format!("{:?}", attempt.written_defect()),
             (Verdict::Hang, _) => String::new(),
             _ if attempt.judgement.graph.is_some() => attempt.judgement.graph_fault().into_iter().collect(),
+            (Verdict::Dropped, Provenance::Drawn { .. }) => format!("drawn {}", attempt.judgement.message),
             (Verdict::Abort | Verdict::Dropped, _) => attempt.judgement.message.clone(),
             (Verdict::LessAccurate, _) => case.main_type().to_string(),
             // Its cell works when dense, so the types are not the cause.
@@ -72,19 +81,11 @@ impl Groups {
             detail,
         };
         let new = Group { count: 1, provenance, case: case.clone(), attempt };
-        match self.0.get_mut(&signature) {
+        match self.by_signature.get_mut(&signature) {
             Some(group) if provenance < group.provenance => *group = Group { count: group.count + 1, ..new },
             Some(group) => group.count += 1,
-            None => drop(self.0.insert(signature, new)),
+            None => drop(self.by_signature.insert(signature, new)),
         }
-    }
-
-    pub fn hangs(&self, subject: usize, op: &'static str) -> u64 {
-        let signature =
-            |excuse| Signature { subject, op, verdict: Some(Verdict::Hang), excuse, detail: String::new() };
-        let groups =
-            [None, Some(Excuse::Baseline), Some(Excuse::Base)].map(|excuse| self.0.get(&signature(excuse)));
-        groups.into_iter().flatten().map(|group| group.count).sum()
     }
 }
 

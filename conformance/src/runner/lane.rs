@@ -2,7 +2,7 @@
 
 use ggml_harness_oracle::Prepared;
 use ggml_harness_oracle::case::Case;
-use ggml_harness_vocabulary::{Failure, Result, Verdict};
+use ggml_harness_vocabulary::{Failure, Result};
 
 use super::base::SeatPair;
 use super::rules::Excuse;
@@ -11,6 +11,8 @@ use super::{Excuses, Run};
 
 /// A witness that passes this many times in a row is taken to be fixed, since a race may hide.
 const WITNESS_TRIES: usize = 4;
+/// A failure that is the same this many more times is not a race.
+const RACE_TRIES: usize = 6;
 
 pub(super) struct Lane<'r, 'a> {
     pub run: &'r Run<'a>,
@@ -22,7 +24,10 @@ impl<'r, 'a> Lane<'r, 'a> {
         let keeps_answers = run.recording.is_some() || run.runner.rules.excuses == Excuses::NewBaseline;
         let seats = run.subjects.iter().map(|rules| {
             let base = rules.base.as_deref().map(|base| Seat::new(run.runner, base, true));
-            (Seat::new(run.runner, rules, keeps_answers || base.is_some()), base)
+            (
+                Seat::new(run.runner, rules, keeps_answers || base.is_some() || rules.failures().is_some()),
+                base,
+            )
         });
         Self { run, seats: seats.collect() }
     }
@@ -75,13 +80,15 @@ impl<'r, 'a> Lane<'r, 'a> {
         {
             attempt = self.seats[subject].0.attempt(prepared, occurrence)?;
         }
-        attempt.excuse = rules.excuse(case, &attempt.judgement);
-        if attempt.own.is_finding() && attempt.excuse.is_none() && excuses == Excuses::NewBaseline {
-            for _ in (0..2).filter(|_| attempt.own == Verdict::Wrong) {
-                attempt.is_unsteady |=
-                    self.seats[subject].0.attempt(prepared, 0)?.answer() != attempt.answer();
+        attempt.excuse = rules.excuse(case, &attempt);
+        let is_listing = excuses == Excuses::NewBaseline;
+        if attempt.own.is_finding() && attempt.excuse.is_none() {
+            let may_race = is_listing || rules.failures().is_some_and(|listed| listed.has_race(case));
+            for _ in 0..if may_race && attempt.may_be_chance() { RACE_TRIES } else { 0 } {
+                attempt.is_unsteady =
+                    attempt.is_unsteady || self.seats[subject].0.attempt(prepared, 0)?.differs_from(&attempt);
             }
-            attempt.excuse = Some(Excuse::Baseline);
+            attempt.excuse = if is_listing { Some(Excuse::Baseline) } else { rules.excuse(case, &attempt) };
         }
         Ok(attempt)
     }

@@ -3,7 +3,6 @@
 use ggml_harness_oracle::case::Case;
 use ggml_harness_vocabulary::Result;
 
-use super::Excuses;
 use super::findings::Provenance;
 use super::stages::Stages;
 use crate::known::Expectation;
@@ -31,13 +30,7 @@ impl Stages<'_, '_> {
                 defects.map(|it| (Provenance::Witness(it.id().position), &it.witness, vec![subject])),
             );
 
-            let is_held = self.run.runner.rules.excuses == Excuses::Known && rules.base.is_none();
-            let listed = rules
-                .baseline
-                .failures(rules.subject())
-                .filter(|_| is_held)
-                .into_iter()
-                .flat_map(|it| it.cases());
+            let listed = rules.failures().into_iter().flat_map(|it| it.cases());
             let listed = listed.filter(|case| filter.has_op(case.op.name)).zip(named.len()..);
             units.extend(listed.map(|(case, number)| (Provenance::Named(number), case, vec![subject])));
         }
@@ -45,8 +38,7 @@ impl Stages<'_, '_> {
 
         self.each("witnesses", &units, |lane, (provenance, case, subjects)| {
             let prepared = lane.prepare_named(case)?;
-            for &subject in subjects.iter().filter(|&&it| self.takes(it, case.op) && !self.run.is_cancelled())
-            {
+            for &subject in subjects.iter().filter(|&&it| self.takes(it, case) && !self.run.is_cancelled()) {
                 if let Some(attempt) = lane.attempt(&prepared, subject, 0)? {
                     self.count(subject, case, *provenance, attempt);
                 }

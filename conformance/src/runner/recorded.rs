@@ -32,7 +32,7 @@ impl Stages<'_, '_> {
         }
         self.each("recorded cases", &units, |lane, &(subject, number, entry)| {
             let is_recorded = self.run.subjects[subject].loaded.recorded().is_some();
-            if self.run.is_cancelled() || !(is_recorded || self.takes(subject, entry.case.op)) {
+            if self.run.is_cancelled() || !(is_recorded || self.takes(subject, &entry.case)) {
                 return Ok(());
             }
             let prepared = lane.prepare_named(&entry.case)?;

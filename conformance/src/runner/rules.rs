@@ -9,14 +9,15 @@ use std::time::Duration;
 use ggml_harness_backends::subject::Subject;
 use ggml_harness_matrices::Backend;
 use ggml_harness_oracle::case::Case;
-use ggml_harness_oracle::judge::{Judge, Judgement, Judges};
+use ggml_harness_oracle::judge::{Judge, Judges};
 use ggml_harness_oracle::numbers::Precision;
 use ggml_harness_vocabulary::{Failure, Result, Verdict};
 
 use super::base::Steadiness;
+use super::seat::Attempt;
 use super::{Runner, locked};
 use crate::Loaded;
-use crate::known::{Baseline, Expectations, Symptom};
+use crate::known::{Baseline, Expectations, Failures};
 
 pub struct Rules {
     pub expectations: Expectations,
@@ -144,24 +145,34 @@ impl<'a> SubjectRules<'a> {
         access(locked(&self.steadiness).entry(op).or_default())
     }
 
+    pub fn is_held_to_baseline(&self) -> bool {
+        matches!(self.excuses, Excuses::Known | Excuses::None) && self.base.is_none()
+    }
+
     /// Whether the baseline shows that this ggml's constructors must take the case.
     pub fn was_constructed(&self, case: &Case) -> bool {
-        let is_held = matches!(self.excuses, Excuses::Known | Excuses::None) && self.base.is_none();
-        is_held && case.buffer().is_none() && self.cpu_baseline.has_working(&self.subject().host(), case)
+        case.buffer().is_none()
+            && !self.baseline.has_declined(self.subject(), case)
+            && self.cpu_baseline.has_working(&self.subject().host(), case)
+    }
+
+    /// The baseline's list of cases, if the run is held to it.
+    pub fn failures(&self) -> Option<&Failures> {
+        self.baseline
+            .failures(self.subject())
+            .filter(|_| self.excuses == Excuses::Known && self.base.is_none())
     }
 
     /// The judge looks for a known defect even when nothing is excused, so that a run's cases stay the same.
-    pub fn excuse(&self, case: &Case, judgement: &Judgement) -> Option<Excuse> {
-        let (subject, verdict) = (self.subject(), judgement.verdict);
+    pub fn excuse(&self, case: &Case, attempt: &Attempt) -> Option<Excuse> {
         let is_in_baseline = || {
-            let listed = self.baseline.failures(subject).filter(|_| self.excuses == Excuses::Known);
-            verdict == Verdict::Abort
+            attempt.own == Verdict::Abort
                 && self.excuses != Excuses::NewBaseline
-                && self.baseline.has_aborting(subject, case)
-                || listed.is_some_and(|listed| listed.excuses(case, &Symptom::of(judgement)))
+                && self.baseline.has_aborting(self.subject(), case)
+                || self.failures().is_some_and(|listed| listed.excuses(case, &attempt.symptom()))
         };
-        match judgement.defect {
-            _ if self.excuses == Excuses::None || !verdict.is_finding() => None,
+        match attempt.judgement.defect {
+            _ if self.excuses == Excuses::None || !attempt.own.is_finding() => None,
             Some(defect) => Some(Excuse::Expectation(defect.position)),
             None => is_in_baseline().then_some(Excuse::Baseline),
         }

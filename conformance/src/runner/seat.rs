@@ -12,6 +12,7 @@ use ggml_harness_vocabulary::{Answer, Failure, Outcome, Phase, Program, Result, 
 use super::Runner;
 use super::rules::{Excuse, SubjectRules};
 use crate::executor::{Executor, Request};
+use crate::known::Symptom;
 use crate::recording::Executed;
 
 /// How many earlier cases an order-dependent failure can be traced to.
@@ -35,6 +36,20 @@ pub(super) struct Attempt {
 }
 
 impl Attempt {
+    pub fn symptom(&self) -> Symptom {
+        Symptom::of(&self.judgement, self.is_unsteady)
+    }
+
+    /// A race or a stray pointer can give it in one run and not in the next.
+    pub fn may_be_chance(&self) -> bool {
+        matches!(self.own, Verdict::Wrong | Verdict::Crash | Verdict::OutOfBounds | Verdict::Nondeterministic)
+    }
+
+    /// For two attempts at one case.
+    pub fn differs_from(&self, other: &Self) -> bool {
+        self.own != other.own || self.own == Verdict::Wrong && self.answer() != other.answer()
+    }
+
     pub fn sides(&self) -> Option<[Verdict; 2]> {
         self.base.map(|base| [base, self.own])
     }
@@ -135,7 +150,7 @@ impl<'r, 'a> Seat<'r, 'a> {
     /// A definition's rules make a case valid in all but its types and layouts, which ggml's
     /// constructors may refuse. They are valid too if the baseline or the cell's probes were accepted.
     fn is_valid(&mut self, case: &Case) -> Result<bool> {
-        if self.rules.was_constructed(case) {
+        if self.rules.is_held_to_baseline() && self.rules.was_constructed(case) {
             return Ok(true);
         }
         let probes = probes_of(case);

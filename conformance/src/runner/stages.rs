@@ -8,7 +8,6 @@ use std::time::Instant;
 
 use ggml_harness_oracle::case::Case;
 use ggml_harness_oracle::generate::{Stream, Support};
-use ggml_harness_oracle::op::Op;
 use ggml_harness_oracle::ops;
 use ggml_harness_vocabulary::{Event, Failure, Finding, Result};
 
@@ -77,8 +76,10 @@ impl<'r, 'a> Stages<'r, 'a> {
         self.draw(&cells, &support, 0, &|| false)?;
         if let Some(budget) = suite.budget.filter(|_| suite.cases > 0 && !cells.is_empty()) {
             let is_over = || started.elapsed() >= budget || self.run.is_cancelled();
-            let is_left =
-                |cells: &Cells| (0..self.run.subjects.len()).any(|subject| self.takes(subject, cells.op));
+            let is_left = |cells: &Cells| {
+                (0..self.run.subjects.len())
+                    .any(|subject| cells.probes.iter().any(|(_, probe)| self.takes(subject, probe)))
+            };
             for round in (1..).take_while(|_| !is_over() && cells.iter().any(is_left)) {
                 self.draw(&cells, &support, round, &is_over)?;
             }
@@ -119,8 +120,19 @@ impl<'r, 'a> Stages<'r, 'a> {
         Ok(results.into_values().collect())
     }
 
-    pub(super) fn takes(&self, subject: usize, op: &Op) -> bool {
-        locked(&self.groups).hangs(subject, op.name) < MOST_HANGS
+    /// The ops, or the types of ops, whose further cases are left out.
+    pub(super) fn hanging(&self, subject: usize) -> Vec<(&'static str, Option<&'static str>)> {
+        let groups = locked(&self.groups);
+        let hangs = groups.hangs.iter().filter(|(key, hangs)| key.0 == subject && **hangs >= MOST_HANGS);
+        hangs.map(|(&(_, op, only_type), _)| (op, only_type)).collect()
+    }
+
+    pub(super) fn takes(&self, subject: usize, case: &Case) -> bool {
+        let is_of = |only_type: &str| only_type == case.main_type().name();
+        !self
+            .hanging(subject)
+            .iter()
+            .any(|(op, only_type)| *op == case.op.name && only_type.is_none_or(is_of))
     }
 
     /// Runs a case on those of `subjects` that may still take its op, if its operands can have its layouts.
@@ -131,7 +143,7 @@ impl<'r, 'a> Stages<'r, 'a> {
         subjects: &[usize],
     ) -> Result<Vec<(usize, Attempt)>> {
         let subjects: Vec<usize> =
-            subjects.iter().copied().filter(|&subject| self.takes(subject, case.op)).collect();
+            subjects.iter().copied().filter(|&subject| self.takes(subject, case)).collect();
         let mut attempts = Vec::new();
         if !subjects.is_empty()
             && !self.run.is_cancelled()
@@ -204,7 +216,7 @@ impl<'r, 'a> Stages<'r, 'a> {
 
     fn triage(&self) -> Result<()> {
         let mut ranks: BTreeMap<_, usize> = BTreeMap::new();
-        let groups = std::mem::take(&mut locked(&self.groups).0);
+        let groups = std::mem::take(&mut locked(&self.groups).by_signature);
         let units: Vec<_> = groups
             .iter()
             .map(|(signature, group)| {

@@ -112,3 +112,36 @@ fn an_error_inside_a_loose_bound_is_less_accurate_only_if_the_base_has_none_like
         assert!(run(base, candidate).findings.is_empty(), "{base} {candidate}");
     }
 }
+
+fn crashing(turn: &Turn) -> Reply {
+    on_long_rows(turn, Reply::Outcome(Outcome::Crash(death("SIGSEGV"))))
+}
+
+#[test]
+fn a_steady_crash_or_nan_of_the_base_does_not_cover_zeros() {
+    for base in [crashing, |turn: &Turn| on_long_rows(turn, Reply::Scaled(f64::NAN))] {
+        assert!(against(base, base).new_findings().is_empty());
+        assert!(!against(base, |turn| on_long_rows(turn, Reply::Scaled(0.0))).new_findings().is_empty());
+    }
+}
+
+#[test]
+fn a_cell_that_is_given_up_is_dropped_although_the_base_fails_its_probe() {
+    fn failing_probes(turn: &Turn) -> Reply {
+        if ggml_harness_oracle::generate::probes(turn.case.op).contains(turn.case) { WRONG } else { RIGHT }
+    }
+    let seen = against(failing_probes, |_| declined());
+    assert!(seen.new_findings().iter().any(|it| it.verdict == Verdict::Dropped));
+}
+
+#[test]
+fn an_inherited_hang_leaves_the_other_types_their_cases() {
+    fn hanging(turn: &Turn) -> Reply {
+        let hangs = is_f32(turn.case) && turn.case.size("threads") > 1;
+        if hangs { Reply::Outcome(Outcome::Hang(death("no answer"))) } else { RIGHT }
+    }
+    let (seen, whole) = (against(hanging, hanging), against(|_| RIGHT, |_| RIGHT));
+    let of_f16 = |seen: &Seen| seen.cases.iter().filter(|it| it.tensor_type == "f16").count();
+    assert!(seen.new_findings().is_empty() && seen.remarks[0].starts_with("EXP of f32 hung twice"));
+    assert_eq!(of_f16(&seen), of_f16(&whole));
+}

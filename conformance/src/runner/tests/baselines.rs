@@ -102,3 +102,36 @@ fn an_update_replaces_only_the_ops_that_it_ran() {
     let text = std::fs::read_to_string(folder.path().join("metal-0.26.0.txt")).unwrap();
     assert!(text.contains("\nABS(type=f16) aborts\n") && text.contains("\nNEG(type=f16) works\n"), "{text}");
 }
+
+#[test]
+fn a_listed_crash_does_not_absorb_wrong_values_or_declines_beside_it() {
+    fn crashing(turn: &Turn, otherwise: Reply) -> Reply {
+        match wrong_on_long_rows(turn) {
+            Reply::Scaled(2.0) => Reply::Outcome(Outcome::Crash(death("SIGSEGV"))),
+            _ if is_f32(turn.case) && turn.case.size("threads") > 1 => otherwise,
+            _ => RIGHT,
+        }
+    }
+    let folder = tempfile::tempdir().unwrap();
+    update(folder.path(), "NEG", |turn| crashing(turn, RIGHT));
+    assert!(against(folder.path(), "NEG", |turn| crashing(turn, RIGHT)).new_findings().is_empty());
+    assert!(!against(folder.path(), "NEG", |turn| crashing(turn, WRONG)).new_findings().is_empty());
+    assert!(!against(folder.path(), "NEG", |turn| crashing(turn, declined())).new_findings().is_empty());
+}
+
+#[test]
+fn one_update_accepts_an_op_that_has_gone() {
+    let folder = tempfile::tempdir().unwrap();
+    let absent = |_: &Turn| Reply::Outcome(Outcome::Absent { message: "no ggml_neg".into() });
+    assert_eq!(against(folder.path(), "NEG", absent).findings[0].verdict, Verdict::Dropped);
+    update(folder.path(), "NEG", absent);
+    assert!(against(folder.path(), "NEG", absent).findings.is_empty());
+}
+
+#[test]
+fn the_failures_of_a_newer_baseline_excuse_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    update(folder.path(), "NEG", wrong_on_long_rows);
+    std::fs::rename(folder.path().join("metal-0.26.0.txt"), folder.path().join("metal-1.0.0.txt")).unwrap();
+    assert!(!against(folder.path(), "NEG", wrong_on_long_rows).only_finding().known);
+}

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use ggml_harness_oracle::case::Case;
 use ggml_harness_reports::compare::{DefectChange, Fate};
 use ggml_harness_vocabulary::{Finding, Verdict};
 
@@ -10,8 +11,8 @@ pub fn changes(findings: &[Finding], lost_cells: &[String]) -> Vec<DefectChange>
     let mut seen = BTreeSet::new();
     // The page shows those under support.
     let is_lost = |it: &&Finding| {
-        it.verdict == Verdict::Dropped
-            && lost_cells.iter().any(|cell| cell.split('(').next() == Some(it.op.name()))
+        let has_lost_cell = |case: Case| lost_cells.iter().any(|lost| lost.starts_with(&case.cell()));
+        it.verdict == Verdict::Dropped && it.case.parse().is_ok_and(has_lost_cell)
     };
     let mut defects: Vec<DefectChange> =
         findings.iter().filter(|it| !is_lost(it)).filter_map(change).collect();
