@@ -7,7 +7,7 @@ use ggml_harness_backends::cancel::Cancel;
 use ggml_harness_backends::subject::Subject;
 use ggml_harness_backends::worker::{Launch, Worker};
 use ggml_harness_oracle::case::Case;
-use ggml_harness_vocabulary::{Answer, Failure, Program, Result};
+use ggml_harness_vocabulary::{Answer, Failure, Outcome, Program, Result};
 
 use crate::recording::Answers;
 
@@ -37,7 +37,12 @@ pub(crate) struct Request<'a> {
 
 impl Executor for Worker {
     fn execute(&mut self, request: &Request) -> Result<Answer> {
-        self.run(request.program)
+        let answer = self.run(request.program)?;
+        let is_absent = matches!(answer.outcome, Outcome::Absent { .. });
+        match is_absent.then(|| request.program.without_implied()).flatten() {
+            Some(older) => self.run(&older),
+            None => Ok(answer),
+        }
     }
 
     fn restart(&mut self) {

@@ -59,7 +59,7 @@ impl Wire<'_> {
     fn arg(&mut self, arg: &Arg) -> &mut Self {
         match *arg {
             Arg::Tensor(slot) => self.tag(b't').integer(slot.map_or(-1, |slot| slot.0 as i64)),
-            Arg::Integer(value) => self.tag(b'i').integer(value),
+            Arg::Integer(value) | Arg::Implied(value) => self.tag(b'i').integer(value),
             Arg::Real(value) => self.tag(b'r').bytes(&value.to_le_bytes()),
             Arg::Ints(values) => values.into_iter().fold(self.tag(b'a'), Self::integer),
             Arg::Longs(values) => values.into_iter().fold(self.tag(b'l'), Self::integer),

@@ -1,7 +1,7 @@
 //! Refuses an expectation that only looks narrow.
 
 use ggml_harness_oracle::case::Case;
-use ggml_harness_oracle::defect::{Defect, Symptoms};
+use ggml_harness_oracle::defect::{Criteria, Defect};
 use ggml_harness_oracle::generate::{Stream, layout_probes, probes};
 
 /// Anything shorter is a part of almost every message.
@@ -10,9 +10,9 @@ const SHORTEST_MESSAGE: usize = 4;
 const ANY_WRONG_VALUE: &str = "an element is outside its bound";
 const DRAWS: usize = 500;
 
-/// The symptoms must leave some failure of the witness's op unexcused.
-pub(super) fn check(witness: &Case, symptoms: impl Fn() -> Symptoms) -> Result<(), String> {
-    let Symptoms { message, model, .. } = symptoms();
+/// The criteria must leave some failure of the witness's op unexcused.
+pub(super) fn check(witness: &Case, criteria: impl Fn() -> Criteria) -> Result<(), String> {
+    let Criteria { message, model, .. } = criteria();
     let message = message.as_deref().map(str::trim);
     if message.is_some_and(|text| text.len() < SHORTEST_MESSAGE) {
         return Err(format!(
@@ -23,7 +23,7 @@ pub(super) fn check(witness: &Case, symptoms: impl Fn() -> Symptoms) -> Result<(
         return Ok(());
     }
     // A defect takes a case as its witness only if the case meets `when`.
-    let is_left_out = |case: &Case| Defect::new(0, symptoms(), case.clone()).is_err();
+    let is_left_out = |case: &Case| Defect::new(0, criteria(), case.clone()).is_err();
     let probes = probes(witness.op);
     if probes.iter().any(is_left_out)
         || probes.iter().flat_map(layout_probes).any(|(.., case)| is_left_out(&case))

@@ -2,7 +2,7 @@
 
 use ggml_harness_backends::subject::Subject;
 use ggml_harness_oracle::case::Case;
-use ggml_harness_oracle::defect::{Defect, Model, Symptoms};
+use ggml_harness_oracle::defect::{Criteria, Defect, Model};
 use ggml_harness_vocabulary::{Failure, Verdict, yaml};
 use semver::VersionReq;
 use serde::Deserialize;
@@ -79,7 +79,7 @@ impl Expectation {
 
     fn new(position: usize, backend: &str, entry: Entry) -> Result<Self, String> {
         let witness = entry.witness.parse::<Case>().map_err(|error| error.to_string())?;
-        let symptoms = || Symptoms {
+        let criteria = || Criteria {
             when: entry.when.clone(),
             verdicts: entry.verdicts.clone(),
             message: entry.message.clone(),
@@ -87,8 +87,8 @@ impl Expectation {
             every_op: entry.every_op,
             also: entry.also.clone(),
         };
-        let defect = Defect::new(position, symptoms(), witness)?;
-        super::breadth::check(&defect.witness, symptoms)?;
+        let defect = Defect::new(position, criteria(), witness)?;
+        super::breadth::check(&defect.witness, criteria)?;
         Ok(Self { defect, backend: backend.to_owned(), entry })
     }
 }

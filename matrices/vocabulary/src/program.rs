@@ -12,6 +12,8 @@ pub enum Arg {
     Tensor(Option<Slot>),
     #[from(i64, bool)]
     Integer(i64),
+    /// An integer that older trees do not take, with the value that they imply.
+    Implied(i64),
     #[from]
     Real(f32),
     /// An `int[4]`.
@@ -21,6 +23,13 @@ pub enum Arg {
     /// An enumerator by name, since ggml renumbers them.
     #[from(&'static str)]
     Constant(std::borrow::Cow<'static, str>),
+}
+
+impl Arg {
+    /// For a parameter that ggml added, before which it behaved as with `implied`.
+    pub fn added(value: usize, implied: usize) -> Self {
+        if value == implied { Self::Implied(value as i64) } else { value.into() }
+    }
 }
 
 impl From<usize> for Arg {
@@ -83,6 +92,19 @@ impl Program {
 
     pub fn steps(&self) -> &[Step] {
         &self.steps
+    }
+
+    /// The program for a tree that does not take its implied arguments. Nothing if it has none.
+    pub fn without_implied(&self) -> Option<Self> {
+        let is_implied = |arg: &Arg| matches!(arg, Arg::Implied(_));
+        let has_one = |step: &Step| matches!(step, Step::Call { args, .. } if args.iter().any(is_implied));
+        let mut older = self.steps.iter().any(has_one).then(|| self.clone())?;
+        for step in &mut older.steps {
+            if let Step::Call { args, .. } = step {
+                args.retain(|arg| !is_implied(arg));
+            }
+        }
+        Some(older)
     }
 
     /// The bytes that the program puts in `of`.
@@ -161,4 +183,21 @@ pub enum GraphStep {
     Copy {
         bytes: usize,
     },
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_older_tree_gets_no_argument_that_it_implies_and_every_other() {
+        let calling = |args| {
+            let mut program = Program::default();
+            program.call("ggml_scan", args);
+            program
+        };
+        let older = calling(vec![Arg::Integer(1), Arg::added(1, 1)]).without_implied().unwrap();
+        assert_eq!(older.steps(), calling(vec![Arg::Integer(1)]).steps());
+        assert!(calling(vec![Arg::added(2, 1)]).without_implied().is_none());
+    }
 }

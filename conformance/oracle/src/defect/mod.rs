@@ -42,7 +42,7 @@ pub struct DefectId {
 
 /// The keys of an expectation that say which failures it covers.
 #[derive(Default)]
-pub struct Symptoms {
+pub struct Criteria {
     pub when: Vec<String>,
     pub verdicts: Vec<Verdict>,
     pub message: Option<String>,
@@ -53,16 +53,16 @@ pub struct Symptoms {
 
 pub struct Defect {
     position: usize,
-    symptoms: Symptoms,
+    criteria: Criteria,
     pub witness: Case,
     /// The witness's op and those of `also`, each with `when` as its own keys read it.
     ops: Vec<(&'static Op, Vec<Condition>)>,
 }
 
 impl Defect {
-    /// Fails unless the symptoms are narrow, and the witness has them.
-    pub fn new(position: usize, symptoms: Symptoms, witness: Case) -> Result<Self, String> {
-        let Symptoms { when, message, model, every_op, also, .. } = &symptoms;
+    /// Fails unless the criteria are narrow, and the witness has them.
+    pub fn new(position: usize, criteria: Criteria, witness: Case) -> Result<Self, String> {
+        let Criteria { when, message, model, every_op, also, .. } = &criteria;
         let mut ops = Vec::new();
         for op in [Ok(witness.op)].into_iter().chain(also.iter().map(|name| ops::named(name))) {
             let op = op?;
@@ -74,7 +74,7 @@ impl Defect {
         if *every_op && (model.is_none() || !when.is_empty()) {
             return Err("`every_op` needs `modelled`, and takes no `when`".to_owned());
         }
-        let defect = Self { position, symptoms, witness, ops };
+        let defect = Self { position, criteria, witness, ops };
         if defect.selects(&defect.witness) {
             Ok(defect)
         } else {
@@ -87,18 +87,18 @@ impl Defect {
     }
 
     pub(crate) fn model(&self) -> Option<Model> {
-        self.symptoms.model
+        self.criteria.model
     }
 
     /// A modelled defect must also pass under its model, which the judge checks.
     pub(crate) fn describes(&self, case: &Case, judgement: &Judgement) -> bool {
-        self.symptoms.verdicts.contains(&judgement.verdict)
+        self.criteria.verdicts.contains(&judgement.verdict)
             && self.selects(case)
-            && self.symptoms.message.as_ref().is_none_or(|part| judgement.message.contains(part))
+            && self.criteria.message.as_ref().is_none_or(|part| judgement.message.contains(part))
     }
 
     fn selects(&self, case: &Case) -> bool {
-        self.symptoms.every_op
+        self.criteria.every_op
             || self.ops.iter().any(|(op, conditions)| {
                 std::ptr::eq(case.op, *op) && conditions.iter().all(|condition| condition.holds(case))
             })
@@ -110,13 +110,13 @@ mod tests {
     use super::*;
 
     fn defect(when: &str, also: &[&str], witness: &str) -> Result<Defect, String> {
-        let symptoms = Symptoms {
+        let criteria = Criteria {
             when: vec![when.to_owned()],
             verdicts: vec![Verdict::Wrong],
             also: also.iter().map(|&op| op.to_owned()).collect(),
-            ..Symptoms::default()
+            ..Criteria::default()
         };
-        Defect::new(0, symptoms, witness.parse().unwrap())
+        Defect::new(0, criteria, witness.parse().unwrap())
     }
 
     fn covers(defect: &Defect, case: &str, verdict: Verdict) -> bool {

@@ -28,7 +28,7 @@ pub(super) fn comment(text: &str) -> String {
 pub(super) fn argument(arg: &Arg) -> String {
     match arg {
         Arg::Tensor(slot) => slot.map_or("NULL".to_owned(), super::name),
-        Arg::Integer(value) => value.to_string(),
+        Arg::Integer(value) | Arg::Implied(value) => value.to_string(),
         Arg::Real(value) => float(*value),
         Arg::Ints([a, b, c, d]) => format!("(int[]) {{{a}, {b}, {c}, {d}}}"),
         Arg::Longs([a, b, c, d]) => format!("(int64_t[]) {{{a}, {b}, {c}, {d}}}"),

@@ -1,6 +1,6 @@
 //! SSM_SCAN, Mamba's selective scan: `state = state exp(dt A) + B dt x`, and `y = state . C`.
 
-use ggml_harness_vocabulary::Slot;
+use ggml_harness_vocabulary::{Arg, Slot};
 
 use super::super::activations::softplus;
 use super::super::types::FLOATS;
@@ -69,7 +69,8 @@ pub fn op() -> Definition {
             let x = without_gaps(c, g, "x", x_shape(c));
             let [write, read] = ["b", "c"].map(|name| without_gaps(c, g, name, group_shape(c)));
             let [state, dt, rate, ids] = ["state", "dt", "rate", "ids"].map(|name| g.input(name));
-            g.op("ggml_ssm_scan", args![state, x, dt, rate, write, read, ids, c.int("snapshots")])
+            let snapshots = Arg::added(c.size("snapshots"), 1);
+            g.op("ggml_ssm_scan", args![state, x, dt, rate, write, read, ids, snapshots])
         })
         .reference(reference)
         .share(3)

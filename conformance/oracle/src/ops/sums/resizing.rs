@@ -3,6 +3,8 @@
 //! A kernel finds a pixel's place in the source in f32. The error of that place moves each weight
 //! by at most the filter's slope, and may move a nearest pixel across a boundary that it lies on.
 
+use ggml_harness_vocabulary::Arg;
+
 use crate::args;
 use crate::case::Case;
 use crate::defect::Model;
@@ -54,7 +56,9 @@ fn interpolate() -> Definition {
 fn upscale() -> Definition {
     let target = |c: &Case| times(c.shape("ne"), [c.size("factor"), c.size("factor"), 1, 1]);
     resizing("ggml_upscale", [Key::int("factor", 2..=8)], target)
-        .call(|c, g| g.op("ggml_upscale", args![g.input("a"), c.int("factor"), mode_number(c)]))
+        .call(|c, g| {
+            g.op("ggml_upscale", args![g.input("a"), c.int("factor"), Arg::added(mode_number(c), 0)])
+        })
         .share(1)
 }
 
@@ -135,8 +139,12 @@ impl Axis {
         let normalised = |end: f64| -> Vec<Tap> {
             let is_taken = |pixel: i64| (pixel + 1) as f64 <= end;
             let total = Approx::sum(taps.iter().filter(|tap| is_taken(tap.0)).map(|(_, weight)| *weight));
-            let share =
-                |pixel, weight| if is_taken(pixel) { p.divide(weight, total) } else { Approx::exact(0.0) };
+            let share = |pixel, weight| match is_taken(pixel) {
+                false => Approx::exact(0.0),
+                // All that is left of the filter may be one weight of almost nothing.
+                true if end.is_finite() && total.value <= 2.0 * total.error => Approx::new(0.5, 0.5),
+                true => p.divide(weight, total),
+            };
             taps.iter().map(|&(pixel, weight)| (pixel as usize, share(pixel, weight))).collect()
         };
         if !p.models(Model::ShortFilter) {
