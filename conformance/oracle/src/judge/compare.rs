@@ -61,7 +61,11 @@ pub(crate) fn compare(got: &Tensor, expected: &Expected) -> Judgement {
         return Judgement { deviation, ..wrong(got, worst.0, number(want.value), bound, &wrong_places) };
     }
     if let Some(violation) = expected.checks.iter().find_map(|check| check(got).err()) {
-        return wrong(got, violation.index, violation.want, "none".to_owned(), &[]);
+        let deviation = Deviation::of(got, expected);
+        return Judgement {
+            deviation,
+            ..wrong(got, violation.index, violation.want, "none".to_owned(), &[])
+        };
     }
     // A quantised output's bound is its format's own step, and denormals are allowed to flush.
     let is_loose =

@@ -2,7 +2,7 @@
 
 use ggml_harness_vocabulary::{Output, Verdict};
 
-use super::Judgement;
+use super::{Deviation, Judgement};
 use crate::case::Placement;
 use crate::formats::{Codebooks, Type};
 use crate::numbers::{Shape, Tensor};
@@ -19,7 +19,13 @@ pub(crate) fn read(
 ) -> Reading {
     if output.type_name != ty.name() || output.shape != shape {
         let message = format!("the output is {} {:?}, not {ty} {shape:?}", output.type_name, output.shape);
-        return Err(Judgement::new(Verdict::Wrong, message).into());
+        // No element can be compared, but one that was left unwritten still shows.
+        let as_given = (output.type_name == ty.name() && ty.is_float() && !output.shape.contains(&0))
+            .then(|| read(output, (ty, output.shape), None, codebooks).ok());
+        let non_finite =
+            as_given.flatten().map_or(0, |got| got.values.iter().filter(|it| it.is_nan()).count());
+        let deviation = Deviation { distance: 0.0, non_finite };
+        return Err(Judgement { deviation, ..Judgement::new(Verdict::Wrong, message) }.into());
     }
     let placement = Placement {
         block_bytes: ty.block_bytes(),

@@ -1,5 +1,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use ggml_harness_vocabulary::Slot;
+
 use super::*;
 
 type Script = fn(&Turn) -> Reply;
@@ -144,4 +146,20 @@ fn an_inherited_hang_leaves_the_other_types_their_cases() {
     let of_f16 = |seen: &Seen| seen.cases.iter().filter(|it| it.tensor_type == "f16").count();
     assert!(seen.new_findings().is_empty() && seen.remarks[0].starts_with("EXP of f32 hung twice"));
     assert_eq!(of_f16(&seen), of_f16(&whole));
+}
+
+#[test]
+fn an_unwritten_element_is_new_in_an_output_that_has_the_wrong_shape_on_both() {
+    fn misshapen(value: f32) -> Reply {
+        let (slot, memory) = (Slot(1), value.to_le_bytes().repeat(9973));
+        let (type_name, shape, strides) = ("f32".into(), [9973, 1, 1, 1], [4, 39892, 39892, 39892]);
+        let output = Output { slot, root: None, type_name, shape, strides, offset: 0, memory };
+        Reply::Outcome(Outcome::Computed { outputs: vec![output] })
+    }
+    let is_new = |candidate: f32| {
+        let base = Some(Box::new(scripted("fake", |_| misshapen(0.0))));
+        let loaded = Loaded { base, ..scripted("fake", move |_| misshapen(candidate)) };
+        !Seen::of(&runner(), &[loaded], &suite("EXP(type=f32)"), None).only_finding().known
+    };
+    assert!(is_new(f32::NAN) && !is_new(0.0));
 }
