@@ -66,14 +66,14 @@ impl ProjectFile {
 
     /// `flag` is the value of `--matrix`, which takes the place of the project's.
     pub fn load_matrix(&self, flag: Option<&Path>) -> Result<Matrix> {
-        Ok(flag.or(self.matrix.as_deref()).map_or_else(|| Ok(Matrix::built_in()), Matrix::load)?)
+        flag.or(self.matrix.as_deref()).map_or_else(|| Ok(Matrix::built_in()), Matrix::load)
     }
 
     fn read(folder: &Path, file: PathBuf) -> Result<Self> {
         let origin = file.display().to_string();
         let unreadable = |cause| Failure::Usage(format!("cannot read {origin}: {cause}"));
         let text = fs::read_to_string(&file).map_err(unreadable)?;
-        let refuse = |at: &[&str], message: &str| Failure::from(yaml::error_at(&origin, &text, at, message));
+        let refuse = |at: &[&str], message: &str| yaml::error_at(&origin, &text, at, message);
         // A newer file has keys that are unknown here, and its version is the real cause.
         let Versioned { format } = yaml::parse(&origin, &text)?;
         if let Some(format) = format.filter(|&format| format != FORMAT) {
