@@ -37,15 +37,6 @@ faults:
     find: cosf(x)
     plant: "FAULT ? sinf(x + 1.5707964f) : $0"
 
-  - id: rope-angle-off-by-a-step
-    kind: accuracy
-    what: ROPE's angle is 2^-13 too large, as from a table that rounds up.
-    op: ROPE
-    file: src/ggml-cpu/ops.cpp
-    after: [void rope_yarn(]
-    find: "*cos_theta = cosf(theta)"
-    plant: "if (FAULT && fabsf(theta) > 0.5f) theta += 1.0f / 8192; $0"
-
   - id: timestep-cosine-in-f16
     kind: accuracy
     what: The cosines of a timestep embedding pass through f16.

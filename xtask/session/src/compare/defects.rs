@@ -21,12 +21,12 @@ pub fn changes(findings: &[Finding], lost_cells: &[String]) -> Vec<DefectChange>
             it.known_as.clone().or(it.verdicts.contains(&Verdict::Abort).then(|| it.description.clone()));
         seen.insert((it.fate, it.op.clone(), cause, it.known_as.is_none().then_some(it.verdicts)))
     });
-    let remaining = defects.iter().filter(|it| it.fate == Fate::Remains);
-    let remaining: BTreeSet<String> = remaining.filter_map(|it| it.known_as.clone()).collect();
-    for defect in defects.iter_mut().filter(|it| it.fate != Fate::Remains) {
-        if defect.known_as.as_ref().is_some_and(|id| remaining.contains(id)) {
-            defect.description.insert_str(0, "in some cases: ");
-        }
+    let cause = |it: &DefectChange| (it.op.clone(), it.description.clone());
+    let remaining: BTreeSet<_> = defects.iter().filter(|it| it.fate == Fate::Remains).map(cause).collect();
+    // An old defect that a newly supported type shares is not a new one.
+    defects.retain(|it| !(it.verdicts[0].is_skip() && remaining.contains(&cause(it))));
+    for defect in defects.iter_mut().filter(|it| it.fate != Fate::Remains && remaining.contains(&cause(it))) {
+        defect.description.insert_str(0, "in some cases: ");
     }
     defects.sort_by(|a, b| (a.fate, &a.op).cmp(&(b.fate, &b.op)));
     defects
