@@ -38,11 +38,10 @@ pub(crate) struct Request<'a> {
 impl Executor for Worker {
     fn execute(&mut self, request: &Request) -> Result<Answer> {
         let answer = self.run(request.program)?;
-        let is_absent = matches!(answer.outcome, Outcome::Absent { .. });
-        match is_absent.then(|| request.program.without_implied()).flatten() {
-            Some(older) => self.run(&older),
-            None => Ok(answer),
-        }
+        let is_absent = |answer: &Answer| matches!(answer.outcome, Outcome::Absent { .. });
+        let older = is_absent(&answer).then(|| request.program.for_older_tree()).flatten();
+        let to_older = older.map(|older| self.run(&older)).transpose()?;
+        Ok(to_older.filter(|it| !is_absent(it)).unwrap_or(answer))
     }
 
     fn restart(&mut self) {

@@ -7,7 +7,7 @@ use ggml_harness_oracle::formats::Type;
 use ggml_harness_oracle::generate::{CellState, Support};
 use ggml_harness_oracle::op::BUFFERS;
 use ggml_harness_oracle::ops;
-use ggml_harness_vocabulary::{Event, Finding, KnownAs, Topic, Verdict};
+use ggml_harness_vocabulary::{Event, FORMER_REPACK, Finding, KnownAs, Topic, Verdict};
 
 use super::Excuses;
 use super::stages::Stages;
@@ -39,7 +39,11 @@ pub fn uncovered_ops(subject: &Subject) -> Vec<String> {
 /// The tensor types and extra buffer types that no case uses.
 pub fn uncovered_types(subject: &Subject) -> Vec<String> {
     let types = subject.types.iter().filter(|name| Type::from_name(name).is_none());
-    let buffers = subject.device.extra_buffer_types.iter().filter(|name| !BUFFERS.contains(&name.as_str()));
+    let buffers = subject
+        .device
+        .extra_buffer_types
+        .iter()
+        .filter(|name| !BUFFERS.contains(&name.as_str()) && *name != FORMER_REPACK);
     types.chain(buffers).cloned().collect()
 }
 

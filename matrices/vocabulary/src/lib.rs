@@ -16,5 +16,5 @@ pub use answer::{Answer, Death, Note, Outcome, Output, Phase};
 pub use events::{CaseVerdict, Event, GraphFacts};
 pub use failure::{During, Failure, JobFailed, Result};
 pub use finding::{Finding, KnownAs, Mismatch, Topic};
-pub use program::{Arg, GraphStep, Program, Route, Side, Slot, Step};
+pub use program::{Arg, FORMER_REPACK, GraphStep, Program, Route, Side, Slot, Step};
 pub use verdict::Verdict;

@@ -2,6 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+/// The name of the buffer type `CPU_REPACK` until June 2025, on x86 too.
+pub const FORMER_REPACK: &str = "CPU_AARCH64";
+
 /// The result of a call, numbered in the order of the calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Slot(pub usize);
@@ -94,17 +97,22 @@ impl Program {
         &self.steps
     }
 
-    /// The program for a tree that does not take its implied arguments. Nothing if it has none.
-    pub fn without_implied(&self) -> Option<Self> {
-        let is_implied = |arg: &Arg| matches!(arg, Arg::Implied(_));
-        let has_one = |step: &Step| matches!(step, Step::Call { args, .. } if args.iter().any(is_implied));
-        let mut older = self.steps.iter().any(has_one).then(|| self.clone())?;
-        for step in &mut older.steps {
-            if let Step::Call { args, .. } = step {
-                args.retain(|arg| !is_implied(arg));
+    /// The program without its implied arguments, and with former names. Nothing if that changes nothing.
+    pub fn for_older_tree(&self) -> Option<Self> {
+        let older = |step: &Step| match step {
+            Step::Call { function, args } => {
+                let kept: Vec<Arg> =
+                    args.iter().filter(|it| !matches!(it, Arg::Implied(_))).cloned().collect();
+                (kept.len() < args.len()).then(|| Step::Call { function: function.clone(), args: kept })
             }
-        }
-        Some(older)
+            Step::Buffer { slot, buffer_type } if *buffer_type == "CPU_REPACK" => {
+                Some(Step::Buffer { slot: *slot, buffer_type: FORMER_REPACK })
+            }
+            _ => None,
+        };
+        self.steps.iter().find_map(older)?;
+        let steps = self.steps.iter().map(|step| older(step).unwrap_or_else(|| step.clone())).collect();
+        Some(Self { steps, ..*self })
     }
 
     /// The bytes that the program puts in `of`.
@@ -196,8 +204,8 @@ mod tests {
             program.call("ggml_scan", args);
             program
         };
-        let older = calling(vec![Arg::Integer(1), Arg::added(1, 1)]).without_implied().unwrap();
+        let older = calling(vec![Arg::Integer(1), Arg::added(1, 1)]).for_older_tree().unwrap();
         assert_eq!(older.steps(), calling(vec![Arg::Integer(1)]).steps());
-        assert!(calling(vec![Arg::added(2, 1)]).without_implied().is_none());
+        assert!(calling(vec![Arg::added(2, 1)]).for_older_tree().is_none());
     }
 }
