@@ -403,3 +403,15 @@ faults:
     after: [void ggml_compute_forward_soft_max_f32(]
     find: ggml_vec_cpy_f32
     plant: if (FAULT) memset(dp, 0, ne00*sizeof(float)); $0
+
+  - id: attention-zeros-beside-its-defect
+    kind: hidden by a defect
+    what: With an f16 V and the F32 hint, attention gives zeros from 1,200 to 4,095 keys.
+    op: FLASH_ATTN_EXT
+    peer: type_KV=f16
+    file: src/ggml-cpu/ops.cpp
+    after: [void ggml_compute_forward_flash_attn_ext_f16_one_chunk(]
+    find: const float S_inv =
+    plant: >-
+      if (FAULT && v->type == GGML_TYPE_F16 && dst->op_params[3] != 0 && nek1 >= 1200 && nek1 < 4096)
+      memset(VKQ32, 0, DV * sizeof(float)); $0
