@@ -66,7 +66,7 @@ impl Symptom {
     pub(super) fn parse(text: &str) -> Option<Self> {
         let (facts, cause) = text.split_once(" : ").unwrap_or((text, ""));
         let mut words = facts.split_whitespace();
-        let verdict = Verdict::named(words.next()?)?;
+        let verdict = words.next()?.parse().ok()?;
         let mut symptom = Self {
             verdict,
             cause: cause.trim().to_owned(),

@@ -1,12 +1,25 @@
 //! The verdicts. docs/conformance.md explains each.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 /// What became of one case on one subject.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Verdict {
     Pass,
     /// Within its bound, but the bound is too wide to prove anything.
@@ -44,29 +57,7 @@ pub enum Verdict {
 
 impl Verdict {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Pass => "pass",
-            Self::Inconclusive => "inconclusive",
-            Self::Declined => "declined",
-            Self::Refused => "refused",
-            Self::Absent => "absent",
-            Self::Wrong => "wrong",
-            Self::OutOfBounds => "out_of_bounds",
-            Self::Nondeterministic => "nondeterministic",
-            Self::Abort => "abort",
-            Self::Crash => "crash",
-            Self::Hang => "hang",
-            Self::Error => "error",
-            Self::Dropped => "dropped",
-            Self::Fixed => "fixed",
-            Self::Unguarded => "unguarded",
-            Self::LessAccurate => "less_accurate",
-            Self::Uncovered => "uncovered",
-        }
-    }
-
-    pub fn named(name: &str) -> Option<Self> {
-        Self::deserialize(serde::de::value::StrDeserializer::<serde::de::value::Error>::new(name)).ok()
+        self.into()
     }
 
     /// It was computed, and nothing is wrong with it.
@@ -81,11 +72,5 @@ impl Verdict {
 
     pub fn is_finding(self) -> bool {
         !self.is_skip() && !self.is_right()
-    }
-}
-
-impl fmt::Display for Verdict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
     }
 }

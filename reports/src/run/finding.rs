@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use ggml_harness_vocabulary::{Finding, KnownAs, Topic, Verdict};
 
-use super::overview::{counted, listed};
+use super::overview::listed;
 use super::{Header, RunRecord};
 use crate::escape::{clip, line, lines, shell_word};
+use crate::sheet::counted;
 
 /// A sanitizer's report runs to pages. `run.json` keeps all of it.
 const MESSAGE_LIMIT: usize = 2000;
@@ -155,8 +156,8 @@ pub(super) fn known_lines(record: &RunRecord) -> Vec<String> {
     let describe = |((_, noun), findings): ((u8, &str), Vec<&Finding>)| {
         let distinct: BTreeSet<_> = findings.iter().map(|f| f.expectation().unwrap_or(&f.case)).collect();
         let ops: BTreeSet<_> = findings.iter().map(|f| f.op.name()).collect();
-        let cases = counted(findings.iter().map(|f| f.count).sum(), "case");
-        format!("{} ({cases}) in {}", counted(distinct.len() as u64, noun), listed(&ops, 6))
+        let cases = counted(findings.iter().map(|f| f.count).sum::<u64>(), "case");
+        format!("{} ({cases}) in {}", counted(distinct.len(), noun), listed(&ops, 6))
     };
     kinds.into_iter().map(describe).collect()
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Conclusion, Header, RunRecord, State, VariantRecord};
+use crate::sheet::counted;
 
 pub const COLUMNS: [&str; 9] =
     ["variant", "state", "pass", "new", "known", "inconclusive", "skipped", "bound used", "digest"];
@@ -35,12 +36,12 @@ pub fn headline(record: &RunRecord) -> String {
         Conclusion::Passed => "Passed".to_owned(),
         outcome => format!("Failed ({outcome})"),
     };
-    let passed = record.variants.iter().map(|variant| variant.counts().passed()).sum();
+    let passed = record.variants.iter().map(|variant| variant.counts().passed()).sum::<u64>();
     let ran = record.variants.iter().filter(|variant| variant.counts().executed() > 0).count();
     format!(
         "{status}: {} passed on {ran} of {} in {:.1} s",
         counted(passed, "case"),
-        counted(record.variants.len() as u64, "variant"),
+        counted(record.variants.len(), "variant"),
         record.duration_ms as f64 / 1000.0
     )
 }
@@ -120,10 +121,6 @@ pub fn base_hint(record: &RunRecord) -> Option<&'static str> {
 /// A share of a bound. Only an exact result is shown as 0%.
 pub fn percent(share: f32) -> String {
     if share > 0.0 && share < 0.01 { "<1%".to_owned() } else { format!("{:.0}%", share * 100.0) }
-}
-
-pub fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// The first `limit` names, and how many more there are.

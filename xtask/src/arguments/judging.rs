@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use ggml_harness_backends::cpu;
 use ggml_harness_conformance::runner::{CaseFilter, Excuses, Rules, Runner, Shard};
+use ggml_harness_reports::file::read_given;
 use ggml_harness_session::{Plan, ProjectFile, Purpose, Session};
 use ggml_harness_vocabulary::{Failure, Result};
 use regex::Regex;
@@ -83,9 +84,7 @@ impl JudgingArgs {
         let mut seen = HashSet::new();
         let files = project.expectations.iter().chain(&self.expectations);
         for path in files.filter(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.into()))) {
-            let unreadable = |error| Failure::Usage(format!("cannot read {}: {error}", path.display()));
-            let text = std::fs::read_to_string(path).map_err(unreadable)?;
-            rules.expectations.add(&path.display().to_string(), &text)?;
+            rules.expectations.add(&path.display().to_string(), &read_given(path)?)?;
         }
         rules.baseline_folder = self.baseline.clone().or(project.baseline.clone());
         rules.excuses = if self.no_expectations { Excuses::None } else { Excuses::Known };

@@ -50,7 +50,7 @@ impl<'a> Bisection<'a> {
             ends[1]
         );
         let count = repository.git(["rev-list", "--count", &format!("{good}..{bad}"), "--"]).text()?;
-        let commits = counted(count.parse().map_err(Failure::machine)?, "commit");
+        let commits = counted(count.parse::<usize>().map_err(Failure::machine)?, "commit");
         let range = Self { context, plan, repository, good, bad };
         let (variant, good, bad) =
             (&plan.variants[0].name, range.title(&range.good)?, range.title(&range.bad)?);
