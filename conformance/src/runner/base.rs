@@ -59,14 +59,16 @@ impl SeatPair<'_, '_, '_> {
     pub fn attempt(mut self) -> Result<Attempt> {
         let mut now = self.on_candidate()?;
         // The same bytes have the same verdict, so most of the base's answers are never judged.
-        let is_quiet = now.own.is_right() && self.base.rules.subject().precision == self.precision();
-        if is_quiet && now.answer() == Some(&self.base.answer(self.prepared, self.occurrence)?) {
+        let has_one_profile = self.base.rules.subject().precision == self.candidate.rules.subject().precision;
+        let is_quiet = now.own.is_right() && has_one_profile;
+        let answer = is_quiet.then(|| self.base.answer(self.prepared, self.occurrence)).transpose()?;
+        if is_quiet && now.answer() == answer.as_ref() {
             return Ok(Attempt { base: Some(now.own), ..now });
         }
-        let before = self.on_base()?;
+        let before = self.base.attempt_from(answer, self.prepared, self.occurrence)?;
         now.base = Some(before.own);
         match (before.own, now.own) {
-            (_, verdict) if verdict.is_finding() => now.excuse = self.excuse(&mut now, before)?,
+            (_, verdict) if verdict.is_finding() => self.hold_failure_to_base(&mut now, &before)?,
             (verdict, _) if verdict.is_finding() => self.note_fix(&mut now, &before)?,
             (verdict, skipped) if verdict.is_right() && skipped.is_skip() => {
                 let message = format!("the base computes it, but {}", now.judgement.message);
@@ -76,10 +78,6 @@ impl SeatPair<'_, '_, '_> {
             _ => {}
         }
         Ok(now)
-    }
-
-    fn precision(&self) -> String {
-        self.candidate.rules.subject().precision.clone()
     }
 
     fn note_unsteady(&self) {
@@ -94,53 +92,62 @@ impl SeatPair<'_, '_, '_> {
         self.base.attempt(self.prepared, self.occurrence)
     }
 
-    /// Nothing if the candidate's failure is new.
-    fn excuse(&mut self, now: &mut Attempt, before: Attempt) -> Result<Option<Excuse>> {
-        let (op, rules) = (self.prepared.case().op.name, self.base.rules);
-        if !is_worse(now, &before) {
-            if before.symptom().is_unsteady || now.differs_from(&before) && self.is_unsteady(now, &before)? {
+    fn hold_failure_to_base(&mut self, now: &mut Attempt, before: &Attempt) -> Result<()> {
+        if !is_worse(now, before) {
+            if before.symptom().is_unsteady || now.differs_from(before) && self.is_unsteady(now, before)? {
                 now.is_unsteady = true;
                 self.note_unsteady();
             }
-            return Ok(inherited(&now.judgement));
+            now.excuse = inherited(&now.judgement);
+        } else if !self.stays_worse(now, before)? {
+            now.excuse = inherited(&now.judgement);
+        } else if before.own.is_finding() {
+            let (before, after) = (before.symptom(), now.symptom());
+            now.judgement.message +=
+                &format!("\nThe base fails too, with `{before}`, and this is `{after}`.");
         }
+        Ok(())
+    }
+
+    /// Runs a case that looks worse again on both sides, until chance is ruled out.
+    fn stays_worse(&mut self, now: &mut Attempt, before: &Attempt) -> Result<bool> {
+        let (op, rules) = (self.prepared.case().op.name, self.base.rules);
         let so_far = rules.steadiness(op, |it| *it);
         let is_proven = so_far.steady_new_failures >= ENOUGH_FAILURES && !so_far.base_is_unsteady;
         // A hang costs a whole timeout, and a skip does not depend on chance.
         if is_proven || before.own == Verdict::Hang || before.own.is_skip() {
-            return Ok(self.new_since(now, &before));
+            return Ok(true);
         }
         let (mut failures, mut rounds, started) = (1, 1, Instant::now());
         while rounds < MOST_ROUNDS && (rounds < STEADY || started.elapsed() < MOST_TIME) {
             let mut again = self.on_base()?;
             again.is_unsteady =
-                again.own.is_finding() && before.own.is_finding() && again.differs_from(&before);
+                again.own.is_finding() && before.own.is_finding() && again.differs_from(before);
             if !is_worse(now, &again) {
                 (now.base, now.is_unsteady) = (Some(again.own), true);
                 self.note_unsteady();
-                return Ok(inherited(&now.judgement));
+                return Ok(false);
             }
             rounds += 1;
-            if now.own == Verdict::Hang && self.base.is_live() && again.own != Verdict::Hang {
+            if now.own == Verdict::Hang && self.base.is_live() {
                 failures += 1;
                 continue;
             }
             if !now.may_be_chance() || !(self.candidate.is_live() || self.base.is_live()) {
-                return Ok(self.new_since(now, &before));
+                return Ok(true);
             }
             let repeated = self.on_candidate()?;
             now.is_unsteady |= repeated.differs_from(now);
-            failures += usize::from(repeated.own.is_finding() && is_worse(&repeated, &before));
+            failures += usize::from(repeated.own.is_finding() && is_worse(&repeated, before));
             if rounds >= STEADY && !now.is_unsteady || failures >= DECISIVE_FAILURES && self.base.is_live() {
                 rules.steadiness(op, |it| it.steady_new_failures += usize::from(!now.is_unsteady));
-                return Ok(self.new_since(now, &before));
+                return Ok(true);
             }
         }
         // If it is too rare for this case to tell the sides apart, what else is known of the base decides.
         let defect = now.judgement.defect.filter(|defect| rules.has_defect(defect.position));
         let may_be_old = defect.is_some() || rules.steadiness(op, |it| it.base_is_unsteady);
-        let is_rare = 2 * failures <= rounds;
-        Ok(if is_rare && may_be_old { inherited(&now.judgement) } else { self.new_since(now, &before) })
+        Ok(2 * failures > rounds || !may_be_old)
     }
 
     /// Whether a side that is live gives the case another answer than it did.
@@ -149,16 +156,6 @@ impl SeatPair<'_, '_, '_> {
             true => self.on_base()?.differs_from(before),
             false => self.on_candidate()?.differs_from(now),
         })
-    }
-
-    /// Adds what the base did to the message of a new failure that the base has in another form.
-    fn new_since(&self, now: &mut Attempt, before: &Attempt) -> Option<Excuse> {
-        if before.own.is_finding() {
-            let (before, after) = (before.symptom(), now.symptom());
-            now.judgement.message +=
-                &format!("\nThe base fails too, with `{before}`, and this is `{after}`.");
-        }
-        None
     }
 
     fn note_fix(&mut self, now: &mut Attempt, before: &Attempt) -> Result<()> {

@@ -1,7 +1,7 @@
 //! The first stage: what each subject does with each cell, which decides its random cases.
 
-use std::cell::{LazyCell, RefCell};
-use std::collections::{BTreeMap, BTreeSet};
+use std::cell::LazyCell;
+use std::collections::BTreeMap;
 
 use ggml_harness_oracle::case::Case;
 use ggml_harness_oracle::generate::{CellState, CellStates, Stream, Support, layout_probes, probes};
@@ -29,15 +29,31 @@ impl Cells {
     }
 }
 
-/// Nothing for a cell that is absent.
-fn state_of(attempt: &Attempt) -> Option<CellState> {
-    Some(match attempt.own {
-        Verdict::Absent => return None,
-        Verdict::Declined | Verdict::Refused => CellState::Declined,
-        Verdict::Abort => CellState::Aborts,
-        verdict if verdict.is_finding() && !attempt.judgement.is_modelled() => CellState::Fails,
-        _ => CellState::Works,
-    })
+type BySubject = BTreeMap<usize, CellStates>;
+/// Runs a case on some subjects, and counts it among the run's.
+type TryCase<'f> = &'f mut dyn FnMut(&Case, &[usize], Provenance) -> Result<Vec<Tried>>;
+
+/// What one case of a cell did on one subject.
+struct Tried {
+    subject: usize,
+    /// Nothing for a cell that is absent.
+    state: Option<CellState>,
+    /// The base fails a case that the subject skips, and may pass the rest of the cell.
+    is_given_up: bool,
+}
+
+impl Tried {
+    fn of((subject, attempt): &(usize, Attempt)) -> Self {
+        let state = match attempt.own {
+            Verdict::Absent => None,
+            Verdict::Declined | Verdict::Refused => Some(CellState::Declined),
+            Verdict::Abort => Some(CellState::Aborts),
+            verdict if verdict.is_finding() && !attempt.judgement.is_modelled() => Some(CellState::Fails),
+            _ => Some(CellState::Works),
+        };
+        let is_given_up = attempt.own.is_skip() && attempt.base.is_some_and(Verdict::is_finding);
+        Self { subject: *subject, state, is_given_up }
+    }
 }
 
 impl<'r, 'a> Stages<'r, 'a> {
@@ -55,78 +71,73 @@ impl<'r, 'a> Stages<'r, 'a> {
         Ok(support)
     }
 
-    fn probe_cell(
-        &self,
-        lane: &mut Lane<'r, 'a>,
-        position: usize,
-        probe: &Case,
-    ) -> Result<BTreeMap<usize, CellStates>> {
+    fn probe_cell(&self, lane: &mut Lane<'r, 'a>, position: usize, probe: &Case) -> Result<BySubject> {
         let filter = &self.suite.filter;
-        let failing_bases = RefCell::new(BTreeSet::new());
-        let mut states_of = |case: &Case, subjects: &[usize], provenance: Provenance| -> Result<Vec<_>> {
-            let mut states = Vec::new();
-            for (subject, attempt) in self.attempt(lane, case, subjects)? {
-                if case == probe && attempt.own.is_skip() && attempt.base.is_some_and(Verdict::is_finding) {
-                    failing_bases.borrow_mut().insert(subject);
-                }
-                states.extend(state_of(&attempt).map(|state| (subject, state)));
-                if filter.owns(case.op, position as u64) && filter.matches(case) {
-                    self.count(subject, case, provenance, attempt);
-                }
+        let mut try_case = |case: &Case, subjects: &[usize], provenance: Provenance| -> Result<Vec<Tried>> {
+            let attempts = self.attempt(lane, case, subjects)?;
+            let tried = attempts.iter().map(Tried::of).collect();
+            if filter.owns(case.op, position as u64) && filter.matches(case) {
+                attempts.into_iter().for_each(|(subject, it)| self.count(subject, case, provenance, it));
             }
-            Ok(states)
+            Ok(tried)
         };
         let all: Vec<usize> = (0..self.run.subjects.len()).collect();
-        let dense = states_of(probe, &all, Provenance::Probe(position, None))?;
-        let working: Vec<usize> = dense
-            .iter()
-            .filter(|(_, state)| *state == CellState::Works)
-            .map(|(subject, _)| *subject)
-            .collect();
-        let mut by_subject: BTreeMap<usize, CellStates> =
-            dense.into_iter().map(|(subject, dense)| (subject, CellStates::new(dense))).collect();
-        // One failing case must not switch a whole cell off.
-        let is_worth_trying = |subject: usize, states: &CellStates| {
-            let rules = &self.run.subjects[subject];
+        let dense = try_case(probe, &all, Provenance::Probe(position, None))?;
+        let mut cells =
+            dense.iter().filter_map(|it| Some((it.subject, CellStates::new(it.state?)))).collect();
+        if self.suite.cases > 0 {
+            self.try_around(probe, &dense, &mut cells, &mut try_case)?;
+        }
+        probe_layouts(position, probe, &mut cells, &mut try_case)?;
+        Ok(cells)
+    }
+
+    /// One failing case must not switch a whole cell off.
+    fn try_around(
+        &self,
+        probe: &Case,
+        dense: &[Tried],
+        cells: &mut BySubject,
+        try_case: TryCase,
+    ) -> Result<()> {
+        let is_worth_trying = |tried: &&Tried| {
+            let rules = &self.run.subjects[tried.subject];
             let is_unlisted = || {
                 !rules.baseline.has_aborting(rules.subject(), probe)
                     && self.run.runner.rules.excuses != Excuses::NewCells
             };
-            !states.is_drawn
-                && (states.dense == CellState::Fails || states.dense == CellState::Aborts && is_unlisted())
+            tried.is_given_up
+                || tried.state == Some(CellState::Fails)
+                || tried.state == Some(CellState::Aborts) && is_unlisted()
         };
+        let mut open: Vec<usize> = dense.iter().filter(is_worth_trying).map(|it| it.subject).collect();
         // Like the probes, these are the same under every seed.
         let stream = LazyCell::new(|| Stream::new(probe.op, 0));
         let mut others = LazyCell::new(|| stream.around(probe));
-        for number in 0..if self.suite.cases == 0 { 0 } else { TRIES_AROUND } {
-            let open: Vec<usize> = by_subject
-                .iter()
-                .filter(|(it, states)| is_worth_trying(**it, states))
-                .map(|(it, _)| *it)
-                // The base may pass the rest of a cell that the candidate has given up.
-                .chain(failing_bases.borrow().iter().copied())
-                .collect();
+        for number in 0..TRIES_AROUND {
             let Some(case) = (!open.is_empty()).then(|| others.next()).flatten() else { break };
-            for (subject, state) in states_of(&case, &open, Provenance::Drawn { cost: case.cost(), number })?
-            {
-                by_subject.entry(subject).and_modify(|cell| cell.is_drawn = state == CellState::Works);
+            let tried = try_case(&case, &open, Provenance::Drawn { cost: case.cost(), number })?;
+            for working in tried.iter().filter(|it| it.state == Some(CellState::Works)) {
+                cells.entry(working.subject).and_modify(|cell| cell.is_drawn = true);
+                open.retain(|subject| *subject != working.subject);
             }
         }
-        for (operand, class, case) in layout_probes(probe) {
-            // A layout that the operand's type cannot have counts as declined.
-            let mut states: BTreeMap<usize, CellState> =
-                working.iter().map(|&subject| (subject, CellState::Declined)).collect();
-            states.extend(states_of(
-                &case,
-                &working,
-                Provenance::Probe(position, Some((operand, class as usize))),
-            )?);
-            for (subject, state) in states.into_iter().filter(|(_, state)| *state != CellState::Works) {
-                by_subject.entry(subject).and_modify(|cell| {
-                    cell.layouts.insert((operand.to_owned(), class), state);
-                });
-            }
-        }
-        Ok(by_subject)
+        Ok(())
     }
+}
+
+fn probe_layouts(position: usize, probe: &Case, cells: &mut BySubject, try_case: TryCase) -> Result<()> {
+    let working: Vec<usize> =
+        cells.keys().copied().filter(|it| cells[it].dense == CellState::Works).collect();
+    for (operand, class, case) in layout_probes(probe) {
+        let tried = try_case(&case, &working, Provenance::Probe(position, Some((operand, class as usize))))?;
+        for (subject, cell) in cells.iter_mut().filter(|(subject, _)| working.contains(subject)) {
+            // A layout that the operand's type cannot have counts as declined.
+            let state = tried.iter().find(|it| it.subject == *subject).and_then(|it| it.state);
+            if state != Some(CellState::Works) {
+                cell.layouts.insert((operand.to_owned(), class), state.unwrap_or(CellState::Declined));
+            }
+        }
+    }
+    Ok(())
 }

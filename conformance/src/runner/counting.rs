@@ -18,16 +18,16 @@ fn mark_dropped(attempt: &mut Attempt) {
 
 impl Stages<'_, '_> {
     pub(super) fn count(&self, subject: usize, case: &Case, provenance: Provenance, mut attempt: Attempt) {
-        let (rules, has_base) = (&self.run.runner.rules, self.run.subjects[subject].base.is_some());
-        match provenance {
-            Provenance::Probe(..) if !has_base => self.hold_probe_to_baseline(subject, case, &mut attempt),
-            Provenance::Witness(position) if !has_base => {
-                self.hold_witness_to_expectation(subject, position, &mut attempt)
+        let rules = &self.run.runner.rules;
+        if self.run.subjects[subject].base.is_none() {
+            match provenance {
+                Provenance::Probe(..) => self.hold_probe_to_baseline(subject, case, &mut attempt),
+                Provenance::Witness(position) => {
+                    self.hold_witness_to_expectation(subject, position, &mut attempt)
+                }
+                Provenance::Named(_) => self.hold_listed_case_to_baseline(subject, case, &mut attempt),
+                Provenance::Drawn { .. } => {}
             }
-            Provenance::Named(_) => self.hold_listed_case_to_baseline(subject, case, &mut attempt),
-            _ => {}
-        }
-        if !has_base {
             self.withdraw_loose_excuse(case, &mut attempt);
         }
         if rules.excuses == Excuses::NewBaseline

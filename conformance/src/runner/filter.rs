@@ -3,14 +3,8 @@
 use ggml_harness_oracle::case::{Case, split_outside_brackets};
 use ggml_harness_oracle::op::Op;
 use ggml_harness_oracle::ops;
+use ggml_harness_vocabulary::Shard;
 use regex::Regex;
-
-/// Part `index`, from 1, of `count`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Shard {
-    pub index: u32,
-    pub count: u32,
-}
 
 pub struct CaseFilter {
     pub(super) ops: Vec<&'static Op>,

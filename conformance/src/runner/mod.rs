@@ -29,7 +29,7 @@ use ggml_harness_vocabulary::{CaseVerdict, During, Event, Failure, Result};
 use crate::known::Survey;
 
 pub use self::coverage::{uncovered_ops, uncovered_types};
-pub use self::filter::{CaseFilter, Shard};
+pub use self::filter::CaseFilter;
 use self::lane::Lane;
 use self::rules::SubjectRules;
 pub use self::rules::{Excuses, Rules};

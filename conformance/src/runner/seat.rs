@@ -103,7 +103,17 @@ impl<'r, 'a> Seat<'r, 'a> {
 
     /// The attempt has no excuse yet. `occurrence` is as in a [`Request`].
     pub fn attempt(&mut self, prepared: &Prepared, occurrence: usize) -> Result<Attempt> {
-        let mut attempt = self.judge(prepared, occurrence)?;
+        self.attempt_from(None, prepared, occurrence)
+    }
+
+    /// `first` is what [`Self::answer`] has just given for the same case.
+    pub fn attempt_from(
+        &mut self,
+        first: Option<Answer>,
+        prepared: &Prepared,
+        occurrence: usize,
+    ) -> Result<Attempt> {
+        let mut attempt = self.judge(first, prepared, occurrence)?;
         if attempt.own == Verdict::Refused && self.is_valid(prepared.case())? {
             let failure = Judgement::new(Verdict::Abort, attempt.judgement.message);
             let failure = Judgement { phase: Some(Phase::Construct), ..failure };
@@ -126,13 +136,19 @@ impl<'r, 'a> Seat<'r, 'a> {
         }
     }
 
-    fn judge(&mut self, prepared: &Prepared, occurrence: usize) -> Result<Attempt> {
+    fn judge(
+        &mut self,
+        mut first: Option<Answer>,
+        prepared: &Prepared,
+        occurrence: usize,
+    ) -> Result<Attempt> {
         let (case, judges) = (prepared.case(), self.rules.current_judges());
         let (mut modes, mut executions) = (Vec::<String>::new(), Vec::<Executed>::new());
         let mut execute = |mode: &str, program: &Program| {
             let repeat = modes.iter().filter(|earlier| *earlier == mode).count();
             modes.push(mode.to_owned());
-            let answer = self.execute(&Request { program, case, occurrence, mode, repeat })?;
+            let request = Request { program, case, occurrence, mode, repeat };
+            let answer = first.take_if(|_| mode.is_empty()).map_or_else(|| self.execute(&request), Ok)?;
             let last = executions.iter().rfind(|it| it.mode == mode);
             if self.keeps_answers && last.is_none_or(|last| last.answer != answer) {
                 executions.push(Executed { mode: mode.to_owned(), repeat, answer: answer.clone() });
@@ -159,7 +175,7 @@ impl<'r, 'a> Seat<'r, 'a> {
         }
         for probe in &probes {
             let Ok(prepared) = Prepared::new(probe, &self.runner.codebooks) else { return Ok(false) };
-            if matches!(self.judge(&prepared, 0)?.own, Verdict::Refused | Verdict::Absent) {
+            if matches!(self.judge(None, &prepared, 0)?.own, Verdict::Refused | Verdict::Absent) {
                 return Ok(false);
             }
         }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use ggml_harness_vocabulary::{During, Failure, Finding, Result, ensure};
+use ggml_harness_vocabulary::{During, Failure, Finding, Result, Shard, ensure};
 
-use super::{Header, RunRecord, Shard, Source, State, Terms, VariantRecord};
+use super::{Header, RunRecord, Source, State, Terms, VariantRecord};
 
 /// One variant as one record has it.
 struct Part<'a> {

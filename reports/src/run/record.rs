@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use chrono::{DateTime, Utc};
-use ggml_harness_vocabulary::{Failure, Finding, GraphFacts, Result, Verdict};
+use ggml_harness_vocabulary::{Failure, Finding, GraphFacts, Result, Shard, Verdict};
 use serde::{Deserialize, Serialize};
 
 use super::{Conclusion, Counts, Digest};
@@ -100,19 +100,6 @@ impl fmt::Display for Filters {
             .into_iter()
             .filter_map(|(flag, value)| Some(format!("{flag} {}", shell_word(value.as_ref()?))));
         f.write_str(&given.collect::<Vec<_>>().join(" "))
-    }
-}
-
-/// `--shard I/N`. The index starts at 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Shard {
-    pub index: u32,
-    pub count: u32,
-}
-
-impl fmt::Display for Shard {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.index, self.count)
     }
 }
 

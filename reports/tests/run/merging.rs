@@ -1,7 +1,7 @@
 use ggml_harness_reports::run::{
-    Conclusion, Digest, Header, RunRecord, Shard, State, Terms, VariantRecord, merge, terminal_summary,
+    Conclusion, Digest, Header, RunRecord, State, Terms, VariantRecord, merge, terminal_summary,
 };
-use ggml_harness_vocabulary::{CaseVerdict, Finding, Verdict};
+use ggml_harness_vocabulary::{CaseVerdict, Finding, Shard, Verdict};
 
 use crate::samples::{cpu, fixture, header, judged, run, run_with, wrong};
 

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use ggml_harness_backends::cpu;
-use ggml_harness_conformance::runner::{CaseFilter, Excuses, Rules, Runner, Shard};
+use ggml_harness_conformance::runner::{CaseFilter, Excuses, Rules, Runner};
 use ggml_harness_reports::file::read_given;
 use ggml_harness_session::{Plan, ProjectFile, Purpose, Session};
-use ggml_harness_vocabulary::{Failure, Result};
+use ggml_harness_vocabulary::{Failure, Result, Shard};
 use regex::Regex;
 
 use super::selection::{Selection, describe};

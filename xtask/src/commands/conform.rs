@@ -4,12 +4,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use ggml_harness_conformance::recording::RecordingWriter;
-use ggml_harness_conformance::runner::{Excuses, Shard, Suite};
+use ggml_harness_conformance::runner::{Excuses, Suite};
 use ggml_harness_matrices::Seed;
 use ggml_harness_reports::folder;
-use ggml_harness_reports::run::{self, Filters, Finished, Header};
+use ggml_harness_reports::run::{Filters, Finished, Header};
 use ggml_harness_session::{Plan, Purpose, Session};
-use ggml_harness_vocabulary::{During, Failure, Result};
+use ggml_harness_vocabulary::{During, Failure, Result, Shard};
 use regex::Regex;
 
 use crate::app::App;
@@ -39,7 +39,7 @@ pub struct Args {
     #[arg(long, value_name = "TIME", value_parser = duration)]
     budget: Option<Duration>,
     /// Run part I, from 1, of N. `report` merges the parts
-    #[arg(long, value_name = "I/N", value_parser = shard)]
+    #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
     /// Write what works and what fails into the --baseline folder, for later runs to be held to
     #[arg(long, conflicts_with_all = ["no_expectations", "params", "shard", "base"])]
@@ -52,15 +52,6 @@ pub struct Args {
     list_cases: Option<PathBuf>,
     #[command(flatten)]
     output: Output,
-}
-
-fn shard(text: &str) -> Result<Shard, String> {
-    let numbers = text
-        .split_once('/')
-        .and_then(|(index, count)| Some(Shard { index: index.parse().ok()?, count: count.parse().ok()? }));
-    numbers
-        .filter(|shard| (1..=shard.count).contains(&shard.index))
-        .ok_or_else(|| "write I/N, with I from 1 to N".to_owned())
 }
 
 pub fn run(app: &App, args: &Args, purpose: Purpose) -> Result<Exit> {
@@ -156,7 +147,7 @@ impl Args {
             backend: self.session.judging.backend.clone(),
             params: self.filter.params.as_ref().map(Regex::to_string),
         };
-        header.shard = self.shard.map(|Shard { index, count }| run::Shard { index, count });
+        header.shard = self.shard;
     }
 
     fn baseline_folder(&self, plan: &Plan) -> Result<Option<PathBuf>> {
