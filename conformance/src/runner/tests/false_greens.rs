@@ -86,7 +86,10 @@ fn zeros_are_not_taken_for_a_built_in_defect() {
 fn repacking_is_owed_at_levels_that_the_baseline_lacks() {
     let case: Case = "MUL_MAT(type_a=q4_0,k=256,n=1,m=64,buffer=CPU_REPACK)".parse().unwrap();
     let mut subject = scripted_as(Backend::Cpu, "cpu", |_| RIGHT).subject;
-    for (level, is_owed) in [(Isa::X64, false), (Isa::Haswell, true), (Isa::Icelake, true)] {
+    let x86 = [(Isa::X64, false), (Isa::Haswell, true), (Isa::Icelake, true)];
+    for (level, is_owed) in
+        x86.into_iter().chain([(Isa::Neon, false), (Isa::Dotprod, true), (Isa::Sve, true)])
+    {
         subject.kernels = CpuKernels::new(level, level, false);
         let baseline = Baseline::for_subject(&subject, None).unwrap();
         assert_eq!(baseline.has_working(&subject, &case), is_owed, "{level:?}");
