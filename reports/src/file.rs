@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use ggml_harness_vocabulary::{During, Failure, Result, bail, ensure};
 use serde::de::DeserializeOwned;
@@ -31,6 +31,11 @@ pub fn stream_atomically(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) 
 /// The text of a file that the user named.
 pub fn read_given(path: &Path) -> Result<String> {
     std::fs::read_to_string(path).map_err(Failure::usage).during(|| format!("cannot read {}", path.display()))
+}
+
+/// `path` itself, or if that is a folder, the file `name` in it.
+pub fn in_folder(path: &Path, name: &str) -> PathBuf {
+    if path.is_dir() { path.join(name) } else { path.to_owned() }
 }
 
 /// Reads a file that the user named, so whatever is wrong with it is bad usage.

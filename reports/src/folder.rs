@@ -78,13 +78,9 @@ pub fn clear(folder: &Path, files: &[ReportFile]) -> Result<()> {
             Ok(_) => foreign.push(file.name),
         }
     }
-    ensure!(
-        foreign.is_empty(),
-        Usage,
-        "ggml-harness did not write {} in {}, and will not overwrite it: give another --out",
-        foreign.join(" or "),
-        folder.display()
-    );
+    let (names, folder) = (foreign.join(" or "), folder.display());
+    let refusal = "will not overwrite it: give another --out";
+    ensure!(foreign.is_empty(), Usage, "ggml-harness did not write {names} in {folder}, and {refusal}");
     Ok(())
 }
 

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use ggml_harness_vocabulary::Result;
 
 use crate::bench::{self, BenchRecord};
+use crate::file::in_folder;
 use crate::run::{self, RunRecord};
 
 pub struct Records {
@@ -27,22 +28,19 @@ impl Records {
                 match run::load(path) {
                     Ok(run) => runs.push(run),
                     // A comparison's file may have been renamed.
-                    Err(error) => comparisons
-                        .push(BenchRecord::load(path).ok().filter(|_| !is_comparison).ok_or(error)?),
+                    Err(error) if !is_comparison => comparisons.push(BenchRecord::load(path).or(Err(error))?),
+                    Err(error) => return Err(error),
                 }
             }
         }
-        Ok(Self {
-            run: (!runs.is_empty()).then(|| run::merge(&runs)).transpose()?,
-            run_count: runs.len(),
-            comparisons,
-        })
+        let run = (!runs.is_empty()).then(|| run::merge(&runs)).transpose()?;
+        Ok(Self { run, run_count: runs.len(), comparisons })
     }
 
     /// Whether the `run.json` in `folder` is among `paths`, under whatever name.
     pub fn include_run_in(paths: &[PathBuf], folder: &Path) -> bool {
-        let real = |path: &Path| run::record_file(path).canonicalize().ok();
-        real(&folder.join(run::RECORD_FILE))
-            .is_some_and(|own| paths.iter().any(|it| real(it).as_ref() == Some(&own)))
+        let real = |path: &Path| in_folder(path, run::RECORD_FILE).canonicalize().ok();
+        let own = real(&folder.join(run::RECORD_FILE));
+        own.is_some() && paths.iter().any(|path| real(path) == own)
     }
 }

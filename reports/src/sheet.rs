@@ -1,5 +1,7 @@
 //! A short page of tables, shown alike in a terminal and in the body of an issue or pull request.
 
+use std::fmt::Display;
+
 use comfy_table::{Row, Table, presets};
 
 use crate::escape::{clip, line, markdown_cell, markdown_span};
@@ -46,16 +48,10 @@ impl Section {
 
     fn markdown(&self, budget: usize) -> String {
         let cell = |text: &String| markdown_cell(&clip(text, CELL_LIMIT));
-        let mut table =
-            format!("| {} |\n|{}\n", self.columns.join(" | "), " --- |".repeat(self.columns.len()));
-        for (shown, row) in self.rows.iter().enumerate() {
-            let row = format!("| {} |\n", row.iter().map(cell).collect::<Vec<_>>().join(" | "));
-            if table.len() + row.len() > budget {
-                table += &format!("\n... and {} more, in the JSON record\n", self.rows.len() - shown);
-                break;
-            }
-            table += &row;
-        }
+        let header = markdown_header(self.columns);
+        let rows = self.rows.iter().map(|row| markdown_row(row.iter().map(cell)));
+        let body = capped(rows, budget.saturating_sub(header.len()), "the JSON record");
+        let mut table = header + &body;
         if self.rows.len() > OPEN_ROWS {
             table = format!("<details><summary>Show</summary>\n\n{table}\n</details>\n");
         }
@@ -106,16 +102,41 @@ fn aligned(rows: impl Iterator<Item = Vec<String>>) -> String {
 
 /// Aligned columns with no rules. The cells are not escaped.
 pub fn table(rows: impl IntoIterator<Item = impl Into<Row>>) -> String {
+    unruled(rows).trim_fmt()
+}
+
+pub(crate) fn unruled(rows: impl IntoIterator<Item = impl Into<Row>>) -> Table {
     let mut table = Table::new();
     table.load_preset(presets::NOTHING).add_rows(rows);
     for column in table.column_iter_mut() {
         column.set_padding((0, 2));
     }
-    table.trim_fmt()
+    table
+}
+
+pub fn markdown_header(columns: &[&str]) -> String {
+    markdown_row(columns) + &markdown_row(columns.iter().map(|_| "---"))
+}
+
+/// The cells are not escaped.
+pub fn markdown_row(cells: impl IntoIterator<Item = impl Display>) -> String {
+    format!("| {} |\n", itertools::join(cells, " | "))
+}
+
+/// As many whole items as fit in `budget` bytes, and a count of the rest, which are `elsewhere`.
+pub(crate) fn capped(items: impl ExactSizeIterator<Item = String>, budget: usize, elsewhere: &str) -> String {
+    let (total, mut text) = (items.len(), String::new());
+    for (shown, item) in items.enumerate() {
+        if text.len() + item.len() > budget {
+            return format!("{text}\n... and {} more, in {elsewhere}\n", total - shown);
+        }
+        text += &item;
+    }
+    text
 }
 
 /// `1 file`, `2 files`.
-pub fn counted<N: std::fmt::Display + PartialEq + From<u8>>(count: N, noun: &str) -> String {
+pub fn counted<N: Display + PartialEq + From<u8>>(count: N, noun: &str) -> String {
     format!("{count} {noun}{}", if count == N::from(1) { "" } else { "s" })
 }
 

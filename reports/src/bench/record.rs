@@ -1,13 +1,14 @@
 //! The contents of `bench.json`.
 
+use std::iter::repeat;
 use std::path::Path;
 
 use chrono::{DateTime, Utc};
-use ggml_harness_vocabulary::timing::{Change, Comparison, Measured};
+use ggml_harness_vocabulary::timing::{Change, Comparison, Measured, Timing};
 use ggml_harness_vocabulary::{Failure, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::file::{load, parse_record};
+use crate::file::{in_folder, load, parse_record};
 use crate::run::{Conclusion, Source};
 
 pub const RECORD_FILE: &str = "bench.json";
@@ -47,20 +48,20 @@ impl Compared {
     pub fn machine(&self) -> String {
         format!("{}, {}, {}", self.device, self.isa, self.compiler)
     }
+
+    /// The benchmarks that were timed.
+    pub fn timings(&self) -> impl Iterator<Item = (&Measured, &Timing)> {
+        self.comparison.benchmarks.iter().filter_map(|it| Some((it, it.timing()?)))
+    }
 }
 
 impl BenchRecord {
     pub fn benchmarks(&self) -> impl Iterator<Item = (&Compared, &Measured)> {
-        self.variants
-            .iter()
-            .flat_map(|variant| variant.comparison.benchmarks.iter().map(move |it| (variant, it)))
+        self.variants.iter().flat_map(|variant| repeat(variant).zip(&variant.comparison.benchmarks))
     }
 
     pub fn outcome(&self) -> Conclusion {
-        let counts = |variant: &Compared| {
-            !variant.comparison.is_void()
-                && variant.comparison.benchmarks.iter().any(|it| it.timing().is_some())
-        };
+        let counts = |variant: &Compared| !variant.comparison.is_void() && variant.timings().next().is_some();
         if self.benchmarks().any(|(_, it)| it.has_failed() || it.is(Change::Slower)) {
             Conclusion::Findings
         } else if !self.variants.is_empty() && self.variants.iter().all(counts) {
@@ -84,8 +85,7 @@ impl BenchRecord {
 
     /// Reads a `bench.json`, or the one in a folder.
     pub fn load(path: &Path) -> Result<Self> {
-        let file = if path.is_dir() { path.join(RECORD_FILE) } else { path.to_owned() };
-        load(&file, |bytes| {
+        load(&in_folder(path, RECORD_FILE), |bytes| {
             let record: Self = parse_record(bytes, "benchmark record", FORMAT, "base")?;
             for timing in record.benchmarks().filter_map(|(_, it)| it.timing()) {
                 let estimate = timing.estimate;

@@ -1,6 +1,7 @@
 //! The words and figures of a comparison, for the terminal, Markdown and the page. Nothing is escaped yet.
 
 use ggml_harness_vocabulary::timing::{ALIGNMENT_FLAG, Change, Estimate, Measured, Standing, Timing, median};
+use itertools::Itertools;
 
 use super::{BenchRecord, Compared};
 use crate::escape::shell_word;
@@ -30,10 +31,9 @@ fn scaled(mut value: f64, step: f64, units: &[&str]) -> String {
 }
 
 fn size(bytes: u64) -> String {
-    if bytes < 1000 {
-        format!("{bytes} B")
-    } else {
-        scaled(bytes as f64, 1024.0, &["B", "KiB", "MiB", "GiB"])
+    match bytes {
+        0..1000 => format!("{bytes} B"),
+        _ => scaled(bytes as f64, 1024.0, &["B", "KiB", "MiB", "GiB"]),
     }
 }
 
@@ -47,6 +47,8 @@ pub fn row(variant: &Compared, name: &str, timing: &Timing) -> [String; 9] {
     let bytes_per_second = 1e9 * timing.bytes as f64 / nanoseconds;
     let share =
         variant.comparison.copy_bandwidth.map(|copy| format!("{:.0}%", 100.0 * bytes_per_second / copy));
+    let [base, candidate] = timing.compute_buffer_bytes;
+    let growth = i128::from(candidate) - i128::from(base);
     [
         name.to_owned(),
         estimate.verdict.to_string(),
@@ -59,12 +61,7 @@ pub fn row(variant: &Compared, name: &str, timing: &Timing) -> [String; 9] {
         },
         share.unwrap_or_default(),
         size(timing.bytes) + if timing.may_fit_in_cache() { ", cached" } else { "" },
-        match timing.compute_buffer_bytes {
-            [base, candidate] if base == candidate => size(base),
-            [base, candidate] => {
-                format!("{}, {:+} B", size(candidate), i128::from(candidate) - i128::from(base))
-            }
-        },
+        if growth == 0 { size(candidate) } else { format!("{}, {growth:+} B", size(candidate)) },
     ]
 }
 
@@ -73,23 +70,23 @@ impl Compared {
     pub fn facts(&self) -> Vec<(&'static str, String)> {
         let comparison = &self.comparison;
         let mut facts = vec![("variant", format!("{} on {}", self.name, self.machine()))];
-        facts.extend(
-            comparison.copy_bandwidth.map(|copy| ("copy", format!("{}, past the caches", bandwidth(copy)))),
-        );
-        facts.extend(comparison.control.map(|control| {
+        if let Some(copy) = comparison.copy_bandwidth {
+            facts.push(("copy", format!("{}, past the caches", bandwidth(copy))));
+        }
+        if let Some(control) = &comparison.control {
             let warning =
                 if comparison.is_void() { ": the timing is biased, so no verdict counts" } else { "" };
-            let figures = format!("{} ({})", percent(control.ratio), interval(&control));
-            ("control", format!("the base against itself is {figures} in {} pairs{warning}", control.pairs))
-        }));
-        let timings = || comparison.benchmarks.iter().filter_map(Measured::timing);
-        let resolutions: Vec<f64> = timings().map(|timing| timing.estimate.resolution).collect();
+            let figures =
+                format!("{} ({}) in {} pairs", percent(control.ratio), interval(control), control.pairs);
+            facts.push(("control", format!("the base against itself is {figures}{warning}")));
+        }
+        let resolutions = self.timings().map(|(_, timing)| timing.estimate.resolution).collect_vec();
         if let Some(worst) = resolutions.iter().copied().reduce(f64::max) {
             let (typical, worst) = (percent(median(&resolutions)), percent(worst));
             let sees = format!("a slowdown of {typical} in a typical benchmark, and {worst} in the noisiest");
             facts.push(("sees", sees));
         }
-        if timings().any(Timing::may_fit_in_cache) {
+        if self.timings().any(|(_, timing)| timing.may_fit_in_cache()) {
             let warning = "data this small may stay in a cache, so its rate is not that of memory";
             facts.push(("cached", warning.to_owned()));
         }
@@ -97,11 +94,8 @@ impl Compared {
     }
 
     /// The timed benchmarks, with the changes first.
-    pub fn timed(&self) -> Vec<(&Measured, &Timing)> {
-        let mut timed: Vec<_> =
-            self.comparison.benchmarks.iter().filter_map(|it| Some((it, it.timing()?))).collect();
-        timed.sort_by_key(|(_, timing)| timing.estimate.verdict.min(Change::Inconclusive));
-        timed
+    pub fn timed(&self) -> impl Iterator<Item = (&Measured, &Timing)> {
+        self.timings().sorted_by_key(|(_, timing)| timing.estimate.verdict.min(Change::Inconclusive))
     }
 
     /// Each other benchmark, and why it has no time.
@@ -123,14 +117,13 @@ impl BenchRecord {
         let mut counts = vec![(count(&Measured::has_failed), "failed".to_owned())];
         counts.extend(changes.map(|change| (count(&|it| it.is(change)), change.to_string())));
         counts.push((count(&|it| matches!(it.standing, Standing::Skipped { .. })), "skipped".to_owned()));
-        let counts: Vec<_> =
-            counts.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!("{n} {what}")).collect();
+        let counts = counts.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!("{n} {what}")).join(", ");
         let status = match self.outcome() {
             Conclusion::Passed => "passed",
             Conclusion::Findings => "failed",
             _ => "proved nothing",
         };
-        format!("Benchmarks {status}: {} in {:.1} s", counts.join(", "), self.duration_ms as f64 / 1000.0)
+        format!("Benchmarks {status}: {counts} in {:.1} s", self.duration_ms as f64 / 1000.0)
     }
 
     pub fn facts(&self) -> Vec<(&'static str, String)> {
@@ -142,11 +135,9 @@ impl BenchRecord {
         let (case, base) =
             (shell_word(&benchmark.case), shell_word(self.base.argument.as_deref().unwrap_or("pinned")));
         let unaligned = if variant.compiler.contains(ALIGNMENT_FLAG) { "" } else { " --unaligned" };
-        let mut command = match &benchmark.standing {
-            Standing::Failed { .. } => format!("{} replay {case}", self.program),
-            _ if benchmark.is(Change::Slower) => {
-                format!("{} bench -o {case} --base={base}{unaligned}", self.program)
-            }
+        let command = match &benchmark.standing {
+            Standing::Failed { .. } => format!("replay {case}"),
+            _ if benchmark.is(Change::Slower) => format!("bench -o {case} --base={base}{unaligned}"),
             _ => return None,
         };
         let flags = [
@@ -154,10 +145,9 @@ impl BenchRecord {
             ("source", self.candidate.argument.as_ref()),
             ("matrix", self.matrix_argument.as_ref()),
         ];
-        command.extend(
-            flags.into_iter().filter_map(|(flag, value)| Some(format!(" --{flag}={}", shell_word(value?)))),
-        );
-        Some(command)
+        let mut flags =
+            flags.iter().filter_map(|&(flag, value)| Some(format!("--{flag}={}", shell_word(value?))));
+        Some(format!("{} {command} {}", self.program, flags.join(" ")))
     }
 
     pub fn sheet(&self) -> Sheet {

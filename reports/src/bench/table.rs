@@ -1,23 +1,26 @@
 //! `bench.csv`, for a spreadsheet.
 
+use ggml_harness_vocabulary::timing::Timing;
 use ggml_harness_vocabulary::{Failure, Result};
 
 use super::BenchRecord;
 use crate::escape::line;
 
+type Figure = fn(&Timing) -> String;
+
 const TEXTS: [&str; 5] = ["variant", "machine", "benchmark", "case", "verdict"];
-const FIGURES: [&str; 11] = [
-    "ratio",
-    "low",
-    "high",
-    "resolution",
-    "pairs",
-    "base_ns",
-    "candidate_ns",
-    "flops",
-    "bytes",
-    "base_compute_buffer",
-    "candidate_compute_buffer",
+const FIGURES: [(&str, Figure); 11] = [
+    ("ratio", |it| format!("{:.4}", it.estimate.ratio)),
+    ("low", |it| format!("{:.4}", it.estimate.low)),
+    ("high", |it| format!("{:.4}", it.estimate.high)),
+    ("resolution", |it| format!("{:.4}", it.estimate.resolution)),
+    ("pairs", |it| it.estimate.pairs.to_string()),
+    ("base_ns", |it| it.nanoseconds[0].to_string()),
+    ("candidate_ns", |it| it.nanoseconds[1].to_string()),
+    ("flops", |it| it.flops.map(|flops| flops.to_string()).unwrap_or_default()),
+    ("bytes", |it| it.bytes.to_string()),
+    ("base_compute_buffer", |it| it.compute_buffer_bytes[0].to_string()),
+    ("candidate_compute_buffer", |it| it.compute_buffer_bytes[1].to_string()),
 ];
 
 /// A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
@@ -28,33 +31,13 @@ fn text(cell: &str) -> String {
 
 pub fn csv(record: &BenchRecord) -> Result<Vec<u8>> {
     let mut writer = ::csv::Writer::from_writer(Vec::new());
-    writer.write_record(TEXTS.iter().chain(&FIGURES)).map_err(Failure::internal)?;
-    for (variant, benchmark) in record.benchmarks() {
-        let (verdict, figures) = match benchmark.timing() {
-            None if benchmark.has_failed() => ("failed".to_owned(), Default::default()),
-            None => ("skipped".to_owned(), Default::default()),
-            Some(timing) => {
-                let (estimate, [base, candidate]) = (timing.estimate, timing.compute_buffer_bytes);
-                let figures = [
-                    format!("{:.4}", estimate.ratio),
-                    format!("{:.4}", estimate.low),
-                    format!("{:.4}", estimate.high),
-                    format!("{:.4}", estimate.resolution),
-                    estimate.pairs.to_string(),
-                    timing.nanoseconds[0].to_string(),
-                    timing.nanoseconds[1].to_string(),
-                    timing.flops.map(|flops| flops.to_string()).unwrap_or_default(),
-                    timing.bytes.to_string(),
-                    base.to_string(),
-                    candidate.to_string(),
-                ];
-                (estimate.verdict.to_string(), figures)
-            }
-        };
-        let texts = [&variant.name, &variant.machine(), &benchmark.name, &benchmark.case, &verdict];
-        writer
-            .write_record(texts.map(|cell| text(cell)).iter().chain(&figures))
-            .map_err(Failure::internal)?;
+    writer.write_record(TEXTS.iter().chain(&FIGURES.map(|(name, _)| name))).map_err(Failure::internal)?;
+    for (variant, it) in record.benchmarks() {
+        let untimed = if it.has_failed() { "failed" } else { "skipped" };
+        let verdict = it.timing().map_or(untimed.to_owned(), |timing| timing.estimate.verdict.to_string());
+        let texts = [&variant.name, &variant.machine(), &it.name, &it.case, &verdict].map(|cell| text(cell));
+        let figures = FIGURES.map(|(_, figure)| it.timing().map(figure).unwrap_or_default());
+        writer.write_record(texts.iter().chain(&figures)).map_err(Failure::internal)?;
     }
     writer.into_inner().map_err(Failure::internal)
 }

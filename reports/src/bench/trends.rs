@@ -1,9 +1,11 @@
 //! A history as series of ratios against one base, which cancels how fast each night's machine was.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use chrono::{DateTime, TimeDelta, Utc};
+use indexmap::IndexMap;
+use itertools::Itertools;
 
 use super::changes::{self, ChangePoint};
 use super::{BenchRecord, Compared, percent};
@@ -12,6 +14,8 @@ use crate::sheet::{Section, Sheet, counted};
 /// Against last night's source, each night has a base of its own, and makes no series.
 const LEAST_CANDIDATES: usize = 3;
 const SHOWN_DAYS: i64 = 400;
+
+type Run<'a> = (&'a BenchRecord, &'a Compared);
 
 #[derive(Debug, Default)]
 pub struct Trends {
@@ -47,23 +51,19 @@ pub struct Line {
 impl Trends {
     /// `history` is oldest first.
     pub fn of(history: &[BenchRecord]) -> Self {
-        let mut groups: BTreeMap<_, Vec<(&BenchRecord, &Compared)>> = BTreeMap::new();
-        let is_recent = |record: &&BenchRecord| {
-            history[history.len() - 1].started - record.started < TimeDelta::days(SHOWN_DAYS)
-        };
-        for record in history.iter().filter(is_recent) {
+        let mut groups: BTreeMap<_, Vec<Run>> = BTreeMap::new();
+        let age = |record: &BenchRecord| history[history.len() - 1].started - record.started;
+        for record in history.iter().filter(|record| age(record) < TimeDelta::days(SHOWN_DAYS)) {
             for variant in record.variants.iter().filter(|variant| !variant.comparison.is_void()) {
                 let key = (&variant.name, variant.machine(), &record.base.content_hash);
                 groups.entry(key).or_default().push((record, variant));
             }
         }
-        groups.retain(|_, runs| {
-            runs.iter().map(|(record, _)| &record.candidate.content_hash).collect::<BTreeSet<_>>().len()
-                >= LEAST_CANDIDATES
-        });
-        let mut series: Vec<Series> = groups.values().map(|runs| Series::of(runs)).collect();
-        series.sort_by_key(|series| Reverse(series.nights.last().map(|night| night.started)));
-        Self { series }
+        let candidates = |runs: &[Run]| runs.iter().unique_by(|(it, _)| &it.candidate.content_hash).count();
+        let series =
+            groups.values().filter(|runs| candidates(runs) >= LEAST_CANDIDATES).map(|runs| Series::of(runs));
+        let latest = |series: &Series| Reverse(series.nights.last().map(|night| night.started));
+        Self { series: series.sorted_by_key(latest).collect() }
     }
 
     /// The change points, newest first.
@@ -71,16 +71,17 @@ impl Trends {
         let mut rows = Vec::new();
         for series in &self.series {
             for line in &series.lines {
-                rows.extend(line.changes.iter().map(|change| {
-                    let night = &series.nights[change.at];
-                    [
-                        night.started.date_naive().to_string(),
-                        format!("{} on {}", line.name, series.variant),
-                        percent(change.after / change.before),
-                        percent(change.after),
-                        night.candidate.clone(),
-                    ]
-                }));
+                for &ChangePoint { at, before, after } in &line.changes {
+                    let Night { started, candidate } = &series.nights[at];
+                    let (date, name) = (started.date_naive(), format!("{} on {}", line.name, series.variant));
+                    rows.push([
+                        date.to_string(),
+                        name,
+                        percent(after / before),
+                        percent(after),
+                        candidate.clone(),
+                    ]);
+                }
             }
         }
         rows.sort_by(|a, b| b[0].cmp(&a[0]));
@@ -88,47 +89,33 @@ impl Trends {
             let runs = counted(series.nights.len(), "run");
             ("series", format!("{} on {}, {runs} against {}", series.variant, series.machine, series.base))
         };
-        Sheet {
-            headline: match self.series.len() {
-                0 => format!("No trend yet: one needs {LEAST_CANDIDATES} sources against the same base"),
-                count => format!("History: {} in {count} series", counted(rows.len(), "change point")),
-            },
-            facts: self.series.iter().map(describe).collect(),
-            sections: vec![Section::new(
-                "Change points",
-                &["date", "benchmark", "step", "from the base", "first seen in"],
-                rows,
-            )],
-        }
+        let headline = match self.series.len() {
+            0 => format!("No trend yet: one needs {LEAST_CANDIDATES} sources against the same base"),
+            count => format!("History: {} in {count} series", counted(rows.len(), "change point")),
+        };
+        let columns = &["date", "benchmark", "step", "from the base", "first seen in"];
+        let sections = vec![Section::new("Change points", columns, rows)];
+        Sheet { headline, facts: self.series.iter().map(describe).collect(), sections }
     }
 }
 
 impl Series {
-    fn of(runs: &[(&BenchRecord, &Compared)]) -> Self {
-        let mut lines: Vec<Line> = Vec::new();
+    fn of(runs: &[Run]) -> Self {
+        let mut by_case = IndexMap::new();
         for (night, (_, variant)) in runs.iter().enumerate() {
-            for (benchmark, timing) in
-                variant.comparison.benchmarks.iter().filter_map(|it| Some((it, it.timing()?)))
-            {
-                let position =
-                    lines.iter().position(|line| line.case == benchmark.case).unwrap_or_else(|| {
-                        let (name, case) = (benchmark.name.clone(), benchmark.case.clone());
-                        lines.push(Line { name, case, ratios: vec![None; runs.len()], changes: Vec::new() });
-                        lines.len() - 1
-                    });
-                lines[position].ratios[night] = Some(timing.estimate.ratio);
+            for (it, timing) in variant.timings() {
+                let (_, ratios) =
+                    by_case.entry(&it.case).or_insert_with(|| (&it.name, vec![None; runs.len()]));
+                ratios[night] = Some(timing.estimate.ratio);
             }
         }
-        for line in &mut lines {
-            let present =
-                line.ratios.iter().enumerate().filter_map(|(night, ratio)| Some((night, (*ratio)?)));
-            let (nights, ratios): (Vec<usize>, Vec<f64>) = present.unzip();
-            line.changes = changes::find(&ratios)
-                .into_iter()
-                .map(|it| ChangePoint { at: nights[it.at], ..it })
-                .collect();
-        }
-        let night = |(record, _): &(&BenchRecord, _)| Night {
+        let lines = by_case.into_iter().map(|(case, (name, ratios))| {
+            let nights = ratios.iter().positions(Option::is_some).collect_vec();
+            let found = changes::find(&ratios.iter().flatten().copied().collect_vec());
+            let changes = found.into_iter().map(|it| ChangePoint { at: nights[it.at], ..it }).collect();
+            Line { name: name.clone(), case: case.clone(), ratios, changes }
+        });
+        let night = |(record, _): &Run| Night {
             started: record.started,
             candidate: record.candidate.description.clone(),
         };
@@ -138,7 +125,7 @@ impl Series {
             machine: variant.machine(),
             base: record.base.description.clone(),
             nights: runs.iter().map(night).collect(),
-            lines,
+            lines: lines.collect(),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The page of a comparison: what may break first, then what gets better.
 
-use std::collections::BTreeMap;
+use itertools::Itertools;
 
 use super::{ApiKind, Change, CompareRecord, DefectChange, Difference, Fate, Memory, VariantChanges};
 use crate::escape::clip;
@@ -36,24 +36,19 @@ impl CompareRecord {
         let functions =
             |change| self.api.iter().filter(|it| it.kind == ApiKind::Function && it.change == change).count();
         let defects = |fate| self.defects(fate).count();
-        format!(
-            "{} introduced, {} fixed; {} removed, {} changed, {} added",
-            counted(defects(Fate::Introduced), "defect"),
-            defects(Fate::Fixed),
-            counted(functions(Change::Removed), "function"),
-            functions(Change::Changed),
-            functions(Change::Added),
-        )
+        let (introduced, fixed) = (counted(defects(Fate::Introduced), "defect"), defects(Fate::Fixed));
+        let [removed, changed, added] = [Change::Removed, Change::Changed, Change::Added].map(functions);
+        let removed = counted(removed, "function");
+        format!("{introduced} introduced, {fixed} fixed; {removed} removed, {changed} changed, {added} added")
     }
 
     fn facts(&self) -> Vec<(&'static str, String)> {
         let mut facts = vec![("base", self.sources[0].clone()), ("update", self.sources[1].clone())];
         facts.extend(self.ops.clone().map(|ops| ("only these ops", ops)));
-        for VariantChanges { name, device, executed: [base, update], defects, memory, unjudged, .. } in
-            &self.variants
-        {
+        for variant in &self.variants {
+            let VariantChanges { name, device, executed: [base, update], memory, unjudged, .. } = variant;
             let remaining =
-                counted(defects.iter().filter(|defect| defect.fate == Fate::Remains).count(), "defect");
+                counted(variant.defects.iter().filter(|it| it.fate == Fate::Remains).count(), "defect");
             let cases = format!("{base} and {update} cases, seed {}", self.seed);
             facts.push(("ran", format!("{name} on {device}: {cases}; {remaining} in both")));
             if !memory.is_empty() {
@@ -74,15 +69,13 @@ impl CompareRecord {
     fn memory_section(&self) -> Section {
         let mut changed = Vec::new();
         for variant in &self.variants {
-            for Memory { graph, bytes: [base, update] } in
-                variant.memory.iter().filter(|it| it.bytes[0] != it.bytes[1])
-            {
+            let differs = |memory: &&Memory| memory.bytes[0] != memory.bytes[1];
+            for Memory { graph, bytes: [base, update] } in variant.memory.iter().filter(differs) {
                 let row = [variant.name.clone(), format!("{base} -> {update}"), graph.clone()];
                 changed.push((i128::from(*base) - i128::from(*update), row));
             }
         }
-        changed.sort();
-        let rows = changed.into_iter().map(|(_, row)| row);
+        let rows = changed.into_iter().sorted().map(|(_, row)| row);
         Section::new("Compute buffers that changed", &["variant", "bytes", "graph"], rows)
     }
 
@@ -108,21 +101,16 @@ impl CompareRecord {
     fn support_section(&self, title: &str, pick: fn(&Difference) -> &Vec<String>) -> Section {
         let mut rows = Vec::new();
         for variant in &self.variants {
-            let mut row =
-                |what: &str, which: String| rows.push([variant.name.clone(), what.to_owned(), which]);
-            let (ops, types) = (pick(&variant.ops), pick(&variant.types));
-            for (what, names) in
-                [("ops", ops), ("types", types)].into_iter().filter(|(_, names)| !names.is_empty())
-            {
-                row(what, names.join(" "));
+            let mut row = |what: &str, which| rows.push([variant.name.clone(), what.to_owned(), which]);
+            let ops = pick(&variant.ops);
+            for (what, names) in [("ops", ops), ("types", pick(&variant.types))] {
+                if !names.is_empty() {
+                    row(what, names.join(" "));
+                }
             }
-            let mut by_op = BTreeMap::<_, Vec<_>>::new();
-            for (op, keys) in
-                pick(&variant.cells).iter().filter_map(|cell| Some(cell.split_at(cell.find('(')?)))
-            {
-                by_op.entry(op).or_default().push(keys);
-            }
-            for (op, cells) in by_op.into_iter().filter(|(op, _)| !ops.iter().any(|whole| whole == op)) {
+            let cells = pick(&variant.cells).iter().filter_map(|cell| Some(cell.split_at(cell.find('(')?)));
+            let of_other_ops = cells.filter(|(op, _)| !ops.iter().any(|whole| whole == op));
+            for (op, cells) in of_other_ops.into_group_map().into_iter().sorted() {
                 let more = cells.len().saturating_sub(CELLS_SHOWN);
                 let rest = if more > 0 { format!(" and {more} more") } else { String::new() };
                 row(op, cells[..cells.len() - more].join("; ") + &rest);

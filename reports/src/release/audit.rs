@@ -1,8 +1,8 @@
 //! What the audit of one archive found.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::Provider;
@@ -96,14 +96,25 @@ impl Checked {
 impl Audit {
     /// The checks between the archive's name and the verdict, for a terminal.
     pub fn terminal(&self, name: &str) -> String {
-        let failed: Vec<_> = self.failures().map(|failed| failed.check.to_string()).collect();
-        let verdict = match failed.join(", ") {
+        let verdict = match self.failures().map(|failed| failed.check).join(", ") {
             failed if !failed.is_empty() => format!("FAILED ({failed})"),
             _ if !self.passed() => "nothing was checked, since it has no library or program".to_owned(),
             _ if self.has_passed(Check::Cases) => "passed, and ran".to_owned(),
             _ => "passed, and was not run".to_owned(),
         };
-        format!("\n{0}\n{self}{0}: {verdict}", line(name))
+        let mut text = format!("\n{}\n", line(name));
+        for Checked { check, state, summary, problems, notes } in &self.checks {
+            text += &format!("  {check:<12}  {state:<7}  {}\n", line(summary));
+            for (label, items) in [("error", problems), ("note", notes)] {
+                for Problem { file, message } in items.iter().take(MOST_SHOWN) {
+                    text += &format!("    {label}: {}: {}\n", line(file), clip(&line(message), 800));
+                }
+                if items.len() > MOST_SHOWN {
+                    text += &format!("    and {} more, in the JSON record\n", items.len() - MOST_SHOWN);
+                }
+            }
+        }
+        format!("{text}{}: {verdict}", line(name))
     }
 
     pub fn failures(&self) -> impl Iterator<Item = &Checked> {
@@ -117,23 +128,5 @@ impl Audit {
 
     pub fn has_passed(&self, check: Check) -> bool {
         self.checks.iter().any(|one| one.check == check && one.state == State::Passed)
-    }
-}
-
-/// One line for each check, with its problems and notes under it.
-impl fmt::Display for Audit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for Checked { check, state, summary, problems, notes } in &self.checks {
-            writeln!(f, "  {check:<12}  {state:<7}  {}", line(summary))?;
-            for (label, items) in [("error", problems), ("note", notes)] {
-                for Problem { file, message } in items.iter().take(MOST_SHOWN) {
-                    writeln!(f, "    {label}: {}: {}", line(file), clip(&line(message), 800))?;
-                }
-                if items.len() > MOST_SHOWN {
-                    writeln!(f, "    and {} more, in the JSON record", items.len() - MOST_SHOWN)?;
-                }
-            }
-        }
-        Ok(())
     }
 }

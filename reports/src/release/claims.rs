@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ggml_harness_vocabulary::Result;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
@@ -50,8 +49,4 @@ impl Provider {
 impl Claims {
     /// Its name at the top of an archive.
     pub const FILE: &str = "ggml-archive.json";
-
-    pub fn parse(bytes: &[u8]) -> Result<Self> {
-        super::parse(bytes)
-    }
 }

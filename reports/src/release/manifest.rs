@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Audit, to_json};
 use crate::escape::line;
-use crate::file::write_atomically;
+use crate::file::{in_folder, write_atomically};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
@@ -94,7 +94,7 @@ impl Manifest {
 
     /// Reads a manifest, or the one in a folder.
     pub fn load(path: &Path) -> Result<Self> {
-        let file = if path.is_dir() { path.join(Self::FILE) } else { path.to_owned() };
+        let file = in_folder(path, Self::FILE);
         let read = || -> Result<Self> {
             let manifest: Self = super::parse(&std::fs::read(&file).map_err(Failure::usage)?)?;
             Asset::check_name(&manifest.tag)?;
@@ -124,10 +124,9 @@ impl Manifest {
     pub fn merge(&mut self, other: Self) -> Result<()> {
         self.check_same_release(&other)?;
         for archive in other.archives {
-            match self.archives.iter().find(|ours| ours.file.name == archive.file.name) {
-                Some(ours) => {
-                    ensure!(ours.file == archive.file, Usage, "both have {}, and it differs", ours.file.name)
-                }
+            let Asset { name, .. } = &archive.file;
+            match self.archives.iter().find(|ours| ours.file.name == *name) {
+                Some(ours) => ensure!(ours.file == archive.file, Usage, "both have {name}, and it differs"),
                 None => self.put(archive),
             }
         }

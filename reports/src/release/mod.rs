@@ -14,7 +14,8 @@ pub use manifest::{Archive, Asset, Build, Manifest, Source};
 
 pub const FORMAT: u32 = 1;
 
-fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+/// Reads a manifest or claims.
+pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     /// Read first, so that a newer format is named as such and not by its first odd field.
     #[derive(Deserialize)]
     struct Versioned {

@@ -39,14 +39,8 @@ impl RecordBuilder {
         let source = &mut header.source;
         source.description = without_credentials(&source.description);
         source.argument = source.argument.as_deref().map(without_credentials);
-        let record = RunRecord {
-            header,
-            started: DateTime::<Utc>::from(SystemTime::now()).trunc_subsecs(0),
-            duration_ms: 0,
-            interrupted: false,
-            findings: Vec::new(),
-            variants,
-        };
+        let started = DateTime::<Utc>::from(SystemTime::now()).trunc_subsecs(0);
+        let record = RunRecord { header, started, variants, ..RunRecord::default() };
         Self { record, clock: Instant::now(), case_list: None }
     }
 
@@ -59,10 +53,6 @@ impl RecordBuilder {
 
     pub fn so_far(&self) -> &RunRecord {
         &self.record
-    }
-
-    pub fn set_base(&mut self, base: &Self) {
-        self.record.header.base = Some(base.record.header.source.clone());
     }
 
     /// For what a command adds to the header, such as its seed.
@@ -79,16 +69,9 @@ impl RecordBuilder {
     /// Replaces a variant by a copy under each of `names`, one for each of its devices.
     pub fn split_variant(&mut self, name: &str, names: &[String]) {
         let whole = self.variant_mut(name).clone();
-        let copies =
-            || names.iter().map(|name| VariantRecord { name: name.clone(), ..whole.clone() }).collect();
-        let variants = std::mem::take(&mut self.record.variants).into_iter();
-        self.record.variants =
-            variants.flat_map(|one| if one.name == name { copies() } else { vec![one] }).collect();
-    }
-
-    /// A variant becomes `Executed` by itself, with its first executed case.
-    pub fn set_state(&mut self, variant: &str, state: State) {
-        self.variant_mut(variant).state = state;
+        let at = self.record.variants.iter().take_while(|variant| variant.name != name).count();
+        let copies = names.iter().map(|name| VariantRecord { name: name.clone(), ..whole.clone() });
+        self.record.variants.splice(at..=at, copies);
     }
 
     pub fn add_finding(&mut self, finding: Finding) {

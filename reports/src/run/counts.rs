@@ -103,8 +103,9 @@ impl fmt::Display for Counts {
 }
 
 /// A sum of hashes of (case, verdict) pairs, so that neither order nor sharding changes it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, derive_more::Display)]
 #[serde(into = "String", try_from = "String")]
+#[display("{_0:016x}")]
 pub struct Digest(u64);
 
 impl Digest {
@@ -121,12 +122,6 @@ impl Digest {
 impl AddAssign for Digest {
     fn add_assign(&mut self, other: Self) {
         self.0 = self.0.wrapping_add(other.0);
-    }
-}
-
-impl fmt::Display for Digest {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:016x}", self.0)
     }
 }
 

@@ -65,12 +65,8 @@ impl<'a> Group<'a> {
             (false, false) => ", not gating",
             (false, true) => "",
         };
-        format!(
-            "{} {verdict} on {} ({}{standing})",
-            op.name(),
-            self.variants.join(", "),
-            counted(self.cases, "case")
-        )
+        let (variants, cases) = (self.variants.join(", "), counted(self.cases, "case"));
+        format!("{} {verdict} on {variants} ({cases}{standing})", op.name())
     }
 
     /// Labels and values, without the replay command.
@@ -111,12 +107,10 @@ impl<'a> Group<'a> {
 
 /// `variant` is any on which the finding is the same.
 pub(super) fn replay_command(header: &Header, finding: &Finding, variant: &str) -> String {
-    let mut words = vec![line(&header.program)];
     // A guard is tried by building, and an uncovered op has no case either.
-    if finding.op == Topic::Build || finding.verdict == Verdict::Uncovered {
-        words.push("ci".to_owned());
-    } else {
-        words.push("replay".to_owned());
+    let has_case = finding.op != Topic::Build && finding.verdict != Verdict::Uncovered;
+    let mut words = vec![line(&header.program), if has_case { "replay" } else { "ci" }.to_owned()];
+    if has_case {
         words.extend(finding.after.iter().chain([&finding.case]).map(|case| shell_word(case)));
     }
     // A failure of the candidate's own shows without the base, which would only have to be built.

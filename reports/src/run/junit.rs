@@ -75,10 +75,8 @@ fn op_status(variant: &VariantRecord, counts: &Counts, mut findings: Vec<Group>)
         description.push(format!("... and {} more", findings.len() - SHOWN_FINDINGS));
     }
     description.push(counts.to_string());
-    status
-        .set_type(first.finding.verdict.name())
-        .set_message(line(&first.title()))
-        .set_description(description.join("\n"));
+    status.set_type(first.finding.verdict.name()).set_message(line(&first.title()));
+    status.set_description(description.join("\n"));
     status
 }
 

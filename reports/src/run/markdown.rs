@@ -8,6 +8,7 @@ use super::RunRecord;
 use super::finding::{Group, fixed_line, known_lines};
 use super::overview::{COLUMNS, base_hint, headline, listed, remarks, row, settings};
 use crate::escape::{clip, markdown_block, markdown_cell, markdown_span};
+use crate::sheet::{self, markdown_header, markdown_row};
 
 /// GitHub drops a step's summary that is over 1 MiB. Each of the five lists gets this much, so
 /// that none crowds out another.
@@ -34,11 +35,10 @@ pub fn render(record: &RunRecord) -> String {
     sections.extend(base_hint(record).map(|hint| span(&format!("hint: {hint}")) + "\n"));
     sections.extend(fixed_line(record).map(|fixed| format!("### Fixed\n\n{}", bullet(&fixed))));
 
-    let known = known_lines(record);
     if record.findings.iter().any(|finding| finding.known) {
         sections.extend([
             "### Known findings\n".to_owned(),
-            known.iter().map(bullet).collect(),
+            known_lines(record).iter().map(bullet).collect(),
             "<details><summary>By op</summary>\n".to_owned(),
             known_table(record),
             "</details>\n".to_owned(),
@@ -77,19 +77,9 @@ fn table<const N: usize>(columns: &[&str; N], rows: impl ExactSizeIterator<Item 
         let text = clip(&text, TEXT_LIMIT);
         if plain { text } else { markdown_cell(&text) }
     };
-    let body = capped(rows.map(|row| format!("| {} |\n", row.map(cell).join(" | "))));
-    format!("| {} |\n|{}\n{body}", columns.join(" | "), " --- |".repeat(N))
+    markdown_header(columns) + &capped(rows.map(|row| markdown_row(row.map(cell))))
 }
 
-/// As many whole items as fit, and a count of the rest.
 fn capped(items: impl ExactSizeIterator<Item = String>) -> String {
-    let total = items.len();
-    let mut text = String::new();
-    for (shown, item) in items.enumerate() {
-        if text.len() + item.len() > LIST_BYTES {
-            return format!("{text}\n... and {} more, in `index.html` and `run.json`\n", total - shown);
-        }
-        text += &item;
-    }
-    text
+    sheet::capped(items, LIST_BYTES, "`index.html` and `run.json`")
 }

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use ggml_harness_vocabulary::{During, Failure, Finding, Result, ensure};
+use ggml_harness_vocabulary::{During, Failure, Finding, Result, bail, ensure};
+use itertools::Itertools;
 
 use super::{Header, RunRecord, Shard, Source, State, Terms, VariantRecord};
 
@@ -21,18 +22,12 @@ pub fn merge(records: &[RunRecord]) -> Result<RunRecord> {
         started: records.iter().fold(first.started, |earliest, record| earliest.min(record.started)),
         duration_ms: records.iter().map(|record| record.duration_ms).sum(),
         interrupted: records.iter().any(|record| record.interrupted),
-        findings: Vec::new(),
-        variants: Vec::new(),
+        ..RunRecord::default()
     };
-    for VariantRecord { name, .. } in records.iter().flat_map(|record| &record.variants) {
-        if merged.variant(name).is_some() {
-            continue;
-        }
+    for name in records.iter().flat_map(|record| &record.variants).map(|variant| &variant.name).unique() {
         let parts = parts_of(name, records).during(|| format!("cannot merge the variant {name:?}"))?;
         let mut variant = parts[0].variant.clone();
-        for part in &parts[1..] {
-            add_shard(&mut variant, part.variant);
-        }
+        parts[1..].iter().for_each(|part| add_shard(&mut variant, part.variant));
         variant.origin = Some(unsharded(parts[0].header)).filter(|own| *own != merged.header);
         merged.variants.push(variant);
         merged.findings.extend(fold_findings(&parts));
@@ -52,15 +47,10 @@ fn parts_of<'a>(name: &str, records: &'a [RunRecord]) -> Result<Vec<Part<'a>>> {
     let mut parts: Vec<Part> = records.iter().filter_map(part).collect();
     parts.sort_by_key(|part| part.header.shard.map(|shard| shard.index));
     check_same_run(&parts)?;
-    let shards: Option<Vec<Shard>> = parts.iter().map(|part| part.header.shard).collect();
-    match shards {
+    let count = parts.len();
+    match parts.iter().map(|part| part.header.shard).collect::<Option<Vec<_>>>() {
         Some(shards) => check_complete(&shards)?,
-        None => ensure!(
-            parts.len() == 1,
-            Usage,
-            "it is in {} records that are not shards of one run",
-            parts.len()
-        ),
+        None => ensure!(count == 1, Usage, "it is in {count} records that are not shards of one run"),
     }
     Ok(parts)
 }
@@ -103,23 +93,16 @@ fn settings(&Part { header, variant, .. }: &Part) -> [(&'static str, Option<Stri
 /// `shards` is sorted by index and not empty.
 fn check_complete(shards: &[Shard]) -> Result<()> {
     let count = shards[0].count;
-    for pair in shards.windows(2) {
-        ensure!(pair[1].count == count, Usage, "shards {} and {} are of different splits", pair[0], pair[1]);
-        ensure!(pair[0] != pair[1], Usage, "shard {} is given twice", pair[0]);
+    for (one, next) in shards.iter().tuple_windows() {
+        ensure!(next.count == count, Usage, "shards {one} and {next} are of different splits");
+        ensure!(one != next, Usage, "shard {one} is given twice");
     }
     if let Some(stray) = shards.iter().find(|shard| !(1..=count).contains(&shard.index)) {
-        return Err(Failure::Usage(format!("there is no such shard as {stray}")));
+        bail!(Usage, "there is no such shard as {stray}");
     }
     let all = (1..=count).map(|index| Shard { index, count });
-    let missing: Vec<String> =
-        all.filter(|shard| !shards.contains(shard)).take(10).map(|shard| shard.to_string()).collect();
-    ensure!(
-        missing.is_empty(),
-        Usage,
-        "it has {} of {count} shards, and lacks {}",
-        shards.len(),
-        missing.join(", ")
-    );
+    let missing = all.filter(|shard| !shards.contains(shard)).take(10).join(", ");
+    ensure!(missing.is_empty(), Usage, "it has {} of {count} shards, and lacks {missing}", shards.len());
     Ok(())
 }
 
@@ -138,11 +121,8 @@ fn add_shard(sum: &mut VariantRecord, shard: &VariantRecord) {
             _ => {}
         }
     }
-    for note in &shard.notes {
-        if !sum.notes.contains(note) {
-            sum.notes.push(note.clone());
-        }
-    }
+    let new_notes = shard.notes.iter().unique().filter(|note| !sum.notes.contains(note)).collect_vec();
+    sum.notes.extend(new_notes.into_iter().cloned());
     sum.uncovered_ops.extend(shard.uncovered_ops.iter().cloned());
     sum.uncovered_types.extend(shard.uncovered_types.iter().cloned());
     sum.graphs.extend(shard.graphs.clone());

@@ -22,6 +22,6 @@ pub use html::Page;
 pub use merge::merge;
 pub use outcome::{Conclusion, Problem};
 pub use record::{FORMAT, Filters, Header, RunRecord, Shard, Source, State, Terms, VariantRecord};
-pub(crate) use store::{RECORD_FILE, record_file};
+pub(crate) use store::RECORD_FILE;
 pub use store::{load, render_reports, write_reports};
 pub use terminal::terminal_summary;

@@ -5,31 +5,24 @@ use std::fmt;
 use ggml_harness_vocabulary::Finding;
 use serde::Serialize;
 
-use super::{Counts, RunRecord, State, VariantRecord};
+use super::{RunRecord, State, VariantRecord};
+use crate::sheet::counted;
 
 /// In rising order of precedence: a run with several problems gets the last that applies.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "lowercase")]
 pub enum Conclusion {
     Passed,
     /// No case passed, or a required variant or its device did not run.
+    #[strum(to_string = "did not run")]
     NothingRan,
     /// A gating variant has a finding that is not known.
+    #[strum(to_string = "new findings")]
     Findings,
+    #[strum(to_string = "a build failed")]
     BuildFailed,
     Interrupted,
-}
-
-impl fmt::Display for Conclusion {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Passed => "passed",
-            Self::NothingRan => "did not run",
-            Self::Findings => "new findings",
-            Self::BuildFailed => "a build failed",
-            Self::Interrupted => "interrupted",
-        })
-    }
 }
 
 /// One reason why a run did not pass.
@@ -72,8 +65,7 @@ impl RunRecord {
 
     /// Cases were executed and nothing else is wrong, but the run shows nothing to be right.
     pub fn lacks_only_a_pass(&self) -> bool {
-        let counts: Counts =
-            self.variants.iter().flat_map(|it| it.ops.values()).flat_map(|it| it.values()).sum();
+        let counts = self.counts();
         counts.executed() > 0 && counts.passed() == 0 && self.shortfalls().is_empty()
     }
 
@@ -86,22 +78,19 @@ impl RunRecord {
         if self.interrupted {
             add(Conclusion::Interrupted, None, "the run was interrupted, so these results are partial");
         }
-        for variant in &self.variants {
+        for variant @ VariantRecord { state, .. } in &self.variants {
             if let Some(message) = self.new_findings_of(variant) {
                 add(Conclusion::Findings, Some(variant), &message);
             }
-            if let State::BuildFailed { .. } = variant.state {
-                add(Conclusion::BuildFailed, Some(variant), &variant.state.to_string());
+            if let State::BuildFailed { .. } = state {
+                add(Conclusion::BuildFailed, Some(variant), &state.to_string());
             } else if !self.interrupted && owes_cases(variant) {
-                add(
-                    Conclusion::NothingRan,
-                    Some(variant),
-                    &format!("did not run its cases ({})", variant.state),
-                );
+                add(Conclusion::NothingRan, Some(variant), &format!("did not run its cases ({state})"));
             }
         }
+        let is_refused = |variant: &VariantRecord| matches!(variant.state, State::Refused { .. });
         let only_guards = !self.variants.is_empty() && self.variants.iter().all(is_refused);
-        if !only_guards && self.variants.iter().all(|variant| variant.counts().executed() == 0) {
+        if !only_guards && self.counts().executed() == 0 {
             add(Conclusion::NothingRan, None, "no case was executed");
         }
         problems
@@ -113,14 +102,9 @@ impl RunRecord {
             (0, 0) => None,
             // The runner sends findings last, so a run that was cut short has only the counts.
             (0, cases) => variant.gating.then(|| format!("{cases} of its cases failed")),
-            (1, _) => Some("1 new finding".to_owned()),
-            (findings, _) => Some(format!("{findings} new findings")),
+            (findings, _) => Some(counted(findings, "new finding")),
         }
     }
-}
-
-fn is_refused(variant: &VariantRecord) -> bool {
-    matches!(variant.state, State::Refused { .. })
 }
 
 /// A variant that is still only planned was left out with no reason, which is not a skip.

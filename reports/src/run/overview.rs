@@ -2,7 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::{Conclusion, Header, RunRecord, State, VariantRecord};
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use super::State::{DeviceMissing, Refused, Skipped};
+use super::{Conclusion, Header, RunRecord, VariantRecord};
 use crate::sheet::counted;
 
 pub const COLUMNS: [&str; 9] =
@@ -11,24 +15,21 @@ pub const COLUMNS: [&str; 9] =
 /// The cells under [`COLUMNS`]. The figures count cases.
 pub fn row(variant: &VariantRecord) -> [String; 9] {
     let counts = variant.counts();
-    let mut cells: [String; 9] = Default::default();
-    cells[0] = variant.name.clone();
-    cells[1] = variant.state.label().to_owned();
-    if !variant.ops.is_empty() {
-        if !variant.gating {
-            cells[1] += ", not gating";
-        }
-        cells[2..].clone_from_slice(&[
-            counts.passed().to_string(),
-            counts.new_failures().to_string(),
-            counts.known_failures().to_string(),
-            counts.inconclusive().to_string(),
-            counts.skipped().to_string(),
-            percent(counts.bound_used),
-            variant.digest.to_string(),
-        ]);
+    let (name, state) = (variant.name.clone(), variant.state.label().to_owned());
+    if variant.ops.is_empty() {
+        return [&name, &state, "", "", "", "", "", "", ""].map(String::from);
     }
-    cells
+    [
+        name,
+        if variant.gating { state } else { state + ", not gating" },
+        counts.passed().to_string(),
+        counts.new_failures().to_string(),
+        counts.known_failures().to_string(),
+        counts.inconclusive().to_string(),
+        counts.skipped().to_string(),
+        percent(counts.bound_used),
+        variant.digest.to_string(),
+    ]
 }
 
 pub fn headline(record: &RunRecord) -> String {
@@ -36,14 +37,9 @@ pub fn headline(record: &RunRecord) -> String {
         Conclusion::Passed => "Passed".to_owned(),
         outcome => format!("Failed ({outcome})"),
     };
-    let passed = record.variants.iter().map(|variant| variant.counts().passed()).sum::<u64>();
     let ran = record.variants.iter().filter(|variant| variant.counts().executed() > 0).count();
-    format!(
-        "{status}: {} passed on {ran} of {} in {:.1} s",
-        counted(passed, "case"),
-        counted(record.variants.len(), "variant"),
-        record.duration_ms as f64 / 1000.0
-    )
+    let (cases, all) = (counted(record.counts().passed(), "case"), counted(record.variants.len(), "variant"));
+    format!("{status}: {cases} passed on {ran} of {all} in {:.1} s", record.duration_ms as f64 / 1000.0)
 }
 
 /// What was run, as one line.
@@ -59,7 +55,7 @@ pub fn settings(header: &Header) -> String {
         (!filters.is_empty()).then_some(filters),
         (!header.expectations).then(|| "no expectations".to_owned()),
     ];
-    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    parts.iter().flatten().join(", ")
 }
 
 /// Labels and values that say what a variant is and how it was built.
@@ -84,15 +80,12 @@ pub fn variant_facts(variant: &VariantRecord) -> Vec<(&'static str, String)> {
 /// holds for several variants is made once.
 pub fn remarks(record: &RunRecord) -> Vec<String> {
     let problems = record.problems();
-    let mut remarks: Vec<(String, Vec<&str>)> = Vec::new();
+    let mut remarks: IndexMap<String, Vec<&str>> = IndexMap::new();
     for variant in &record.variants {
         let state = variant.state.to_string();
         let told =
             problems.iter().any(|p| p.variant.as_ref() == Some(&variant.name) && p.message.contains(&state));
-        let stopped = matches!(
-            variant.state,
-            State::Refused { .. } | State::Skipped { .. } | State::DeviceMissing { .. }
-        );
+        let stopped = matches!(variant.state, Refused { .. } | Skipped { .. } | DeviceMissing { .. });
         let uncovered = &variant.uncovered_ops | &variant.uncovered_types;
         let own = [
             (stopped && !told).then_some(state),
@@ -100,14 +93,10 @@ pub fn remarks(record: &RunRecord) -> Vec<String> {
             (!uncovered.is_empty()).then(|| format!("not covered: {}", listed(&uncovered, 12))),
         ];
         for remark in own.into_iter().flatten().chain(variant.notes.iter().cloned()) {
-            match remarks.iter_mut().find(|(made, _)| *made == remark) {
-                Some((_, variants)) => variants.push(&variant.name),
-                None => remarks.push((remark, vec![&variant.name])),
-            }
+            remarks.entry(remark).or_default().push(&variant.name);
         }
     }
-    let sentence = |(remark, variants): (String, Vec<&str>)| format!("{}: {remark}", variants.join(", "));
-    remarks.into_iter().map(sentence).collect()
+    remarks.iter().map(|(remark, variants)| format!("{}: {remark}", variants.join(", "))).collect()
 }
 
 /// For a run whose red may not be the change's.
@@ -125,7 +114,7 @@ pub fn percent(share: f32) -> String {
 
 /// The first `limit` names, and how many more there are.
 pub fn listed(names: &BTreeSet<impl AsRef<str>>, limit: usize) -> String {
-    let shown = names.iter().take(limit).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
+    let shown = names.iter().take(limit).map(AsRef::as_ref).join(", ");
     match names.len().saturating_sub(limit) {
         0 => shown,
         more => format!("{shown} and {more} more"),

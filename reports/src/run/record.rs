@@ -5,6 +5,7 @@ use std::fmt;
 
 use chrono::{DateTime, Utc};
 use ggml_harness_vocabulary::{Failure, Finding, GraphFacts, Result, Verdict};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::{Conclusion, Counts, Digest};
@@ -14,7 +15,7 @@ use crate::escape::shell_word;
 pub const FORMAT: u64 = 1;
 
 /// One run, or several merged. Every report is computed from this alone.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RunRecord {
     #[serde(flatten)]
     pub header: Header,
@@ -96,10 +97,9 @@ pub struct Filters {
 impl fmt::Display for Filters {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let flags = [("-o", &self.ops), ("-b", &self.backend), ("-p", &self.params)];
-        let given = flags
-            .into_iter()
-            .filter_map(|(flag, value)| Some(format!("{flag} {}", shell_word(value.as_ref()?))));
-        f.write_str(&given.collect::<Vec<_>>().join(" "))
+        let typed =
+            |&(flag, value): &(_, &Option<String>)| Some(format!("{flag} {}", shell_word(value.as_ref()?)));
+        f.write_str(&flags.iter().filter_map(typed).join(" "))
     }
 }
 
@@ -156,8 +156,9 @@ pub struct VariantRecord {
 }
 
 /// How far a variant got.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(tag = "state", rename_all = "snake_case")]
+#[strum(serialize_all = "lowercase")]
 pub enum State {
     #[default]
     Planned,
@@ -165,9 +166,11 @@ pub enum State {
     Loaded,
     Executed,
     /// ggml's guard refused to compile it, as the matrix says that it must.
+    #[strum(to_string = "refused as expected")]
     Refused {
         message: String,
     },
+    #[strum(to_string = "build failed")]
     BuildFailed {
         error: String,
         log: Option<String>,
@@ -175,6 +178,7 @@ pub enum State {
     Skipped {
         reason: String,
     },
+    #[strum(to_string = "device missing")]
     DeviceMissing {
         reason: String,
     },
@@ -182,16 +186,7 @@ pub enum State {
 
 impl State {
     pub fn label(&self) -> &'static str {
-        match self {
-            Self::Planned => "planned",
-            Self::Built => "built",
-            Self::Loaded => "loaded",
-            Self::Executed => "executed",
-            Self::Refused { .. } => "refused as expected",
-            Self::BuildFailed { .. } => "build failed",
-            Self::Skipped { .. } => "skipped",
-            Self::DeviceMissing { .. } => "device missing",
-        }
+        self.into()
     }
 }
 
@@ -234,15 +229,16 @@ impl RunRecord {
         origin.unwrap_or(&self.header)
     }
 
+    /// The sum over its variants.
+    pub fn counts(&self) -> Counts {
+        self.variants.iter().flat_map(|variant| variant.ops.values()).flat_map(BTreeMap::values).sum()
+    }
+
     /// Cases by verdict, known ones included. `pass` is always there.
     pub fn totals(&self) -> BTreeMap<Verdict, u64> {
-        let mut totals = BTreeMap::from([(Verdict::Pass, 0)]);
-        for counts in self.variants.iter().map(VariantRecord::counts) {
-            for (verdict, count) in counts.verdicts.into_iter().chain(counts.known) {
-                *totals.entry(verdict).or_default() += count;
-            }
-        }
-        totals
+        let Counts { verdicts, known, .. } = self.counts();
+        let all = verdicts.into_iter().chain(known).chain([(Verdict::Pass, 0)]);
+        all.into_grouping_map().sum().into_iter().collect()
     }
 
     /// The text of `run.json`.

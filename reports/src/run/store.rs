@@ -1,11 +1,11 @@
 //! The folder that a run leaves behind.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use ggml_harness_vocabulary::{Failure, Result};
+use ggml_harness_vocabulary::{Result, bail};
 
 use super::{FORMAT, Page, RunRecord, junit};
-use crate::file::{parse_record, write_atomically};
+use crate::file::{self, in_folder, parse_record, write_atomically};
 use crate::folder::JUNIT;
 
 pub(crate) const RECORD_FILE: &str = "run.json";
@@ -25,20 +25,10 @@ pub fn render_reports(record: &RunRecord, folder: &Path) -> Result<()> {
 
 /// Reads a `run.json`, or the one in a folder.
 pub fn load(path: &Path) -> Result<RunRecord> {
-    crate::file::load(&record_file(path), parse)
-}
-
-pub(crate) fn record_file(path: &Path) -> PathBuf {
-    if path.is_dir() { path.join(RECORD_FILE) } else { path.to_owned() }
-}
-
-fn parse(bytes: &[u8]) -> Result<RunRecord> {
-    let record: RunRecord = parse_record(bytes, "run record", FORMAT, "totals")?;
-    if let Some(stray) = record.findings.iter().find(|finding| record.variant(&finding.variant).is_none()) {
-        return Err(Failure::Usage(format!(
-            "the record is damaged: a finding is on {:?}, which is not among its variants",
-            stray.variant
-        )));
-    }
-    Ok(record)
+    file::load(&in_folder(path, RECORD_FILE), |bytes| {
+        let record: RunRecord = parse_record(bytes, "run record", FORMAT, "totals")?;
+        let mut named = record.findings.iter().map(|finding| &finding.variant);
+        let Some(name) = named.find(|name| record.variant(name).is_none()) else { return Ok(record) };
+        bail!(Usage, "the record is damaged: a finding is on {name:?}, which is not among its variants")
+    })
 }

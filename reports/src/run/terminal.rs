@@ -1,11 +1,12 @@
 //! The summary printed at the end of a run.
 
-use comfy_table::{CellAlignment, Table, presets};
+use comfy_table::CellAlignment;
 
 use super::RunRecord;
 use super::finding::{Group, fixed_line, known_lines};
 use super::overview::{COLUMNS, base_hint, headline, remarks, row, settings};
 use crate::escape::{clip, line};
+use crate::sheet::unruled;
 
 const SHOWN_FINDINGS: usize = 10;
 const LINE_LIMIT: usize = 600;
@@ -37,14 +38,8 @@ fn one_line(prefix: &str, text: &str) -> String {
 }
 
 fn table(record: &RunRecord) -> String {
-    let mut table = Table::new();
-    table.load_preset(presets::NOTHING).set_header(COLUMNS);
-    table.add_rows(record.variants.iter().map(|variant| row(variant).map(|cell| line(&cell))));
-    for (index, column) in table.column_iter_mut().enumerate() {
-        column.set_padding((0, 2));
-        if index >= 2 {
-            column.set_cell_alignment(CellAlignment::Right);
-        }
-    }
+    let rows = record.variants.iter().map(|variant| row(variant).map(|cell| line(&cell)));
+    let mut table = unruled([COLUMNS.map(String::from)].into_iter().chain(rows));
+    table.column_iter_mut().skip(2).for_each(|figures| figures.set_cell_alignment(CellAlignment::Right));
     table.trim_fmt() + "\n"
 }

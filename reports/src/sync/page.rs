@@ -11,11 +11,12 @@ impl SyncRecord {
         let patches = self.patches.iter().map(|patch| {
             [patch.path.clone(), patch.state.to_string(), patch.detail.clone().unwrap_or_default()]
         });
+        let local = self.local_not_upstream.iter().flatten().map(|it| [short(it), it.subject.clone()]);
         let sections = vec![
             Section::problems(&self.problems),
             Section::drift("Unexplained drift", self.unexplained()),
             Section::new("Pending upstream", &["backend", "commit", "subject"], self.pending_rows()),
-            commits("Local, not yet upstream", &self.local_not_upstream),
+            Section::new("Local, not yet upstream", &["commit", "subject"], local),
             Section::drift("Explained drift", explained).brief(),
             Section::new("Patch queue, on the upstream revision", &["patch", "state", "detail"], patches),
         ];
@@ -24,19 +25,14 @@ impl SyncRecord {
 
     fn headline(&self) -> String {
         let pending = counted(self.pending.as_ref().map_or(0, Vec::len), "commit");
+        let has_drift = self.drift.iter().flatten().next().is_some();
+        let (limit, drifted) = (self.max_pending.unwrap_or(0), counted(self.unexplained().count(), "file"));
         match self.verdict() {
-            SyncState::Clean if self.drift.iter().flatten().next().is_some() => {
-                "Up to date, with local changes".to_owned()
-            }
+            SyncState::Clean if has_drift => "Up to date, with local changes".to_owned(),
             SyncState::Clean => "Up to date".to_owned(),
             SyncState::Behind => format!("Behind by {pending}"),
-            SyncState::TooFarBehind => {
-                format!("Behind by {pending}, over the limit of {}", self.max_pending.unwrap_or(0))
-            }
-            SyncState::Drifted => {
-                let files = counted(self.unexplained().count(), "file");
-                format!("Unexplained drift in {files}; {pending} pending")
-            }
+            SyncState::TooFarBehind => format!("Behind by {pending}, over the limit of {limit}"),
+            SyncState::Drifted => format!("Unexplained drift in {drifted}; {pending} pending"),
             SyncState::Unknown => "The state cannot be known".to_owned(),
         }
     }
@@ -75,16 +71,15 @@ impl SyncRecord {
             Style::Submodule => "the submodule",
             Style::Copy => self.marker_file.as_deref().unwrap_or_default(),
         };
-        match (self.marker_state, &self.equivalent_commit) {
-            (MarkerState::Absent, _) => "absent".to_owned(),
-            (MarkerState::Empty, _) => format!("{file} is empty"),
-            (MarkerState::Ancestor, _) => format!("{marker:.10} in {file}, on upstream's history"),
-            (MarkerState::Unknown, _) => format!("{marker:.10} in {file}, unknown upstream"),
-            (MarkerState::NotAncestor, None) => format!("{marker:.10} in {file}, off upstream's history"),
-            (MarkerState::NotAncestor, Some(same)) => {
-                format!("{marker:.10} in {file}, rebased upstream as {same:.10}")
-            }
-        }
+        let standing = match (self.marker_state, &self.equivalent_commit) {
+            (MarkerState::Absent, _) => return "absent".to_owned(),
+            (MarkerState::Empty, _) => return format!("{file} is empty"),
+            (MarkerState::Ancestor, _) => "on upstream's history",
+            (MarkerState::Unknown, _) => "unknown upstream",
+            (MarkerState::NotAncestor, None) => "off upstream's history",
+            (MarkerState::NotAncestor, Some(same)) => &format!("rebased upstream as {same:.10}"),
+        };
+        format!("{marker:.10} in {file}, {standing}")
     }
 
     fn pending_rows(&self) -> Vec<[String; 3]> {
@@ -102,11 +97,6 @@ impl SyncRecord {
 
 fn short(commit: &Commit) -> String {
     format!("{:.10}", commit.commit)
-}
-
-fn commits(title: &str, commits: &Option<Vec<Commit>>) -> Section {
-    let rows = commits.iter().flatten().map(|commit| [short(commit), commit.subject.clone()]);
-    Section::new(title, &["commit", "subject"], rows)
 }
 
 impl Section {
@@ -135,9 +125,6 @@ fn drift_row(drift: &Drift) -> [String; 3] {
     if drift.commits.len() > COMMITS_PER_FILE {
         names.push(format!("and {} more", drift.commits.len() - COMMITS_PER_FILE));
     }
-    [
-        drift.path.clone(),
-        drift.status.to_string(),
-        format!("{cause} {}", names.join("; ")).trim_end().to_owned(),
-    ]
+    let cause = format!("{cause} {}", names.join("; "));
+    [drift.path.clone(), drift.status.to_string(), cause.trim_end().to_owned()]
 }

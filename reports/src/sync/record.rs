@@ -185,24 +185,21 @@ impl SyncRecord {
     }
 
     pub fn verdict(&self) -> SyncState {
-        match (&self.pending, &self.drift) {
+        let (Some(pending), Some(_)) = (&self.pending, &self.drift) else { return SyncState::Unknown };
+        match pending.len() {
             _ if !self.problems.is_empty() => SyncState::Unknown,
-            (None, _) | (_, None) => SyncState::Unknown,
             _ if self.unexplained().next().is_some() => SyncState::Drifted,
-            (Some(pending), _) if self.max_pending.is_some_and(|most| pending.len() > most) => {
-                SyncState::TooFarBehind
-            }
-            (Some(pending), _) if !pending.is_empty() => SyncState::Behind,
-            _ => SyncState::Clean,
+            0 => SyncState::Clean,
+            count if self.max_pending.is_some_and(|most| count > most) => SyncState::TooFarBehind,
+            _ => SyncState::Behind,
         }
     }
 
     /// The record, with the figures that follow from it.
     pub fn to_json(&self) -> String {
         let pending = self.pending.as_deref();
-        let has_no_number = |commit: &&Commit| {
-            commit.tag.as_deref().is_none_or(|tag| tag.trim_end_matches('0').ends_with(['#', '/']))
-        };
+        let lacks_number = |tag: &str| tag.trim_end_matches('0').ends_with(['#', '/']);
+        let has_no_number = |commit: &&Commit| commit.tag.as_deref().is_none_or(lacks_number);
         let mut record = json!(self);
         record["verdict"] = json!(self.verdict());
         record["pending_count"] = json!(pending.map(<[_]>::len));

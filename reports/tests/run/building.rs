@@ -50,7 +50,7 @@ fn cases_are_listed_and_uncovered_names_kept() {
     let path = folder.path().join("my cases.tsv");
     let mut builder = RecordBuilder::new(header(), vec![cpu()]);
     builder.list_cases(&path).unwrap();
-    builder.set_state("cpu", State::Loaded);
+    builder.variant_mut("cpu").state = State::Loaded;
     builder.add(&Event::Judged(judged("cpu", 1, Verdict::Declined)));
     builder.add(&Event::Uncovered {
         variant: "cpu".into(),

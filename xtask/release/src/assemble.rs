@@ -83,9 +83,8 @@ impl Assembly {
         };
         assembly.builds.push(describe(&variant, compiler, &output)?);
         assembly.add_libraries(&output.files)?;
-        for header in
-            licences::files(&sdk.join("include")).filter(|path| path.extension().is_some_and(|e| e == "h"))
-        {
+        let is_header = |path: &PathBuf| path.extension().is_some_and(|extension| extension == "h");
+        for header in licences::files(&sdk.join("include")).filter(is_header) {
             assembly.contents.add(&format!("include/{}", name_of(&header)), Entry::File(header))?;
         }
         // A vendored or fetched tree has no licence file of its own.
@@ -187,12 +186,10 @@ impl Assembly {
             let text = std::fs::read(&file).map_err(Failure::usage).during(cannot)?;
             // Two files may have one name, and one file may come twice.
             let stem = format!("licenses/{owner}/{}", name_of(&file));
-            let mut names =
-                (1..).map(|number| if number == 1 { stem.clone() } else { format!("{stem}-{number}") });
+            let mut names = [stem.clone()].into_iter().chain((2..).map(|number| format!("{stem}-{number}")));
             let is_other = |place: &Path| std::fs::read(place).is_ok_and(|other| other != text);
-            let name = names
-                .find(|name| !self.contents.place(name).is_some_and(is_other))
-                .expect("numbers do not end");
+            let is_usable = |name: &String| !self.contents.place(name).is_some_and(is_other);
+            let name = names.find(is_usable).expect("numbers do not end");
             if self.contents.place(&name).is_none() {
                 self.contents.add_text(&name, text)?;
             }
@@ -229,9 +226,8 @@ impl Assembly {
             backends.into_iter().zip(self.builds.iter().map(|build| build.toolchain.clone())).collect();
         claims.required = contents.names().map(str::to_owned).collect();
         let apart = companion.into_iter().flat_map(|companion| companion.contents.names());
-        claims.outside.extend(
-            apart.filter(|path| !path.contains('/')).map(|name| (name.to_owned(), Provider::Companion)),
-        );
+        let libraries = apart.filter(|path| !path.contains('/'));
+        claims.outside.extend(libraries.map(|name| (name.to_owned(), Provider::Companion)));
         contents.add_text(Claims::FILE, to_json(&claims))
     }
 }

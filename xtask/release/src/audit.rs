@@ -6,8 +6,8 @@ use ggml_harness_backends::context::Context;
 use ggml_harness_backends::source::{Origin, Source};
 use ggml_harness_matrices::Matrix;
 use ggml_harness_reports::escape::line;
-use ggml_harness_reports::release::{Audit, Claims, Manifest};
-use ggml_harness_vocabulary::{During, Failure, Result, ensure};
+use ggml_harness_reports::release::{Audit, Claims, Manifest, parse};
+use ggml_harness_vocabulary::{During, Result, bail, ensure};
 
 use crate::checks::OpenArchive;
 use crate::contents::Contents;
@@ -77,17 +77,17 @@ fn previous(context: &Context, path: &Path, claims: &Claims) -> Result<Vec<Strin
         return Ok(unpack::open(context, path)?.names().map(str::to_owned).collect());
     }
     let (manifest, shown) = (Manifest::load(path)?, path.display());
-    let files = claims.variant.as_ref().and_then(|variant| files_before(&manifest, variant));
-    files.ok_or_else(|| {
-        Failure::Usage(format!("{shown} lists no forerunner of this archive; give the old archive"))
-    })
+    match claims.variant.as_ref().and_then(|variant| files_before(&manifest, variant)) {
+        Some(files) => Ok(files),
+        None => bail!(Usage, "{shown} lists no forerunner of this archive; give the old archive"),
+    }
 }
 
 /// What the archive says about itself, if it is one of ours.
 pub fn claims_of(contents: &Contents) -> Result<Claims> {
     let Some(place) = contents.place(Claims::FILE) else { return Ok(Claims::default()) };
     ensure!(place.metadata()?.len() <= 16 << 20, Usage, "{} passes the limit of 16 MiB", Claims::FILE);
-    Claims::parse(&std::fs::read(place)?).during(|| format!("cannot read the archive's {}", Claims::FILE))
+    parse(&std::fs::read(place)?).during(|| format!("cannot read the archive's {}", Claims::FILE))
 }
 
 /// The files that the last release had for `variant`, if it had that archive.

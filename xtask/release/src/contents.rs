@@ -65,9 +65,7 @@ impl Contents {
             match self.entries.insert(path.to_owned(), entry.clone()) {
                 None => {}
                 Some(Entry::Folder) if entry == Entry::Folder => {}
-                Some(Entry::Link(_)) => {
-                    bail!(Usage, "{name} would be written through the link {path}");
-                }
+                Some(Entry::Link(_)) => bail!(Usage, "{name} would be written through the link {path}"),
                 Some(_) => bail!(Usage, "it has {path} twice"),
             }
         }
@@ -154,20 +152,20 @@ impl Contents {
 
     /// The file of the shared library `name`, in any system's spelling and with any version.
     pub fn library(&self, name: &str) -> Option<&str> {
-        self.named(name, &[".so", ".dylib", ".dll"]).find(|path| !path.ends_with(".a"))
+        self.named(name, &[".so", ".dylib", ".dll"]).into_iter().find(|path| !path.ends_with(".a"))
     }
 
     /// What a Windows linker wants in place of the DLL.
     pub fn import_library(&self, name: &str) -> Option<&str> {
-        self.named(name, &[".dll.a", ".lib"]).next()
+        self.named(name, &[".dll.a", ".lib"]).first().copied()
     }
 
-    fn named(&self, name: &str, kinds: &[&str]) -> impl Iterator<Item = &str> + use<'_> {
+    fn named(&self, name: &str, kinds: &[&str]) -> Vec<&str> {
         let fits = |path: &&str| {
             let rest = file_name(path).trim_start_matches("lib").strip_prefix(name);
             rest.is_some_and(|rest| rest.starts_with('.') && kinds.iter().any(|kind| rest.contains(kind)))
         };
-        self.files().map(|(path, _)| path).filter(fits).collect::<Vec<_>>().into_iter()
+        self.files().map(|(path, _)| path).filter(fits).collect()
     }
 
     /// Copies everything under `root`, with its real names. A link to a file becomes a hard link, which
@@ -178,9 +176,7 @@ impl Contents {
             fs::copy(place, root.join(path)).during(|| format!("cannot unpack {path}"))?;
         }
         for path in self.names().filter(|path| self.place(path).is_some()) {
-            if let Ok(target) = self.resolve(path)
-                && target != path
-            {
+            if let Some(target) = self.resolve(path).ok().filter(|target| target != path) {
                 fs::create_dir_all(root.join(folder_of(path)))?;
                 fs::hard_link(root.join(target), root.join(path))?;
             }

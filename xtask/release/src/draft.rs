@@ -30,8 +30,8 @@ pub struct Publisher<'a> {
     pub stay_draft: bool,
 }
 
-fn is_ours(release: &Release) -> bool {
-    release.body.as_ref().is_some_and(|body| body.contains(MARK))
+fn body(release: &Release) -> &str {
+    release.body.as_deref().unwrap_or_default()
 }
 
 /// `vouched` stands in for the digest where the server gives none.
@@ -71,14 +71,9 @@ impl Publisher<'_> {
     /// GitHub ignores the commit when the tag exists.
     fn check_tag(&self) -> Result<()> {
         let (tag, Some(commit)) = (self.tag(), self.commit) else { return Ok(()) };
-        if let Some(other) = self.github.persist(|| self.github.tagged_commit(tag))? {
-            let advice = "package with another --tag";
-            ensure!(
-                other == commit,
-                Usage,
-                "the tag {tag} is at {}, not at {commit}; {advice}",
-                line(&other)
-            );
+        let tagged = self.github.persist(|| self.github.tagged_commit(tag))?;
+        if let Some(other) = tagged.filter(|other| other != commit) {
+            bail!(Usage, "the tag {tag} is at {}, not at {commit}; package with another --tag", line(&other));
         }
         Ok(())
     }
@@ -103,18 +98,16 @@ impl Publisher<'_> {
             return self.github.create_release(&fields);
         }
         // A person's draft goes before ours, which can be made again.
-        releases.sort_by_key(|release| (release.draft, is_ours(release)));
+        releases.sort_by_key(|release| (release.draft, body(release).contains(MARK)));
         let chosen = releases.remove(0);
-        let is_only_ours =
-            |release: &&Release| release.body.as_ref().is_some_and(|body| body.starts_with(MARK));
-        for spare in releases.iter().filter(|release| release.draft).filter(is_only_ours) {
+        for spare in releases.iter().filter(|release| release.draft && body(release).starts_with(MARK)) {
             self.github.delete_release(spare.id)?;
         }
         Ok(chosen)
     }
 
     fn check_published(&self, release: &Release) -> Result<()> {
-        let vouched = release.body.as_ref().is_some_and(|body| body.contains(&self.stamp()));
+        let vouched = body(release).contains(&self.stamp());
         let remote = self.github.persist(|| self.github.assets(release.id))?;
         let (tag, names) = (self.tag(), self.differences(&remote, |_| vouched));
         let advice = "a published release is never changed, so package with another --tag";
@@ -124,7 +117,8 @@ impl Publisher<'_> {
 
     /// Names the manifest, for a later run against a server without digests.
     fn stamp(&self) -> String {
-        format!("{MARK} manifest {} -->", self.shipment.manifest_hash)
+        let manifest = self.shipment.assets().last().expect("the manifest is the last file");
+        format!("{MARK} manifest {} -->", manifest.sha256)
     }
 
     /// The first few names in which `remote` is not the release.
@@ -190,7 +184,7 @@ impl Publisher<'_> {
         if !names.is_empty() {
             return Err(Error::Unclear(format!("the draft differs from the manifest in {names}")));
         }
-        let theirs = release.body.as_deref().unwrap_or_default().split(MARK).next().unwrap_or_default();
+        let theirs = body(&release).split(MARK).next().unwrap_or_default();
         let head = format!("{}\n\n{}\n\n", theirs.trim_end(), self.stamp());
         let page = release.html_url.rsplit_once("/releases/").map(|(repository, _)| repository);
         let notes = self.notes.markdown(&self.shipment.manifest, page);

@@ -26,6 +26,10 @@ const LOADER_VARIABLES: [&str; 4] =
     ["LD_LIBRARY_PATH", "LD_PRELOAD", "DYLD_LIBRARY_PATH", "DYLD_FALLBACK_LIBRARY_PATH"];
 const TIMEOUT: Duration = Duration::from_secs(300);
 
+/// A worker that has started, or why it has not. That fault is the archive's or this machine's, and the
+/// audit goes on after it.
+type Start = Result<(Launch, Hello), StartFailed>;
+
 pub struct ArchiveRunner<'a> {
     pub context: &'a Context,
     pub matrix: &'a Matrix,
@@ -157,18 +161,12 @@ impl Installation<'_> {
         Ok([self.load, self.cases])
     }
 
-    /// The inner error is the archive's or this machine's, and the audit goes on after it.
-    fn start(
-        &self,
-        variant: &Variant,
-        plugins: Vec<PathBuf>,
-    ) -> Result<Result<(Launch, Hello), StartFailed>> {
+    fn start(&self, variant: &Variant, plugins: Vec<PathBuf>) -> Result<Start> {
         let context = self.runner.context;
         let mut variant = Variant { platform: self.cpu.platform, ..variant.clone() };
         let windows_path = (cfg!(windows) && platform::os(&variant) == "windows").then_some("PATH");
-        variant.env.extend(
-            LOADER_VARIABLES.into_iter().chain(windows_path).map(|name| (name.to_owned(), String::new())),
-        );
+        let cleared = LOADER_VARIABLES.into_iter().chain(windows_path);
+        variant.env.extend(cleared.map(|name| (name.to_owned(), String::new())));
         let wants_toolkit = self.facts.outside.values().any(|provider| *provider == Provider::Toolkit);
         let sdk = wants_toolkit.then(|| backend::sdk(&context.cache, variant.backend)).flatten();
         let library_path = sdk.map(|sdk| sdk.library_path).unwrap_or_default();
@@ -210,9 +208,9 @@ impl Installation<'_> {
         let variant = self.cpu.clone();
         let kernels = levels::kernels(level.or(self.archive.claims.isa.as_deref()), &used, &variant);
         match self.start(&variant, plugins)? {
-            Ok((launch, hello)) => {
+            Ok(worker) => {
                 self.loaded.push(name.to_owned());
-                self.judge(path, name, &variant, kernels, launch, hello)?;
+                self.judge(path, name, &variant, kernels, worker)?;
                 return Ok(true);
             }
             Err(failed) if failed.rejection == Some(Rejection::Unsuited) => {
@@ -229,32 +227,25 @@ impl Installation<'_> {
         self.runner.context.observer.advance(&format!("running {}", plugin.name()), 0, 0);
         // RPC has no device without a server.
         let fits = |variant: &&Variant| variant.backend.name() == name && variant.backend != Backend::Rpc;
-        let needs_no_edit =
-            |variant: &Variant| variant.edits.iter().all(|edit| edit.start_of_files().is_some());
-        let is_plain =
-            |variant: &&Variant| variant.name == name || variant.software && needs_no_edit(variant);
+        let is_unedited = |it: &Variant| it.edits.iter().all(|edit| edit.start_of_files().is_some());
+        let is_plain = |it: &&Variant| it.name == name || it.software && is_unedited(it);
         let variants: Vec<_> = self.runner.matrix.variants().filter(fits).filter(is_plain).collect();
         let is_native = platform::cross(&self.cpu).is_none();
         let runnable = variants.iter().find(|variant| is_native && backend::run_obstacle(variant).is_none());
         let plugins: Vec<_> = [self.root.join(path)].into_iter().chain(cpu).collect();
-        let started =
-            runnable.map(|variant| self.start(variant, plugins.clone()).map(|started| (*variant, started)));
-        let why_not = match started {
-            Some(Ok((variant, Ok((launch, hello))))) => {
+        let why_not = match runnable.map(|variant| (*variant, self.start(variant, plugins.clone()))) {
+            Some((variant, Ok(Ok(worker)))) => {
                 self.loaded.push(name.to_owned());
-                let name = backend::software_device(variant)
-                    .map_or(name.to_owned(), |device| format!("{name} ({device})"));
-                return self.judge(path, &name, variant, CpuKernels::of(variant), launch, hello);
+                let device = backend::software_device(variant);
+                let name = device.map_or(name.to_owned(), |device| format!("{name} ({device})"));
+                return self.judge(path, &name, variant, CpuKernels::of(variant), worker);
             }
-            Some(Ok((_, Err(failed)))) => {
+            Some((_, Ok(Err(failed)))) => {
                 self.refused(path, &failed, true);
                 return Ok(());
             }
-            Some(Err(error)) => error.to_string(),
-            None => variants
-                .first()
-                .and_then(|variant| backend::run_obstacle(variant))
-                .unwrap_or("it has no device here".to_owned()),
+            Some((_, Err(error))) => Some(error.to_string()),
+            None => variants.first().and_then(|variant| backend::run_obstacle(variant)),
         };
         match self.start(variants.first().copied().unwrap_or(&self.cpu), plugins)? {
             // With no driver, a backend that has loaded declines to start.
@@ -263,7 +254,7 @@ impl Installation<'_> {
             }
             _ => self.loaded.push(name.to_owned()),
         }
-        self.cases.note(path, format!("not run: {why_not}"));
+        self.cases.note(path, format!("not run: {}", why_not.as_deref().unwrap_or("it has no device here")));
         Ok(())
     }
 
@@ -273,8 +264,7 @@ impl Installation<'_> {
         name: &str,
         variant: &Variant,
         kernels: CpuKernels,
-        launch: Launch,
-        hello: Hello,
+        (launch, hello): (Launch, Hello),
     ) -> Result<()> {
         let registry = backend::registry(variant.backend);
         let Some(device) = hello.devices_of(variant.backend).next() else {
@@ -300,7 +290,7 @@ impl Installation<'_> {
             Event::Finding(found) => {
                 let advice = "`ggml-harness replay` with that case tells whether the source or the packing is at fault";
                 let Finding { case, verdict, message, .. } = *found;
-checked.fail(path, format!("{case} gives `{verdict}`: {message}; {advice}"));
+                checked.fail(path, format!("{case} gives `{verdict}`: {message}; {advice}"));
             }
             _ => {}
         })?;

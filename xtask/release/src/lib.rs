@@ -26,7 +26,6 @@ pub use checks::check_floor;
 pub use draft::Publisher;
 pub use notes::ReleaseNotes;
 pub use package::{PackageOptions, Packager};
-
 pub use shipment::Shipment;
 
 /// Where `package` writes and `publish` reads, unless the user says.

@@ -6,6 +6,7 @@ use std::path::Path;
 use ggml_harness_backends::context::Context;
 use ggml_harness_reports::escape::{clip, markdown_cell, markdown_span};
 use ggml_harness_reports::release::{Archive, Check, Manifest, Provider};
+use ggml_harness_reports::sheet::{markdown_header, markdown_row};
 use ggml_harness_vocabulary::{Result, ensure};
 use regex::regex;
 
@@ -19,9 +20,8 @@ const MOST_COMMITS: usize = 500;
 #[derive(Default)]
 pub struct ReleaseNotes {
     since: Option<String>,
+    /// One more than [`MOST_COMMITS`] if the list is cut short.
     commits: Vec<Commit>,
-    /// There are more than these.
-    is_cut: bool,
 }
 
 /// The headings that a commit goes under, each after its rank. Subjects name backends too freely, so
@@ -53,14 +53,13 @@ fn row(archive: &Archive, link: Option<String>) -> String {
     let outside = facts.outside.iter().filter(|(_, provider)| **provider != Provider::Os);
     let reached = [(Check::Cases, "ran cases"), (Check::Load, "loaded")];
     let reached = reached.iter().find(|(check, _)| archive.audit.has_passed(*check));
-    let cells = [
+    markdown_row([
         link.map_or(name.clone(), |link| format!("[{name}]({link})")),
         format!("{:.1} MB", archive.file.size as f64 / 1e6),
         markdown_cell(&list(floor.chain(outside.map(|(name, _)| name.clone())))),
         markdown_cell(&list(&facts.gpu_targets)),
         reached.map_or("not run", |(_, word)| word).to_owned(),
-    ];
-    format!("| {} |\n", cells.join(" | "))
+    ])
 }
 
 impl ReleaseNotes {
@@ -74,17 +73,15 @@ impl ReleaseNotes {
             return Ok(Self::default());
         };
         let since = since.map(str::to_owned).or_else(|| history.tag_before(commit));
-        let mut commits = history.commits(since.as_deref(), commit, MOST_COMMITS + 1)?;
-        let is_cut = commits.len() > MOST_COMMITS;
-        commits.truncate(MOST_COMMITS);
-        Ok(Self { since, commits, is_cut })
+        let commits = history.commits(since.as_deref(), commit, MOST_COMMITS + 1)?;
+        Ok(Self { since, commits })
     }
 
     /// `page` is the repository's web address. Without it the table has no links.
     pub fn markdown(&self, manifest: &Manifest, page: Option<&str>) -> String {
         let mut text =
             format!("Built from {}.\n\n## Downloads\n\n", markdown_span(&manifest.source.description));
-        text += "| Archive | Size | Needs | GPU targets | Audit |\n| --- | --- | --- | --- | --- |\n";
+        text += &markdown_header(&["Archive", "Size", "Needs", "GPU targets", "Audit"]);
         for archive in &manifest.archives {
             let link = |page| format!("{page}/releases/download/{}/{}", manifest.tag, archive.file.name);
             text += &row(archive, page.map(link));
@@ -95,10 +92,11 @@ impl ReleaseNotes {
             return text;
         }
         let since = self.since.as_ref().map_or(String::new(), |tag| format!(" since {}", markdown_span(tag)));
-        let cut = if self.is_cut { format!(" (the last {})", self.commits.len()) } else { String::new() };
+        let is_cut = self.commits.len() > MOST_COMMITS;
+        let cut = if is_cut { format!(" (the last {MOST_COMMITS})") } else { String::new() };
         text += &format!("\n## Changes{since}{cut}\n");
         let mut grouped: BTreeMap<_, String> = BTreeMap::new();
-        for commit in &self.commits {
+        for commit in self.commits.iter().take(MOST_COMMITS) {
             groups(commit).into_iter().for_each(|group| *grouped.entry(group).or_default() += &item(commit));
         }
         for ((_, heading), items) in grouped {

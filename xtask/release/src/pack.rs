@@ -67,9 +67,7 @@ fn zip(context: &Context, contents: &Contents, file: impl Write + Seek) -> Resul
     for path in contents.names() {
         context.stop_if_cancelled()?;
         // A link becomes a copy.
-        let Some(place) = contents.place(path) else {
-            bail!(Toolchain, "{path} is a link to no file");
-        };
+        let Some(place) = contents.place(path) else { bail!(Toolchain, "{path} is a link to no file") };
         let options = SimpleFileOptions::default().last_modified_time(zip::DateTime::default());
         archive.start_file(path, options.unix_permissions(mode(path))).map_err(Failure::machine)?;
         io::copy(&mut File::open(place)?, &mut archive)?;

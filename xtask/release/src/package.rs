@@ -10,6 +10,7 @@ use ggml_harness_matrices::Matrix;
 use ggml_harness_reports::file::write_atomically;
 use ggml_harness_reports::release::{self, Archive, Asset, Claims, FORMAT, Manifest, to_json};
 use ggml_harness_vocabulary::{During, Failure, Result, bail, ensure};
+use itertools::Itertools;
 
 use crate::assemble::Assembly;
 use crate::audit::{claims_of, files_before};
@@ -46,27 +47,26 @@ pub struct Packager<'a> {
     project: Option<&'a Path>,
     manifest: Manifest,
     previous: Option<Manifest>,
+    passed: bool,
 }
 
 impl<'a> Packager<'a> {
     /// Refuses what must not ship, and opens the source. Nothing is built or written.
     pub fn plan(context: &'a Context, matrix: &'a Matrix, options: &'a PackageOptions) -> Result<Self> {
-        let PackageOptions { origin, variants, .. } = options;
-        let names = variants.iter().enumerate().filter(|(at, name)| !variants[..*at].contains(name));
-        let plans = names.map(|(_, name)| Planned::new(matrix, name, &options.floor));
-        let plans = plans.collect::<Result<Vec<_>>>()?;
+        let PackageOptions { origin, variants, floor, .. } = options;
+        let plans: Vec<_> =
+            variants.iter().unique().map(|name| Planned::new(matrix, name, floor)).try_collect()?;
         let previous = options.previous.as_deref().map(Manifest::load).transpose()?;
         let project = match origin {
-            Origin::Folder(root) if root.ends_with("ggml") => {
-                root.parent().filter(|it| it.join("CMakeLists.txt").is_file())
-            }
+            Origin::Folder(root) if root.ends_with("ggml") => root.parent(),
             _ => None,
         };
+        let project = project.filter(|folder| folder.join("CMakeLists.txt").is_file());
         check(&plans, project)?;
         // An archive is what the matrix says, since its manifest and its CMake package describe no more.
         let source = origin.open(context)?.without_host();
         let manifest = new_manifest(origin, &source, options.tag.clone())?;
-        Ok(Self { context, matrix, options, plans, source, project, manifest, previous })
+        Ok(Self { context, matrix, options, plans, source, project, manifest, previous, passed: true })
     }
 
     /// The source and the tag, in words.
@@ -86,9 +86,8 @@ impl<'a> Packager<'a> {
     /// Makes every archive and reports its audit. Gives whether all passed.
     pub fn run(mut self) -> Result<bool> {
         let out = &self.options.out;
-        std::fs::create_dir_all(out)
-            .map_err(Failure::usage)
-            .during(|| format!("cannot make {}", out.display()))?;
+        let cannot = || format!("cannot make {}", out.display());
+        std::fs::create_dir_all(out).map_err(Failure::usage).during(cannot)?;
         // Runs for one release add up in one folder.
         if out.join(Manifest::FILE).exists() {
             let earlier = Manifest::load(out).during(|| "give an --out that is this command's own")?;
@@ -97,15 +96,15 @@ impl<'a> Packager<'a> {
                 self.manifest.archives.retain(|archive| out.join(&archive.file.name).exists());
             }
         }
-        let (mut bases, mut passed) = (BTreeMap::new(), true);
+        let mut bases = BTreeMap::new();
         for plan in &std::mem::take(&mut self.plans) {
             let name = &plan.cpu().variant.name;
             if !bases.contains_key(name) {
                 bases.insert(name, self.base(plan.cpu())?);
             }
-            passed &= self.make(plan, bases[name].clone())?;
+            self.make(plan, bases[name].clone())?;
         }
-        Ok(passed)
+        Ok(self.passed)
     }
 
     fn base(&self, part: &Part) -> Result<Assembly> {
@@ -116,12 +115,10 @@ impl<'a> Packager<'a> {
         let take = || -> Result<Assembly> {
             let (theirs, name) = (Manifest::load(folder)?, &part.variant.name);
             self.manifest.check_same_release(&theirs)?;
-            let (os, arch) = part.platform();
-            let fits = |one: &&Archive| {
-                one.variant == *name && one.audit.facts.platforms.contains(&format!("{os}-{arch}"))
-            };
+            let platform = <[_; 2]>::from(part.platform()).join("-");
+            let fits = |one: &&Archive| one.variant == *name && one.audit.facts.platforms.contains(&platform);
             let Some(archive) = theirs.archives.iter().find(fits) else {
-                bail!(Usage, "it has no `{name}` for {os}-{arch}");
+                bail!(Usage, "it has no `{name}` for {platform}");
             };
             let (file, path) = (&archive.file, folder.join(&archive.file.name));
             ensure!(archive.audit.passed(), Usage, "{} did not pass its audit", file.name);
@@ -132,24 +129,21 @@ impl<'a> Packager<'a> {
         take().during(|| format!("cannot merge with {}", folder.display())).map_err(Failure::into_usage)
     }
 
-    /// Gives whether the archive and its companion passed.
-    fn make(&mut self, plan: &Planned, mut assembly: Assembly) -> Result<bool> {
+    fn make(&mut self, plan: &Planned, mut assembly: Assembly) -> Result<()> {
         let companion = match plan.base {
             Some(_) => assembly.merge(self.context, &self.source, &plan.own)?,
             None => None,
         };
         assembly.seal(plan, &self.source, companion.as_ref())?;
         let name = plan.file_name(&self.manifest.tag);
-        let (mut passed, mut companions) = (true, Vec::new());
+        let mut companions = Vec::new();
         if let Some((companion, own_name)) = companion.zip(plan.companion_name(&self.manifest.tag)) {
-            let (contents, verdict) = self.ship(plan, &companion, &own_name, Some(&name), &[])?;
-            companions.push(contents);
-            passed = verdict;
+            companions.push(self.ship(plan, &companion, &own_name, Some(&name), &[])?);
         }
-        Ok(self.ship(plan, &assembly, &name, None, &companions)?.1 && passed)
+        self.ship(plan, &assembly, &name, None, &companions).map(drop)
     }
 
-    /// Packs one archive, audits what was written, and lists it. Gives its contents and whether it passed.
+    /// Packs one archive, audits what was written, and lists it. Gives its contents.
     fn ship(
         &mut self,
         plan: &Planned,
@@ -157,20 +151,18 @@ impl<'a> Packager<'a> {
         name: &str,
         companion_of: Option<&str>,
         companions: &[Contents],
-    ) -> Result<(Contents, bool)> {
+    ) -> Result<Contents> {
         let (context, path, variant) = (self.context, self.options.out.join(name), &plan.own.variant);
         context.observer.advance(&format!("packing {name}"), 0, 0);
         pack::write(context, &assembly.contents, &plan.top(&self.manifest.tag), &path)?;
         let contents = unpack::open(context, &path)?;
-        let (claims, previous) = match companion_of {
-            Some(_) => (Claims { floor: plan.claims.floor.clone(), ..Claims::default() }, None),
-            None => (
-                claims_of(&contents)?,
-                self.previous.as_ref().and_then(|last| files_before(last, &variant.name)),
-            ),
+        let claims = match companion_of {
+            Some(_) => Claims { floor: plan.claims.floor.clone(), ..Claims::default() },
+            None => claims_of(&contents)?,
         };
+        let previous = self.previous.as_ref().filter(|_| companion_of.is_none());
         let archive = OpenArchive::read(context, contents, companions, claims)?;
-        let mut audit = archive.audit(previous.as_deref());
+        let mut audit = archive.audit(previous.and_then(|last| files_before(last, &variant.name)).as_deref());
         audit.checks.extend(match companion_of {
             Some(main) => execute::skipped(&format!("it is loaded with {main}")),
             None if !self.options.execute => execute::skipped("--no-execute was given"),
@@ -178,8 +170,8 @@ impl<'a> Packager<'a> {
         });
         context.observer.report(&audit.terminal(name));
 
-        let (file, passed) = (Asset::of(&path)?, audit.passed());
-        let bill = self.options.out.join(format!("{name}.cdx.json"));
+        self.passed &= audit.passed();
+        let (file, bill) = (Asset::of(&path)?, self.options.out.join(format!("{name}.cdx.json")));
         write_atomically(&bill, to_json(&sbom::of(&self.manifest, &file, assembly, &audit.facts)?))?;
         self.manifest.put(Archive {
             file,
@@ -192,7 +184,7 @@ impl<'a> Packager<'a> {
             audit,
         });
         self.manifest.write(&self.options.out)?;
-        Ok((archive.contents, passed))
+        Ok(archive.contents)
     }
 }
 

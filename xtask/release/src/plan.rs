@@ -77,12 +77,9 @@ impl Planned {
         let base =
             (own.variant.backend != Backend::Cpu).then(|| Part::new(matrix, base, floor)).transpose()?;
         let cpu = base.as_ref().unwrap_or(&own);
-        ensure!(
-            cpu.variant.backend == Backend::Cpu && cpu.platform() == own.platform(),
-            Usage,
-            "the base of `{name}` must be a CPU variant for the same platform, and `{}` is not",
-            cpu.variant.name
-        );
+        let fits = cpu.variant.backend == Backend::Cpu && cpu.platform() == own.platform();
+        let rule = "must be a CPU variant for the same platform";
+        ensure!(fits, Usage, "the base of `{name}` {rule}, and `{}` is not", cpu.variant.name);
         let mistake = |cause: String| Failure::Usage(format!("in the archive `{name}`: {cause}"));
         let floor: BTreeMap<_, _> =
             [cpu, &own].iter().flat_map(|part| part.definition.floor.clone()).collect();

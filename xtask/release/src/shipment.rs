@@ -1,9 +1,10 @@
 //! The files of one release, gathered from the folders that `package` wrote and checked before any is sent.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use ggml_harness_backends::context::Context;
+use ggml_harness_reports::file::in_folder;
 use ggml_harness_reports::release::{Archive, Asset, Manifest};
 use ggml_harness_vocabulary::{During, Failure, Result, ensure};
 use tempfile::TempDir;
@@ -21,7 +22,6 @@ pub struct Parcel {
 
 pub struct Shipment {
     pub manifest: Manifest,
-    pub(crate) manifest_hash: String,
     /// The merged manifest and the checksums come last.
     pub(crate) parcels: Vec<Parcel>,
     /// Holds those two.
@@ -34,8 +34,8 @@ impl Shipment {
         let mut merged: Option<Manifest> = None;
         for folder in folders {
             let manifest = Manifest::load(folder)?;
-            let beside = if folder.is_dir() { folder.join(Manifest::FILE) } else { folder.clone() };
-            paths.extend(manifest.assets().map(|asset| (asset.clone(), beside.with_file_name(&asset.name))));
+            let file = in_folder(folder, Manifest::FILE);
+            paths.extend(manifest.assets().map(|asset| (asset.clone(), file.with_file_name(&asset.name))));
             let cannot = || format!("{} does not belong with {}", folder.display(), folders[0].display());
             match &mut merged {
                 Some(merged) => merged.merge(manifest).during(cannot)?,
@@ -44,21 +44,31 @@ impl Shipment {
         }
         let manifest = merged.filter(|manifest| !manifest.archives.is_empty());
         let manifest = manifest.ok_or(Failure::NothingRan("the manifest lists no archive".to_owned()))?;
-        let parcels =
-            manifest.assets().map(|asset| Parcel { asset: asset.clone(), path: paths[asset].clone() });
-        let mut parcels: Vec<_> = parcels.collect();
+        let parcel = |asset: &Asset| Parcel { asset: asset.clone(), path: paths[asset].clone() };
+        let mut parcels: Vec<_> = manifest.assets().map(parcel).collect();
         let folder = tempfile::tempdir()?;
         manifest.write(folder.path())?;
         for path in [Manifest::SUMS, Manifest::FILE].map(|name| folder.path().join(name)) {
             parcels.push(Parcel { asset: Asset::of(&path)?, path });
         }
-        check_limits(&parcels)?;
-        let manifest_hash = parcels[parcels.len() - 1].asset.sha256.clone();
-        Ok(Self { manifest, manifest_hash, parcels, _merged: folder })
+        let shipment = Self { manifest, parcels, _merged: folder };
+        shipment.check_limits()?;
+        Ok(shipment)
+    }
+
+    fn check_limits(&self) -> Result<()> {
+        let count = self.parcels.len();
+        ensure!(count <= MOST_ASSETS, Usage, "a release takes {MOST_ASSETS} files, and this has {count}");
+        let mut seen = BTreeSet::new();
+        for Asset { name, size, .. } in self.assets() {
+            ensure!(*size < TOO_LARGE, Usage, "{name} has {size} bytes, and GitHub takes less than 2 GiB");
+            ensure!(seen.insert(name.to_ascii_lowercase()), Usage, "the release has the name {name} twice");
+        }
+        Ok(())
     }
 
     pub(crate) fn has(&self, name: &str) -> bool {
-        self.parcels.iter().any(|parcel| parcel.asset.name == name)
+        self.assets().any(|asset| asset.name == name)
     }
 
     /// Every file that is to be sent.
@@ -71,7 +81,7 @@ impl Shipment {
         let loss = |old: &Archive| {
             let is_next = |new: &&Archive| self.manifest.series(new) == previous.series(old);
             let lost = match self.manifest.archives.iter().find(is_next) {
-                Some(new) => list(gone(&old.audit.facts.files, &new.audit.facts.files)),
+                Some(new) => list(gone(old.audit.facts.files.iter(), &new.audit.facts.files)),
                 None => "all of it".to_owned(),
             };
             let (name, advice) = (&old.file.name, "package it, or drop --previous if it is meant to go");
@@ -94,36 +104,23 @@ impl Shipment {
             found.push("the source had changes that are in no commit; commit them and package again".into());
         }
         for archive in archives.iter().filter(|archive| !archive.audit.passed()) {
-            let checks = list(archive.audit.failures().map(|failed| failed.check.to_string()));
+            let checks = list(archive.audit.failures().map(|failed| failed.check));
             let name = &archive.file.name;
             found.push(format!("{name} did not pass its audit ({checks}); fix it and package again"));
         }
-        for variant in
-            variants.iter().filter(|name| !archives.iter().any(|archive| archive.variant == **name))
-        {
+        let is_packaged = |variant: &String| archives.iter().any(|archive| archive.variant == *variant);
+        for variant in variants.iter().filter(|variant| !is_packaged(variant)) {
             found.push(format!("there is no archive of `{variant}`; give the folder of its leg"));
         }
         found.extend(previous.into_iter().flat_map(|previous| self.losses(previous)));
         for Parcel { asset, path } in &self.parcels {
             context.stop_if_cancelled()?;
+            let changed = format!("{} has changed since it was audited; package it again", path.display());
             match Asset::of(path) {
-                Ok(actual) if actual == *asset => {}
-                Ok(_) => found
-                    .push(format!("{} has changed since it was audited; package it again", path.display())),
+                Ok(actual) => found.extend((actual != *asset).then_some(changed)),
                 Err(error) => found.push(error.to_string()),
             }
         }
         Ok(found)
     }
-}
-
-fn check_limits(parcels: &[Parcel]) -> Result<()> {
-    let count = parcels.len();
-    ensure!(count <= MOST_ASSETS, Usage, "a release takes {MOST_ASSETS} files, and this has {count}");
-    let mut seen = std::collections::BTreeSet::new();
-    for Asset { name, size, .. } in parcels.iter().map(|parcel| &parcel.asset) {
-        ensure!(*size < TOO_LARGE, Usage, "{name} has {size} bytes, and GitHub takes less than 2 GiB");
-        ensure!(seen.insert(name.to_ascii_lowercase()), Usage, "the release has the name {name} twice");
-    }
-    Ok(())
 }

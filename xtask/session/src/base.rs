@@ -49,7 +49,7 @@ impl Session {
         for finding in self.record.findings_mut().iter_mut().filter(is_inherited) {
             (finding.known, finding.known_as) = (true, Some(KnownAs::Base));
         }
-        self.record.set_base(&base.record);
+        self.record.header_mut().base = Some(base.record.so_far().header.source.clone());
         Ok(())
     }
 }

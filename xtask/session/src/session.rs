@@ -222,7 +222,7 @@ impl Session {
             _ => return Err(failure),
         };
         context.observer.note(&format!("error: {failure}"));
-        self.record.set_state(name, State::BuildFailed { error, log });
+        self.record.variant_mut(name).state = State::BuildFailed { error, log };
         Ok(())
     }
 

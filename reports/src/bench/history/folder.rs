@@ -1,10 +1,11 @@
 //! A folder of past comparisons. Each is a file of its own that is named by its content and never
 //! changed, so writers need no lock, and git never has a conflict to merge.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use ggml_harness_vocabulary::timing::Standing;
 use ggml_harness_vocabulary::{During, Failure, Result};
+use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
 use crate::bench::BenchRecord;
@@ -33,13 +34,10 @@ pub fn read(history: &Path) -> Result<Vec<BenchRecord>> {
     if !folder.try_exists().map_err(Failure::usage)? {
         return Ok(Vec::new());
     }
-    let list =
-        || folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<PathBuf>>>();
+    let list = || folder.read_dir()?.map_ok(|entry| entry.path()).collect::<std::io::Result<Vec<_>>>();
     let mut files = list().map_err(Failure::usage).during(|| format!("cannot read {}", folder.display()))?;
     // A writer that was killed leaves a temporary file, which has no such ending.
     files.retain(|file| file.extension().is_some_and(|ending| ending == "json"));
-    files.sort();
-    let mut records = files.iter().map(|file| BenchRecord::load(file)).collect::<Result<Vec<_>>>()?;
-    records.sort_by_key(|record| record.started);
-    Ok(records)
+    let records: Vec<_> = files.iter().sorted().map(|file| BenchRecord::load(file)).try_collect()?;
+    Ok(records.into_iter().sorted_by_key(|record| record.started).collect())
 }

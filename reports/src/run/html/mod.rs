@@ -4,10 +4,10 @@
 mod grid;
 mod speed;
 
-use std::collections::HashMap;
 use std::path::Path;
 
 use ggml_harness_vocabulary::{Failure, Result};
+use indexmap::IndexSet;
 use minijinja::{Environment, UndefinedBehavior, Value, context};
 use serde_json::json;
 
@@ -47,7 +47,8 @@ impl Page<'_> {
         let (run, grid) = self.run.map(|record| grid::of(record, &mut texts)).unzip();
         let series = self.trends.iter().flat_map(|trends| &trends.series);
         let series: Vec<_> = series.map(|series| speed::series(series, &mut texts)).collect();
-        let data = json!({ "grid": grid, "series": series, "texts": texts.all });
+        let texts: Vec<_> = texts.0.iter().map(|text| lines(text)).collect();
+        let data = json!({ "grid": grid, "series": series, "texts": texts });
         let page = context! {
             run,
             comparisons => self.benchmarks.iter().map(speed::comparison).collect::<Vec<_>>(),
@@ -56,31 +57,23 @@ impl Page<'_> {
             style => Value::from_safe_string(include_str!("page.css").to_owned()),
             script => Value::from_safe_string(SCRIPT.to_owned()),
         };
-        environment()
-            .and_then(|it| it.render_named_str("page.html", include_str!("page.html"), page))
-            .map_err(Failure::internal)
+        render(page).map_err(Failure::internal)
     }
 }
 
-/// The script's texts, each stored once and with its control characters spelt out.
+/// The script's texts, each stored once. Their control characters are spelt out as the page is made.
 #[derive(Default)]
-struct Texts {
-    all: Vec<String>,
-    positions: HashMap<String, usize>,
-}
+struct Texts(IndexSet<String>);
 
 impl Texts {
     fn add(&mut self, text: &str) -> usize {
-        *self.positions.entry(text.to_owned()).or_insert_with(|| {
-            self.all.push(lines(text));
-            self.all.len() - 1
-        })
+        self.0.insert_full(text.to_owned()).0
     }
 }
 
 /// Every string that is put in the page has its control characters spelt out, and then the
 /// template's name has it escaped as HTML.
-fn environment() -> Result<Environment<'static>, minijinja::Error> {
+fn render(page: Value) -> Result<String, minijinja::Error> {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     environment.set_trim_blocks(true);
@@ -92,5 +85,5 @@ fn environment() -> Result<Environment<'static>, minijinja::Error> {
     environment.add_template("parts.html", include_str!("parts.html"))?;
     environment.add_template("grid.html", include_str!("grid.html"))?;
     environment.add_template("speed.html", include_str!("speed.html"))?;
-    Ok(environment)
+    environment.render_named_str("page.html", include_str!("page.html"), page)
 }

@@ -5,7 +5,7 @@ use minijinja::{Value, context};
 use serde_json::json;
 
 use super::Texts;
-use crate::bench::{BenchRecord, COLUMNS, Compared, Line, Series, percent, row};
+use crate::bench::{BenchRecord, COLUMNS, Compared, Line, Night, Series, percent, row};
 use crate::run::Conclusion;
 
 /// How far a plot reaches. An interval that goes further is cut off, and its figures stand beside it.
@@ -18,7 +18,7 @@ pub fn comparison(record: &BenchRecord) -> Value {
     // In percent of the plot's width, on a log scale, so that half and double are equally far out.
     let place = |ratio: f64| (500.0 + 480.0 * (ratio.ln() / reach.ln()).clamp(-1.0, 1.0)).round() / 10.0;
     let variant = |variant: &Compared| {
-        let rows = variant.timed().into_iter().map(|(benchmark, timing)| {
+        let rows = variant.timed().map(|(benchmark, timing)| {
             let estimate = timing.estimate;
             context! {
                 case => benchmark.case,
@@ -74,11 +74,8 @@ pub fn series(series: &Series, texts: &mut Texts) -> serde_json::Value {
         })
     };
     let lines: Vec<_> = series.lines.iter().map(line).collect();
-    let nights = series
-        .nights
-        .iter()
-        .map(|night| [&night.started.date_naive().to_string(), &night.candidate].map(|text| texts.add(text)));
-    let nights: Vec<_> = nights.collect();
+    let night = |it: &Night| [texts.add(&it.started.date_naive().to_string()), texts.add(&it.candidate)];
+    let nights: Vec<_> = series.nights.iter().map(night).collect();
     let title = texts.add(&format!("{} on {}, against {}", series.variant, series.machine, series.base));
     json!({ "title": title, "nights": nights, "lines": lines })
 }

@@ -16,11 +16,8 @@ pub(super) fn check(archive: &OpenArchive, facts: &mut Facts) -> Checked {
     for binary in &archive.binaries {
         for need in &binary.needs {
             match supply(archive, binary, need) {
-                Ok(None) => {}
-                Ok(Some(provider)) => _ = facts.outside.insert(need.clone(), provider),
-                Err(problem) => {
-                    lacks.entry(format!("needs {need}, {problem}")).or_default().push(&binary.path)
-                }
+                Ok(provider) => facts.outside.extend(provider.map(|provider| (need.clone(), provider))),
+                Err(why) => lacks.entry(format!("needs {need}, {why}")).or_default().push(&binary.path),
             }
         }
     }
@@ -58,22 +55,20 @@ fn supply(archive: &OpenArchive, binary: &Binary, need: &str) -> Result<Option<P
         }
         return Ok((!archive.contents.entries.contains_key(*path)).then_some(Provider::Companion));
     }
-    match (outside::provider(need, &archive.claims), copies.first()) {
-        (Some(provider), _) => Ok(Some(provider)),
-        (None, Some(copy)) => Err(format!(
-            "and the loader will not look at {copy}; {}",
-            match binary.format {
-                BinaryFormat::Pe => "put the two in one folder",
-                BinaryFormat::MachO => "link it through @rpath, and set CMAKE_INSTALL_RPATH=@loader_path",
-                _ => "set CMAKE_INSTALL_RPATH to $ORIGIN, or to the way there from $ORIGIN",
-            }
-        )),
-        (None, None) => Err(format!(
-            "which is not in the archive; bundle it, give the --companion that has it, or declare it \
-             (`outside` in the matrix, or --outside {}=toolkit)",
-            file_name(need)
-        )),
+    if let Some(provider) = outside::provider(need, &archive.claims) {
+        return Ok(Some(provider));
     }
+    let Some(copy) = copies.first() else {
+        let advice = "bundle it, give the --companion that has it, or declare it";
+        let how = format!("`outside` in the matrix, or --outside {}=toolkit", file_name(need));
+        return Err(format!("which is not in the archive; {advice} ({how})"));
+    };
+    let advice = match binary.format {
+        BinaryFormat::Pe => "put the two in one folder",
+        BinaryFormat::MachO => "link it through @rpath, and set CMAKE_INSTALL_RPATH=@loader_path",
+        _ => "set CMAKE_INSTALL_RPATH to $ORIGIN, or to the way there from $ORIGIN",
+    };
+    Err(format!("and the loader will not look at {copy}; {advice}"))
 }
 
 /// The folders of the archive in which the loader looks for `need`.

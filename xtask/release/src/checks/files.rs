@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::Path;
 
-use ggml_harness_reports::release::{Check, Checked};
+use ggml_harness_reports::release::{Check, Checked, Facts};
 use ggml_harness_vocabulary::Result;
 use regex::regex;
 
@@ -38,31 +38,27 @@ fn unversioned(path: &str) -> String {
 }
 
 /// The files of one release that the next has under no version.
-pub fn gone(
-    before: impl IntoIterator<Item = impl AsRef<str>>,
-    now: impl IntoIterator<Item = impl AsRef<str>>,
-) -> BTreeSet<String> {
-    let now: BTreeSet<_> = now.into_iter().map(|path| unversioned(path.as_ref())).collect();
-    before.into_iter().map(|path| unversioned(path.as_ref())).filter(|path| !now.contains(path)).collect()
+pub fn gone<'a>(before: impl Iterator<Item = &'a String>, now: &BTreeSet<String>) -> BTreeSet<String> {
+    let now: BTreeSet<_> = now.iter().map(|path| unversioned(path)).collect();
+    before.map(|path| unversioned(path)).filter(|path| !now.contains(path)).collect()
 }
 
-pub(super) fn present(archive: &OpenArchive, previous: Option<&[String]>) -> Checked {
-    let (names, required) = (|| archive.contents.names(), &archive.claims.required);
+pub(super) fn present(archive: &OpenArchive, facts: &Facts, previous: Option<&[String]>) -> Checked {
+    let (names, required) = (&facts.files, &archive.claims.required);
     let compared = if previous.is_some() { ", and compared with the last release" } else { "" };
-    let summary = format!("{} in all, {} required{compared}", names().count(), required.len());
+    let summary = format!("{} in all, {} required{compared}", names.len(), required.len());
     let mut checked = Checked::new(Check::Files, summary);
     for (path, why) in &archive.broken {
         checked.fail(path, why.clone());
     }
     for wanted in required.iter().filter(|wanted| archive.contents.place(wanted).is_none()) {
-        if !names().any(|path| matches(wanted, path) || matches(wanted, file_name(path))) {
+        if !names.iter().any(|path| matches(wanted, path) || matches(wanted, file_name(path))) {
             checked.fail(wanted, "is required and is missing; build its target and pack it".to_owned());
         }
     }
-    for path in gone(previous.into_iter().flatten(), names()) {
-        let advice =
-            "was in the last release and is missing; pack it, or drop --previous if it is meant to go";
-        checked.fail(&path, advice.to_owned());
+    let advice = "pack it, or drop --previous if it is meant to go";
+    for path in gone(previous.into_iter().flatten(), names) {
+        checked.fail(&path, format!("was in the last release and is missing; {advice}"));
     }
     checked
 }

@@ -21,24 +21,17 @@ fn processor(target: &str) -> &str {
 pub(super) fn targets(archive: &OpenArchive, facts: &mut Facts) -> Checked {
     let declared = &archive.claims.gpu_targets;
     facts.gpu_targets = backends(archive).flat_map(|binary| binary.gpu_targets.clone()).collect();
-    let mut summary = if facts.gpu_targets.is_empty() {
-        "no CUDA or HIP code".to_owned()
-    } else {
-        list(&facts.gpu_targets)
-    };
-    let numbers = facts.gpu_targets.iter().filter(|target| !is_amd(target));
-    let numbers =
-        numbers.filter_map(|target| target.trim_matches(|c: char| !c.is_ascii_digit()).parse::<u32>().ok());
-    if let Some(oldest) = numbers.min() {
+    let is_empty = facts.gpu_targets.is_empty();
+    let mut summary = if is_empty { "no CUDA or HIP code".to_owned() } else { list(&facts.gpu_targets) };
+    let number = |target: &String| target.trim_matches(|c: char| !c.is_ascii_digit()).parse::<u32>().ok();
+    if let Some(oldest) = facts.gpu_targets.iter().filter(|target| !is_amd(target)).filter_map(number).min() {
         summary += &format!("; nothing for a GPU before compute capability {}.{}", oldest / 10, oldest % 10);
     }
-    let mut checked = match (declared.is_empty(), backends(archive).next()) {
-        (true, None) => Checked::skipped(Check::GpuTargets, summary),
-        (true, Some(_)) => {
-            Checked::skipped(Check::GpuTargets, summary + "; no list is declared to compare with")
-        }
-        (false, _) => Checked::new(Check::GpuTargets, summary),
-    };
+    if declared.is_empty() && backends(archive).next().is_some() {
+        summary += "; no list is declared to compare with";
+    }
+    let start = if declared.is_empty() { Checked::skipped } else { Checked::new };
+    let mut checked = start(Check::GpuTargets, summary);
     for binary in backends(archive) {
         if let Some(why) = &binary.unread_gpu_code {
             let report = if declared.is_empty() { Checked::note } else { Checked::fail };
@@ -77,11 +70,10 @@ pub(super) fn kernel_data(archive: &OpenArchive, facts: &Facts) -> Checked {
         let data: Vec<_> =
             names().filter(|path| path.contains("rocblas/") && path.contains("library/")).collect();
         for target in amd.map(|target| processor(target)) {
-            let is_for_target = |path: &&str| {
-                path.match_indices(target)
-                    .any(|(at, _)| !path[at + target.len()..].starts_with(char::is_alphanumeric))
-            };
-            if !data.iter().any(is_for_target) {
+            let is_whole = |rest: &str| !rest.starts_with(char::is_alphanumeric);
+            let is_for =
+                |path: &&str| path.match_indices(target).any(|(at, _)| is_whole(&path[at + target.len()..]));
+            if !data.iter().any(is_for) {
                 let advice = "pack its files from ROCm's rocblas/library, or drop the target";
                 checked.fail(&rocblas.path, format!("has no kernel data for {target}; {advice}"));
             }

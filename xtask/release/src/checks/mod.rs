@@ -8,6 +8,9 @@ mod instructions;
 pub mod outside;
 mod search_paths;
 
+use std::fmt::Display;
+
+use ggml_harness_backends::binary::{self, Binary};
 use ggml_harness_backends::context::Context;
 use ggml_harness_reports::release::{Audit, Claims, Facts};
 use ggml_harness_vocabulary::Result;
@@ -15,8 +18,6 @@ use ggml_harness_vocabulary::suggest::fits;
 
 pub use self::files::gone;
 pub use self::floor::check_floor;
-use ggml_harness_backends::binary::{self, Binary};
-
 use super::contents::Contents;
 
 /// An archive that has been read.
@@ -63,7 +64,7 @@ impl OpenArchive {
             files: self.contents.names().map(str::to_owned).collect(),
             ..Facts::default()
         };
-        let mut checks = vec![files::present(self, previous), files::links(&self.contents)];
+        let mut checks = vec![files::present(self, &facts, previous), files::links(&self.contents)];
         if !self.binaries.is_empty() {
             checks.extend([
                 dependencies::check(self, &mut facts),
@@ -78,8 +79,8 @@ impl OpenArchive {
     }
 }
 
-pub fn list<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
-    items.into_iter().map(|item| item.as_ref().to_owned()).collect::<Vec<_>>().join(", ")
+pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    itertools::join(items, ", ")
 }
 
 /// Whether `name` fits `pattern`, in which `*` is any text. Case is ignored, as Windows ignores it.

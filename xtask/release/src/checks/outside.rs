@@ -4,35 +4,24 @@ use ggml_harness_reports::release::{Claims, Provider};
 
 use super::matches;
 
-const KNOWN: [(Provider, &str); 5] = [
-    (
-        Provider::Os,
-        "libc.so.6 libm.so.6 libmvec.so.1 libdl.so.2 libpthread.so.0 librt.so.1 libutil.so.1 libresolv.so.2 \
-         libgcc_s.so.1 libstdc++.so.6 ld-linux*.so.* ld64.so.* libc.musl-*.so.1 \
-         libc.so libm.so libdl.so liblog.so libandroid.so",
-    ),
-    (Provider::Os, "/usr/lib/*.dylib /System/Library/Frameworks/*"),
-    (
-        Provider::Os,
-        "api-ms-win-*.dll advapi32.dll bcrypt.dll bcryptprimitives.dll cfgmgr32.dll crypt32.dll d3d12.dll \
-         dbghelp.dll dxgi.dll gdi32.dll iphlpapi.dll kernel32.dll msvcrt.dll mswsock.dll ncrypt.dll ntdll.dll \
-         ole32.dll oleaut32.dll powrprof.dll psapi.dll rpcrt4.dll secur32.dll setupapi.dll shell32.dll \
-         shlwapi.dll ucrtbase.dll user32.dll userenv.dll version.dll winhttp.dll winmm.dll ws2_32.dll",
-    ),
-    (
-        Provider::Runtime,
-        "libgomp.so.1 libatomic.so.1 vcruntime140.dll vcruntime140_1.dll msvcp140.dll msvcp140_*.dll vcomp140.dll",
-    ),
-    (
-        Provider::Driver,
-        "libcuda.so.1 nvcuda.dll libnvidia-ml.so.1 nvml.dll libvulkan.so.1 libvulkan.so vulkan-1.dll \
-         libOpenCL.so.1 OpenCL.dll libze_loader.so.1 ze_loader.dll amdhip64*.dll",
-    ),
-];
+const LINUX: &str = "libc.so.6 libm.so.6 libmvec.so.1 libdl.so.2 libpthread.so.0 librt.so.1 libutil.so.1 \
+    libresolv.so.2 libgcc_s.so.1 libstdc++.so.6 ld-linux*.so.* ld64.so.* libc.musl-*.so.1";
+const ANDROID: &str = "libc.so libm.so libdl.so liblog.so libandroid.so";
+const MACOS: &str = "/usr/lib/*.dylib /System/Library/Frameworks/*";
+const WINDOWS: &str = "api-ms-win-*.dll advapi32.dll bcrypt.dll bcryptprimitives.dll cfgmgr32.dll \
+    crypt32.dll d3d12.dll dbghelp.dll dxgi.dll gdi32.dll iphlpapi.dll kernel32.dll msvcrt.dll mswsock.dll \
+    ncrypt.dll ntdll.dll ole32.dll oleaut32.dll powrprof.dll psapi.dll rpcrt4.dll secur32.dll setupapi.dll \
+    shell32.dll shlwapi.dll ucrtbase.dll user32.dll userenv.dll version.dll winhttp.dll winmm.dll ws2_32.dll";
+const RUNTIMES: &str = "libgomp.so.1 libatomic.so.1 vcruntime140.dll vcruntime140_1.dll msvcp140.dll \
+    msvcp140_*.dll vcomp140.dll";
+const DRIVERS: &str = "libcuda.so.1 nvcuda.dll libnvidia-ml.so.1 nvml.dll libvulkan.so.1 libvulkan.so \
+    vulkan-1.dll libOpenCL.so.1 OpenCL.dll libze_loader.so.1 ze_loader.dll amdhip64*.dll";
 
 /// Who supplies `library`, by the archive's own word or by common knowledge.
 pub fn provider(library: &str, claims: &Claims) -> Option<Provider> {
     let claimed = claims.outside.iter().map(|(pattern, provider)| (*provider, pattern.as_str()));
-    let known = KNOWN.iter().flat_map(|(provider, names)| names.split(' ').map(|name| (*provider, name)));
+    let systems = [LINUX, ANDROID, MACOS, WINDOWS].map(|names| (Provider::Os, names));
+    let known = systems.into_iter().chain([(Provider::Runtime, RUNTIMES), (Provider::Driver, DRIVERS)]);
+    let known = known.flat_map(|(provider, names)| names.split(' ').map(move |name| (provider, name)));
     claimed.chain(known).find(|(_, pattern)| matches(pattern, library)).map(|(provider, _)| provider)
 }

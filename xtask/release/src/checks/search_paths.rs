@@ -43,9 +43,7 @@ pub(super) fn check(archive: &OpenArchive) -> Checked {
             let what = match expand(binary, entry) {
                 Some(folder) if !climbs_out(&folder) => continue,
                 Some(_) => format!("{entry}, which leads out of the archive"),
-                None if entry.is_empty() => {
-                    "an empty entry, which means the user's current folder".to_owned()
-                }
+                None if entry.is_empty() => "an empty entry, which means the user's current folder".into(),
                 None => format!("{entry}, which is not relative to the file"),
             };
             let advice =
