@@ -3,8 +3,8 @@
 use std::net::IpAddr;
 
 use ggml_harness_reports::escape;
-use ggml_harness_vocabulary::Failure;
 use ggml_harness_vocabulary::git::without_credentials;
+use ggml_harness_vocabulary::{Failure, bail, ensure};
 use http::{HeaderMap, Uri};
 
 const GITHUB: &str = "https://api.github.com";
@@ -21,10 +21,7 @@ pub(crate) struct Api {
 impl Api {
     pub fn parse(text: Option<&str>) -> Result<Self, Failure> {
         let text = text.unwrap_or(GITHUB);
-        let refuse = |why: &str| {
-            let shown = escape::line(&without_credentials(text));
-            Failure::Usage(format!("the API address {shown} {why}"))
-        };
+        let refuse = |why: &str| Failure::Usage(format!("the API address {} {why}", shown(text)));
         let malformed = || refuse("must look like https://HOST/api/v3");
         let uri: Uri = text.parse().map_err(|_| malformed())?;
         let (scheme, authority) = uri.scheme_str().zip(uri.authority()).ok_or_else(malformed)?;
@@ -51,13 +48,15 @@ impl Api {
 
     /// Replies name the next page and the place for uploads.
     pub fn check_is_ours(&self, url: &str) -> Result<(), Failure> {
-        let is_under = |origin: &&String| url.starts_with(&format!("{origin}/"));
-        if [&self.origin, &self.uploads].iter().any(is_under) {
-            return Ok(());
-        }
+        let is_ours = [&self.origin, &self.uploads].iter().any(|it| url.starts_with(&format!("{it}/")));
         let (url, origin) = (escape::line(url), &self.origin);
-        Err(Failure::Usage(format!("{origin} points to {url}, another server; check --api-url")))
+        ensure!(is_ours, Usage, "{origin} points to {url}, another server; check --api-url");
+        Ok(())
     }
+}
+
+fn shown(address: &str) -> String {
+    escape::line(&without_credentials(address))
 }
 
 pub(crate) fn repository(text: &str) -> Result<String, Failure> {
@@ -67,10 +66,7 @@ pub(crate) fn repository(text: &str) -> Result<String, Failure> {
     };
     match text.split_once('/') {
         Some((owner, name)) if is_name(owner) && is_name(name) => Ok(text.to_owned()),
-        _ => {
-            let shown = escape::line(&without_credentials(text));
-            Err(Failure::Usage(format!("the repository `{shown}` must be written OWNER/NAME")))
-        }
+        _ => bail!(Usage, "the repository `{}` must be written OWNER/NAME", shown(text)),
     }
 }
 

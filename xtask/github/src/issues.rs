@@ -84,13 +84,12 @@ impl GitHub {
     fn open_issue(&self, wanted: &Tracking) -> Result<String> {
         let fields = json!({ "title": wanted.title, "body": wanted.body, "labels": [LABEL] });
         let Issue { labels, html_url, .. } = self.write(Method::POST, "issues", &fields)?;
-        if labels.is_empty() {
-            let advice = format!(
-                "opened {html_url}, but the token may not set labels, so the next run would open another; \
-                 label it `{LABEL}` and use a token with write access to issues"
-            );
-            return Err(Failure::Usage(advice).into());
-        }
+        ensure!(
+            !labels.is_empty(),
+            Usage,
+            "opened {html_url}, but the token may not set labels, so the next run would open another; \
+             label it `{LABEL}` and use a token with write access to issues"
+        );
         Ok(format!("opened {html_url}"))
     }
 }

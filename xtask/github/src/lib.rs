@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 
 use ggml_harness_backends::context::Context;
 use ggml_harness_reports::escape;
-use ggml_harness_vocabulary::Failure;
+use ggml_harness_vocabulary::{Failure, bail};
 use http::{Method, StatusCode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -58,20 +58,22 @@ fn variable(name: &str) -> Option<String> {
     Some(value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
+fn token() -> Option<String> {
+    variable("GH_TOKEN").or_else(|| variable("GITHUB_TOKEN"))
+}
+
 impl Remote {
     /// `OWNER/NAME`, checked.
     pub fn repository(&self) -> Result<String, Failure> {
         let given = self.repo.clone().or_else(|| variable("GITHUB_REPOSITORY"));
-        let missing = || Failure::Usage("name the repository with --repo OWNER/NAME".to_owned());
-        address::repository(&given.ok_or_else(missing)?)
+        address::repository(&given.ok_or(Failure::usage("name the repository with --repo OWNER/NAME"))?)
     }
 
     /// Checks the arguments and the token. Nothing is sent yet.
     pub fn connect(&self, context: &Context) -> Result<GitHub, Failure> {
         let repository = self.repository()?;
         let api = Api::parse(self.api_url.clone().or_else(|| variable("GITHUB_API_URL")).as_deref())?;
-        let token = variable("GH_TOKEN").or_else(|| variable("GITHUB_TOKEN"));
-        let token = token.ok_or(Failure::Usage("set GH_TOKEN or GITHUB_TOKEN to a token".to_owned()))?;
+        let token = token().ok_or(Failure::usage("set GH_TOKEN or GITHUB_TOKEN to a token"))?;
         let transport = Transport::new(&api, token, self.stall, context.cancel.clone())?;
         let (context, pace) = (context.clone(), self.pace);
         Ok(GitHub { context, api, repository, transport, pace, last_write: Cell::new(None) })
@@ -87,13 +89,11 @@ impl GitHub {
                 clear => return clear,
             }
         }
-        step().map_err(|error| match error {
+        match step() {
             // It is no longer unclear, so that a step around this one does not multiply the attempts.
-            Error::Unclear(why) => {
-                Failure::Machine(format!("gave up after {ATTEMPTS} attempts: {why}")).into()
-            }
+            Err(Error::Unclear(why)) => bail!(Machine, "gave up after {ATTEMPTS} attempts: {why}"),
             clear => clear,
-        })
+        }
     }
 
     /// `path` is relative to the repository, as in `issues/7`.
@@ -135,10 +135,7 @@ impl GitHub {
             let message = format!("{request}: {}: {}", reply.status, explanation(&reply));
             match limits::wait(&reply, self.pace, refusals) {
                 Some(wait) if wait <= LONGEST_WAIT && refusals < ATTEMPTS => self.wait(wait, &message)?,
-                Some(_) => {
-                    let advice = "the rate limit does not lift; run this again later";
-                    return Err(Failure::Machine(message).during(advice).into());
-                }
+                Some(_) => bail!(Machine, "the rate limit does not lift; run this again later: {message}"),
                 None if reply.status.is_server_error() => return Err(Error::Unclear(message)),
                 None => return Err(self.refusal(reply.status, message)),
             }

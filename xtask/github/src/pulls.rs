@@ -5,7 +5,7 @@ use std::time::Duration;
 use http::StatusCode;
 use serde::Deserialize;
 
-use crate::{Error, GitHub, Remote, Result, variable};
+use crate::{Error, GitHub, Remote, Result, token, variable};
 
 #[derive(Deserialize)]
 struct PullRequest {
@@ -18,8 +18,7 @@ impl Remote {
     /// For a command that can do without GitHub: the repository that was named, or else the
     /// workflow's own if there is a token.
     pub fn if_available(repo: Option<String>, api_url: Option<String>) -> Option<Self> {
-        let has_token = variable("GH_TOKEN").or_else(|| variable("GITHUB_TOKEN")).is_some();
-        let repo = repo.or_else(|| variable("GITHUB_REPOSITORY").filter(|_| has_token))?;
+        let repo = repo.or_else(|| token().and(variable("GITHUB_REPOSITORY")))?;
         Some(Self { repo: Some(repo), api_url, pace: Duration::from_secs(1), stall: Duration::from_secs(60) })
     }
 }
@@ -27,8 +26,8 @@ impl Remote {
 impl GitHub {
     /// The pull request that merged the commit, or else the only open one that has it.
     pub fn pull_request_of(&self, commit: &str) -> Result<Option<u64>> {
-        let pulls: Vec<PullRequest> = match self.persist(|| self.list(&format!("commits/{commit}/pulls"), ""))
-        {
+        let path = format!("commits/{commit}/pulls");
+        let pulls: Vec<PullRequest> = match self.persist(|| self.list(&path, "")) {
             // GitHub's answer for a commit that has not been pushed.
             Err(Error::Refused(StatusCode::UNPROCESSABLE_ENTITY, _)) => return Ok(None),
             pulls => pulls?,

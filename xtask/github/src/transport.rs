@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use ggml_harness_backends::cancel::Cancel;
-use ggml_harness_vocabulary::{Failure, bail};
+use ggml_harness_vocabulary::{Failure, ensure};
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderMap, Method, Request, StatusCode};
 use http_body::{Body, Frame, SizeHint};
@@ -77,9 +77,8 @@ pub(crate) struct Transport {
 impl Transport {
     pub fn new(api: &Api, token: String, stall: Duration, cancel: Cancel) -> Result<Self, Failure> {
         // octocrab panics on a token that is not a header value.
-        if !token.chars().all(|c| c.is_ascii_graphic()) {
-            bail!(Usage, "the token has a space or a character outside ASCII");
-        }
+        let is_plain = token.chars().all(|c| c.is_ascii_graphic());
+        ensure!(is_plain, Usage, "the token has a space or a character outside ASCII");
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let _inside = runtime.enter();
         // The base has no path, since octocrab would put it before an upload's path too.
@@ -101,11 +100,9 @@ impl Transport {
                 request.header(CONTENT_TYPE, "application/octet-stream").body(body)
             }
             Payload::None => request.body(OctoBody::empty()),
-            Payload::Json(json) => {
-                request.header(CONTENT_TYPE, "application/json").body(json.to_string().into())
-            }
-        }
-        .map_err(Failure::machine)?;
+            Payload::Json(it) => request.header(CONTENT_TYPE, "application/json").body(it.to_string().into()),
+        };
+        let request = request.map_err(Failure::machine)?;
         let (mut last_left, mut last_progress) = (0, Instant::now());
         self.runtime.block_on(async {
             let mut reply = pin!(self.reply(request));
