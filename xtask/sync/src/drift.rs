@@ -6,6 +6,7 @@ use std::collections::{HashMap, HashSet};
 use ggml_harness_reports::sync::{Cause, Drift, DriftStatus};
 use ggml_harness_vocabulary::Result;
 use ggml_harness_vocabulary::suggest::fits;
+use itertools::Itertools;
 
 use super::layout::{inside, join};
 use super::merge::{Merged, merge};
@@ -23,13 +24,8 @@ const MARKER_SIZE: usize = 47;
 /// Stands for lines where a local change and a later one overlap, which may have become anything.
 const ANY_LINES: &str = "\u{1}any lines\u{1}\n";
 
-pub struct Compared {
-    /// From upstream's file to the repository's.
-    pub changes: Vec<Change>,
-    pub ignored: Vec<String>,
-}
-
-pub fn compare(pair: &Pair, base: &str) -> Result<Compared> {
+/// The changes from upstream's files to the repository's, and the paths that differ but are ignored.
+pub fn compare(pair: &Pair, base: &str) -> Result<(Vec<Change>, Vec<String>)> {
     let Pair { here, route, .. } = pair;
     let upstream = pair.scratch.files(base)?;
     let expected = route.carry(&upstream);
@@ -41,10 +37,9 @@ pub fn compare(pair: &Pair, base: &str) -> Result<Compared> {
         let is_upstreams = route.upstream_folder.is_empty() && upstream.contains_key(path);
         route.receiver.is_none() && change.before.is_none() && (is_upstreams || path.starts_with("patches/"))
     };
-    let (ignored, changes): (Vec<_>, _) = differences(&expected, &held)
-        .into_iter()
-        .partition(|change| route.ignores(&change.path) || is_beside(change));
-    Ok(Compared { changes, ignored: ignored.into_iter().map(|change| change.path).collect() })
+    let is_ignored = |change: &Change| route.ignores(&change.path) || is_beside(change);
+    let (ignored, changes): (Vec<_>, _) = differences(&expected, &held).into_iter().partition(is_ignored);
+    Ok((changes, ignored.into_iter().map(|change| change.path).collect()))
 }
 
 /// `reverse_marker` is the last commit that upstream has looked at: a local commit before it that
@@ -59,12 +54,11 @@ pub fn explain(
     if changes.is_empty() {
         return Ok(Vec::new());
     }
-    let trailers = format!("--format=%(trailers:key={SKIPPED},valueonly)");
-    let skipped =
-        pair.scratch.git(["log", &format!("--grep=^{SKIPPED}: "), &trailers, &pair.here.commit]).text()?;
-    let (patched, after_base) = (queue.apply(pair, base)?, pair.ids(base, &pair.upstream.commit)?);
-    let unsent = reverse_marker.map(|marker| pair.ids(marker, &pair.here.commit)).transpose()?;
     let Pair { scratch, here, upstream, route, .. } = pair;
+    let trailers = format!("--format=%(trailers:key={SKIPPED},valueonly)");
+    let skipped = scratch.git(["log", &format!("--grep=^{SKIPPED}: "), &trailers, &here.commit]).text()?;
+    let (patched, after_base) = (queue.apply(pair, base)?, pair.ids(base, &upstream.commit)?);
+    let unsent = reverse_marker.map(|marker| pair.ids(marker, &here.commit)).transpose()?;
     let explain_from = |local: &[Logged], remote: Vec<Logged>| -> Result<Vec<Drift>> {
         let remote = route.carry_commits(remote);
         let explainer = Explainer {
@@ -102,13 +96,8 @@ pub fn explain(
 type Step<'a> = (&'a Logged, &'a Change);
 
 fn by_path(history: &[Logged]) -> HashMap<&str, Vec<Step<'_>>> {
-    let mut steps: HashMap<_, Vec<_>> = HashMap::new();
-    for commit in history {
-        for change in &commit.changes {
-            steps.entry(change.path.as_str()).or_default().push((commit, change));
-        }
-    }
-    steps
+    let steps = history.iter().flat_map(|commit| commit.changes.iter().map(move |change| (commit, change)));
+    steps.into_group_map_by(|&(_, change)| change.path.as_str())
 }
 
 struct Explainer<'a> {
@@ -159,13 +148,12 @@ impl<'a> Explainer<'a> {
 
     /// Whether a commit of the repository brings something that upstream lacked at the base.
     fn is_local(&self, commit: &Logged) -> Result<bool> {
-        let Pair { scratch, route, .. } = self.pair;
-        if let Some(twin) = self.pair.twins.upstream(scratch, commit)? {
+        if let Some(twin) = self.pair.upstream_twin(commit)? {
             return Ok(self.after_base.contains(twin));
         }
-        let moves_marker =
-            commit.changes.iter().any(|change| Some(&change.path) == route.marker_file.as_ref());
-        if moves_marker || route.is_tagged_import(commit) {
+        let route = &self.pair.route;
+        let is_marker = |change: &Change| Some(&change.path) == route.marker_file.as_ref();
+        if commit.changes.iter().any(is_marker) || route.is_tagged_import(commit) {
             return Ok(false);
         }
         Ok(match self.unsent {
@@ -200,16 +188,13 @@ impl<'a> Explainer<'a> {
 
     /// Takes local changes out and puts skipped ones in, until the file is one of `goals`.
     fn undo(&self, drift: &Change, goals: &[Option<&Entry>]) -> Result<Option<(Cause, Vec<&'a Logged>)>> {
-        let scratch = &self.pair.scratch;
-        let local = self.local_steps(&drift.path)?;
-        let local = local
-            .into_iter()
-            .map(|(commit, change)| (Cause::LocalCommits, commit, &change.after, &change.before));
-        let is_skipped =
-            |(commit, _): &&Step| self.skipped.contains(&commit.id) && !self.after_base.contains(&commit.id);
-        let skipped = self.upstream_steps(&drift.path).iter().filter(is_skipped);
-        let skipped =
-            skipped.map(|&(commit, change)| (Cause::Skipped, commit, &change.before, &change.after));
+        let (scratch, theirs) = (&self.pair.scratch, self.upstream_steps(&drift.path));
+        let take_out =
+            |(commit, change): Step<'a>| (Cause::LocalCommits, commit, &change.after, &change.before);
+        let put_in = |&(commit, change): &Step<'a>| (Cause::Skipped, commit, &change.before, &change.after);
+        let is_skipped = |id: &String| self.skipped.contains(id) && !self.after_base.contains(id);
+        let local = self.local_steps(&drift.path)?.into_iter().map(take_out);
+        let skipped = theirs.iter().filter(|(commit, _)| is_skipped(&commit.id)).map(put_in);
 
         let (mut file, mut has_gaps, mut commits) = (drift.after.clone(), false, Vec::new());
         for (cause, commit, from, to) in local.chain(skipped) {
@@ -217,8 +202,8 @@ impl<'a> Explainer<'a> {
             match merge(scratch, [from.as_ref(), file.as_ref(), to.as_ref()], MARKER_SIZE)? {
                 Merged::Clean(merged) => file = merged,
                 Merged::Lines { text, mode } => {
-                    (file, has_gaps) =
-                        (Some(Entry { mode, id: scratch.write_blob(with_gaps(&text))? }), true);
+                    file = Some(Entry { mode, id: scratch.write_blob(with_gaps(&text))? });
+                    has_gaps = true;
                 }
                 // The change was to the file as a whole, so no part of it is left to compare.
                 Merged::Whole if to.is_some() == drift.before.is_some() => return Ok(Some((cause, commits))),
@@ -231,8 +216,7 @@ impl<'a> Explainer<'a> {
                 }
             }
             // A file that one side deleted and the other changed stayed as it was here.
-            let deleted_upstream =
-                self.upstream_steps(&drift.path).iter().any(|(_, step)| step.after.is_none());
+            let deleted_upstream = theirs.iter().any(|(_, step)| step.after.is_none());
             let stayed = drift.after.is_none() && from.is_none() || goals == [None] && deleted_upstream;
             if reached || stayed && cause == Cause::LocalCommits {
                 return Ok(Some((cause, commits)));

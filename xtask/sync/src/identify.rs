@@ -72,12 +72,10 @@ pub fn identify(pair: &Pair, queue: &Queue) -> Result<Option<Match>> {
 
     // The candidates differ only in files that were edited here, so the nearest text decides. Of
     // equals the oldest is taken, since a commit wrongly thought to be here would never arrive.
-    let mut distances = HashMap::new();
-    let mut ranked = Vec::new();
+    let (mut distances, mut ranked) = (HashMap::new(), Vec::new());
+    let is_disputed = |&(&path, id): &(&&str, &_)| best.iter().any(|(_, other)| other.get(path) != Some(id));
     for (index, files) in best.iter().rev().take(MOST_TIES) {
         let mut total = 0;
-        let is_disputed =
-            |(path, id): &(&&str, &Option<&str>)| best.iter().any(|(_, other)| other.get(*path) != Some(id));
         for (&path, &id) in files.iter().filter(is_disputed) {
             if let Entry::Vacant(unmeasured) = distances.entry((path, id)) {
                 let edits = edits.get(path).map_or(&[][..], Vec::as_slice);

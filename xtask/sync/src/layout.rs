@@ -1,9 +1,7 @@
 //! The YAML that describes a layout which cannot be worked out from the trees.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
-use ggml_harness_reports::file::read_given;
 use ggml_harness_vocabulary::{Result, yaml};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
@@ -33,25 +31,19 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn load(path: &Path) -> Result<Self> {
-        Self::parse(&path.display().to_string(), &read_given(path)?)
-    }
-
     pub fn parse(origin: &str, text: &str) -> Result<Self> {
         let mut layout: Self = yaml::parse(origin, text)?;
         let refuse = |key: &str, message: &str| Err(yaml::error_at(origin, text, &[key], message));
         if layout.format.is_some_and(|format| format != FORMAT) {
             return refuse("format", &format!("this version reads format {FORMAT}"));
         }
-        match layout.marker_pattern.as_deref().map(Regex::new) {
-            Some(Err(error)) => return refuse("marker_pattern", &error.to_string()),
-            Some(Ok(pattern)) if pattern.captures_len() < 2 => {
-                return refuse("marker_pattern", "put the revision in parentheses, as in `COMMIT=(\\w+)`");
+        if let Some(pattern) = &layout.marker_pattern {
+            let mistake = |message: &str| yaml::error_at(origin, text, &["marker_pattern"], message);
+            if Regex::new(pattern).map_err(|error| mistake(&error.to_string()))?.captures_len() < 2 {
+                return Err(mistake("put the revision in parentheses, as in `COMMIT=(\\w+)`"));
+            } else if layout.marker.is_none() {
+                return Err(mistake("this needs a `marker`"));
             }
-            Some(Ok(_)) if layout.marker.is_none() => {
-                return refuse("marker_pattern", "this needs a `marker`");
-            }
-            _ => {}
         }
 
         let mut moves: Vec<_> = std::mem::take(&mut layout.map).into_iter().map(<[_; 2]>::from).collect();
@@ -63,8 +55,7 @@ impl Layout {
             ("ignore", layout.ignore.iter_mut().collect()),
             ("map", moves.iter_mut().flatten().collect()),
         ];
-        for (key, path) in paths.into_iter().flat_map(|(key, all)| all.into_iter().map(move |one| (key, one)))
-        {
+        for (key, path) in paths.into_iter().flat_map(|(key, all)| std::iter::repeat(key).zip(all)) {
             let parts: Vec<_> = path.split(['/', '\\']).filter(|part| !["", "."].contains(part)).collect();
             let is_pattern = ["exclude", "ignore"].contains(&key);
             let literal = path.strip_prefix('*').filter(|_| is_pattern).unwrap_or(path);

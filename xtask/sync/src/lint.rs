@@ -9,6 +9,7 @@ use ggml_harness_reports::escape::line;
 use ggml_harness_reports::sheet::counted;
 use ggml_harness_vocabulary::git::Repository;
 use ggml_harness_vocabulary::{Result, bail, ensure};
+use serde::Serialize;
 use serde_json::json;
 
 use super::numbering::tag;
@@ -26,9 +27,11 @@ pub struct Lint {
     faulty: Vec<Linted>,
 }
 
+#[derive(Serialize)]
 struct Linted {
     commit: Option<String>,
     title: String,
+    #[serde(flatten)]
     review: Review,
 }
 
@@ -67,9 +70,7 @@ impl Lint {
     }
 
     pub fn to_json(&self) -> String {
-        let row = |Linted { commit, title, review: Review { problems, corrected } }: &Linted| json!({ "commit": commit, "title": title, "problems": problems, "corrected": corrected });
-        let findings: Vec<_> = self.faulty.iter().map(row).collect();
-        format!("{:#}", json!({ "format": JSON_FORMAT, "checked": self.checked, "findings": findings }))
+        format!("{:#}", json!({ "format": JSON_FORMAT, "checked": self.checked, "findings": self.faulty }))
     }
 }
 
@@ -80,11 +81,10 @@ impl fmt::Display for Lint {
             review.problems.iter().try_for_each(|problem| writeln!(f, "  - {}", line(problem)))?;
             writeln!(f, "  write: {}\n", line(&review.corrected))?;
         }
+        let faulty = self.faulty.len();
         match self.checked {
             0 => write!(f, "No commit of {} changes the library", line(&self.range)),
-            checked => {
-                write!(f, "{} of {} would confuse a sync", self.faulty.len(), counted(checked, "title"))
-            }
+            checked => write!(f, "{faulty} of {} would confuse a sync", counted(checked, "title")),
         }
     }
 }
@@ -93,12 +93,11 @@ fn commits(repo: Option<&Path>, named: &str) -> Result<Vec<Logged>> {
     let repository = Repository::given_or_current(repo)?;
     let scratch = Scratch::over(&[&repository])?;
     let commit = |name: &str| repository.commit(if name.is_empty() { "HEAD" } else { name });
-    let (last, range) = match named.split_once("..") {
-        Some((since, until)) => {
-            let last = commit(until.trim_start_matches('.'))?;
-            (last.clone(), format!("{}..{last}", commit(since)?))
-        }
-        None => commit(named).map(|last| (last.clone(), format!("{last}^!")))?,
+    let ends = named.split_once("..");
+    let last = commit(ends.map_or(named, |(_, until)| until.trim_start_matches('.')))?;
+    let range = match ends {
+        Some((since, _)) => format!("{}..{last}", commit(since)?),
+        None => format!("{last}^!"),
     };
     // Where a shallow clone is cut off, a commit seems to add every file.
     if repository.shallow && !scratch.git(["rev-list", "--max-parents=0", &range]).text()?.is_empty() {

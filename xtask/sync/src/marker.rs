@@ -65,7 +65,7 @@ pub fn read(pair: &Pair, record: &mut SyncRecord) -> Result<Option<String>> {
         record.problems.push(format!("{file} names a commit that is unknown upstream: {why}"));
         return Ok(None);
     };
-    if scratch.is_ancestor(&commit, &upstream.commit)? {
+    if scratch.git(["merge-base", "--is-ancestor", &commit, &upstream.commit]).text_if_yes()?.is_some() {
         record.marker_state = MarkerState::Ancestor;
         return Ok(Some(commit));
     } else if upstream.repository.shallow {
@@ -88,28 +88,20 @@ pub fn read(pair: &Pair, record: &mut SyncRecord) -> Result<Option<String>> {
     Ok(Some(record.equivalent_commit.clone().unwrap_or(commit)))
 }
 
-/// Upstream's marker for this repository.
-#[derive(Default)]
-pub struct Reverse {
-    pub named: Option<String>,
-    /// The newest of its values that the repository has, since a clone may be older than the marker.
-    pub usable: Option<String>,
-}
-
-pub fn reverse(pair: &Pair) -> Result<Reverse> {
+/// Records upstream's marker for this repository. Returns the newest of its values that the repository
+/// has, since a clone may be older than the marker.
+pub fn reverse(pair: &Pair, record: &mut SyncRecord) -> Result<Option<String>> {
     let Pair { scratch, here, upstream, route, .. } = pair;
-    let Some(file) = route.receiver.map(route::marker_file) else { return Ok(Reverse::default()) };
-    let Some(entry) = upstream.files.get(&file) else { return Ok(Reverse::default()) };
+    let Some(file) = route.receiver.map(route::marker_file) else { return Ok(None) };
+    let Some(entry) = upstream.files.get(&file) else { return Ok(None) };
     let named = scratch.read_text(entry)?.trim().to_owned();
-    let mut usable = resolve(&here.repository, &named)?;
-    if usable.is_none() && !here.repository.shallow {
-        let history = scratch.log(&[&upstream.commit], &[file])?;
-        for entry in history.iter().rev().filter_map(|commit| commit.changes.first()?.after.as_ref()) {
-            usable = resolve(&here.repository, scratch.read_text(entry)?.trim())?;
-            if usable.is_some() {
-                break;
-            }
-        }
+    let usable = resolve(&here.repository, &named)?;
+    record.reverse_marker = Some(named).filter(|named| !named.is_empty());
+    if usable.is_some() || here.repository.shallow {
+        return Ok(usable);
     }
-    Ok(Reverse { named: Some(named).filter(|named| !named.is_empty()), usable })
+    let history = scratch.log(&[&upstream.commit], &[file])?;
+    let values = history.iter().rev().filter_map(|commit| commit.changes.first()?.after.as_ref());
+    let resolved = values.map(|entry| resolve(&here.repository, scratch.read_text(entry)?.trim()));
+    resolved.filter_map(Result::transpose).next().transpose()
 }

@@ -19,11 +19,8 @@ pub enum Merged {
 pub const MARKER_SIZE: usize = 7;
 
 /// Brings the step from `base` to `theirs` into `ours`. No other byte changes.
-pub fn merge(
-    scratch: &Scratch,
-    [base, ours, theirs]: [Option<&Entry>; 3],
-    marker_size: usize,
-) -> Result<Merged> {
+pub fn merge(scratch: &Scratch, sides: [Option<&Entry>; 3], marker_size: usize) -> Result<Merged> {
+    let [base, ours, theirs] = sides;
     if let Some(settled) = pick(base, ours, theirs) {
         return Ok(Merged::Clean(settled.cloned()));
     }

@@ -1,14 +1,20 @@
 //! The references in a commit's subject: `(#12)` at home, `(llama/12)` once it has travelled.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use ggml_harness_reports::sync::Commit;
+use regex::{Regex, regex};
 
 use super::scratch::Logged;
 
 pub const HUB: &str = "ggml";
 /// The projects that send commits to each other.
 pub const PROJECTS: [&str; 3] = [HUB, "llama", "whisper"];
+
+static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(&format!(r"\((?:#|({})/)([0-9]+)\)", PROJECTS.join("|"))).expect("the names are plain words")
+});
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reference<'a> {
@@ -20,17 +26,11 @@ pub struct Reference<'a> {
 }
 
 pub fn references(text: &str) -> Vec<Reference<'_>> {
-    let parse = |(start, _): (usize, &str)| {
-        let (inner, _) = text[start + 1..].split_once(')')?;
-        let (project, number) = match inner.strip_prefix('#') {
-            Some(number) => (None, number),
-            None => inner.split_once('/').map(|(project, number)| (Some(project), number))?,
-        };
-        let is_number = !number.is_empty() && number.bytes().all(|byte| byte.is_ascii_digit());
-        let is_known = project.is_none_or(|project| PROJECTS.contains(&project));
-        (is_known && is_number).then(|| Reference { span: start..start + inner.len() + 2, project, number })
-    };
-    text.match_indices('(').filter_map(parse).collect()
+    let parsed = REFERENCE.captures_iter(text).filter_map(|found| {
+        let project = found.get(1).map(|project| project.as_str());
+        Some(Reference { span: found.get(0)?.range(), project, number: found.get(2)?.as_str() })
+    });
+    parsed.collect()
 }
 
 /// The reference that ends the subject. One inside it, as in a revert, is another commit's.
@@ -43,6 +43,11 @@ pub fn origin(subject: &str) -> Option<&str> {
     tag(subject)?.project
 }
 
+/// `llama.cpp` for `llama`.
+pub fn full_name(project: &str) -> String {
+    if project == HUB { HUB.to_owned() } else { format!("{project}.cpp") }
+}
+
 pub fn listed(logged: &Logged) -> Commit {
     let subject = logged.subject.clone();
     let tag = tag(&subject).map(|tag| subject[tag.span.start + 1..tag.span.end - 1].to_owned());
@@ -51,15 +56,8 @@ pub fn listed(logged: &Logged) -> Commit {
 
 /// What is left of a subject whichever way it has travelled: `git am` drops leading brackets.
 pub fn essence(subject: &str) -> String {
-    let mut text = subject.to_owned();
-    for reference in references(subject).into_iter().rev() {
-        text.replace_range(reference.span, " ");
-    }
-    let mut rest = text.trim_start();
-    while let Some((_, after)) = rest.strip_prefix('[').and_then(|inside| inside.split_once(']')) {
-        rest = after.trim_start();
-    }
-    rest.chars().filter(char::is_ascii_alphanumeric).collect()
+    let text = REFERENCE.replace_all(subject, " ");
+    regex!(r"^(\s*\[[^\]]*\])+").replace(&text, "").chars().filter(char::is_ascii_alphanumeric).collect()
 }
 
 /// The message of a commit that leaves `sender`: the subject's number, and any that ends a later

@@ -2,16 +2,17 @@
 
 use std::cell::OnceCell;
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use ggml_harness_backends::context::Context;
 use ggml_harness_backends::source;
-use ggml_harness_vocabulary::git::{Repository, is_url, without_credentials};
-use ggml_harness_vocabulary::{Result, bail};
+use ggml_harness_reports::file::read_given;
+use ggml_harness_vocabulary::git::{Repository, is_url};
+use ggml_harness_vocabulary::{Result, ensure};
 
 use super::layout::{self, Layout};
 use super::numbering::HUB;
-use super::route::{self, Snapshot, SyncRoute};
+use super::route::{Snapshot, SyncRoute, library_paths};
 use super::scratch::{Logged, Scratch, both};
 use super::twins::Twins;
 
@@ -32,7 +33,8 @@ impl Repositories {
 
     pub(crate) fn open(&self, context: &Context, revision: &str) -> Result<Pair> {
         let repository = self.receiver()?;
-        let layout = self.layout.as_deref().map(Layout::load).transpose()?;
+        let load = |path: &Path| Layout::parse(&path.display().to_string(), &read_given(path)?);
+        let layout = self.layout.as_deref().map(load).transpose()?;
         let upstream = match self.upstream.as_deref() {
             Some(url) if is_url(url) => {
                 Repository::at(&source::history(context, &url.to_string_lossy())?, "--upstream")?
@@ -40,9 +42,8 @@ impl Repositories {
             Some(path) => Repository::at(path, "--upstream")?,
             None => {
                 let beside = repository.root.with_file_name(HUB);
-                if !beside.is_dir() || beside == repository.root {
-                    bail!(Usage, "no upstream: give a clone of it, or its URL, as --upstream");
-                }
+                let is_there = beside.is_dir() && beside != repository.root;
+                ensure!(is_there, Usage, "no upstream: give a clone of it, or its URL, as --upstream");
                 Repository::at(&beside, "the upstream")?
             }
         };
@@ -56,7 +57,6 @@ pub struct Pair {
     pub upstream: Snapshot,
     pub route: SyncRoute,
     history: OnceCell<Vec<Logged>>,
-
     pub twins: Twins,
 }
 
@@ -66,9 +66,8 @@ impl Pair {
         upstream: (Repository, &str),
         layout: Option<Layout>,
     ) -> Result<Self> {
-        if here.0.common_dir == upstream.0.common_dir && here.1 == upstream.1 {
-            bail!(Usage, "the repository and --upstream are the same one");
-        }
+        let is_same = here.0.common_dir == upstream.0.common_dir && here.1 == upstream.1;
+        ensure!(!is_same, Usage, "the repository and --upstream are the same one");
         let scratch = Scratch::over(&[&here.0, &upstream.0])?;
         let side = |(repository, revision): (Repository, &str)| -> Result<Snapshot> {
             let commit = repository.commit(revision)?;
@@ -81,20 +80,19 @@ impl Pair {
             (None, None) => Layout::default(),
         };
         let route = SyncRoute::find(&scratch, &here, &upstream, layout)?;
-        let (history, twins) = (OnceCell::new(), Twins::between(&here.commit, &upstream.commit));
-        Ok(Self { scratch, here, upstream, route, history, twins })
+        Ok(Self { scratch, here, upstream, route, history: OnceCell::new(), twins: Twins::default() })
     }
 
     /// Looks at the repository as it would be at `commit`, which need only be in the scratch.
     pub fn move_to(&mut self, commit: &str) -> Result<()> {
         (self.here.commit, self.here.files) = (commit.to_owned(), self.scratch.files(commit)?);
-        (self.history, self.twins) = (OnceCell::new(), Twins::between(commit, &self.upstream.commit));
+        (self.history, self.twins) = Default::default();
         Ok(())
     }
 
     /// The repository's commits in `range` that change the library, with any change to the marker.
     pub fn commits(&self, range: &str) -> Result<Vec<Logged>> {
-        let mut paths = self.route.paths();
+        let mut paths = library_paths(&self.route.folder);
         paths.extend(self.route.marker_file.clone());
         let mut commits = self.scratch.log(&["--no-merges", range], &paths)?;
         commits.retain(|commit| commit.changes.iter().any(|change| !self.route.ignores(&change.path)));
@@ -113,11 +111,6 @@ impl Pair {
     /// Upstream's commits after `base` that touch `paths`, under upstream's own paths.
     pub fn upstream_since(&self, base: &str, paths: &[String]) -> Result<Vec<Logged>> {
         self.scratch.log(&["--no-merges", &format!("{base}..{}", self.upstream.commit)], paths)
-    }
-
-    pub fn submodule_url(&self) -> Result<Option<String>> {
-        let url = route::submodules(&self.scratch, &self.here)?.remove(&self.route.folder);
-        Ok(url.as_deref().map(without_credentials))
     }
 }
 

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use ggml_harness_reports::sync::{Patch, PatchState};
 use ggml_harness_vocabulary::git::trimmed;
-use ggml_harness_vocabulary::{Failure, Result, bail};
+use ggml_harness_vocabulary::{During, Failure, Result, bail, ensure};
+use itertools::Itertools;
 
 use super::layout::{inside, join, matches};
 use super::numbering::HUB;
@@ -32,47 +33,18 @@ pub struct Patched {
 impl Queue {
     pub fn find(pair: &Pair) -> Result<Self> {
         let Pair { scratch, here, route, .. } = pair;
-        let in_queue = |path: &&String| match &route.layout.patches {
-            Some(folder) => inside(folder, path).is_some(),
-            // llama.cpp and whisper.cpp send their changes upstream, and patch only their own files.
-            None => {
-                route.receiver.is_none() && path.rsplit('/').skip(1).any(|folder| folder.contains("patches"))
-            }
-        };
-        let mut paths: Vec<String> = Vec::new();
-        match here.files.keys().filter(in_queue).find_map(|path| Some((path, path.strip_suffix("/series")?)))
-        {
-            Some((series, folder)) => {
-                let text = scratch.read_text(&here.files[series])?;
-                let names = text.lines().filter_map(|line| line.split_whitespace().next());
-                for path in names.filter(|name| !name.starts_with('#')).map(|name| join(folder, name)) {
-                    if !here.files.contains_key(&path) {
-                        bail!(Usage, "{series} names {path}, which is not there");
-                    }
-                    paths.push(path);
-                }
-            }
-            None => paths.extend(
-                here.files.keys().filter(in_queue).filter(|p| matches(&["*.patch", "*.diff"], p)).cloned(),
-            ),
+        let paths = patch_files(pair)?;
+        if paths.is_empty() {
+            let Some(folder) = &route.layout.patches else { return Ok(Self::default()) };
+            bail!(Usage, "the layout's folder of patches `{folder}` has none");
         }
-        match (&route.layout.patches, paths.is_empty()) {
-            (Some(folder), true) => bail!(Usage, "the layout's folder of patches `{folder}` has none"),
-            (None, true) => return Ok(Self::default()),
-            (_, false) => {}
-        }
-
+        let texts = scratch.read_all(paths.iter().map(|path| here.files[path].id.as_str()))?;
         let mut patches = Vec::new();
-        for (path, text) in
-            paths.iter().zip(scratch.read_all(paths.iter().map(|path| here.files[path].id.as_str()))?)
-        {
-            let text = as_git_wrote_it(text);
+        for (path, text) in paths.into_iter().zip(texts.into_iter().map(as_git_wrote_it)) {
             let listed = scratch.git(["apply", "--numstat", "-z"]).input(text.clone()).fields();
-            let listed =
-                listed.map_err(|error| Failure::Usage(format!("cannot read the patch {path}: {error}")))?;
-            let touched: Vec<_> =
-                listed.iter().filter_map(|line| line.rsplit('\t').next()).map(String::from).collect();
-            patches.push((path.clone(), text, touched));
+            let listed = listed.map_err(Failure::usage).during(|| format!("cannot read the patch {path}"))?;
+            let touched = listed.iter().filter_map(|line| line.rsplit('\t').next());
+            patches.push((path, text, touched.map(String::from).collect_vec()));
         }
         // Other libraries have a `src` and patches too, so the name must be one of ggml's.
         let library: Vec<_> = pair.upstream.files.keys().filter_map(|path| route.in_library(path)).collect();
@@ -92,10 +64,8 @@ impl Queue {
             patches.iter().filter(|patch| touches(folder, &patch.2)).map(|patch| parent(&patch.0)).collect();
         let in_library = |path: &String| inside(folder, path).is_some_and(|path| matches(&LIBRARY, path));
         patches.retain(|(path, _, touched)| queues.contains(&parent(path)) && touched.iter().any(in_library));
-        Ok(Self {
-            patches: patches.into_iter().map(|(path, text, _)| (path, text)).collect(),
-            folder: folder.to_owned(),
-        })
+        let patches = patches.into_iter().map(|(path, text, _)| (path, text)).collect();
+        Ok(Self { patches, folder: folder.to_owned() })
     }
 
     /// A project with a marker and no queue means to hold the library and nothing else. Any other may
@@ -133,11 +103,8 @@ impl Queue {
         let library = format!("{commit}:{}", route.upstream_folder);
         scratch.git(["read-tree", "--empty"]).bytes()?;
         scratch.git(["read-tree", "-i", &format!("--prefix={}", self.folder), &library]).bytes()?;
-        let parts = LIBRARY.map(|part| join(&self.folder, part));
-        let only_library: Vec<_> = parts
-            .iter()
-            .flat_map(|part| [format!("--include={part}"), format!("--include={part}/*")])
-            .collect();
+        let include = |part: String| [format!("--include={part}"), format!("--include={part}/*")];
+        let only_library = LIBRARY.map(|part| include(join(&self.folder, part))).concat();
         let place =
             |path: &str| route.place(inside(&self.folder, path).filter(|path| matches(&LIBRARY, path))?);
         let mut tree = scratch.git(["write-tree"]).text()?;
@@ -160,9 +127,8 @@ impl Queue {
                     }
                     tree = after;
                 } else {
-                    let reason =
-                        trimmed(&plain.stderr).lines().next().map(|line| line.replace("error: ", ""));
-                    (state, detail) = (PatchState::Conflicts, reason);
+                    state = PatchState::Conflicts;
+                    detail = trimmed(&plain.stderr).lines().next().map(|line| line.replace("error: ", ""));
                     scratch.git(["read-tree", &tree]).bytes()?;
                 }
             }
@@ -172,6 +138,27 @@ impl Queue {
         patched.files = files.filter_map(|(path, entry)| Some((place(&path)?, entry))).collect();
         Ok(patched)
     }
+}
+
+/// The paths of the project's patches, in the order of its `series` if it has one.
+fn patch_files(Pair { scratch, here, route, .. }: &Pair) -> Result<Vec<String>> {
+    let in_queue = |path: &&String| match &route.layout.patches {
+        Some(folder) => inside(folder, path).is_some(),
+        // llama.cpp and whisper.cpp send their changes upstream, and patch only their own files.
+        None => route.receiver.is_none() && path.rsplit('/').skip(1).any(|part| part.contains("patches")),
+    };
+    let files = here.files.keys().filter(in_queue);
+    let Some(folder) = files.clone().find_map(|path| path.strip_suffix("/series")) else {
+        return Ok(files.filter(|path| matches(&["*.patch", "*.diff"], path)).cloned().collect());
+    };
+    let series = format!("{folder}/series");
+    let text = scratch.read_text(&here.files[&series])?;
+    let names = text.lines().filter_map(|line| line.split_whitespace().next());
+    let paths = names.filter(|name| !name.starts_with('#')).map(|name| join(folder, name)).collect_vec();
+    for path in &paths {
+        ensure!(here.files.contains_key(path), Usage, "{series} names {path}, which is not there");
+    }
+    Ok(paths)
 }
 
 /// git never ends a header with CR, so a patch that has one was converted as a whole.

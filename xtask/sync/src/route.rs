@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ggml_harness_vocabulary::git::Repository;
 use ggml_harness_vocabulary::{Result, bail, ensure};
+use itertools::Itertools;
 
 use super::layout::{self, Layout, inside, join, matches};
 use super::numbering::{self, HUB, PROJECTS};
@@ -50,16 +51,12 @@ pub fn marker_file(sender: &str) -> String {
 impl SyncRoute {
     pub fn find(scratch: &Scratch, here: &Snapshot, upstream: &Snapshot, mut layout: Layout) -> Result<Self> {
         let root = upstream.repository.root.display();
-        let upstream_folder = match library_folders(&upstream.files).as_slice() {
-            [folder] if ["", HUB].contains(&folder.as_str()) && !is_submodule(&upstream.files, folder) => {
-                folder.clone()
-            }
-            _ => bail!(Usage, "--upstream {root} has no ggml library, at its root or under ggml/"),
+        let is_usual = |it: &String| ["", HUB].contains(&it.as_str()) && !is_submodule(&upstream.files, it);
+        let only = library_folders(&upstream.files).into_iter().exactly_one().ok();
+        let Some(upstream_folder) = only.filter(is_usual) else {
+            bail!(Usage, "--upstream {root} has no ggml library, at its root or under ggml/");
         };
-        let folder = match &layout.folder {
-            Some(folder) => folder.clone(),
-            None => only_folder(scratch, here)?,
-        };
+        let folder = layout.folder.clone().map_or_else(|| only_folder(scratch, here), Ok)?;
         let is_there = here.files.keys().any(|path| inside(&folder, path).is_some());
         ensure!(is_there, Usage, "the layout's folder `{folder}` is not in commit {:.10}", here.commit);
         let is_submodule = is_submodule(&here.files, &folder);
@@ -101,10 +98,6 @@ impl SyncRoute {
 
     pub fn upstream_paths(&self) -> Vec<String> {
         library_paths(&self.upstream_folder)
-    }
-
-    pub fn paths(&self) -> Vec<String> {
-        library_paths(&self.folder)
     }
 
     /// Files outside the library that travel with it, under the same name. They are never drift.
@@ -151,9 +144,8 @@ impl SyncRoute {
 
     /// Upstream's library under the receiver's paths.
     pub fn carry(&self, upstream: &Files) -> Files {
-        let placed =
-            |(path, entry): (&String, &_)| Some((self.place(self.in_library(path)?)?, Clone::clone(entry)));
-        upstream.iter().filter_map(placed).collect()
+        let place = |path| self.place(self.in_library(path)?);
+        upstream.iter().filter_map(|(path, entry)| Some((place(path)?, entry.clone()))).collect()
     }
 
     /// Upstream's commits under the receiver's paths, without those that change nothing there.
@@ -171,18 +163,17 @@ impl SyncRoute {
     pub fn left_out(&self, upstream: &Files, here: &Files, ever_held: impl Fn(&str) -> bool) -> Vec<String> {
         let library = upstream.keys().filter_map(|path| self.in_library(path));
         let places: BTreeMap<_, _> = library.filter_map(|path| Some((path, self.place(path)?))).collect();
-        let folders = |path: &str| -> Vec<String> {
-            path.match_indices('/').map(|(end, _)| path[..end].into()).collect()
-        };
-        let (held, absent): (Vec<_>, Vec<_>) =
-            places.iter().partition(|(_, place)| here.contains_key(*place));
-        let used: BTreeSet<_> = held.iter().flat_map(|(path, _)| folders(path)).collect();
-        let parts =
-            absent.into_iter().filter(|(_, place)| !self.ignores(place)).filter_map(|(path, place)| {
-                let folder = folders(path).into_iter().find(|folder| !used.contains(folder));
-                folder.or_else(|| (!ever_held(place)).then(|| (*path).to_owned()))
-            });
-        parts.collect::<BTreeSet<_>>().into_iter().collect()
+        let folders =
+            |path: &str| path.match_indices('/').map(|(end, _)| path[..end].to_owned()).collect_vec();
+        let is_held = |place: &String| here.contains_key(place);
+        let held = places.iter().filter(|(_, place)| is_held(place));
+        let used: BTreeSet<_> = held.flat_map(|(path, _)| folders(path)).collect();
+        let absent = places.iter().filter(|(_, place)| !is_held(place) && !self.ignores(place));
+        let parts = absent.filter_map(|(path, place)| {
+            let folder = folders(path).into_iter().find(|folder| !used.contains(folder));
+            folder.or_else(|| (!ever_held(place)).then(|| (*path).to_owned()))
+        });
+        parts.sorted().dedup().collect()
     }
 }
 
@@ -211,12 +202,11 @@ pub fn library_folders(files: &Files) -> Vec<String> {
     let is_hub = PROJECTS[1..].iter().any(|sender| files.contains_key(&marker_file(sender)));
     let mut folders = BTreeSet::new();
     for (path, entry) in files {
-        let above = LANDMARKS.iter().find_map(|landmark| path.strip_suffix(landmark));
-        match above {
+        match LANDMARKS.iter().find_map(|landmark| path.strip_suffix(landmark)) {
             Some("") => return vec![String::new()],
             Some(above) => folders.extend(above.strip_suffix('/')),
             None if entry.mode == SUBMODULE_MODE && path.ends_with("/ggml") => {
-                folders.extend([path.as_str()])
+                _ = folders.insert(path.as_str())
             }
             None => {}
         }
@@ -231,9 +221,8 @@ fn only_folder(scratch: &Scratch, here: &Snapshot) -> Result<String> {
     let mut folders = library_folders(&here.files);
     if folders.is_empty() {
         let is_ggml = |url: &str| url.trim_end_matches('/').trim_end_matches(".git").ends_with("/ggml");
-        folders.extend(
-            submodules(scratch, here)?.into_iter().filter(|(_, url)| is_ggml(url)).map(|(path, _)| path),
-        );
+        let found = submodules(scratch, here)?.into_iter().filter(|(_, url)| is_ggml(url));
+        folders.extend(found.map(|(path, _)| path));
     }
     let found = match folders.len() {
         1 => return Ok(folders.remove(0)),

@@ -6,7 +6,8 @@ use std::fs;
 use std::path::PathBuf;
 
 use ggml_harness_vocabulary::git::{Git, Repository};
-use ggml_harness_vocabulary::{Failure, Result, bail};
+use ggml_harness_vocabulary::{Failure, Result, ensure};
+use itertools::Itertools;
 
 /// A file in a tree.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -45,12 +46,8 @@ pub struct Scratch(tempfile::TempDir);
 impl Scratch {
     pub fn over(repositories: &[&Repository]) -> Result<Self> {
         let format = &repositories[0].object_format;
-        if repositories.iter().any(|repository| repository.object_format != *format) {
-            bail!(
-                Usage,
-                "one repository uses SHA-1 and the other SHA-256, so their files cannot be compared"
-            );
-        }
+        let mixed = "one repository uses SHA-1 and the other SHA-256, so their files cannot be compared";
+        ensure!(repositories.iter().all(|repository| repository.object_format == *format), Usage, "{mixed}");
         let scratch = Self(tempfile::Builder::new().prefix("ggml-harness-sync").tempdir()?);
         scratch.git(["init", "--quiet", "--bare", "--template=", "--object-format", format]).bytes()?;
         let (mut alternates, mut boundaries) = (String::new(), String::new());
@@ -74,10 +71,9 @@ impl Scratch {
     pub fn git<'a>(&self, arguments: impl IntoIterator<Item = &'a str>) -> Git {
         let folder = self.0.path();
         let mut git = Git::new(folder, arguments);
+        let settings = ["GIT_CONFIG", "GIT_ATTR", "GIT_DIFF", "GIT_EXTERNAL", "GIT_GRAFT", "GIT_SHALLOW"];
         for (name, _) in std::env::vars_os() {
-            let is_setting =
-                ["GIT_CONFIG", "GIT_ATTR", "GIT_DIFF", "GIT_EXTERNAL", "GIT_GRAFT", "GIT_SHALLOW"];
-            if is_setting.iter().any(|start| name.to_string_lossy().starts_with(start)) {
+            if settings.iter().any(|start| name.to_string_lossy().starts_with(start)) {
                 git.command.env_remove(name);
             }
         }
@@ -104,9 +100,8 @@ impl Scratch {
         let (mut rest, mut objects) = (&reply[..], Vec::new());
         while let Some(end) = rest.iter().position(|&byte| byte == b'\n') {
             let header = String::from_utf8_lossy(&rest[..end]);
-            let Some(size) = header.rsplit(' ').next().and_then(|size| size.parse::<usize>().ok()) else {
-                return Err(Failure::usage(PARTIAL_CLONE));
-            };
+            let size = header.rsplit(' ').next().and_then(|size| size.parse::<usize>().ok());
+            let size = size.ok_or_else(|| Failure::usage(PARTIAL_CLONE))?;
             objects.push(rest[end + 1..][..size].to_vec());
             rest = &rest[end + size + 2..];
         }
@@ -120,10 +115,6 @@ impl Scratch {
 
     pub fn write_blob(&self, bytes: Vec<u8>) -> Result<String> {
         self.git(["hash-object", "-w", "--stdin"]).input(bytes).text()
-    }
-
-    pub fn is_ancestor(&self, older: &str, newer: &str) -> Result<bool> {
-        Ok(self.git(["merge-base", "--is-ancestor", older, newer]).text_if_yes()?.is_some())
     }
 
     /// Oldest first. With `paths`, the commits that touch them and how.
@@ -140,11 +131,10 @@ impl Scratch {
                 let change = parse_change(raw, fields.next()).ok_or_else(unreadable)?;
                 commits.last_mut().ok_or_else(unreadable)?.changes.push(change);
             } else {
-                let (id, rest) = field.split_once(' ').ok_or_else(unreadable)?;
-                let (committed, rest) = rest.split_once(' ').ok_or_else(unreadable)?;
-                let committed = committed.parse().unwrap_or(0);
-                let (authorship, subject) = rest.split_once('\n').ok_or_else(unreadable)?;
-                let (id, authorship, subject) = (id.to_owned(), authorship.to_owned(), subject.to_owned());
+                let (heading, subject) = field.split_once('\n').ok_or_else(unreadable)?;
+                let words = heading.splitn(3, ' ').map(str::to_owned);
+                let (id, committed, authorship) = words.collect_tuple().ok_or_else(unreadable)?;
+                let (committed, subject) = (committed.parse().unwrap_or(0), subject.to_owned());
                 commits.push(Logged { id, authorship, committed, subject, changes: Vec::new() });
             }
         }
@@ -160,29 +150,18 @@ impl Scratch {
 }
 
 fn parse_change(raw: &str, path: Option<String>) -> Option<Change> {
-    let mut words = raw.split(' ');
-    let [old_mode, new_mode, old_id, new_id] = [words.next()?, words.next()?, words.next()?, words.next()?];
+    let (old_mode, new_mode, old_id, new_id) = raw.split(' ').next_tuple()?;
     let entry = |mode: &str, id: &str| (mode != "000000").then(|| Entry { mode: mode.into(), id: id.into() });
     Some(Change { path: path?, before: entry(old_mode, old_id), after: entry(new_mode, new_id) })
 }
 
 /// How `after` differs from `before`, by path.
 pub fn differences(before: &Files, after: &Files) -> Vec<Change> {
-    let (mut old, mut new, mut changes) = (before.iter().peekable(), after.iter().peekable(), Vec::new());
-    while let Some(path) = [old.peek(), new.peek()].into_iter().flatten().map(|(path, _)| *path).min() {
-        let [before, after] = [&mut old, &mut new].map(|side| Some(side.next_if(|file| file.0 == path)?.1));
-        if before != after {
-            changes.push(Change { path: path.clone(), before: before.cloned(), after: after.cloned() });
-        }
-    }
-    changes
-}
-
-pub fn set(files: &mut Files, path: &str, entry: Option<Entry>) {
-    match entry {
-        Some(entry) => files.insert(path.to_owned(), entry),
-        None => files.remove(path),
-    };
+    let changes = before.keys().merge(after.keys()).dedup().filter_map(|path| {
+        let (old, new) = (before.get(path), after.get(path));
+        (old != new).then(|| Change { path: path.clone(), before: old.cloned(), after: new.cloned() })
+    });
+    changes.collect()
 }
 
 /// Reads two things at once.

@@ -1,5 +1,7 @@
 //! What in a title would confuse a sync, whether by this tool or by upstream's scripts.
 
+use itertools::Itertools;
+
 use super::numbering::{Reference, references, tag};
 
 /// What is known about the number that belongs at the end.
@@ -13,6 +15,7 @@ pub enum Number {
     Repeated,
 }
 
+#[derive(serde::Serialize)]
 pub struct Review {
     pub problems: Vec<String>,
     pub corrected: String,
@@ -42,10 +45,8 @@ pub fn review(title: &str, number: Number) -> Review {
         text = format!("{}{}", before.trim_end(), after.trim_end_matches('.'));
     }
     for other in all.iter().rev() {
-        problems.push(format!(
-            "{} is ambiguous: it could be taken for this commit's number",
-            &title[other.span.clone()]
-        ));
+        let written = &title[other.span.clone()];
+        problems.push(format!("{written} is ambiguous: it could be taken for this commit's number"));
         let project = other.project.map_or(String::new(), |project| format!("{project} "));
         text.replace_range(other.span.clone(), &format!("({project}PR {})", other.number));
     }
@@ -81,8 +82,7 @@ pub fn review(title: &str, number: Number) -> Review {
 fn for_the_scripts(mut text: String, problems: &mut Vec<String>) -> String {
     if !text.is_ascii() {
         problems.push("it is not ASCII, so the scripts would not rewrite its number".to_owned());
-        text =
-            text.chars().map(in_ascii).collect::<String>().split_whitespace().collect::<Vec<_>>().join(" ");
+        text = text.chars().map(in_ascii).join("").split_whitespace().join(" ");
     }
     let (mut labels, mut rest) = (Vec::new(), text.as_str());
     while let Some((label, after)) = rest.strip_prefix('[').and_then(|inside| inside.split_once(']')) {

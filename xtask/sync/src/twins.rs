@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use ggml_harness_vocabulary::Result;
 
 use super::numbering::essence;
-use super::pair::once;
+use super::pair::{Pair, once};
 use super::scratch::{Logged, Scratch, both};
 
 const HERE: usize = 0;
@@ -18,8 +18,9 @@ const RECENT: usize = 400;
 /// How far a commit's date may be before the time that it was written, by a wrong clock.
 const SKEW_SECONDS: i64 = 7 * 24 * 3600;
 
+/// The indexes of a pair's commits, each read when it is first needed.
+#[derive(Default)]
 pub struct Twins {
-    tips: [String; 2],
     recent: OnceCell<Index>,
     all: OnceCell<Index>,
 }
@@ -32,10 +33,10 @@ struct Index {
 }
 
 impl Index {
-    fn read(scratch: &Scratch, tips: &[String; 2], most: Option<usize>) -> Result<Self> {
+    fn read(Pair { scratch, here, upstream, .. }: &Pair, most: Option<usize>) -> Result<Self> {
         let limit = most.map_or("--max-count=-1".to_owned(), |most| format!("--max-count={most}"));
-        let log = |side: usize| scratch.log(&["--no-merges", &limit, &tips[side]], &[]);
-        let (local, remote) = both(|| log(HERE), || log(UPSTREAM))?;
+        let log = |tip: &str| scratch.log(&["--no-merges", &limit, tip], &[]);
+        let (local, remote) = both(|| log(&here.commit), || log(&upstream.commit))?;
         let mut index = Self { groups: HashMap::new(), complete_since: i64::MIN };
         for (side, commits) in [(HERE, local), (UPSTREAM, remote)] {
             if Some(commits.len()) == most {
@@ -49,27 +50,21 @@ impl Index {
     }
 }
 
-impl Twins {
-    pub fn between(here: &str, upstream: &str) -> Self {
-        Self { tips: [here, upstream].map(str::to_owned), recent: OnceCell::new(), all: OnceCell::new() }
+impl Pair {
+    pub fn upstream_twin(&self, commit: &Logged) -> Result<Option<&str>> {
+        self.twin(commit, HERE)
     }
 
-    pub fn upstream(&self, scratch: &Scratch, commit: &Logged) -> Result<Option<&str>> {
-        self.twin(scratch, commit, HERE)
+    pub fn is_here(&self, upstream_commit: &Logged) -> Result<bool> {
+        Ok(self.twin(upstream_commit, UPSTREAM)?.is_some())
     }
 
-    pub fn is_here(&self, scratch: &Scratch, upstream_commit: &Logged) -> Result<bool> {
-        Ok(self.twin(scratch, upstream_commit, UPSTREAM)?.is_some())
-    }
-
-    fn twin(&self, scratch: &Scratch, commit: &Logged, side: usize) -> Result<Option<&str>> {
-        let written =
-            commit.authorship.split(' ').next().and_then(|time| time.parse().ok()).unwrap_or(i64::MIN);
-        let recent = once(&self.recent, || Index::read(scratch, &self.tips, Some(RECENT)))?;
-        let index = match written.min(commit.committed) >= recent.complete_since {
-            true => recent,
-            false => once(&self.all, || Index::read(scratch, &self.tips, None))?,
-        };
+    fn twin(&self, commit: &Logged, side: usize) -> Result<Option<&str>> {
+        let written = commit.authorship.split(' ').next().and_then(|time| time.parse().ok());
+        let mut index = once(&self.twins.recent, || Index::read(self, Some(RECENT)))?;
+        if written.unwrap_or(i64::MIN).min(commit.committed) < index.complete_since {
+            index = once(&self.twins.all, || Index::read(self, None))?;
+        }
         let Some(group) = index.groups.get(&commit.authorship) else { return Ok(None) };
         let mut others: Vec<_> = group[1 - side].iter().collect();
         for ours in &group[side] {
@@ -80,12 +75,9 @@ impl Twins {
             }
         }
         // It may have been given another title on the way, or be another commit of the same second.
-        match others[..] {
-            [other] if !edits(scratch, &commit.id)?.is_disjoint(&edits(scratch, &other.id)?) => {
-                Ok(Some(&other.id))
-            }
-            _ => Ok(None),
-        }
+        let [other] = others[..] else { return Ok(None) };
+        let overlaps = !edits(&self.scratch, &commit.id)?.is_disjoint(&edits(&self.scratch, &other.id)?);
+        Ok(overlaps.then_some(&other.id))
     }
 }
 
@@ -93,8 +85,8 @@ impl Twins {
 fn edits(scratch: &Scratch, commit: &str) -> Result<HashSet<String>> {
     let signs = ["--output-indicator-new=>", "--output-indicator-old=<"];
     let patch = scratch.git(["diff-tree", "-p", "-U0"]).args(signs).args([commit]).text()?;
-    let with = |sign| -> HashSet<_> {
-        patch.lines().filter(|line| line.starts_with(sign)).map(String::from).collect()
-    };
-    Ok(Some(with('>')).filter(|added| !added.is_empty()).unwrap_or_else(|| with('<')))
+    let with =
+        |sign| HashSet::from_iter(patch.lines().filter(|line| line.starts_with(sign)).map(String::from));
+    let added = with('>');
+    Ok(if added.is_empty() { with('<') } else { added })
 }

@@ -9,9 +9,7 @@ use super::journal::Journal;
 use crate::drift::SKIPPED;
 use crate::merge::{MARKER_SIZE, Merged, merge};
 use crate::pair::Pair;
-use crate::scratch::{
-    Change, Entry, Files, Logged, PARTIAL_CLONE, PLAIN_MODE, SUBMODULE_MODE, differences, set,
-};
+use crate::scratch::{Change, Entry, Files, Logged, PARTIAL_CLONE, PLAIN_MODE, SUBMODULE_MODE, differences};
 use crate::{marker, numbering};
 
 const BRANCH: &str = "refs/heads/sync";
@@ -61,7 +59,7 @@ impl<'a> CommitWriter<'a> {
         commits.retain(|commit| commit.changes.iter().any(|change| self.destination(&change.path).is_some()));
         let objects = scratch.read_all(commits.iter().map(|commit| commit.id.as_str()))?;
         for (commit, object) in commits.into_iter().zip(objects) {
-            let fate = if route.is_returning(&commit) || self.pair.twins.is_here(scratch, &commit)? {
+            let fate = if route.is_returning(&commit) || self.pair.is_here(&commit)? {
                 Fate::AlreadyHere
             } else if journal.skip.contains(&commit.id) {
                 Fate::Skipped
@@ -96,11 +94,10 @@ impl<'a> CommitWriter<'a> {
 
     fn merge_commit(&mut self, commit: &Logged) -> Result<Vec<Change>> {
         let scratch = &self.pair.scratch;
-        let mut steps: Vec<(String, [Option<Entry>; 3])> = Vec::new();
-        for Change { path, before, after } in &commit.changes {
-            if let Some(path) = self.destination(path) {
-                steps.push((path.clone(), [before.clone(), self.files.get(&path).cloned(), after.clone()]));
-            }
+        let mut steps = Vec::new();
+        for Change { path, before, after } in commit.changes.iter().cloned() {
+            let Some(path) = self.destination(&path) else { continue };
+            steps.push((path.clone(), [before, self.files.get(&path).cloned(), after]));
         }
         if steps.iter().any(|(_, [base, ours, theirs])| theirs.is_none() && ours.is_some() && ours != base) {
             self.follow_renames(commit, &mut steps)?;
@@ -108,17 +105,14 @@ impl<'a> CommitWriter<'a> {
 
         let mut changes = Vec::new();
         for (path, sides) in steps {
-            let after = match merge(scratch, sides.each_ref().map(Option::as_ref), MARKER_SIZE)? {
-                Merged::Clean(entry) => entry,
-                unmerged => {
-                    self.conflicts.push(Conflict { path: path.clone(), sides: sides.clone() });
-                    match (unmerged, sides) {
-                        (Merged::Lines { text, mode }, _) => {
-                            Some(Entry { mode, id: scratch.write_blob(text)? })
-                        }
-                        (_, [_, ours, theirs]) => ours.or(theirs),
-                    }
-                }
+            let merged = merge(scratch, sides.each_ref().map(Option::as_ref), MARKER_SIZE)?;
+            if !matches!(merged, Merged::Clean(_)) {
+                self.conflicts.push(Conflict { path: path.clone(), sides: sides.clone() });
+            }
+            let after = match (merged, sides) {
+                (Merged::Clean(entry), _) => entry,
+                (Merged::Lines { text, mode }, _) => Some(Entry { mode, id: scratch.write_blob(text)? }),
+                (Merged::Whole, [_, ours, theirs]) => ours.or(theirs),
             };
             let before = self.files.get(&path).cloned();
             changes.extend((before != after).then_some(Change { path, before, after }));
@@ -176,11 +170,13 @@ impl<'a> CommitWriter<'a> {
         changes.sort_by_key(|change| change.after.is_some());
         for Change { path, after, .. } in changes {
             ensure!(!path.contains(char::REPLACEMENT_CHARACTER), Usage, "the name {path} is not UTF-8");
-            match &after {
-                Some(Entry { mode, id }) => writeln!(stream, "M {mode} {id} {}", quoted(&path))?,
-                None => writeln!(stream, "D {}", quoted(&path))?,
+            if let Some(entry) = after {
+                writeln!(stream, "M {} {} {}", entry.mode, entry.id, quoted(&path))?;
+                self.files.insert(path, entry);
+            } else {
+                writeln!(stream, "D {}", quoted(&path))?;
+                self.files.remove(&path);
             }
-            set(&mut self.files, &path, after);
         }
         Ok(())
     }
@@ -204,10 +200,10 @@ impl<'a> CommitWriter<'a> {
                 (path, Entry { mode, id: scratch.write_blob(text.into_bytes())? })
             }
         };
-        let name = if route.sender == numbering::HUB { "" } else { ".cpp" };
+        let sender = numbering::full_name(route.sender);
         let skipped = self.fates.iter().filter(|(_, fate)| *fate == Fate::Skipped);
         let trailers: String = skipped.map(|(commit, _)| format!("{SKIPPED}: {}\n", commit.id)).collect();
-        let message = format!("sync : {}{name}\n\n{trailers}", route.sender).trim_end().to_owned() + "\n";
+        let message = format!("sync : {sender}\n\n{trailers}").trim_end().to_owned() + "\n";
         let change = Change { path: path.clone(), before: self.files.get(path).cloned(), after: Some(after) };
         self.commit(&message, (change.before != change.after).then_some(change).into_iter().collect())
     }

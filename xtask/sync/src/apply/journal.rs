@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use ggml_harness_reports::file::write_atomically;
 use ggml_harness_vocabulary::git::Repository;
-use ggml_harness_vocabulary::{During, Failure, Result};
+use ggml_harness_vocabulary::{During, Failure, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::layout::Layout;
@@ -49,7 +49,7 @@ impl Desk {
         match lock.try_lock() {
             Ok(()) => Ok(Self { folder, _lock: lock }),
             Err(TryLockError::WouldBlock) => {
-                Err(Failure::usage("another `sync apply` is running in this repository"))
+                bail!(Usage, "another `sync apply` is running in this repository")
             }
             Err(TryLockError::Error(cause)) => Err(cause.into()),
         }
@@ -64,12 +64,10 @@ impl Desk {
         if !file.exists() {
             return Ok(None);
         }
-        let journal =
-            serde_json::from_slice::<Journal>(&fs::read(&file)?).ok().filter(|found| found.format == FORMAT);
-        let unreadable = || {
-            Failure::Usage(format!("{} is damaged, or from another version of ggml-harness", file.display()))
-        };
-        journal.map(Some).ok_or_else(unreadable)
+        let journal = serde_json::from_slice::<Journal>(&fs::read(&file)?).ok();
+        let is_readable = journal.as_ref().is_some_and(|found| found.format == FORMAT);
+        ensure!(is_readable, Usage, "{} is damaged, or from another version of ggml-harness", file.display());
+        Ok(journal)
     }
 
     pub fn write(&self, journal: &Journal) -> Result<()> {

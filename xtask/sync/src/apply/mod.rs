@@ -53,28 +53,14 @@ pub fn apply(context: &Context, repositories: &Repositories, options: &ApplyOpti
     sync.working_tree.refuse_if_busy()?;
     let (mut pair, mut journal) = match (desk.read()?, options.action != Action::Begin) {
         (None, true) => bail!(Usage, "no sync is in progress"),
-        (Some(_), false) => {
-            bail!(Usage, "a sync is in progress: run `sync apply --continue` or `--abort`");
-        }
-        (None, false) => {
-            let dirty = sync.working_tree.changed(|_| true)?;
-            ensure!(
-                dirty.is_empty(),
-                Usage,
-                "there are uncommitted changes; commit or stash {}",
-                some_of(&dirty)
-            );
-            let pair = repositories.open(context, "HEAD")?;
-            let journal = sync.begin(&pair)?;
-            (pair, journal)
-        }
+        (Some(_), false) => bail!(Usage, "a sync is in progress: run `sync apply --continue` or `--abort`"),
+        (None, false) => sync.begin(repositories)?,
         (Some(mut journal), true) => {
             if let Some(description) = sync.ends_at_once(&mut journal, options.action == Action::Abort)? {
                 desk.clear()?;
                 return Ok(Applied { description, is_complete: true });
             }
-            let upstream =
-                (Repository::at(&journal.upstream, "the upstream")?, journal.upstream_commit.as_str());
+            let upstream = (Repository::at(&journal.upstream, "the upstream")?, &*journal.upstream_commit);
             let here = (repositories.receiver()?, journal.head.as_str());
             (Pair::new(here, upstream, Some(journal.layout.clone()))?, journal)
         }
@@ -106,8 +92,11 @@ struct Applier<'a> {
 }
 
 impl Applier<'_> {
-    fn begin(&self, pair: &Pair) -> Result<Journal> {
-        Ok(Journal {
+    fn begin(&self, repositories: &Repositories) -> Result<(Pair, Journal)> {
+        let dirty = some_of(&self.working_tree.changed(|_| true)?);
+        ensure!(dirty.is_empty(), Usage, "there are uncommitted changes; commit or stash {dirty}");
+        let pair = repositories.open(self.context, "HEAD")?;
+        let journal = Journal {
             format: journal::FORMAT,
             head: pair.here.commit.clone(),
             branch: self.working_tree.branch()?,
@@ -115,7 +104,8 @@ impl Applier<'_> {
             upstream_commit: pair.upstream.commit.clone(),
             layout: pair.route.layout.clone(),
             ..Journal::default()
-        })
+        };
+        Ok((pair, journal))
     }
 
     /// Aborts if that is asked for, or finds that only the journal was left to remove, and says which.
@@ -123,34 +113,24 @@ impl Applier<'_> {
         let repository = self.working_tree.repository;
         let head = repository.commit("HEAD")?;
         let has_moved = head != journal.head || self.working_tree.branch()? != journal.branch;
-        let message = match (has_moved, abort) {
-            _ if journal.result.as_ref() == Some(&head) => {
-                format!("The sync had already finished. It began at {:.10}.", journal.head)
-            }
-            (false, false) => return Ok(None),
-            (true, false) => {
-                let head = &journal.head;
-                let advice = format!("go back with `git reset --soft {head:.10}`, or give up with --abort");
-                bail!(Usage, "HEAD has moved since the sync began: {advice}");
-            }
-            (true, true) => {
-                "HEAD has moved, so the sync is forgotten and the files are left alone.".to_owned()
-            }
-            (false, true) => {
-                self.rewind(&Scratch::over(&[repository])?, journal)?;
-                "The sync is undone.".to_owned()
-            }
-        };
-        Ok(Some(message))
+        let began = journal.head.clone();
+        if journal.result.as_ref() == Some(&head) {
+            return Ok(Some(format!("The sync had already finished. It began at {began:.10}.")));
+        } else if !abort {
+            let advice = format!("go back with `git reset --soft {began:.10}`, or give up with --abort");
+            ensure!(!has_moved, Usage, "HEAD has moved since the sync began: {advice}");
+            return Ok(None);
+        } else if has_moved {
+            return Ok(Some("HEAD has moved, so the sync is forgotten and the files are left alone.".into()));
+        }
+        self.rewind(&Scratch::over(&[repository])?, journal)?;
+        Ok(Some("The sync is undone.".into()))
     }
 
     /// Takes what is staged as the commit that conflicted, unless that one is now skipped.
     fn take_resolution(&self, scratch: &Scratch, journal: &mut Journal) -> Result<()> {
-        let Some((commit, conflicts)) =
-            journal.stopped_at.clone().filter(|(id, _)| !journal.skip.contains(id))
-        else {
-            return Ok(());
-        };
+        let stopped_at = journal.stopped_at.clone().filter(|(id, _)| !journal.skip.contains(id));
+        let Some((commit, conflicts)) = stopped_at else { return Ok(()) };
         let unstaged = self.working_tree.changed(|status| !status.ends_with(' '))?;
         ensure!(unstaged.is_empty(), Usage, "resolve and `git add` these first: {}", some_of(&unstaged));
         let tree = self.working_tree.staged_tree()?;
@@ -170,9 +150,8 @@ impl Applier<'_> {
         let trees: Vec<Files> = trees.map(|tree| scratch.files(tree)).collect::<Result<_>>()?;
         let mut paths: BTreeSet<_> = trees.iter().flat_map(|tree| changed_paths(&trees[0], tree)).collect();
         // A conflict over a deletion leaves the file as it was, and unmerged.
-        paths.extend(
-            self.working_tree.changed(|status| status.contains('U') || ["AA", "DD"].contains(&status))?,
-        );
+        let is_unmerged = |status: &str| status.contains('U') || ["AA", "DD"].contains(&status);
+        paths.extend(self.working_tree.changed(is_unmerged)?);
         if let Some(kept) = self.working_tree.rescue(&paths, &trees)? {
             let kept = line(&kept.to_string_lossy());
             self.context.observer.report(&format!("Files that had been edited are kept in {kept}"));
@@ -210,9 +189,8 @@ impl Applier<'_> {
                 return self.desk.write(journal);
             }
             let reason = format!("sync apply: {}", journal.upstream_commit);
-            repository
-                .git(["update-ref", "-m", &reason, "HEAD", &rehearsal.commit, &journal.head])
-                .bytes()?;
+            let update = ["update-ref", "-m", &reason, "HEAD", &rehearsal.commit, &journal.head];
+            repository.git(update).bytes()?;
             self.desk.clear()
         };
         finish(journal).during(|| "the sync is unfinished; run `sync apply --continue` or `--abort`")

@@ -2,7 +2,7 @@
 
 use ggml_harness_reports::sheet::{Section, Sheet, counted};
 use ggml_harness_reports::sync::Drift;
-use ggml_harness_vocabulary::{Failure, Result, ensure};
+use ggml_harness_vocabulary::{Failure, Result, bail, ensure};
 
 use super::commits::{CommitWriter, Conflict, Fate};
 use super::journal::Journal;
@@ -45,12 +45,13 @@ impl Rehearsal {
 
         let mut writer = CommitWriter::start(pair, &committer);
         writer.take_since(base, journal)?;
+        if writer.conflicts.is_empty() {
+            writer.move_marker()?;
+        }
+        (rehearsal.commit, rehearsal.fates) = (writer.finish()?, writer.fates);
         if !writer.conflicts.is_empty() {
-            (rehearsal.commit, rehearsal.fates) = (writer.finish()?, writer.fates);
             return Ok(Self { ending: Ending::Conflict(writer.conflicts), ..rehearsal });
         }
-        writer.move_marker()?;
-        (rehearsal.commit, rehearsal.fates) = (writer.finish()?, writer.fates);
 
         let (drift, repairs) = unexplained(pair, &rehearsal.commit, &survey)?;
         if journal.take_upstream && !drift.is_empty() {
@@ -127,12 +128,8 @@ fn check_skips(pair: &Pair, base: &str, journal: &Journal) -> Result<()> {
         return Ok(());
     }
     let pending = pair.ids(base, &pair.upstream.commit)?;
-    for commit in &journal.skip {
-        ensure!(
-            pending.contains(commit),
-            Usage,
-            "--skip {commit:.10} is not among the commits after the marker"
-        );
+    if let Some(commit) = journal.skip.iter().find(|commit| !pending.contains(*commit)) {
+        bail!(Usage, "--skip {commit:.10} is not among the commits after the marker");
     }
     // The commit that moves the marker is where a skip is recorded.
     ensure!(pair.route.marker_file.is_some(), Usage, "--skip needs a copy with a marker file");
@@ -146,7 +143,7 @@ fn unexplained(pair: &mut Pair, commit: &str, survey: &Survey) -> Result<(Vec<Dr
     }
     pair.move_to(commit)?;
     let tip = &pair.upstream.commit;
-    let changes = drift::compare(pair, tip)?.changes;
+    let (changes, _ignored) = drift::compare(pair, tip)?;
     let drift = drift::explain(pair, tip, &changes, &survey.queue, survey.reverse_marker.as_deref())?;
     let unexplained = drift.into_iter().zip(changes).filter(|(drift, _)| !drift.explained);
     let undone = |Change { path, before, after }| Change { path, before: after, after: before };

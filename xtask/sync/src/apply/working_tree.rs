@@ -45,10 +45,10 @@ impl WorkingTree<'_> {
             ("REVERT_HEAD", "a revert is in progress"),
             ("index.lock", "index.lock exists, so another git may be running"),
         ];
-        match signs.iter().find(|(name, _)| self.repository.git_dir.join(name).exists()) {
-            Some((_, what)) => Err(Failure::Usage(format!("{what}; finish that first"))),
-            None => Ok(()),
+        for (name, what) in signs {
+            ensure!(!self.repository.git_dir.join(name).exists(), Usage, "{what}; finish that first");
         }
+        Ok(())
     }
 
     /// Refuses if going from the head to `tree` would overwrite a file that git does not have.
@@ -66,12 +66,8 @@ impl WorkingTree<'_> {
         ensure!(blocked.is_empty(), Usage, "untracked files are in the way; move {}", some_of(&blocked));
         let (_folder, index) = self.copy_index()?;
         self.repository.git(["update-index", "-q", "--refresh"]).index(&index).output()?;
-        let rehearsal = self.repository.git(["read-tree", "-n", "-m", "-u", "HEAD", tree]).index(&index);
-        rehearsal
-            .bytes()
-            .map(drop)
-            .map_err(Failure::usage)
-            .during(|| "a file in the working tree is in the way")
+        let tried = self.repository.git(["read-tree", "-n", "-m", "-u", "HEAD", tree]).index(&index).bytes();
+        tried.map(drop).map_err(Failure::usage).during(|| "a file in the working tree is in the way")
     }
 
     /// Makes `paths` what they are in `files`, and marks the conflicts as unmerged.
@@ -112,9 +108,8 @@ impl WorkingTree<'_> {
         let present: Vec<_> = paths.iter().filter(is_file).collect();
         let names: String = present.iter().map(|path| super::commits::quoted(path) + "\n").collect();
         let ids = self.repository.git(["hash-object", "--stdin-paths"]).input(names).text()?;
-        let is_known = |path: &str, id: &str| {
-            known.iter().any(|files| files.get(path).is_some_and(|entry| entry.id == id))
-        };
+        let is_known =
+            |path: &str, id: &str| known.iter().filter_map(|it| it.get(path)).any(|it| it.id == id);
         let edited: Vec<_> =
             present.into_iter().zip(ids.lines()).filter(|(path, id)| !is_known(path, id)).collect();
         if edited.is_empty() {
