@@ -32,6 +32,7 @@ pub struct Bundle {
     description: String,
     version: Option<Version>,
     hash: String,
+    /// Older releases require it.
     pinned: bool,
     builds: Vec<Bundled>,
 }
@@ -130,7 +131,6 @@ impl Bundle {
             version: self.version.clone(),
             hash: self.hash.clone(),
             description: format!("{}, in a bundle", self.description),
-            pinned: self.pinned,
             bundle: Some(self.clone()),
             tree: Arc::default(),
             host: Arc::default(),
@@ -160,8 +160,8 @@ impl Draft {
         let staging = fs::create_dir_all(parent).and_then(|()| tempfile::tempdir_in(parent));
         let staging =
             staging.map_err(Failure::usage).during(|| format!("cannot write to {}", parent.display()))?;
-        let Source { description, version, hash, pinned, .. } = source.clone();
-        let (format, host) = (FORMAT, host());
+        let Source { description, version, hash, .. } = source.clone();
+        let (format, host, pinned) = (FORMAT, host(), source.revision().is_pinned());
         let bundle = Bundle { dir, format, host, description, version, hash, pinned, builds: Vec::new() };
         Ok(Self { bundle, staging })
     }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use ggml_harness_vocabulary::{During, Failure, Result};
+use itertools::Itertools;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -28,10 +29,8 @@ impl Cache {
     pub fn from_env() -> Result<Self> {
         let chosen = std::env::var_os("GGML_HARNESS_CACHE").filter(|path| !path.is_empty());
         let default = || Some(dirs::cache_dir()?.join("ggml-harness"));
-        let root = chosen.map(PathBuf::from).or_else(default).ok_or_else(|| {
-            Failure::Usage("this user has no cache directory; set GGML_HARNESS_CACHE".into())
-        })?;
-        Ok(Self::at(std::path::absolute(root)?))
+        let homeless = || Failure::usage("this user has no cache directory; set GGML_HARNESS_CACHE");
+        Ok(Self::at(std::path::absolute(chosen.map(PathBuf::from).or_else(default).ok_or_else(homeless)?)?))
     }
 
     pub fn at(root: PathBuf) -> Self {
@@ -188,6 +187,11 @@ pub(crate) fn remove(path: &Path) -> Result<()> {
         Err(_) => Ok(()),
     };
     removed.during(|| format!("cannot remove {}", path.display()))
+}
+
+/// The paths in a folder, in order.
+pub(crate) fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    fs::read_dir(folder)?.map_ok(|file| file.path()).process_results(|paths| paths.sorted().collect())
 }
 
 /// Writes a file, and the folders that lead to it.

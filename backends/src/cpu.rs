@@ -1,32 +1,14 @@
 //! The CPU backend: its x86 and Arm levels, which of them this machine runs, and their CMake options.
 
 use ggml_harness_matrices::Isa;
+use itertools::Itertools;
 
-use crate::backend::Options;
 use crate::subject::CpuKernels;
 
 /// How many jobs run at once, unless the user says.
 pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
-
-/// ggml's x86 options. Each is always passed, because their defaults depend on the environment.
-const FEATURES: [&str; 14] = [
-    "GGML_SSE42",
-    "GGML_AVX",
-    "GGML_F16C",
-    "GGML_FMA",
-    "GGML_AVX2",
-    "GGML_BMI2",
-    "GGML_AVX_VNNI",
-    "GGML_AVX512",
-    "GGML_AVX512_VBMI",
-    "GGML_AVX512_VNNI",
-    "GGML_AVX512_BF16",
-    "GGML_AMX_TILE",
-    "GGML_AMX_INT8",
-    "GGML_AMX_BF16",
-];
 
 /// The features of a level, as in ggml's `GGML_CPU_ALL_VARIANTS`.
 pub fn features(isa: Isa) -> Vec<&'static str> {
@@ -66,18 +48,20 @@ pub fn arm_level(has: impl Fn(&str) -> bool) -> Isa {
 }
 
 /// The options for a resolved level.
-pub(crate) fn options(isa: Isa) -> Options {
-    let switch = |on| if on { "ON" } else { "OFF" }.to_owned();
+pub(crate) fn options(isa: Isa) -> Vec<(String, String)> {
+    let switch = |name: &str, on| (format!("GGML_{name}"), if on { "ON" } else { "OFF" }.to_owned());
     let native = isa == Isa::Native;
     // ggml refuses to make a plug-in of a native x86 build.
     let is_plugin = !native || !cfg!(target_arch = "x86_64");
-    let mut options = vec![("GGML_NATIVE", switch(native)), ("GGML_BACKEND_DL", switch(is_plugin))];
+    let mut options = vec![switch("NATIVE", native), switch("BACKEND_DL", is_plugin)];
     let wanted = features(isa);
+    // Each x86 option is always passed, because its default depends on the environment.
+    let of_x86 = Isa::levels("x86_64").flat_map(features).chain(["AMX_BF16"]).unique();
     match isa.arch() {
-        Some("x86_64") => options.extend(FEATURES.map(|name| (name, switch(wanted.contains(&&name[5..]))))),
+        Some("x86_64") => options.extend(of_x86.map(|name| switch(name, wanted.contains(&name)))),
         Some(_) => {
             let base = if isa == Isa::Neon { "armv8-a" } else { "armv8.2-a" };
-            options.push(("GGML_CPU_ARM_ARCH", [&[base], &wanted[..]].concat().join("+")));
+            options.push(("GGML_CPU_ARM_ARCH".to_owned(), [&[base], &wanted[..]].concat().join("+")));
         }
         None => {}
     }
@@ -214,6 +198,7 @@ mod tests {
     fn a_level_switches_on_exactly_its_features() {
         for level in Isa::levels("x86_64") {
             let options = options(level);
+            assert_eq!(options.len(), 16, "every x86 option is passed");
             let on = options.iter().filter(|(_, value)| *value == "ON");
             let on: Vec<_> = on.map(|(name, _)| &name[5..]).collect();
             assert_eq!(on, [vec!["BACKEND_DL"], features(level)].concat());

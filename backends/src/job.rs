@@ -4,10 +4,10 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
 use std::process::Command;
-
 use std::time::Duration;
 
 use ggml_harness_vocabulary::{During, Failure, JobFailed, Result};
+use itertools::Itertools;
 use process_wrap::std::{ChildWrapper, CommandWrap};
 use regex::Regex;
 use xshell::Shell;
@@ -56,8 +56,7 @@ impl<'a> Job<'a> {
         self.context.stop_if_cancelled()?;
         let program = command.get_program().display().to_string();
         let mut log = File::options().append(true).open(&self.log)?;
-        let arguments: Vec<_> = command.get_args().collect();
-        writeln!(log, "$ {program} {arguments:?}")?;
+        writeln!(log, "$ {program} {:?}", command.get_args().collect_vec())?;
         let mut output = BufReader::new(File::open(&self.log)?);
         output.seek_relative(fs::metadata(&self.log)?.len().cast_signed())?;
 
@@ -72,9 +71,8 @@ impl<'a> Job<'a> {
             #[cfg(windows)]
             Apart::FromTerminal | Apart::Group => command.wrap(process_wrap::std::JobObject),
         };
-        let spawned = command.spawn();
-        let mut child =
-            Running(spawned.map_err(Failure::toolchain).during(|| format!("cannot start {program}"))?);
+        let spawned = command.spawn().map_err(Failure::toolchain);
+        let mut child = Running(spawned.during(|| format!("cannot start {program}"))?);
 
         let mut printed = Vec::new();
         let status = loop {
@@ -98,8 +96,7 @@ impl<'a> Job<'a> {
         }
         let mut errors = errors_in(&printed);
         if errors.is_empty() {
-            let lines: Vec<_> = printed.lines().collect();
-            let tail = lines[lines.len().saturating_sub(8)..].join("\n");
+            let tail = printed.lines().tail(8).join("\n");
             errors.push(format!("{tail}\n{program} ended with {status}"));
         }
         Err(JobFailed { label: self.label.clone(), errors, log: self.log.clone() }.into())

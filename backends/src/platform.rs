@@ -109,20 +109,16 @@ fn not_installed(program: &str, package: &str) -> String {
 
 /// The options that both ggml and the worker are cross-compiled with.
 pub(crate) fn system_options(variant: &Variant) -> Options {
-    let options = cross(variant).map(|cross| {
-        [("CMAKE_SYSTEM_NAME", cross.system.to_owned()), ("CMAKE_SYSTEM_PROCESSOR", arch(variant).to_owned())]
-    });
-    options.into_iter().flatten().collect()
+    let Some(cross) = cross(variant) else { return Vec::new() };
+    vec![("CMAKE_SYSTEM_NAME", cross.system.to_owned()), ("CMAKE_SYSTEM_PROCESSOR", arch(variant).to_owned())]
 }
 
 pub(crate) fn options(variant: &Variant) -> Options {
-    let mut options = system_options(variant);
-    if let Some(cross) = cross(variant) {
-        let [c, cxx] = cross.compilers();
-        options.extend([("CMAKE_C_COMPILER", c.to_owned()), ("CMAKE_CXX_COMPILER", cxx.to_owned())]);
-        let flags = ["CMAKE_C_FLAGS_INIT", "CMAKE_CXX_FLAGS_INIT"].map(|name| (name, cross.flags.to_owned()));
-        options.extend(flags.into_iter().filter(|_| !cross.flags.is_empty()));
-    }
+    let Some(cross) = cross(variant) else { return Vec::new() };
+    let ([c, cxx], mut options) = (cross.compilers(), system_options(variant));
+    options.extend([("CMAKE_C_COMPILER", c.to_owned()), ("CMAKE_CXX_COMPILER", cxx.to_owned())]);
+    let flags = ["CMAKE_C_FLAGS_INIT", "CMAKE_CXX_FLAGS_INIT"].map(|name| (name, cross.flags.to_owned()));
+    options.extend(flags.into_iter().filter(|_| !cross.flags.is_empty()));
     options
 }
 

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use ggml_harness_vocabulary::{Failure, Result};
+use ggml_harness_vocabulary::{Failure, Result, bail};
 use serde::Serialize;
 use xshell::cmd;
 
+use crate::build::cmake_path;
 use crate::job;
 
 /// Variables that tell a compiler where its headers and libraries are. They pass through to builds.
@@ -23,7 +24,8 @@ const SEARCH_PATHS: [&str; 10] = [
     "MACOSX_DEPLOYMENT_TARGET",
 ];
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, derive_more::Display)]
+#[display("{identity} at {}", path.display())]
 pub struct Compiler {
     pub path: PathBuf,
     /// What follows the program in `CC="ccache gcc"`.
@@ -45,16 +47,17 @@ impl Toolchain {
     /// The compilers that a variant's CMake `options` name, or `CC` and `CXX`, or the system's.
     pub fn find(options: &BTreeMap<String, String>) -> Result<Self> {
         let choose = |option: &str, variable: &str| {
-            let inherited = || std::env::var(variable).ok();
-            let chosen = options.get(option).cloned().or_else(inherited);
+            let chosen = options.get(option).cloned().or_else(|| std::env::var(variable).ok());
             chosen.filter(|command| !command.trim().is_empty())
         };
-        let c = choose("CMAKE_C_COMPILER", "CC");
-        let cxx = choose("CMAKE_CXX_COMPILER", "CXX");
         let value = |&name| Some((name, std::env::var(name).ok()?));
         Ok(Self {
-            c: Compiler::find("C", c, &["cc", "cl", "gcc", "clang"])?,
-            cxx: Compiler::find("C++", cxx, &["c++", "cl", "g++", "clang++"])?,
+            c: Compiler::find("C", choose("CMAKE_C_COMPILER", "CC"), &["cc", "cl", "gcc", "clang"])?,
+            cxx: Compiler::find(
+                "C++",
+                choose("CMAKE_CXX_COMPILER", "CXX"),
+                &["c++", "cl", "g++", "clang++"],
+            )?,
             search_paths: SEARCH_PATHS.iter().filter_map(value).collect(),
         })
     }
@@ -79,17 +82,14 @@ impl Compiler {
     }
 
     fn find(language: &str, chosen: Option<String>, usual: &[&str]) -> Result<Self> {
-        let (path, arguments) = match &chosen {
-            Some(command) => split_command(command).ok_or_else(|| {
-                Failure::Toolchain(format!("the {language} compiler `{command}` was not found"))
-            })?,
-            None => {
-                let path = usual.iter().flat_map(which::which).next().ok_or_else(|| {
-                    let advice = install_advice();
-                    Failure::Toolchain(format!("no {language} compiler is on PATH; {advice}"))
-                })?;
-                (path, Vec::new())
-            }
+        let found = match &chosen {
+            Some(command) => split_command(command),
+            None => usual.iter().flat_map(which::which).next().map(|path| (path, Vec::new())),
+        };
+        let (path, arguments) = match (found, chosen) {
+            (Some(found), _) => found,
+            (None, Some(command)) => bail!(Toolchain, "the {language} compiler `{command}` was not found"),
+            (None, None) => bail!(Toolchain, "no {language} compiler is on PATH; {}", install_advice()),
         };
         let mut compiler = Self { path, arguments, identity: String::new(), macros: String::new() };
         let banner = compiler.ask(&["--version"])?;
@@ -106,9 +106,7 @@ impl Compiler {
 
     /// The value for `CMAKE_<LANG>_COMPILER`.
     pub(crate) fn for_cmake(&self) -> String {
-        let program = self.path.to_string_lossy();
-        let program = program.replace(std::path::MAIN_SEPARATOR, "/");
-        [&[program], &self.arguments[..]].concat().join(";")
+        [&[cmake_path(&self.path)], &self.arguments[..]].concat().join(";")
     }
 
     /// MSVC knows none of these questions, but answers each with its banner on stderr.

@@ -1,10 +1,11 @@
 //! CMake and ninja: the user's own if they are recent enough, or else a pinned copy in the cache.
 
-use std::env::consts::EXE_SUFFIX;
+use std::env::consts::{ARCH, EXE_SUFFIX, OS};
 use std::path::{Path, PathBuf};
 
 use ggml_harness_vocabulary::{Result, bail};
-use xshell::{Shell, cmd};
+use itertools::Itertools;
+use xshell::{Cmd, Shell, cmd};
 
 use crate::cache::{Cache, Entry};
 use crate::context::Context;
@@ -52,44 +53,40 @@ impl Tool {
             };
             let target = folder.dir.join("package");
             let place = folder.dir.display();
-            let note = format!("{lack}: installing {name} {pinned} with pip into {place}");
-            context.observer.note(&note);
-            let shell = job::shell()?;
-            let pip = cmd!(
-                shell,
-                "{python} -m pip install --no-input --no-user --no-deps --no-compile --no-cache-dir
-                 --only-binary :all: --target {target} {name}=={pinned}"
-            );
-            let job = Job::start(context, folder, format!("installing {name}"))?;
-            job.run(pip.env("PIP_REQUIRE_VIRTUALENV", "0")).map(drop)
+            context.observer.note(&format!("{lack}: installing {name} {pinned} with pip into {place}"));
+            let (shell, job) = (job::shell()?, Job::start(context, folder, format!("installing {name}"))?);
+            let pip = pip(&shell, &python, "install").args(["--no-user", "--no-compile", "--no-cache-dir"]);
+            job.run(pip.arg("--target").arg(target).arg(format!("{name}=={pinned}"))).map(drop)
         })?;
         Ok(self.program_in(&entry.dir))
     }
 
     fn key(&self) -> String {
-        let (os, arch) = (std::env::consts::OS, std::env::consts::ARCH);
-        format!("{}-{}-{os}-{arch}", self.name, self.pinned)
+        format!("{}-{}-{OS}-{ARCH}", self.name, self.pinned)
     }
 
     fn program_in(&self, entry: &Path) -> PathBuf {
-        let file = format!("{}{EXE_SUFFIX}", self.name);
-        entry.join("package").join(self.folder).join(file)
+        entry.join("package").join(self.folder).join(format!("{}{EXE_SUFFIX}", self.name))
     }
 
     fn inspect(&self, path: PathBuf) -> Option<Found> {
         let version = sdk::ask(&path, "--version", r"(?:^|\s)([0-9]\S*)")?;
-        let mut numbers = version.split('.').map_while(|part| part.parse().ok());
-        ((numbers.next()?, numbers.next()?) >= self.oldest).then(|| Found { path, version: version.clone() })
+        let numbers: (u32, u32) = version.split('.').map_while(|part| part.parse().ok()).next_tuple()?;
+        (numbers >= self.oldest).then_some(Found { path, version })
     }
 }
 
 /// A Python that has pip.
 pub fn python() -> Option<PathBuf> {
     let shell = Shell::new().ok()?;
-    let candidates = ["python3", "python", "py"].into_iter();
-    candidates
-        .flat_map(which::which)
-        .find(|python| cmd!(shell, "{python} -m pip --version").ignore_stderr().read().is_ok())
+    let mut candidates = ["python3", "python", "py"].into_iter().flat_map(which::which);
+    candidates.find(|python| cmd!(shell, "{python} -m pip --version").ignore_stderr().read().is_ok())
+}
+
+/// A pip command that takes only the wheels that it is told to, and asks nothing.
+pub(crate) fn pip<'a>(shell: &'a Shell, python: &Path, verb: &str) -> Cmd<'a> {
+    let pip = cmd!(shell, "{python} -m pip {verb} --no-input --no-deps --only-binary :all:");
+    pip.env("PIP_REQUIRE_VIRTUALENV", "0")
 }
 
 /// ccache or sccache, if one is on PATH.

@@ -15,6 +15,7 @@ use std::path::Path;
 
 use ggml_harness_matrices::{Backend, Isa, Variant};
 use ggml_harness_vocabulary::{Failure, Result};
+use itertools::Itertools;
 
 use crate::cache::Cache;
 use crate::context::Context;
@@ -84,10 +85,8 @@ pub(crate) fn facts(backend: Backend) -> &'static BackendFacts {
 }
 
 fn switches(on: &[&'static str], off: &[&'static str]) -> Options {
-    let with = |names: &[&'static str], value: &str| -> Options {
-        names.iter().map(|&name| (name, value.to_owned())).collect()
-    };
-    [with(on, "ON"), with(off, "OFF")].concat()
+    let set_to = |value: &'static str| move |&name| (name, value.to_owned());
+    on.iter().map(set_to("ON")).chain(off.iter().map(set_to("OFF"))).collect()
 }
 
 pub(crate) fn software(variant: &Variant) -> Option<&'static Software> {
@@ -102,6 +101,11 @@ pub fn software_device(variant: &Variant) -> Option<&'static str> {
 /// The name of the backend that ggml gives with each of its devices.
 pub fn registry(backend: Backend) -> &'static str {
     facts(backend).registry
+}
+
+/// Whether `name` is the backend's in the matrix or in ggml, in any case.
+pub fn is_called(backend: Backend, name: &str) -> bool {
+    name.eq_ignore_ascii_case(backend.name()) || name.eq_ignore_ascii_case(registry(backend))
 }
 
 /// The variant's ISA level, with `best` replaced by what it is here.
@@ -127,8 +131,8 @@ pub fn gpus(variant: &Variant) -> Option<Result<Vec<Gpu>, String>> {
     let usable = devices::survey(gpu_query.api, &variant.env).and_then(|seen| {
         let (usable, others): (Vec<_>, Vec<_>) =
             seen.into_iter().partition(|gpu| !gpu.software && (gpu_query.is_usable)(gpu));
-        let others: Vec<_> = others.into_iter().map(|gpu| gpu.name).collect();
-        if usable.is_empty() { Err(format!("only {}", others.join(", "))) } else { Ok(usable) }
+        let others = others.iter().map(|gpu| &gpu.name).join(", ");
+        if usable.is_empty() { Err(format!("only {others}")) } else { Ok(usable) }
     });
     Some(usable.map_err(|why| format!("no {} ({why}){}", gpu_query.wanted, hint.unwrap_or_default())))
 }
@@ -176,9 +180,7 @@ pub fn lack(cache: &Cache, variant: &Variant) -> Option<String> {
     let software = software(variant).filter(|software| software.packages.peek(cache).is_none());
     platform::missing_compiler(variant)
         .or_else(|| sdk.map(|search| search.cannot_provide().unwrap_or_else(|| on_demand(search.name))))
-        .or_else(|| {
-            software.map(|one| one.packages.missing_installer().unwrap_or_else(|| on_demand(one.name)))
-        })
+        .or_else(|| software.map(|it| it.packages.missing_installer().unwrap_or_else(|| on_demand(it.name))))
 }
 
 /// The SDK that the backend would be built with, if it needs one and one is installed.
@@ -202,12 +204,14 @@ pub(crate) fn provide_sdk(context: &Context, variant: &Variant, tree: &Tree) -> 
 pub fn options(variant: &Variant) -> BTreeMap<String, String> {
     // Metal and BLAS are on by default on macOS.
     let common = switches(&["BUILD_SHARED_LIBS"], &["GGML_METAL", "GGML_BLAS"]);
-    let of_cpu = match variant.backend {
-        Backend::Cpu => cpu::options(isa(variant)),
-        _ => switches(&["GGML_BACKEND_DL"], &["GGML_CPU", "GGML_NATIVE"]),
-    };
+    let alone = switches(&["GGML_BACKEND_DL"], &["GGML_CPU", "GGML_NATIVE"]);
+    let of_cpu = if variant.backend == Backend::Cpu { cpu::options(isa(variant)) } else { owned(alone) };
     let of_backend = (facts(variant.backend).options)(&targets(variant));
     let release = vec![("CMAKE_BUILD_TYPE", "Release".to_owned())];
-    let defaults = [release, common, of_cpu, of_backend, platform::options(variant)].into_iter().flatten();
-    defaults.map(|(name, value)| (name.to_owned(), value)).chain(variant.options.clone()).collect()
+    let defaults = owned([release, common, of_backend, platform::options(variant)].concat());
+    defaults.into_iter().chain(of_cpu).chain(variant.options.clone()).collect()
+}
+
+pub(crate) fn owned(options: impl IntoIterator<Item = (&'static str, String)>) -> Vec<(String, String)> {
+    options.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
 }

@@ -13,12 +13,10 @@ const COMPRESSED_BUNDLE: &[u8] = b"CCOB";
 /// Enough for the table of a bundle with 200 targets.
 const HEAD: u64 = 1 << 14;
 
+type Targets = BTreeSet<String>;
+
 /// A section holds one container for each source file, with zeros between them.
-pub(super) fn read<'data, R: ReadRef<'data>>(
-    file: &File<'data, R>,
-    data: R,
-    targets: &mut BTreeSet<String>,
-) -> Parsed<()> {
+pub(super) fn read<'a, R: ReadRef<'a>>(file: &File<'a, R>, data: R, targets: &mut Targets) -> Parsed<()> {
     // PE cuts a section's name to eight characters.
     let is_gpu = |name: &str| [".nv_fatbin", ".nv_fatb", ".hip_fatbin", ".hip_fat"].contains(&name);
     let sections = file.sections().filter(|section| section.name().is_ok_and(is_gpu));
@@ -55,10 +53,7 @@ fn number(bytes: &[u8], at: usize, width: usize) -> Parsed<u64> {
 }
 
 /// NVIDIA's container. Gives its length.
-fn fat_binary<'data>(
-    header: impl Fn(u64) -> Parsed<&'data [u8]>,
-    targets: &mut BTreeSet<String>,
-) -> Parsed<u64> {
+fn fat_binary<'a>(header: impl Fn(u64) -> Parsed<&'a [u8]>, targets: &mut Targets) -> Parsed<u64> {
     let mut at = number(header(0)?, 6, 2)?;
     let length = at.saturating_add(number(header(0)?, 8, 8)?);
     while at < length {
@@ -78,7 +73,7 @@ fn fat_binary<'data>(
 }
 
 /// Clang's container: a table of offset, size and name. Gives its length.
-fn bundle(head: &[u8], targets: &mut BTreeSet<String>) -> Parsed<u64> {
+fn bundle(head: &[u8], targets: &mut Targets) -> Parsed<u64> {
     let (mut at, mut length) = (BUNDLE.len() + 8, 0);
     for _ in 0..number(head, BUNDLE.len(), 8)? {
         let (offset, size) = (number(head, at, 8)?, number(head, at + 8, 8)?);
@@ -91,10 +86,10 @@ fn bundle(head: &[u8], targets: &mut BTreeSet<String>) -> Parsed<u64> {
 }
 
 /// What `--offload-compress` makes of a bundle. Gives its length.
-fn compressed_bundle<'data>(
+fn compressed_bundle<'a>(
     head: &[u8],
-    start: impl Fn(u64) -> Parsed<&'data [u8]>,
-    targets: &mut BTreeSet<String>,
+    start: impl Fn(u64) -> Parsed<&'a [u8]>,
+    targets: &mut Targets,
 ) -> Parsed<u64> {
     let (length, header) = match number(head, 4, 2)? {
         2 => (number(head, 8, 4)?, 24),

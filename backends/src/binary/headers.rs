@@ -54,10 +54,7 @@ fn symbol_version(name: &[u8], symbol: Option<String>, library: &[u8]) -> Option
     Some(Requirement { of, version, symbol, library: Some(text(library)) })
 }
 
-fn of_elf<'data, Elf: FileHeader, R: ReadRef<'data>>(
-    file: &ElfFile<'data, Elf, R>,
-    binary: &mut Binary,
-) -> Parsed<()> {
+fn of_elf<'a>(file: &ElfFile<'a, impl FileHeader, impl ReadRef<'a>>, binary: &mut Binary) -> Parsed<()> {
     let table = file.elf_dynamic_table()?;
     let find = |tag| table.iter().find(|entry| entry.tag == tag);
     // The loader ignores an RPATH beside a RUNPATH.
@@ -79,10 +76,7 @@ fn of_elf<'data, Elf: FileHeader, R: ReadRef<'data>>(
     Ok(())
 }
 
-fn of_mach_o<'data, Mach: MachHeader, R: ReadRef<'data>>(
-    file: &MachOFile<'data, Mach, R>,
-    binary: &mut Binary,
-) -> Parsed<()> {
+fn of_mach_o<'a>(file: &MachOFile<'a, impl MachHeader, impl ReadRef<'a>>, binary: &mut Binary) -> Parsed<()> {
     let (endian, mut commands) = (file.endian(), file.macho_load_commands()?);
     binary.search_is_inherited = true;
     while let Some(command) = commands.next()? {
@@ -107,7 +101,7 @@ fn of_mach_o<'data, Mach: MachHeader, R: ReadRef<'data>>(
     Ok(())
 }
 
-fn of_pe<'data, Pe: ImageNtHeaders, R: ReadRef<'data>>(file: &PeFile<'data, Pe, R>, binary: &mut Binary) {
+fn of_pe<'a>(file: &PeFile<'a, impl ImageNtHeaders, impl ReadRef<'a>>, binary: &mut Binary) {
     let header = file.nt_headers().optional_header();
     let version = vec![header.major_subsystem_version().into(), header.minor_subsystem_version().into()];
     binary.requirements.push(Requirement { of: "windows", version, symbol: None, library: None });

@@ -63,12 +63,9 @@ pub(super) fn scan<'data, R: ReadRef<'data>>(file: &File<'data, R>, binary: &mut
 
 fn symbols<'data, R: ReadRef<'data>>(file: &File<'data, R>) -> Parsed<Symbols> {
     let mut symbols = Symbols::new();
-    for symbol in file.dynamic_symbols().chain(file.symbols()) {
-        if let (SymbolKind::Text, true, Ok(name)) =
-            (symbol.kind(), symbol.is_definition(), symbol.name_bytes())
-        {
-            symbols.insert(symbol.address(), (text(name), symbol.size()));
-        }
+    let all = file.dynamic_symbols().chain(file.symbols());
+    for symbol in all.filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.is_definition()) {
+        symbols.extend(symbol.name_bytes().map(|name| (symbol.address(), (text(name), symbol.size()))));
     }
     if symbols.is_empty() {
         // Functions that are not exported lie between these.
@@ -87,21 +84,15 @@ fn symbols<'data, R: ReadRef<'data>>(file: &File<'data, R>) -> Parsed<Symbols> {
 /// Gives each run of instructions that ends in a jump or a return. Jump tables and padding lie among
 /// the code and decode as anything, so a run with something that no compiler writes is dropped.
 fn runs(code: &[u8], start: u64, mut visit: impl FnMut(&[Instruction])) {
+    use FlowControl::{IndirectBranch, Interrupt, Return, UnconditionalBranch};
     let (mut run, mut is_data) = (Vec::new(), false);
     for instruction in Decoder::with_ip(64, code, start, DecoderOptions::NONE) {
         let is_zeros = instruction.code() == Code::Add_rm8_r8 && instruction.len() == 2;
-        let flow = instruction.flow_control();
         is_data |= instruction.is_invalid() || instruction.is_privileged() || is_zeros && !run.is_empty();
         if !is_data && !is_zeros {
             run.push(instruction);
         }
-        if matches!(
-            flow,
-            FlowControl::Return
-                | FlowControl::UnconditionalBranch
-                | FlowControl::IndirectBranch
-                | FlowControl::Interrupt
-        ) {
+        if matches!(instruction.flow_control(), Return | UnconditionalBranch | IndirectBranch | Interrupt) {
             if !is_data {
                 visit(&run);
             }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
 use ggml_harness_vocabulary::{Failure, Result};
+use itertools::Itertools;
 use xshell::{Cmd, Shell, cmd};
 
 use crate::cache::{self, Locked};
@@ -11,6 +12,9 @@ use crate::context::Context;
 use crate::job::{self, Job};
 use crate::toolchain::Toolchain;
 use crate::tools::{CMAKE, NINJA};
+
+/// CMake's cache variables, by name.
+pub(super) type Variables = BTreeMap<String, String>;
 
 /// The project in `folder/project`, built in `folder/build`.
 pub(super) struct Project<'a> {
@@ -41,28 +45,19 @@ impl<'a> Project<'a> {
 
     /// Configures from nothing, so that no old default survives, and returns what CMake printed.
     /// Objects are kept, and ninja rebuilds those whose command has changed.
-    pub fn configure(&self, lists: &str, options: &BTreeMap<String, String>) -> Result<String> {
-        cache::write(&self.source.join("CMakeLists.txt"), lists)?;
-        self.configure_as_it_is(options)
-    }
-
-    /// For a `source` that has its own CMakeLists.txt.
-    pub fn configure_as_it_is(&self, options: &BTreeMap<String, String>) -> Result<String> {
+    pub fn configure(&self, options: &Variables) -> Result<String> {
         let (cmake, source, build) = (&self.cmake, &self.source, &self.build);
         cache::remove(&build.join("CMakeCache.txt"))?;
         cache::remove(&build.join("CMakeFiles"))?;
         let ninja = cmake_path(&self.ninja);
         let options = options.iter().map(|(name, value)| format!("-D{name}={value}"));
-        self.run(cmd!(
-            self.shell,
-            "{cmake} -S {source} -B {build} -G Ninja -DCMAKE_MAKE_PROGRAM={ninja} {options...}"
-        ))
+        let configure = cmd!(self.shell, "{cmake} -S {source} -B {build} -G Ninja");
+        self.run(configure.arg(format!("-DCMAKE_MAKE_PROGRAM={ninja}")).args(options))
     }
 
     pub fn build(&self, target: &str) -> Result<()> {
         let (ninja, build) = (&self.ninja, &self.build);
-        let chosen = std::env::var("CMAKE_BUILD_PARALLEL_LEVEL").ok();
-        let jobs = chosen.and_then(|jobs| jobs.parse().ok());
+        let jobs = std::env::var("CMAKE_BUILD_PARALLEL_LEVEL").ok().and_then(|jobs| jobs.parse().ok());
         let jobs = jobs.unwrap_or_else(crate::cpu::cores).to_string();
         self.run(cmd!(self.shell, "{ninja} -C {build} -j {jobs} {target}")).map(drop)
     }
@@ -91,7 +86,7 @@ pub(crate) fn cmake_path(path: &Path) -> String {
 
 /// Flags as the command-line text that `CMAKE_C_FLAGS` holds. Each stays one argument.
 pub(super) fn command_line(flags: &[String]) -> String {
-    flags.iter().map(|flag| quote(flag)).collect::<Vec<_>>().join(" ")
+    flags.iter().map(|flag| quote(flag)).join(" ")
 }
 
 fn quote(flag: &str) -> String {

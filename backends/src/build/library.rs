@@ -6,11 +6,12 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::SystemTime;
 
 use ggml_harness_matrices::Variant;
 use ggml_harness_vocabulary::{During, Failure, Result, ensure};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::cmake::{self, Project};
@@ -48,10 +49,7 @@ impl Recipe {
         let is_native = readback::truth(&options["GGML_NATIVE"]) != Some(false)
             || variant.flags.iter().any(|flag| flag.ends_with("=native"))
             || variant.options.values().any(|v| v.contains("=native"));
-        let native = match std::env::consts::ARCH {
-            "x86_64" => "-march=native",
-            _ => "-mcpu=native",
-        };
+        let native = if cfg!(target_arch = "x86_64") { "-march=native" } else { "-mcpu=native" };
         let processor = is_native.then(|| toolchain.c.macros_with(&[native]));
         options.insert("HARNESS_FLAGS".into(), cmake::command_line(&variant.flags));
         options.insert("CMAKE_C_COMPILER".into(), toolchain.c.for_cmake());
@@ -107,7 +105,10 @@ pub(super) fn build(
         context.observer.advance(&label(variant), 0, 0);
         update_copy(&source.tree, &project)?;
         let stored = match compile(&project, &source.tree, variant, recipe) {
-            Ok(configuration) => Stored::Built(keep(&project, &configuration, source, variant, &entry.dir)?),
+            Ok(configuration) => {
+                keep(&project, &source.tree, &entry.dir)?;
+                Stored::Built(Libraries::read(&entry.dir.join("lib"), &configuration, variant)?)
+            }
             Err(mut error) => {
                 name_original_files(&mut error, &project, source);
                 Stored::Refused(refusal(variant, &error).ok_or(error)?)
@@ -134,14 +135,13 @@ fn update_copy(tree: &Tree, project: &Project) -> Result<()> {
 fn compile(project: &Project, tree: &Tree, variant: &Variant, recipe: &Recipe) -> Result<Configuration> {
     let mut options = recipe.options.clone();
     if let Some(launcher) = tools::compiler_cache() {
-        for name in ["C", "CXX", "CUDA", "HIP"].map(|language| format!("CMAKE_{language}_COMPILER_LAUNCHER"))
-        {
+        for language in ["C", "CXX", "CUDA", "HIP"] {
+            let name = format!("CMAKE_{language}_COMPILER_LAUNCHER");
             options.entry(name).or_insert_with(|| cmake::cmake_path(&launcher));
         }
     }
-    let printed = project.configure(&recipe.lists, &options)?;
-    let configuration = Configuration::read(&project.build)?;
-    configuration.check(variant, &options, &printed)?;
+    cache::write(&project.source.join("CMakeLists.txt"), &recipe.lists)?;
+    let configuration = Configuration::checked(project, variant, &options)?;
     let guard = variant.guard.as_deref();
     if let Some(file) = guard.and_then(|text| nearest_to_guard(text, tree, &configuration)) {
         // To ninja, `FILE^` is what is made from FILE.
@@ -182,55 +182,38 @@ fn name_original_files(error: &mut Failure, project: &Project, source: &Source) 
 /// The error that has the guard's text, if the build failed with one.
 fn refusal(variant: &Variant, error: &Failure) -> Option<String> {
     // CMake wraps the lines of its messages.
-    let on_one_line = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let on_one_line = |text: &str| text.split_whitespace().join(" ");
     let guard = on_one_line(variant.guard.as_ref()?);
     let Failure::Job(failed) = error else { return None };
     failed.errors.iter().map(|e| on_one_line(e)).find(|e| e.contains(&guard))
 }
 
-fn keep(
-    project: &Project,
-    configuration: &Configuration,
-    source: &Source,
-    variant: &Variant,
-    entry: &Path,
-) -> Result<Libraries> {
-    for (name, contents) in &source.tree.0 {
-        if name.starts_with("include/") {
-            cache::write(&entry.join(name), contents)?;
-        }
+fn keep(project: &Project, tree: &Tree, entry: &Path) -> Result<()> {
+    for (name, contents) in tree.0.iter().filter(|(name, _)| name.starts_with("include/")) {
+        cache::write(&entry.join(name), contents)?;
     }
-    for name in readback::FILES {
-        copy(&project.build.join(name), entry)?;
-    }
+    readback::FILES.iter().try_for_each(|name| copy(&project.build.join(name), entry))?;
     let lib = entry.join("lib");
     fs::create_dir(&lib)?;
-    let built = fs::read_dir(project.build.join("bin"))
-        .map_err(Failure::toolchain)
-        .during(|| "the build made no library")?;
-    let mut built: Vec<PathBuf> = built.map(|f| Ok(f?.path())).collect::<Result<_>>()?;
-    built.retain(|path| path.is_file());
-    built.sort();
-    let backend = format!("ggml-{}", variant.backend.name());
-    let mut plugins = Vec::new();
-    for path in built {
-        copy(&path, &lib)?;
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let is_module = name.ends_with(".so") || name.ends_with(".dll");
-        if configuration.is_on("GGML_BACKEND_DL")
-            && is_module
-            && (name.contains(&backend) || name.contains("ggml-cpu"))
-        {
-            plugins.push(name.into_owned());
+    let built = cache::list(&project.build.join("bin")).map_err(Failure::toolchain);
+    let built = built.during(|| "the build made no library")?;
+    built.iter().filter(|path| path.is_file()).try_for_each(|path| copy(path, &lib))
+}
+
+impl Libraries {
+    fn read(lib: &Path, configuration: &Configuration, variant: &Variant) -> Result<Self> {
+        let (name, backend) = (&variant.name, format!("ggml-{}", variant.backend.name()));
+        let mut plugins = Vec::new();
+        if configuration.is_on("GGML_BACKEND_DL") {
+            let files = cache::list(lib)?;
+            plugins.extend(files.iter().flat_map(|path| path.file_name()).map(|it| it.display().to_string()));
+            plugins.retain(|file| file.ends_with(".so") || file.ends_with(".dll"));
+            plugins.retain(|file| file.contains(&backend) || file.contains("ggml-cpu"));
+            let has_own = plugins.iter().any(|file| file.contains(&backend));
+            ensure!(has_own, Toolchain, "the build of `{name}` made no {backend} plug-in");
         }
+        Ok(Self { plugins, sanitizer_flags: configuration.sanitizer_flags() })
     }
-    ensure!(
-        plugins.iter().any(|name| name.contains(&backend)) || !configuration.is_on("GGML_BACKEND_DL"),
-        Toolchain,
-        "the build of `{}` made no {backend} plug-in",
-        variant.name
-    );
-    Ok(Libraries { plugins, sanitizer_flags: configuration.sanitizer_flags() })
 }
 
 fn copy(file: &Path, folder: &Path) -> Result<()> {

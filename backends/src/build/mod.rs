@@ -113,16 +113,15 @@ pub fn ggml(context: &Context, source: &Source, variant: &Variant) -> Result<Bui
     let build = |result, cached, log| Build { result, isa, compiler, cached, log };
     let entry = match library::build(context, &edited, variant, &recipe) {
         Ok(entry) => entry,
-        Err(error) => {
-            let (Failure::Job(failed), Some(guard)) = (&error, &variant.guard) else { return Err(error) };
-            // A failure to install a tool says nothing about the guard.
-            if failed.label != library::label(variant) {
-                return Err(error);
-            }
-            let first = failed.first_error();
-            let what = format!("the build failed, but not with `{guard}`: {first}");
-            return Ok(build(BuildResult::Unguarded(what), false, failed.log.clone()));
+        // A failure to install a tool says nothing about the guard.
+        Err(Failure::Job(failed))
+            if let Some(guard) = &variant.guard
+                && failed.label == library::label(variant) =>
+        {
+            let what = format!("the build failed, but not with `{guard}`: {}", failed.first_error());
+            return Ok(build(BuildResult::Unguarded(what), false, failed.log));
         }
+        Err(error) => return Err(error),
     };
     let log = entry.dir.join(LOG);
     let result = match (entry.value, &variant.guard) {

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use ggml_harness_matrices::Variant;
-use ggml_harness_vocabulary::{During, Failure, Result, suggest};
+use ggml_harness_vocabulary::{During, Failure, Result, bail, suggest};
 use serde::Deserialize;
 
-use super::cmake;
+use super::cmake::{self, Project};
 
 pub(super) const FILES: [&str; 2] = ["CMakeCache.txt", "compile_commands.json"];
 
@@ -47,49 +47,36 @@ impl Configuration {
 
     /// The worker must be built with these too, or it cannot load the libraries.
     pub fn sanitizer_flags(&self) -> Vec<String> {
-        let commands = self.compilations.iter().take(1);
-        let words = commands.flat_map(|one| one.command.split_whitespace());
-        let flags = words.filter(|word| word.starts_with("-fsanitize="));
-        flags.map(str::to_owned).collect()
+        let words = self.compilations.iter().take(1).flat_map(|one| one.command.split_whitespace());
+        words.filter(|word| word.starts_with("-fsanitize=")).map(str::to_owned).collect()
     }
 
-    /// Fails if the build would not be the variant that it claims to be. `printed` is CMake's output.
-    pub fn check(
-        &self,
-        variant: &Variant,
-        options: &BTreeMap<String, String>,
-        printed: &str,
-    ) -> Result<(), Failure> {
-        let name = &variant.name;
+    /// Configures the project, and fails if its build would not be the variant that it claims to be.
+    pub fn checked(project: &Project, variant: &Variant, options: &BTreeMap<String, String>) -> Result<Self> {
+        let printed = project.configure(options)?;
+        let found = Self::read(&project.build)?;
+        let who = format!("the variant `{}`", variant.name);
         let unused = printed.split_once("Manually-specified variables were not used");
         let mut unused = unused.map_or("", |(_, list)| list).lines().map(str::trim);
         // Only the variant's own options: an old ggml may lack some of the backend's.
         if let Some(option) = unused.find(|line| variant.options.contains_key(*line)) {
-            let hint = suggest::hint(option, self.declared.keys().map(String::as_str));
-            return Err(Failure::Usage(format!(
-                "the variant `{name}` sets the option `{option}`, which this ggml does not use{hint}"
-            )));
+            let hint = suggest::hint(option, found.declared.keys().map(String::as_str));
+            bail!(Usage, "{who} sets the option `{option}`, which this ggml does not use{hint}");
         }
-        for (option, asked) in options {
-            if let Some(got) = self.declared.get(option)
-                && truth(asked).is_some()
-                && truth(asked) != truth(got)
-            {
-                return Err(Failure::Toolchain(format!(
-                    "the variant `{name}` needs {option}={asked}, but this ggml's CMake files force it to {got}"
-                )));
+        for (option, asked) in options.iter().filter(|(_, asked)| truth(asked).is_some()) {
+            if let Some(got) = found.declared.get(option).filter(|got| truth(got) != truth(asked)) {
+                let needs = format!("{who} needs {option}={asked}");
+                bail!(Toolchain, "{needs}, but this ggml's CMake files force it to {got}");
             }
         }
         let flags = cmake::command_line(&variant.flags);
         let is_c_or_cxx = |file: &Path| file.extension().is_some_and(|e| e == "c" || e == "cpp");
         let lacks_flags = |one: &&Compilation| is_c_or_cxx(&one.file) && !one.command.contains(&flags);
-        match self.compilations.iter().find(lacks_flags) {
-            Some(compilation) => Err(Failure::Toolchain(format!(
-                "the variant `{name}` needs the flags {flags}, but this ggml's CMake files drop them for {}",
-                compilation.file.display()
-            ))),
-            None => Ok(()),
+        if let Some(file) = found.compilations.iter().find(lacks_flags).map(|one| one.file.display()) {
+            let needs = format!("{who} needs the flags {flags}");
+            bail!(Toolchain, "{needs}, but this ggml's CMake files drop them for {file}");
         }
+        Ok(found)
     }
 }
 

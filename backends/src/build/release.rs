@@ -1,7 +1,6 @@
 //! The builds that only a release needs: many ISA levels at once, a vendoring project's own targets,
 //! and a worker for libraries that are already packed.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -12,6 +11,7 @@ use super::cmake::{Project, cmake_path};
 use super::library::Recipe;
 use super::readback::{self, Configuration};
 use super::{Ggml, worker};
+use crate::backend::owned;
 use crate::cache::{self, Entry, Locked};
 use crate::context::Context;
 use crate::platform;
@@ -37,10 +37,8 @@ impl Output {
         let levels = configuration.declared.get("HARNESS_UNSUPPORTED_LEVELS").into_iter();
         let unsupported_levels =
             levels.flat_map(|list| list.split_terminator(';')).map(str::to_owned).collect();
-        let mut files: Vec<_> = fs::read_dir(files)?.map(|file| Ok(file?.path())).collect::<Result<_>>()?;
-        files.sort();
         let commands = configuration.compilations.into_iter().map(|one| one.command).collect();
-        Ok(Self { files, runtime, commands, unsupported_levels })
+        Ok(Self { files: cache::list(files)?, runtime, commands, unsupported_levels })
     }
 }
 
@@ -58,9 +56,8 @@ pub fn is_on(value: &str) -> bool {
 /// A CMake script as a file, whose path changes when its text does.
 fn script(context: &Context, text: &str) -> Result<String> {
     let write = |folder: &Locked| cache::write(&folder.dir.join("script.cmake"), text);
-    Ok(cmake_path(
-        &Entry::get_or_make(context, "scripts", &cache::key(&text), write)?.dir.join("script.cmake"),
-    ))
+    let entry = Entry::get_or_make(context, "scripts", &cache::key(&text), write)?;
+    Ok(cmake_path(&entry.dir.join("script.cmake")))
 }
 
 /// `variant` as one build with a plug-in for each of `levels`, and nothing of this machine's in it.
@@ -76,7 +73,7 @@ pub fn with_levels(context: &Context, variant: &Variant, levels: &[String]) -> R
         ("CMAKE_PROJECT_ggml_INCLUDE", script(context, LEVELS)?),
         ("HARNESS_LEVELS", levels.join(";")),
     ];
-    variant.options.extend(options.into_iter().chain(own).map(|(name, value)| (name.to_owned(), value)));
+    variant.options.extend(owned(options.into_iter().chain(own)));
     Ok(variant)
 }
 
@@ -99,8 +96,7 @@ pub fn project(
     let mut project =
         Project::new(context, &workbench, format!("building the project for {}", variant.name))?;
     project.source = root.to_owned();
-    let printed = project.configure_as_it_is(&recipe.options)?;
-    Configuration::read(&project.build)?.check(variant, &recipe.options, &printed)?;
+    Configuration::checked(&project, variant, &recipe.options)?;
     let shipped = project.build.join("shipped");
     cache::remove(&shipped)?;
     for target in ["ggml"].into_iter().chain(targets.iter().map(String::as_str)) {
@@ -126,7 +122,6 @@ pub fn worker(
 ) -> Result<PathBuf> {
     let origin = if platform::os(variant) == "macos" { "@loader_path" } else { "$ORIGIN" };
     let options = [
-        ("CMAKE_BUILD_TYPE", "Release".to_owned()),
         ("CMAKE_C_COMPILER", Recipe::new(variant, None, &HostSettings::default())?.toolchain.c.for_cmake()),
         ("CMAKE_BUILD_WITH_INSTALL_RPATH", "ON".to_owned()),
         ("CMAKE_INSTALL_RPATH", origin.to_owned()),
@@ -134,8 +129,7 @@ pub fn worker(
         ("ggml_path", cmake_path(libraries[0])),
         ("ggml-base_path", cmake_path(libraries[1])),
     ];
-    let options = options.into_iter().chain(platform::system_options(variant));
-    let mut options: BTreeMap<_, _> = options.map(|(name, value)| (name.to_owned(), value)).collect();
+    let mut options = worker::options(variant, &options);
     if platform::os(variant) == "linux" {
         // What the libraries need in their turn is for the load check to find.
         options.insert("CMAKE_EXE_LINKER_FLAGS".into(), "-Wl,--allow-shlib-undefined".into());
@@ -143,14 +137,9 @@ pub fn worker(
     let key = format!("audit-{}-{}", platform::os(variant), platform::arch(variant));
     let workbench = Locked::acquire(context, "workbenches", &key)?;
     let project = Project::new(context, &workbench, "building the worker for the archive".to_owned())?;
-    for folder in [&project.source, &project.build] {
-        cache::remove(folder)?;
-    }
-    for (name, text) in crate::worker::sources(&sdk.join("include"))? {
-        cache::write(&project.source.join(name), text)?;
-    }
-    project.configure(worker::LISTS, &options)?;
-    project.build("all")?;
+    cache::remove(&project.source)?;
+    cache::remove(&project.build)?;
+    worker::compile(&project, &crate::worker::sources(&sdk.join("include"))?, &options)?;
     let suffix = if platform::os(variant) == "windows" { ".exe" } else { "" };
     let program = beside.join(format!("ggml-harness-worker{suffix}"));
     cache::remove(&program)?;

@@ -1,20 +1,20 @@
 //! Builds the worker against a finished ggml, and gathers all that it loads.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use ggml_harness_matrices::{Backend, Variant};
-use ggml_harness_vocabulary::{Failure, Result};
+use ggml_harness_vocabulary::{Result, bail};
 
-use super::cmake::{self, Project};
+use super::cmake::{self, Project, Variables};
 use super::{BuildResult, Ggml};
+use crate::backend::owned;
 use crate::cache::{self, Entry};
 use crate::context::Context;
 use crate::launch::{self, Files};
 use crate::platform;
 use crate::worker::{self, Launch};
 
-pub(super) const LISTS: &str = include_str!("../../cmake/worker.cmake");
+const LISTS: &str = include_str!("../../cmake/worker.cmake");
 const LOOPBACK_SOURCE: (&str, &str) = ("loopback/rpc.c", include_str!("../../loopback/rpc.c"));
 const LOOPBACK: &str = "loopback.plugin";
 
@@ -46,28 +46,22 @@ impl Ggml {
         let flags: Vec<_> =
             self.libraries.sanitizer_flags.iter().cloned().chain(self.host_settings.flags()).collect();
         let options = [
-            ("CMAKE_BUILD_TYPE", "Release".to_owned()),
             ("CMAKE_C_COMPILER", self.recipe.toolchain.c.for_cmake()),
             ("CMAKE_C_FLAGS", cmake::command_line(&flags)),
             ("HARNESS_GGML", cmake::cmake_path(&self.dir)),
             ("HARNESS_DENY_WARNINGS", deny_warnings.to_string()),
         ];
-        let options = options.into_iter().chain(platform::system_options(&self.variant));
-        let options: BTreeMap<_, _> = options.map(|(name, value)| (name.to_owned(), value)).collect();
-        let entry =
-            Entry::get_or_make(context, "workers", &cache::key(&(&options, &sources, LISTS)), |folder| {
-                let label = format!("building the worker for {}", self.variant.name);
-                let project = Project::new(context, folder, label)?;
-                for (name, text) in &sources {
-                    cache::write(&project.source.join(name), text)?;
-                }
-                project.configure(LISTS, &options)?;
-                project.build("all")?;
-                for name in std::iter::once(program).chain(loopback) {
-                    std::fs::rename(project.build.join(name), folder.dir.join(name))?;
-                }
-                cache::remove(&project.build)
-            })?;
+        let options = self::options(&self.variant, &options);
+        let key = cache::key(&(&options, &sources, LISTS));
+        let entry = Entry::get_or_make(context, "workers", &key, |folder| {
+            let label = format!("building the worker for {}", self.variant.name);
+            let project = Project::new(context, folder, label)?;
+            compile(&project, &sources, &options)?;
+            for name in std::iter::once(program).chain(loopback) {
+                std::fs::rename(project.build.join(name), folder.dir.join(name))?;
+            }
+            cache::remove(&project.build)
+        })?;
 
         let (cpu_plugins, cpu_cached) = self.cpu_plugins(context)?;
         let loopback = loopback.map(|name| entry.dir.join(name));
@@ -90,15 +84,23 @@ impl Ggml {
         }
         let cpu =
             Variant { platform, isa, flags, ..Variant::new(&format!("the CPU for {name}"), Backend::Cpu) };
-        let build = super::ggml(context, &self.source, &cpu)?;
+        let (build, level) = (super::ggml(context, &self.source, &cpu)?, isa.name());
         match build.result {
-            BuildResult::Built(ggml) if !ggml.libraries.plugins.is_empty() => {
-                Ok((ggml.plugins(), build.cached))
-            }
-            _ => Err(Failure::Toolchain(format!(
-                "`{name}` needs the CPU backend as a plug-in, which `isa: {}` is not",
-                isa.name()
-            ))),
+            BuildResult::Built(ggml) if !ggml.plugins().is_empty() => Ok((ggml.plugins(), build.cached)),
+            _ => bail!(Toolchain, "`{name}` needs the CPU backend as a plug-in, which `isa: {level}` is not"),
         }
     }
+}
+
+/// `own`, with the options that every worker of the variant is built with.
+pub(super) fn options(variant: &Variant, own: &[(&'static str, String)]) -> Variables {
+    let release = [("CMAKE_BUILD_TYPE", "Release".to_owned())];
+    owned([&release, own, &platform::system_options(variant)].concat()).into_iter().collect()
+}
+
+pub(super) fn compile(project: &Project, sources: &[(&str, String)], options: &Variables) -> Result<()> {
+    sources.iter().try_for_each(|(name, text)| cache::write(&project.source.join(name), text))?;
+    cache::write(&project.source.join("CMakeLists.txt"), LISTS)?;
+    project.configure(options)?;
+    project.build("all")
 }

@@ -30,9 +30,7 @@ fn from_topology(nodes: &Path) -> Asked<Vec<Gpu>> {
         let text = std::fs::read_to_string(file).ok()?;
         text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')?.parse().ok())
     };
-    let mut nodes: Vec<_> = std::fs::read_dir(nodes)?.flatten().map(|node| node.path()).collect();
-    nodes.sort();
-    let gpus = nodes.iter().filter_map(|node| {
+    let gpus = crate::cache::list(nodes)?.into_iter().filter_map(|node| {
         // 90010 is gfx90a. A processor's node has 0, which is no target.
         let version = property(&node.join("properties"), "gfx_target_version")?;
         let found = gpu(&format!("gfx{}{:x}{:x}", version / 10000, version / 100 % 100, version % 100))?;

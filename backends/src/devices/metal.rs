@@ -27,12 +27,8 @@ pub(super) fn gpus() -> Asked<Vec<Gpu>> {
         if device.is_null() {
             return Err("macOS offers none".into());
         }
-        let name = CStr::from_ptr(ask(ask(device, c"name"), c"UTF8String").cast());
+        let name = CStr::from_ptr(ask(ask(device, c"name"), c"UTF8String").cast()).to_string_lossy();
         let memory = ask(device, c"recommendedMaxWorkingSetSize").addr() as u64;
-        Ok(vec![Gpu {
-            name: name.to_string_lossy().into_owned(),
-            memory_bytes: Some(memory),
-            ..Gpu::default()
-        }])
+        Ok(vec![Gpu { name: name.into_owned(), memory_bytes: Some(memory), ..Gpu::default() }])
     }
 }

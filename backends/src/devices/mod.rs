@@ -15,6 +15,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use ggml_harness_matrices::Feature;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -57,17 +58,17 @@ pub struct Gpu {
 
 impl fmt::Display for Gpu {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let lanes: Vec<_> = self.lanes.iter().map(u32::to_string).collect();
+        let lanes = self.lanes.iter().join(" or ");
         let facts = [
             Some(self.name.clone()),
             self.software.then(|| "software".to_owned()),
             self.driver.as_ref().map(|driver| format!("driver {driver}")),
             self.target.as_ref().map(|target| format!("target {target}")),
-            (!lanes.is_empty()).then(|| format!("{} lanes", lanes.join(" or "))),
+            (!lanes.is_empty()).then(|| format!("{lanes} lanes")),
             self.memory_bytes.map(|bytes| format!("{} MiB", bytes >> 20)),
         ];
         let features = self.features.iter().map(|feature| feature.to_string());
-        f.write_str(&facts.into_iter().flatten().chain(features).collect::<Vec<_>>().join(", "))
+        f.write_str(&facts.into_iter().flatten().chain(features).join(", "))
     }
 }
 
@@ -109,16 +110,14 @@ fn ask_child(api: Api, env: &[(String, String)]) -> Asked<Survey> {
     command.args(["doctor", "--probe", api.name()]).envs(env.iter().cloned());
     let mut child = command.stdin(Stdio::null()).stdout(printed.reopen()?).stderr(Stdio::null()).spawn()?;
     let deadline = Instant::now() + TIMEOUT;
-    let status = loop {
-        match child.try_wait()? {
-            Some(status) => break status,
-            None if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(2)),
-            None => {
-                child.kill()?;
-                return Err(format!("the driver did not answer within {TIMEOUT:?}").into());
-            }
+    while child.try_wait()?.is_none() {
+        if Instant::now() >= deadline {
+            child.kill()?;
+            return Err(format!("the driver did not answer within {TIMEOUT:?}").into());
         }
-    };
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    let status = child.wait()?;
     let printed = String::from_utf8_lossy(&std::fs::read(printed.path())?).into_owned();
     let answer = printed.lines().find_map(|line| line.strip_prefix(MARK));
     Ok(serde_json::from_str(answer.ok_or_else(|| format!("the driver's probe ended with {status}"))?)?)

@@ -5,6 +5,7 @@ use std::ffi::CStr;
 
 use ash::{Entry, Instance, vk};
 use ggml_harness_matrices::Feature;
+use itertools::Itertools;
 
 use super::{Asked, Gpu, features};
 
@@ -29,17 +30,11 @@ pub(super) fn gpus() -> Asked<Vec<Gpu>> {
             Err(vk::Result::ERROR_INCOMPATIBLE_DRIVER) => return Err("no driver".into()),
             instance => instance?,
         };
-        let mut found: Vec<([u8; 16], Gpu)> = Vec::new();
-        for device in instance.enumerate_physical_devices()? {
-            if instance.get_physical_device_properties(device).api_version >= vk::API_VERSION_1_2 {
-                let (uuid, gpu) = describe(&instance, device)?;
-                // A GPU with two drivers is listed twice.
-                if found.iter().all(|(seen, _)| *seen != uuid) {
-                    found.push((uuid, gpu));
-                }
-            }
-        }
-        Ok(found.into_iter().map(|(_, gpu)| gpu).collect())
+        let mut devices = instance.enumerate_physical_devices()?;
+        devices.retain(|&it| instance.get_physical_device_properties(it).api_version >= vk::API_VERSION_1_2);
+        let found: Vec<_> = devices.into_iter().map(|device| describe(&instance, device)).try_collect()?;
+        // A GPU with two drivers is listed twice.
+        Ok(found.into_iter().unique_by(|(uuid, _)| *uuid).map(|(_, gpu)| gpu).collect())
     }
 }
 

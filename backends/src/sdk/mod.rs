@@ -4,11 +4,11 @@ mod packages;
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use ggml_harness_vocabulary::{Failure, Result};
+use itertools::Itertools;
 use regex::Regex;
 use xshell::{Shell, cmd};
 
@@ -16,7 +16,6 @@ pub(crate) use packages::Packages;
 
 use crate::backend::Options;
 pub(crate) use crate::build::cmake_path;
-
 use crate::cache::Cache;
 use crate::context::Context;
 
@@ -136,7 +135,5 @@ pub(crate) fn libraries(folder: &Path, names: &[&str]) -> Vec<PathBuf> {
     let pattern = Regex::new(&pattern).expect("the pattern is valid");
     let files = std::fs::read_dir(folder).into_iter().flatten().flatten();
     let files = files.filter(|file| pattern.is_match(&file.file_name().to_string_lossy()));
-    let mut paths: Vec<_> = files.map(|file| file.path()).collect();
-    paths.sort();
-    paths
+    files.map(|file| file.path()).sorted().collect()
 }

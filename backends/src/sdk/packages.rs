@@ -53,18 +53,12 @@ impl Packages {
             context.observer.note(&format!("installing {all} into {}", prefix.display()));
             let job = Job::start(context, folder, format!("installing {}", self.name))?;
             let (shell, conda) = (job::shell()?, conda().ok_or(Failure::toolchain("conda has gone"))?);
-            job.run(cmd!(
-                shell,
-                "{conda} create --yes --prefix {prefix} --override-channels --channel conda-forge {specs...}"
-            ))?;
+            let create = cmd!(shell, "{conda} create --yes --prefix {prefix}");
+            job.run(create.args(["--override-channels", "--channel", "conda-forge"]).args(specs))?;
             if let Some(python) = tools::python().filter(|_| !wheels.is_empty()) {
                 // Where `pip install` puts such files depends on the distribution.
                 let saved = folder.dir.join("wheels");
-                let pip = cmd!(
-                    shell,
-                    "{python} -m pip download --no-input --no-deps --only-binary :all: --dest {saved} {wheels...}"
-                );
-                job.run(pip.env("PIP_REQUIRE_VIRTUALENV", "0"))?;
+                job.run(tools::pip(&shell, &python, "download").arg("--dest").arg(&saved).args(wheels))?;
                 for wheel in fs::read_dir(&saved)? {
                     context.stop_if_cancelled()?;
                     unpack_data(&wheel?.path(), &prefix)?;

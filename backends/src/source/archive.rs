@@ -6,7 +6,8 @@ use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use flate2::read::MultiGzDecoder;
-use ggml_harness_vocabulary::{Failure, Result};
+use ggml_harness_vocabulary::{Failure, Result, bail};
+use itertools::Itertools;
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
@@ -17,6 +18,7 @@ use crate::cache::{self, Entry};
 use crate::context::Context;
 
 const MAX_UNPACKED_GIB: u64 = 4;
+const KINDS: &str = ".tar.gz, .tgz, .crate, .tar or .zip";
 
 #[derive(Clone, Copy)]
 pub(super) enum Format {
@@ -32,10 +34,7 @@ impl Format {
             Some("tar") => Ok(Self::Tar),
             Some("gz" | "tgz" | "crate") => Ok(Self::TarGz),
             Some("zip") => Ok(Self::Zip),
-            _ => Err(Failure::Usage(format!(
-                "{} is not a .tar.gz, .tgz, .crate, .tar or .zip archive; unpack it and give the folder",
-                path.display()
-            ))),
+            _ => bail!(Usage, "{} is not a {KINDS} archive; unpack it and give the folder", path.display()),
         }
     }
 }
@@ -75,9 +74,7 @@ pub(super) fn extract(context: &Context, path: &Path, name: &str, into: &Path) -
             if error.kind() == io::ErrorKind::StorageFull { Failure::Machine } else { Failure::Usage };
         // The tar crate names the file, and keeps the reason in the error's sources.
         let causes = std::iter::successors(Some(&error as &dyn Error), |&cause| cause.source());
-        return Err(blame(
-            causes.fold(format!("cannot unpack {name}"), |text, cause| format!("{text}: {cause}")),
-        ));
+        return Err(blame(format!("cannot unpack {name}: {}", causes.format(": "))));
     }
     let root = only_root(unpacked.path(), name)?;
     Tree::read(&root)?.write_over(&into.join("ggml"), &Tree::default())?;
@@ -121,29 +118,17 @@ fn check_size(bytes: u128) -> io::Result<()> {
 
 /// The ggml tree nearest the top.
 fn only_root(unpacked: &Path, name: &str) -> Result<PathBuf, Failure> {
-    for depth in 0..=MAX_DEPTH {
-        let walk = WalkDir::new(unpacked).min_depth(depth).max_depth(depth);
-        let found = walk.sort_by_file_name().into_iter().flatten();
-        let mut roots = found.filter(|one| one.file_type().is_dir() && tree::is_root(one.path()));
-        match (roots.next(), roots.next()) {
-            (Some(only), None) => return Ok(only.into_path()),
-            (Some(first), Some(second)) => {
-                let [first, second] = [&first, &second].map(|root| {
-                    let path = root.path();
-                    path.strip_prefix(unpacked).unwrap_or(path).display()
-                });
-                return Err(Failure::Usage(format!(
-                    "{name} has ggml at both {first} and {second}; unpack it and give one folder"
-                )));
-            }
-            _ => {}
+    let walk = WalkDir::new(unpacked).max_depth(MAX_DEPTH).sort_by_file_name().into_iter().flatten();
+    let folders = walk.filter(|one| one.file_type().is_dir()).collect_vec();
+    let roots = folders.iter().filter(|one| tree::is_root(one.path())).min_set_by_key(|one| one.depth());
+    match roots[..] {
+        [only] => Ok(only.path().to_owned()),
+        [first, second, ..] => {
+            let paths = [first.path(), second.path()];
+            let [first, second] = paths.map(|path| path.strip_prefix(unpacked).unwrap_or(path).display());
+            bail!(Usage, "{name} has ggml at both {first} and {second}; unpack it and give one folder")
         }
+        [] if folders.iter().any(|one| tree::has_old_layout(one.path())) => Err(tree::too_old(name)),
+        [] => bail!(Usage, "{name} is not ggml: no folder in it has include/ggml.h, CMakeLists.txt and src"),
     }
-    let mut all = WalkDir::new(unpacked).max_depth(MAX_DEPTH).into_iter().flatten();
-    if all.any(|one| one.file_type().is_dir() && tree::has_old_layout(one.path())) {
-        return Err(tree::too_old(name));
-    }
-    Err(Failure::Usage(format!(
-        "{name} is not ggml: no folder in it has include/ggml.h, CMakeLists.txt and src"
-    )))
 }

@@ -1,10 +1,10 @@
 //! A commit of the user's own repository, copied into the cache. The repository is only read.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 
 use ggml_harness_vocabulary::git::{Git, Repository};
-use ggml_harness_vocabulary::{During, Failure, Result};
+use ggml_harness_vocabulary::{During, Failure, Result, bail, ensure};
+use itertools::Itertools;
 
 use super::host::{self, Host};
 use super::locate::names_ggml;
@@ -15,7 +15,8 @@ const HEADER: &str = "include/ggml.h";
 const SUBMODULE_MODE: &str = "160000";
 
 /// The ggml that a revision of a project has.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, derive_more::Display)]
+#[display("{revision} of {}, commit {:.12}", repository.display(), layers[0].commit)]
 pub struct Commit {
     /// As the user wrote it.
     revision: String,
@@ -51,10 +52,8 @@ impl Commit {
             } else {
                 ""
             };
-            return Err(Failure::Usage(format!(
-                "`{revision}` does not exist as a path, nor as a revision of {}{advice}",
-                top.display()
-            )));
+            let top = top.display();
+            bail!(Usage, "`{revision}` does not exist as a path, nor as a revision of {top}{advice}");
         };
         let today = ggml.and_then(|root| root.strip_prefix(&top).ok());
         let name = format!("`{revision}` of {}", top.display());
@@ -85,12 +84,6 @@ impl Commit {
     }
 }
 
-impl fmt::Display for Commit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} of {}, commit {:.12}", self.revision, self.repository.display(), self.layers[0].commit)
-    }
-}
-
 /// The root of ggml, or the submodule that leads to it.
 fn way_to_ggml(items: Vec<Item>, today: Option<&Path>, name: &str) -> Result<Item> {
     let as_way = |item: Item| match item.pinned_to {
@@ -101,20 +94,15 @@ fn way_to_ggml(items: Vec<Item>, today: Option<&Path>, name: &str) -> Result<Ite
         None => None,
     };
     let mut ways: Vec<Item> = items.into_iter().filter_map(as_way).collect();
-    let is_todays = |way: &Item| {
-        today
-            .is_some_and(|today| today == way.path || way.pinned_to.is_some() && today.starts_with(&way.path))
-    };
-    if let Some(at) = ways.iter().position(is_todays) {
+    let leads_to =
+        |way: &Item, root: &Path| root == way.path || way.pinned_to.is_some() && root.starts_with(&way.path);
+    if let Some(at) = today.and_then(|today| ways.iter().position(|way| leads_to(way, today))) {
         return Ok(ways.remove(at));
     }
     ways.retain(|way| way.pinned_to.is_none() || names_ggml(&way.path.to_string_lossy()));
-    let all: Vec<_> = ways.iter().map(|way| way.path.display().to_string()).collect();
-    match ways.pop() {
-        Some(only) if ways.is_empty() => Ok(only),
-        Some(_) => Err(Failure::Usage(format!("{name} has more than one ggml: {}", all.join(", ")))),
-        None => Err(Failure::Usage(format!("{name} has no ggml from December 2024 or later"))),
-    }
+    let all = ways.iter().map(|way| way.path.display()).join(", ");
+    ensure!(ways.len() < 2, Usage, "{name} has more than one ggml: {all}");
+    ways.pop().ok_or_else(|| Failure::Usage(format!("{name} has no ggml from December 2024 or later")))
 }
 
 impl Layer {
@@ -130,12 +118,8 @@ impl Layer {
             let object = facts.rsplit(' ').next().filter(|_| facts.starts_with(SUBMODULE_MODE));
             Some(Item { path: self.prefix.join(path), pinned_to: object.map(str::to_owned) })
         };
-        Ok(self
-            .git(["ls-tree", "-r", "-z", "--full-tree", &self.commit])
-            .fields()?
-            .iter()
-            .filter_map(item)
-            .collect())
+        let lines = self.git(["ls-tree", "-r", "-z", "--full-tree", &self.commit]).fields()?;
+        Ok(lines.iter().filter_map(item).collect())
     }
 
     /// The submodule at `path`, which must have `commit`. git keeps one that has since been removed.

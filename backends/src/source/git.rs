@@ -11,6 +11,9 @@ use crate::cache::{self, Locked};
 use crate::context::Context;
 use crate::job::{self, Job};
 
+const BRANCHES: &str = "+refs/heads/*:refs/heads/*";
+const TAGS: &str = "+refs/tags/*:refs/tags/*";
+
 /// Returns the root of the ggml tree at that revision, the project around it, and the commit.
 pub(super) fn open(context: &Context, url: &str, revision: &str) -> Result<(PathBuf, Host, String)> {
     let shown = without_credentials(url);
@@ -32,8 +35,7 @@ pub(super) fn open(context: &Context, url: &str, revision: &str) -> Result<(Path
     };
     let (root, host) = archive::extracted(context, &commit, |into| {
         let tar = folder.dir.join("export.tar");
-        let output = format!("--output={}", tar.display());
-        mirror.run(&["archive", &output, &commit])?;
+        mirror.run(&["archive", &format!("--output={}", tar.display()), &commit])?;
         let host = archive::extract(context, &tar, &name, into)?;
         cache::remove(&tar).map(|()| host)
     })?;
@@ -46,8 +48,7 @@ pub fn history(context: &Context, url: &str) -> Result<PathBuf> {
     let folder = Locked::acquire(context, "histories", &cache::key(&shown))?;
     let mirror = Mirror::init(context, &folder, url)?;
     context.observer.note(&format!("fetching {shown}"));
-    let all = ["+HEAD:refs/default", "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
-    let fetched = mirror.run(&[&["fetch", "--quiet", REMOTE], &all[..]].concat());
+    let fetched = mirror.run(&["fetch", "--quiet", REMOTE, "+HEAD:refs/default", BRANCHES, TAGS]);
     fetched.map_err(|error| unfetched(error, &shown))?;
     mirror.run(&["update-ref", "--no-deref", "HEAD", "refs/default"])?;
     Ok(mirror.dir)
@@ -101,9 +102,7 @@ impl<'a> Mirror<'a> {
             }
             // A server does not look up a shortened commit, so that takes the whole history.
             Err(error @ Failure::Job(_)) if is_hex => {
-                let all = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
-                let fetch = ["fetch", "--quiet", "--depth=2147483647", REMOTE];
-                self.run(&[&fetch[..], &all].concat())?;
+                self.run(&["fetch", "--quiet", "--depth=2147483647", REMOTE, BRANCHES, TAGS])?;
                 Ok((self.commit(revision).ok_or(error)?, true))
             }
             Err(error) => Err(error),

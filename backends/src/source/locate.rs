@@ -4,7 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use ggml_harness_vocabulary::{Failure, Result};
-use regex::Regex;
+use itertools::Itertools;
+use regex::regex;
 use walkdir::{DirEntry, WalkDir};
 
 use super::tree;
@@ -29,8 +30,8 @@ const ADVICE: &str = "name it with --source, or with `source` in ggml-harness.ya
 
 /// Whether a path, a URL or a CMake command names ggml or a project that is known to hold it.
 pub(super) fn names_ggml(text: &str) -> bool {
-    let names = Regex::new(r"(?i)\b(ggml|llama\.cpp|whisper\.cpp|stable-diffusion\.cpp)\b");
-    names.expect("the pattern is a constant").is_match(&text.replace("ggml-harness", ""))
+    let names = regex!(r"(?i)\b(ggml|llama\.cpp|whisper\.cpp|stable-diffusion\.cpp)\b");
+    names.is_match(&text.replace("ggml-harness", ""))
 }
 
 /// The ggml of the project that `folder` is in. Nothing if there is no sign of one.
@@ -76,7 +77,7 @@ pub(super) fn within(folder: &Path) -> Result<Option<PathBuf>> {
         ),
         ([only], ..) => return Ok(Some(only.clone())),
         ([_, ..], ..) => {
-            let all = roots.iter().map(relative).collect::<Vec<_>>().join(", ");
+            let all = roots.iter().map(relative).join(", ");
             format!("{shown} has more than one ggml: {all}. Choose one, and {ADVICE}")
         }
         (_, _, Some(old), _) => return Err(tree::too_old(old.display())),

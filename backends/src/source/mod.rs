@@ -9,46 +9,48 @@ mod locate;
 mod pinned;
 mod tree;
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ggml_harness_matrices::Variant;
 use ggml_harness_vocabulary::git::{is_url, split_revision, without_credentials};
-use ggml_harness_vocabulary::{Failure, Result};
+use ggml_harness_vocabulary::{Failure, Result, bail};
 use semver::Version;
-
-use crate::subject::Revision;
 
 pub use commit::Commit;
 pub use git::history;
 pub(crate) use host::Host;
 pub use host::HostSettings;
 pub use locate::PROJECT_FILE;
-pub(crate) use pinned::TREE_HASH as PINNED_HASH;
-pub(crate) use pinned::adopt_codebook_header;
+pub(crate) use pinned::{TREE_HASH as PINNED_HASH, adopt_codebook_header};
 pub use pinned::{codebook_header, pinned};
 pub(crate) use tree::Tree;
 
 use crate::bundle::Bundle;
 use crate::context::Context;
+use crate::subject::Revision;
 
 /// The word for the pinned default, wherever a source is named.
 pub const PINNED: &str = "pinned";
 
 /// A checked `--source`, before anything is downloaded or unpacked.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, derive_more::Display)]
 pub enum Origin {
+    #[display("the crate {} {}", pinned::CRATE, pinned::CRATE_VERSION)]
     Pinned,
     /// The root of a ggml tree.
+    #[display("{}", _0.display())]
     Folder(PathBuf),
+    #[display("{}", _0.display())]
     Archive(PathBuf),
+    #[display("{}@{revision}", without_credentials(url))]
     Git {
         url: String,
         revision: String,
     },
     Commit(Commit),
     /// Finished builds, and no source.
+    #[display("the bundle {}", _0.dir.display())]
     Bundle(Arc<Bundle>),
 }
 
@@ -59,7 +61,6 @@ impl Origin {
     }
 
     pub fn parse(argument: &Path) -> Result<Self> {
-        let shown = argument.display();
         if let Some(bundle) = Bundle::read(argument)? {
             return Ok(Self::Bundle(Arc::new(bundle)));
         }
@@ -79,13 +80,11 @@ impl Origin {
         if let Some((url, revision)) = split_revision(&text) {
             return Ok(Self::Git { url, revision });
         }
-        let message = if is_url(argument) {
+        if is_url(argument) {
             let url = without_credentials(&text);
-            format!("the source {url} needs a revision: write URL@rev, with a branch, tag or commit")
-        } else {
-            format!("the source {shown} does not exist; give a folder, an archive or URL@rev")
-        };
-        Err(Failure::Usage(message))
+            bail!(Usage, "the source {url} needs a revision: write URL@rev, with a branch, tag or commit");
+        }
+        bail!(Usage, "the source {text} does not exist; give a folder, an archive or URL@rev")
     }
 
     /// Downloads and unpacks as needed, and reads the tree.
@@ -117,20 +116,6 @@ impl Origin {
     }
 }
 
-impl fmt::Display for Origin {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Pinned => write!(f, "the crate {} {}", pinned::CRATE, pinned::CRATE_VERSION),
-            Self::Bundle(bundle) => write!(f, "the bundle {}", bundle.dir.display()),
-            Self::Folder(path) | Self::Archive(path) => path.display().fmt(f),
-            Self::Commit(commit) => commit.fmt(f),
-            Self::Git { url, revision } => {
-                write!(f, "{}@{revision}", without_credentials(url))
-            }
-        }
-    }
-}
-
 /// A ggml tree as it was at one moment. Later edits to the folder do not reach its builds.
 #[derive(Clone)]
 pub struct Source {
@@ -142,8 +127,6 @@ pub struct Source {
     pub hash: String,
     /// One line for reports: the version, and where it came from.
     pub description: String,
-    /// The content equals the pinned default's, wherever it came from.
-    pub pinned: bool,
     /// What takes the place of the tree, which is then empty.
     pub bundle: Option<Arc<Bundle>>,
     pub(crate) tree: Arc<Tree>,
@@ -171,19 +154,8 @@ impl Source {
             return Err(tree::too_old(format_args!("the ggml from {place}")));
         }
         let (version, hash) = (tree.version(), tree.hash());
-        let description = match &version {
-            Some(version) => format!("ggml {version} from {place}"),
-            None => format!("ggml from {place}"),
-        };
-        Ok(Self {
-            root,
-            version,
-            pinned: hash == PINNED_HASH,
-            hash,
-            description,
-            bundle: None,
-            tree: Arc::new(tree),
-            host: Arc::new(host),
-        })
+        let numbered = version.as_ref().map_or(String::new(), |version| format!(" {version}"));
+        let description = format!("ggml{numbered} from {place}");
+        Ok(Self { root, version, hash, description, bundle: None, tree: tree.into(), host: host.into() })
     }
 }

@@ -1,9 +1,10 @@
 //! The default ggml, which cargo downloads as part of a crate. The crate is never built.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use ggml_harness_vocabulary::{During, Failure, Result};
-use serde::Deserialize;
+use ggml_harness_vocabulary::{During, Failure, Result, ensure};
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 use xshell::cmd;
 
@@ -28,7 +29,7 @@ pub fn pinned(context: &Context) -> Result<Source> {
         let project = download(context, folder)?.join("llama.cpp");
         let tree = Tree::read(&project.join("ggml"))?;
         verify(&tree.hash(), &project)?;
-        std::fs::copy(project.join("LICENSE"), folder.dir.join("LICENSE"))?;
+        fs::copy(project.join("LICENSE"), folder.dir.join("LICENSE"))?;
         tree.write_over(&folder.dir.join("ggml"), &Tree::default())
     })?;
     let source = Source::read(entry.dir.join("ggml"), Host::default(), &Origin::Pinned.to_string())?;
@@ -48,42 +49,25 @@ pub fn codebook_header(context: &Context) -> Result<PathBuf> {
 pub(crate) fn adopt_codebook_header(context: &Context, folder: &Path) -> Result<()> {
     let adopt = |entry: &Locked| {
         let path = folder.join(CODEBOOK_HEADER);
-        let contents = std::fs::read(&path)
-            .map_err(Failure::usage)
-            .during(|| format!("cannot read {}", path.display()))?;
-        if format!("{:x}", Sha256::digest(&contents)) != CODEBOOK_HEADER_SHA256 {
-            return Err(Failure::Usage(format!("{} is not the pinned ggml's", path.display())));
-        }
+        let shown = path.display();
+        let contents = fs::read(&path).map_err(Failure::usage).during(|| format!("cannot read {shown}"))?;
+        let hash = format!("{:x}", Sha256::digest(&contents));
+        ensure!(hash == CODEBOOK_HEADER_SHA256, Usage, "{shown} is not the pinned ggml's");
         cache::write(&entry.dir.join(CODEBOOK_HEADER), contents)
     };
     Entry::get_or_make(context, CODEBOOKS, CRATE_VERSION, adopt).map(drop)
 }
 
 fn verify(hash: &str, folder: &Path) -> Result<(), Failure> {
-    if hash == TREE_HASH {
-        return Ok(());
-    }
-    Err(Failure::Toolchain(format!(
-        "the pinned ggml in {} has been changed (its hash is {hash}); delete that folder",
-        folder.display()
-    )))
+    let changed = format!("the pinned ggml in {} has been changed", folder.display());
+    ensure!(hash == TREE_HASH, Toolchain, "{changed} (its hash is {hash}); delete that folder");
+    Ok(())
 }
 
 /// Returns the folder that cargo unpacked the crate into.
 fn download(context: &Context, folder: &Locked) -> Result<PathBuf> {
-    #[derive(Deserialize)]
-    struct Metadata {
-        packages: Vec<Package>,
-    }
-    #[derive(Deserialize)]
-    struct Package {
-        name: String,
-        manifest_path: PathBuf,
-    }
-
     let cargo = job::require("cargo", "to download the pinned ggml (or give --source)")?;
-    let note = format!("downloading ggml with cargo, in {}", Origin::Pinned);
-    context.observer.note(&note);
+    context.observer.note(&format!("downloading ggml with cargo, in {}", Origin::Pinned));
     let manifest = write_project(&folder.dir.join("download"))?;
     // cargo starts in the user's folder, so that a registry configured there is used.
     let shell = job::shell()?;
@@ -92,11 +76,10 @@ fn download(context: &Context, folder: &Locked) -> Result<PathBuf> {
     let query =
         cmd!(shell, "{cargo} metadata --quiet --frozen --format-version 1 --manifest-path {manifest}");
     let listed = query.read().map_err(Failure::toolchain)?;
-    let Metadata { packages } = serde_json::from_str(&listed).map_err(Failure::toolchain)?;
-    let package = packages.into_iter().find(|package| package.name == CRATE);
-    let mut path = package.ok_or(Failure::toolchain("cargo did not list the crate"))?.manifest_path;
-    path.pop();
-    Ok(path)
+    let metadata: Value = serde_json::from_str(&listed).map_err(Failure::toolchain)?;
+    let package = metadata["packages"].as_array().into_iter().flatten().find(|it| it["name"] == CRATE);
+    let unpacked = package.and_then(|package| Path::new(package["manifest_path"].as_str()?).parent());
+    Ok(unpacked.ok_or(Failure::toolchain("cargo did not list the crate"))?.to_owned())
 }
 
 /// A project that depends on the crate. Its lock file makes cargo enforce the checksum, and accept

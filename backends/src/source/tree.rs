@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
-use ggml_harness_vocabulary::{During, Failure, Result};
+use ggml_harness_vocabulary::{During, Failure, Result, ensure};
+use itertools::Itertools;
 use regex::Regex;
 use semver::Version;
 use sha2::{Digest, Sha256};
@@ -39,10 +40,8 @@ pub(super) fn too_old(place: impl std::fmt::Display) -> Failure {
 }
 
 pub(super) fn why_not_ggml(folder: &Path) -> String {
-    let missing = LANDMARKS.iter().filter(|name| !folder.join(name).exists());
-    let missing = missing.copied().collect::<Vec<_>>().join(", no ");
-    let folder = folder.display();
-    format!("{folder} is not ggml: it has no {missing}, and no ggml tree in a subfolder")
+    let missing = LANDMARKS.iter().filter(|name| !folder.join(name).exists()).join(", no ");
+    format!("{} is not ggml: it has no {missing}, and no ggml tree in a subfolder", folder.display())
 }
 
 /// Contents by relative path, with `/` between the parts on every system.
@@ -53,8 +52,7 @@ impl Tree {
     pub fn read(root: &Path) -> Result<Self> {
         let mut files = BTreeMap::new();
         let mut size = 0;
-        let inputs = INPUTS.iter().map(|name| root.join(name));
-        for input in inputs.filter(|input| input.exists()) {
+        for input in INPUTS.iter().map(|name| root.join(name)).filter(|input| input.exists()) {
             let walk = WalkDir::new(input).follow_links(true).into_iter();
             for found in walk.filter_entry(|found| !is_litter(found)) {
                 let found = match found {
@@ -67,15 +65,11 @@ impl Tree {
                 }
                 let path = found.path();
                 size += path.metadata()?.len();
-                if size > MAX_MIB << 20 {
-                    let (root, path) = (root.display(), path.display());
-                    let message = format!("{root} passes the limit of {MAX_MIB} MiB at {path}");
-                    return Err(Failure::Usage(message));
-                }
+                let (top, shown) = (root.display(), path.display());
+                ensure!(size <= MAX_MIB << 20, Usage, "{top} passes the limit of {MAX_MIB} MiB at {shown}");
                 let parts = path.strip_prefix(root).map_err(Failure::internal)?.iter();
-                let name: Vec<_> = parts.map(|part| part.to_string_lossy()).collect();
-                let cannot = || format!("cannot read {}", path.display());
-                files.insert(name.join("/"), fs::read(path).during(cannot)?);
+                let name = parts.map(|part| part.to_string_lossy()).join("/");
+                files.insert(name, fs::read(path).during(|| format!("cannot read {shown}"))?);
             }
         }
         Ok(Self(files))
@@ -101,18 +95,13 @@ impl Tree {
             let setting = format!(r#"(?im)^\s*set\s*\(\s*GGML_VERSION_{part}\s+"?(\d+)"#);
             Regex::new(&setting).ok()?.captures(&text)?[1].parse().ok()
         };
-        let (major, minor) = (number("MAJOR")?, number("MINOR")?);
-        Some(Version::new(major, minor, number("PATCH")?))
+        Some(Version::new(number("MAJOR")?, number("MINOR")?, number("PATCH")?))
     }
 
     /// Writes the files that differ from `present`, so that the others keep their dates.
     pub fn write_over(&self, root: &Path, present: &Self) -> Result<()> {
-        for (name, contents) in &self.0 {
-            if present.0.get(name) != Some(contents) {
-                cache::write(&root.join(name), contents)?;
-            }
-        }
-        Ok(())
+        let mut changed = self.0.iter().filter(|&(name, contents)| present.0.get(name) != Some(contents));
+        changed.try_for_each(|(name, contents)| cache::write(&root.join(name), contents))
     }
 }
 

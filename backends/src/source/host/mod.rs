@@ -95,23 +95,17 @@ impl Host {
         let own = backend::options(variant);
         let given: Variables = own.clone().into_iter().chain(system(variant)).collect();
         let tops: Vec<_> = self.ggml.ancestors().skip(1).collect();
-        let Some(Scope { variables, definitions }) =
-            tops.iter().rev().find_map(|top| trace(self, top, given.clone()))
-        else {
-            return HostSettings::default();
-        };
+        let traced = tops.iter().rev().find_map(|top| trace(self, top, given.clone()));
+        let Some(Scope { variables, definitions }) = traced else { return HostSettings::default() };
         let declared = Declared::by(self);
+        let is_free =
+            |name: &str| !own.contains_key(name) && !NOT_TAKEN.iter().any(|it| name.starts_with(it));
         let mut options = BTreeMap::new();
-        for (name, value) in
-            variables.iter().filter(|(name, value)| name.starts_with("GGML_") && !value.is_empty())
-        {
-            let name = name
-                .strip_suffix("_DEFAULT")
-                .map_or(Some(name.as_str()), |option| (!variables.contains_key(option)).then_some(option));
-            let is_free =
-                |name: &&str| !own.contains_key(*name) && !NOT_TAKEN.iter().any(|it| name.starts_with(it));
-            if let Some(name) = name.filter(is_free).filter(|name| declared.is_changed(name, value)) {
-                options.insert(name.to_owned(), value.clone());
+        for (name, value) in variables.iter().filter(|(name, _)| name.starts_with("GGML_")) {
+            let option = name.strip_suffix("_DEFAULT").unwrap_or(name);
+            let is_overridden = option != name && variables.contains_key(option);
+            if !value.is_empty() && !is_overridden && is_free(option) && declared.is_changed(option, value) {
+                options.insert(option.to_owned(), value.clone());
             }
         }
         let macro_of = |definition: &str| definition.split('=').next().unwrap_or_default().to_owned();

@@ -1,8 +1,6 @@
 //! Splits a CMake script into commands and their arguments.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use regex::regex;
 
 pub(in crate::source) struct Command {
     /// In lower case.
@@ -17,18 +15,15 @@ pub(in crate::source) struct Argument {
     pub is_quoted: bool,
 }
 
-/// A bracket comment, a line comment, a bracket argument, a quoted one, a parenthesis or a plain word.
-static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    let kinds =
-        r##"(?s)#\[=*\[.*?\]=*\]|#[^\n]*|\[=*\[(.*?)\]=*\]|"((?:\\.|[^"\\])*)"|[()]|(?:\\.|[^\s()#"\\])+"##;
-    Regex::new(kinds).expect("the pattern is a constant")
-});
-
 /// What CMake would refuse is passed over.
 pub(in crate::source) fn commands(script: &str) -> Vec<Command> {
+    // A bracket comment, a line comment, a bracket argument, a quoted one, a parenthesis or a plain word.
+    let tokens = regex!(
+        r##"(?s)#\[=*\[.*?\]=*\]|#[^\n]*|\[=*\[(.*?)\]=*\]|"((?:\\.|[^"\\])*)"|[()]|(?:\\.|[^\s()#"\\])+"##
+    );
     let (mut all, mut name, mut arguments, mut depth) = (Vec::new(), "", Vec::new(), 0);
-    for token in TOKEN.captures_iter(script.trim_start_matches('\u{feff}')) {
-        let word = token.get(0).map_or("", |whole| whole.as_str());
+    for token in tokens.captures_iter(script.trim_start_matches('\u{feff}')) {
+        let word = token.get_match().as_str();
         let quoted = token.get(1).or(token.get(2)).map(|inner| inner.as_str());
         match (word, depth) {
             _ if word.starts_with('#') => {}

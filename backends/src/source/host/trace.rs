@@ -97,7 +97,7 @@ impl Trace<'_> {
     }
 
     fn apply(&mut self, command: &str, words: &[&str], folder: &Path, scope: &mut Scope) {
-        let definition = |word: &&str| word.trim_start_matches("-D").to_owned();
+        let definition = |word: &str| word.trim_start_matches("-D").to_owned();
         match (command, words) {
             ("project", _) => {
                 scope.variables.insert("PROJECT_SOURCE_DIR".into(), folder.display().to_string());
@@ -126,12 +126,11 @@ impl Trace<'_> {
                 }
             }
             ("add_definitions" | "add_compile_definitions" | "add_compile_options", _) => {
-                scope
-                    .definitions
-                    .extend(words.iter().flat_map(|it| it.split_whitespace()).map(|it| definition(&it)));
+                scope.definitions.extend(words.iter().flat_map(|it| it.split_whitespace()).map(definition));
             }
             ("target_compile_definitions", ["ggml" | "ggml-base" | "ggml-cpu", rest @ ..]) => {
-                self.at_ggml.iter_mut().for_each(|it| it.definitions.extend(rest.iter().map(definition)));
+                let Some(at_ggml) = &mut self.at_ggml else { return };
+                at_ggml.definitions.extend(rest.iter().copied().map(definition));
             }
             _ => {}
         }
