@@ -3,11 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use indexmap::IndexMap;
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 
-use crate::Variant;
 use crate::file::Scalar;
 
 /// A release archive. Every key has a default.
@@ -25,11 +23,9 @@ pub struct Archive {
     /// CMake targets of the project that vendors ggml, packaged beside it.
     pub cmake_targets: Vec<String>,
     /// CMake cache variables for the release, merged over the variant's.
-    #[serde(deserialize_with = "texts")]
     #[schemars(with = "BTreeMap<String, Scalar>")]
     pub options: BTreeMap<String, String>,
     /// The oldest `glibc`, `glibcxx`, `cxxabi`, `macos` or `windows` that it must run on.
-    #[serde(deserialize_with = "texts")]
     #[schemars(with = "BTreeMap<String, Scalar>")]
     pub floor: BTreeMap<String, String>,
     /// Libraries that are not shipped, each with who supplies it: `os`, `runtime`, `driver` or `toolkit`.
@@ -38,11 +34,6 @@ pub struct Archive {
     pub companion: Option<String>,
     /// Further licence files, relative to the current folder.
     pub licences: Vec<PathBuf>,
-}
-
-fn texts<'de, D: Deserializer<'de>>(input: D) -> Result<BTreeMap<String, String>, D::Error> {
-    let written = IndexMap::<String, Scalar>::deserialize(input)?;
-    Ok(written.into_iter().map(|(key, Scalar(text))| (key, text)).collect())
 }
 
 impl Archive {
@@ -59,15 +50,6 @@ impl Archive {
             outside: under.outside.into_iter().chain(self.outside).collect(),
             companion: self.companion.or(under.companion),
             licences: [under.licences, self.licences].concat(),
-        }
-    }
-
-    /// The variant's own definition, over that of the variant named after its backend.
-    pub(crate) fn of(variant: &Variant, all: &IndexMap<String, Self>) -> Self {
-        let named = |name: &str| all.get(name).cloned().unwrap_or_default();
-        match variant.backend.name() {
-            backend if backend == variant.name => named(backend),
-            backend => named(&variant.name).over(Self { label: None, levels: None, ..named(backend) }),
         }
     }
 }

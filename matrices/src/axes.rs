@@ -1,10 +1,12 @@
 //! Turns one definition with axes into a definition for each combination.
 
+use ggml_harness_vocabulary::yaml::Document;
 use ggml_harness_vocabulary::{Failure, Result, suggest};
 use indexmap::IndexMap;
+use itertools::Itertools;
 use regex::regex;
 
-use crate::file::{Document, Scalar, VariantEntry};
+use crate::file::{Scalar, VariantEntry};
 
 /// More than GitHub runs in one matrix, and more than anybody can build.
 const MAX_COMBINATIONS: usize = 1024;
@@ -27,25 +29,15 @@ impl<'a> Family<'a> {
     pub fn members(&self) -> Result<Vec<(String, VariantEntry)>> {
         let axes = self.axes()?;
         self.check_exclusions(&axes)?;
-        let mut combinations = vec![Combination::new()];
-        for (&axis, values) in &axes {
-            if combinations.len() * values.len() > MAX_COMBINATIONS {
-                let message = format!("these axes make more than {MAX_COMBINATIONS} variants");
-                return Err(self.error(&["axes"], message));
-            }
-            let extend = |earlier: Combination<'a>| {
-                values.iter().map(move |&value| {
-                    let mut combination = earlier.clone();
-                    combination.insert(axis, value);
-                    combination
-                })
-            };
-            combinations = combinations.into_iter().flat_map(extend).collect();
+        if axes.values().map(Vec::len).fold(1, usize::saturating_mul) > MAX_COMBINATIONS {
+            let message = format!("these axes make more than {MAX_COMBINATIONS} variants");
+            return Err(self.error(&["axes"], message));
         }
+        let choices = axes.iter().map(|(&axis, values)| values.iter().map(move |&value| (axis, value)));
+        let mut combinations = choices.multi_cartesian_product().map(Combination::from_iter).collect_vec();
         combinations.retain(|combination| {
             let matches = |(axis, value): (&String, &Scalar)| combination[&**axis] == value.0;
-            let exclusions = &self.definition.exclude;
-            !exclusions.iter().any(|entry| entry.iter().all(matches))
+            !self.definition.exclude.iter().any(|entry| entry.iter().all(matches))
         });
         if combinations.is_empty() {
             return Err(self.error(&["exclude"], "every combination is excluded".into()));
@@ -111,8 +103,7 @@ impl<'a> Family<'a> {
         }
         member.targets = member.targets.map(|items| self.splice(&items).cloned().collect());
         let lower: Vec<_> = combination.values().map(|v| v.to_lowercase()).collect();
-        let axes = combination.keys().copied();
-        let in_name = axes.zip(lower.iter().map(String::as_str)).collect();
+        let in_name = combination.keys().copied().zip(lower.iter().map(String::as_str)).collect();
         Ok((self.fill(self.key, &in_name, &[])?, member))
     }
 
@@ -126,8 +117,7 @@ impl<'a> Family<'a> {
             if let Some(value) = axes.get(name) {
                 filled += value;
             } else if let Some(set) = self.sets.get(name) {
-                let targets: Vec<_> = set.iter().map(|target| target.0.as_str()).collect();
-                filled += &targets.join(";");
+                filled += &set.iter().map(|target| &target.0).join(";");
             } else {
                 let sets = self.sets.keys().map(String::as_str);
                 let hint = suggest::hint(name, axes.keys().copied().chain(sets));
@@ -139,7 +129,6 @@ impl<'a> Family<'a> {
     }
 
     fn error(&self, path: &[&str], message: String) -> Failure {
-        let path = [&["variants", self.key], path].concat();
-        self.document.error(&path, message)
+        self.document.error(&[&["variants", self.key], path].concat(), message)
     }
 }

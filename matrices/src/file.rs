@@ -2,18 +2,18 @@
 
 use std::num::{NonZeroU32, NonZeroU64};
 
-use ggml_harness_vocabulary::{Failure, Result, yaml};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{Archive, Backend, Edit, Feature, Platform};
 
-const FORMAT: u32 = 1;
+pub(crate) const FORMAT: u32 = 1;
 
 /// The variants that ggml-harness builds, and the profiles that select them.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
+#[serde(expecting = "a matrix, which starts with `format: 1`")]
 #[schemars(title = "ggml-harness matrix")]
 pub(crate) struct File {
     /// The version of this format.
@@ -91,34 +91,6 @@ pub(crate) struct ProfileDefinition {
 #[serde(transparent)]
 #[schemars(extend("type" = ["string", "number", "boolean"]))]
 pub(crate) struct Scalar(pub String);
-
-/// A file's name and text, kept so that an error found after parsing can show its place.
-#[derive(Clone, Copy)]
-pub(crate) struct Document<'a> {
-    pub origin: &'a str,
-    pub text: &'a str,
-}
-
-impl Document<'_> {
-    pub fn parse(self) -> Result<File> {
-        #[derive(Deserialize)]
-        #[serde(expecting = "a matrix, which starts with `format: 1`")]
-        struct Versioned {
-            format: Option<u32>,
-        }
-        // A newer file has keys that are unknown here, and its version is the real cause.
-        let Versioned { format } = yaml::parse(self.origin, self.text)?;
-        if let Some(format) = format.filter(|&format| format != FORMAT) {
-            let message = format!("this ggml-harness reads matrix format {FORMAT}, not {format}");
-            return Err(self.error(&["format"], message));
-        }
-        yaml::parse(self.origin, self.text)
-    }
-
-    pub fn error(self, path: &[&str], message: String) -> Failure {
-        yaml::error_at(self.origin, self.text, path, &message)
-    }
-}
 
 /// The JSON schema of a matrix file.
 pub fn schema() -> String {

@@ -9,45 +9,40 @@ use crate::{Backend, Isa, Variant, targets};
 /// A message, after the field that it is about.
 type Mistake = (&'static str, String);
 
-pub(crate) fn apply(
-    parent: Option<Variant>,
-    name: &str,
-    definition: &VariantEntry,
-) -> Result<Variant, Mistake> {
-    let mut variant = match (parent, definition.backend) {
+pub(crate) fn apply(parent: Option<Variant>, name: &str, entry: &VariantEntry) -> Result<Variant, Mistake> {
+    let mut variant = match (parent, entry.backend) {
         (Some(parent), _) => parent,
         (None, Some(backend)) => Variant::new(name, backend),
         (None, None) => return Err(("backend", format!("`{name}` needs `backend` or `inherits`"))),
     };
     variant.name = name.to_owned();
-    variant.backend = definition.backend.unwrap_or(variant.backend);
-    variant.platform = definition.platform.or(variant.platform);
-    variant.gates = definition.gates.unwrap_or(variant.gates);
-    variant.software = definition.software.unwrap_or(variant.software);
-    variant.package_edits = definition.package_edits.unwrap_or(variant.package_edits);
-    variant.slowdown = definition.slowdown.map_or(variant.slowdown, u32::from);
-    variant.precision = definition.precision.clone().unwrap_or(variant.precision);
-    variant.guard = definition.guard.clone().or(variant.guard);
+    variant.backend = entry.backend.unwrap_or(variant.backend);
+    variant.platform = entry.platform.or(variant.platform);
+    variant.gates = entry.gates.unwrap_or(variant.gates);
+    variant.software = entry.software.unwrap_or(variant.software);
+    variant.package_edits = entry.package_edits.unwrap_or(variant.package_edits);
+    variant.slowdown = entry.slowdown.map_or(variant.slowdown, u32::from);
+    variant.precision = entry.precision.clone().unwrap_or(variant.precision);
+    variant.guard = entry.guard.clone().or(variant.guard);
     variant.guard.take_if(|text| text.trim().is_empty());
-    variant.flags.extend_from_slice(&definition.flags);
-    variant.edits.extend_from_slice(&definition.edits);
-    variant.needs.extend_from_slice(&definition.needs);
-    if let Some(wanted) = &definition.isa {
+    variant.flags.extend_from_slice(&entry.flags);
+    variant.edits.extend_from_slice(&entry.edits);
+    variant.needs.extend_from_slice(&entry.needs);
+    if let Some(wanted) = &entry.isa {
         let hint = || suggest::hint(wanted, Isa::iter().map(Isa::name));
         variant.isa = wanted.parse().map_err(|_| ("isa", format!("no ISA level `{wanted}`{}", hint())))?;
     }
-    if let Some(items) = &definition.targets {
+    if let Some(items) = &entry.targets {
         variant.targets = items.iter().map(|Scalar(target)| target.clone()).collect();
         variant.local_targets = false;
     }
-    variant.local_targets = definition.local_targets.unwrap_or(variant.local_targets);
+    variant.local_targets = entry.local_targets.unwrap_or(variant.local_targets);
     for (field, given, merged) in
-        [("options", &definition.options, &mut variant.options), ("env", &definition.env, &mut variant.env)]
+        [("options", &entry.options, &mut variant.options), ("env", &entry.env, &mut variant.env)]
     {
         for (key, Scalar(value)) in given {
             if key.is_empty() || !key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
-                let message = format!("the key `{key}` may hold only letters, digits and `_`");
-                return Err((field, message));
+                return Err((field, format!("the key `{key}` may hold only letters, digits and `_`")));
             }
             merged.insert(key.clone(), value.clone());
         }

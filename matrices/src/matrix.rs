@@ -2,12 +2,14 @@
 
 use std::path::Path;
 
+use ggml_harness_vocabulary::yaml::Document;
 use ggml_harness_vocabulary::{During, Failure, Result, suggest};
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
+use itertools::Itertools;
 use serde::Serialize;
 
 use crate::axes::{Family, TargetSets};
-use crate::file::{Document, ProfileDefinition, Scalar, VariantEntry};
+use crate::file::{FORMAT, File, ProfileDefinition, Scalar, VariantEntry};
 use crate::inherit::apply;
 use crate::{Archive, Seed, Variant};
 
@@ -39,8 +41,7 @@ type Members<'a> = IndexMap<String, (&'a str, VariantEntry)>;
 
 impl Matrix {
     pub fn built_in() -> Self {
-        let matrix = Self::default().overlay(BUILT_IN);
-        matrix.expect("a test checks the built-in matrix")
+        Self::default().overlay(BUILT_IN).expect("a test checks the built-in matrix")
     }
 
     /// The built-in matrix with the file at `path` laid over it.
@@ -67,15 +68,19 @@ impl Matrix {
         find("profile", &self.profiles, name)
     }
 
+    /// The variant's own definition, over that of the variant named after its backend.
     pub fn archive(&self, variant: &Variant) -> Archive {
-        Archive::of(variant, &self.archives)
+        let named = |name: &str| self.archives.get(name).cloned().unwrap_or_default();
+        match variant.backend.name() {
+            backend if backend == variant.name => named(backend),
+            backend => named(&variant.name).over(Archive { label: None, levels: None, ..named(backend) }),
+        }
     }
 
     /// The variants that `profile` brings, in its order, each once.
     pub fn variants_of(&self, profile: &Profile) -> Vec<&Variant> {
-        let patterns = profile.patterns.iter();
-        let names: IndexSet<_> = patterns.flat_map(|one| self.matching(one)).collect();
-        names.iter().map(|&name| &self.variants[name]).collect()
+        let names = profile.patterns.iter().flat_map(|one| self.matching(one));
+        names.unique().map(|name| &self.variants[name]).collect()
     }
 
     /// The names that a name, or a start followed by `*`, stands for.
@@ -87,7 +92,7 @@ impl Matrix {
     }
 
     fn overlay(mut self, document: Document) -> Result<Self> {
-        let file = document.parse()?;
+        let file: File = document.parse("matrix format", FORMAT)?;
         self.sets.extend(file.target_sets);
         let mut members = Members::new();
         for (key, definition) in &file.variants {
@@ -160,38 +165,26 @@ impl Matrix {
         Ok(variant.expect("a lineage has at least the variant itself"))
     }
 
-    fn profile_from(
-        &self,
-        document: Document,
-        name: &str,
-        definition: &ProfileDefinition,
-    ) -> Result<Profile> {
+    fn profile_from(&self, document: Document, name: &str, entry: &ProfileDefinition) -> Result<Profile> {
         let error = |path: &[&str], message| document.error(&[&["profiles", name], path].concat(), message);
-        if definition.variants.is_empty() {
+        if entry.variants.is_empty() {
             return Err(error(&["variants"], "a profile needs a variant".into()));
         }
-        for pattern in &definition.variants {
-            if self.matching(pattern).next().is_none() {
-                let hint = suggest::hint(pattern, names(&self.variants));
-                let message = format!("no variant `{pattern}`{hint}");
-                return Err(error(&["variants", pattern], message));
-            }
+        if let Some(pattern) = entry.variants.iter().find(|one| self.matching(one).next().is_none()) {
+            let hint = suggest::hint(pattern, names(&self.variants));
+            return Err(error(&["variants", pattern], format!("no variant `{pattern}`{hint}")));
         }
         let default = || &self.profiles[DEFAULT_PROFILE];
-        let seed = match &definition.seed {
+        let seed = match &entry.seed {
             None => default().seed,
             Some(Scalar(text)) if text == "fresh" => Seed::Fresh,
-            Some(Scalar(text)) => Seed::Fixed(text.parse().map_err(|_| {
-                let message = format!("a seed is a whole number or `fresh`, not `{text}`");
-                error(&["seed"], message)
-            })?),
+            Some(Scalar(text)) if let Ok(number) = text.parse() => Seed::Fixed(number),
+            Some(Scalar(text)) => {
+                return Err(error(&["seed"], format!("a seed is a whole number or `fresh`, not `{text}`")));
+            }
         };
-        Ok(Profile {
-            name: name.to_owned(),
-            seed,
-            cases: definition.cases.map_or_else(|| default().cases, u64::from),
-            patterns: definition.variants.clone(),
-        })
+        let cases = entry.cases.map_or_else(|| default().cases, u64::from);
+        Ok(Profile { name: name.to_owned(), seed, cases, patterns: entry.variants.clone() })
     }
 }
 
@@ -209,7 +202,7 @@ fn find<'a, T>(kind: &str, map: &'a IndexMap<String, T>, name: &str) -> Result<&
     map.get(name).ok_or_else(|| {
         let mut hint = suggest::hint(name, names(map));
         if hint.is_empty() {
-            hint = format!("; there are {}", names(map).collect::<Vec<_>>().join(", "));
+            hint = format!("; there are {}", map.keys().join(", "));
         }
         Failure::Usage(format!("no {kind} `{name}`{hint}"))
     })

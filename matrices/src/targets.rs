@@ -21,10 +21,9 @@ impl FromStr for Cuda {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let parts =
-            regex!("^([1-9][0-9]{1,2})([af])?(-real|-virtual)?$").captures(text).ok_or_else(|| {
-                format!("`{text}` is not a CUDA architecture: write it like 86, 90-virtual or 120a-real")
-            })?;
+        let wrong =
+            || format!("`{text}` is not a CUDA architecture: write it like 86, 90-virtual or 120a-real");
+        let parts = regex!("^([1-9][0-9]{1,2})([af])?(-real|-virtual)?$").captures(text).ok_or_else(wrong)?;
         let kind = parts.get(3).map(|kind| kind.as_str());
         Ok(Self {
             number: parts[1].parse().expect("it has at most three digits"),

@@ -1,7 +1,6 @@
 //! A variant after inheritance and axes have been applied, and the values that it is made of.
 
 use std::collections::BTreeMap;
-
 use std::hash::{BuildHasher, RandomState};
 
 use schemars::JsonSchema;

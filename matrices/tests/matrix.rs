@@ -148,6 +148,8 @@ fn each_mistake_is_named_with_its_place() {
 
 #[test]
 fn a_newer_format_is_blamed_before_its_keys() {
+    let error = Matrix::parse("m.yaml", "- cpu").unwrap_err();
+    assert!(error.to_string().contains("expected a matrix, which starts with `format: 1`"), "{error}");
     let error = Matrix::parse("m.yaml", "novelty: 1\nformat: 2").unwrap_err();
     assert!(error.to_string().contains("format 1, not 2"), "{error}");
 }

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
-use crate::{Failure, Result, ensure};
+use crate::{During, Failure, Result, ensure};
 
 /// A git hook sets the first of these, which would point every command at the hook's repository.
 const MISLEADING_VARIABLES: [&str; 10] = [
@@ -72,9 +72,8 @@ impl Git {
     /// For a command whose status is its answer.
     pub fn output(&mut self) -> Result<Output> {
         let command = self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = command.spawn().map_err(|cause| {
-            Failure::Toolchain(format!("cannot start git, which must be on PATH: {cause}"))
-        })?;
+        let spawned = command.spawn().map_err(Failure::toolchain);
+        let mut child = spawned.during(|| "cannot start git, which must be on PATH")?;
         let (stdin, input) = (child.stdin.take(), &self.input);
         std::thread::scope(|scope| {
             // If git stops reading, its status says why.

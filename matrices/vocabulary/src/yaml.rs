@@ -1,6 +1,6 @@
 //! Reading YAML, with errors that show the place. No other module uses serde_yaml.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
@@ -23,6 +23,36 @@ pub fn error_at(origin: &str, text: &str, path: &[&str], message: &str) -> Failu
     let location =
         (1..=path.len()).rev().find_map(|depth| walk(&text, Some(&path[..depth])).err()?.location());
     render(origin, &text, location, message)
+}
+
+/// A file's name and text, kept so that an error found after parsing can show its place.
+#[derive(Clone, Copy)]
+pub struct Document<'a> {
+    pub origin: &'a str,
+    pub text: &'a str,
+}
+
+impl Document<'_> {
+    /// Parses a file whose `format` must be `known`. A message calls that number a `noun`.
+    pub fn parse<T: DeserializeOwned>(self, noun: &str, known: u32) -> Result<T> {
+        #[derive(serde::Deserialize)]
+        struct Versioned {
+            format: Option<u32>,
+        }
+        // A newer file has keys that are unknown here, and its version is the real cause.
+        if parse::<HashMap<String, IgnoredAny>>(self.origin, self.text).is_ok()
+            && let Versioned { format: Some(found) } = parse(self.origin, self.text)?
+            && found != known
+        {
+            let message = format!("this ggml-harness reads {noun} {known}, not {found}");
+            return Err(self.error(&["format"], message));
+        }
+        parse(self.origin, self.text)
+    }
+
+    pub fn error(self, path: &[&str], message: String) -> Failure {
+        error_at(self.origin, self.text, path, &message)
+    }
 }
 
 fn normalise(text: &str) -> String {
