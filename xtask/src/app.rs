@@ -8,7 +8,8 @@ use ggml_harness_backends::cancel::Cancel;
 use ggml_harness_backends::context::Context;
 use ggml_harness_vocabulary::{Failure, Result};
 
-use crate::progress::{Aside, Progress};
+use crate::Exit;
+use crate::progress::Progress;
 
 pub struct App {
     /// The cache, the Ctrl-C flag, and `progress` as an observer.
@@ -28,10 +29,9 @@ impl App {
         Ok(Self { context, progress })
     }
 
-    /// For a step whose lines are only notes, since stdout is kept for a page or for JSON.
-    pub fn aside(&self) -> Self {
-        let context = Context { observer: Arc::new(Aside(self.progress.clone())), ..self.context.clone() };
-        Self { context, progress: self.progress.clone() }
+    /// Prints the whole result of a command that only tells something, such as a plan.
+    pub fn tell(&self, text: impl std::fmt::Display) -> Result<Exit> {
+        self.print(text).map(|()| Exit::Passed)
     }
 
     /// Writes a result and a newline to stdout. A reader that has left, as `head` does, is no error.

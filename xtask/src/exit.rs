@@ -1,7 +1,5 @@
 //! The exit statuses, and which outcome or failure gives which.
 
-use std::process::ExitCode;
-
 use ggml_harness_reports::run::Conclusion;
 use ggml_harness_vocabulary::Failure;
 
@@ -42,11 +40,5 @@ impl From<Conclusion> for Exit {
             Conclusion::BuildFailed => Self::Toolchain,
             Conclusion::Interrupted => Self::Interrupted,
         }
-    }
-}
-
-impl From<Exit> for ExitCode {
-    fn from(exit: Exit) -> Self {
-        Self::from(exit as u8)
     }
 }

@@ -65,27 +65,27 @@ enum Command {
     TrackIssue(track_issue::Args),
 }
 
-fn run(command: &Command) -> Result<Exit> {
+fn run(command: Command) -> Result<Exit> {
     let app = App::start()?;
     let outcome = match command {
-        Command::Ci(args) => conform::run(&app, args, Purpose::Check),
-        Command::Doctor(args) => doctor::run(&app, args),
-        Command::Plan(args) => plan::run(&app, args),
-        Command::Build(args) => build::run(&app, args),
-        Command::Conform(args) => conform::run(&app, args, Purpose::Judge),
-        Command::Replay(args) => replay::run(&app, args),
-        Command::Support(args) => support::run(&app, args),
-        Command::Faults(args) => faults::run(&app, args),
-        Command::Bench(args) => bench::run(&app, args),
-        Command::Bisect(args) => bisect::run(&app, args),
-        Command::History(command) => history::run(&app, command),
-        Command::Report(args) => report::run(&app, args),
-        Command::Sync(command) => sync::run(&app, command),
-        Command::Package(args) => package::run(&app, args),
+        Command::Ci(args) => conform::run(&app, &args, Purpose::Check),
+        Command::Doctor(args) => doctor::run(&app, &args),
+        Command::Plan(args) => plan::run(&app, &args),
+        Command::Build(args) => build::run(&app, &args),
+        Command::Conform(args) => conform::run(&app, &args, Purpose::Judge),
+        Command::Replay(args) => replay::run(&app, &args),
+        Command::Support(args) => support::run(&app, &args),
+        Command::Faults(args) => faults::run(&app, &args),
+        Command::Bench(args) => bench::run(&app, &args),
+        Command::Bisect(args) => bisect::run(&app, &args),
+        Command::History(command) => history::run(&app, &command),
+        Command::Report(args) => report::run(&app, &args),
+        Command::Sync(command) => sync::run(&app, &command),
+        Command::Package(args) => package::run(&app, &args),
         Command::Audit(args) => audit::run(&app, args),
-        Command::Publish(args) => publish::run(&app, args),
-        Command::Compare(args) => compare::run(&app, args),
-        Command::TrackIssue(args) => track_issue::run(&app, args),
+        Command::Publish(args) => publish::run(&app, &args),
+        Command::Compare(args) => compare::run(&app, &args),
+        Command::TrackIssue(args) => track_issue::run(&app, &args),
     };
     // Whatever a stopped command returns, it neither passed nor failed.
     app.context.stop_if_cancelled()?;
@@ -93,9 +93,9 @@ fn run(command: &Command) -> Result<Exit> {
 }
 
 fn main() -> ExitCode {
-    let exit = run(&Command::parse()).unwrap_or_else(|error| {
+    let exit = run(Command::parse()).unwrap_or_else(|error| {
         eprintln!("error: {error}");
         Exit::of(&error)
     });
-    exit.into()
+    ExitCode::from(exit as u8)
 }

@@ -1,7 +1,8 @@
 //! Progress on stderr: a bar on a terminal, and a plain line now and then anywhere else.
 
 use std::io::Write;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use ggml_harness_backends::context::Observer;
@@ -13,6 +14,7 @@ const LINE_INTERVAL: Duration = Duration::from_secs(15);
 #[derive(Default)]
 pub struct Progress {
     step: Mutex<Option<Step>>,
+    keeps_off_stdout: AtomicBool,
 }
 
 struct Step {
@@ -26,6 +28,11 @@ impl Progress {
     /// Ends the step and takes its bar off the screen. Call this before writing to stdout.
     pub fn clear(&self) {
         *self.step() = None;
+    }
+
+    /// From here on the lines of steps are only notes, since stdout is kept for a page or for JSON.
+    pub fn keep_off_stdout(&self) {
+        self.keeps_off_stdout.store(true, Ordering::Relaxed);
     }
 
     fn step(&self) -> std::sync::MutexGuard<'_, Option<Step>> {
@@ -42,6 +49,9 @@ impl Observer for Progress {
     }
 
     fn report(&self, text: &str) {
+        if self.keeps_off_stdout.load(Ordering::Relaxed) {
+            return self.note(text);
+        }
         self.clear();
         // A closed stdout shows when the command prints its result.
         let _ = writeln!(std::io::stdout(), "{text}");
@@ -60,19 +70,6 @@ impl Observer for Progress {
             line(&format!("{label}: {done}/{total}"));
             step.last_line = Instant::now();
         }
-    }
-}
-
-/// Progress for a command whose stdout is kept for a page or for JSON.
-pub struct Aside(pub Arc<Progress>);
-
-impl Observer for Aside {
-    fn note(&self, text: &str) {
-        self.0.note(text);
-    }
-
-    fn advance(&self, label: &str, done: u64, total: u64) {
-        self.0.advance(label, done, total);
     }
 }
 

@@ -4,16 +4,15 @@ use std::collections::BTreeSet;
 use std::time::Instant;
 
 use ggml_harness_matrices::{Backend, Variant};
-use ggml_harness_vocabulary::{Failure, Result};
+use ggml_harness_vocabulary::{Failure, Result, ensure};
 
 use super::{Build, BuildResult, BuiltWorker, Ggml};
 use crate::binary::{self, code_for};
 use crate::context::Context;
 use crate::source::Source;
 
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum WorkerStep {
-    #[default]
     Compile,
     DenyWarnings,
     Skip,
@@ -28,15 +27,13 @@ pub fn build_variant(
 ) -> Result<(Build, Option<BuiltWorker>)> {
     let started = Instant::now();
     let build = super::ggml(context, source, variant)?;
+    let mut worker = None;
     if let BuildResult::Built(ggml) = &build.result {
         check_targets(ggml)?;
-    }
-    let worker = match &build.result {
-        BuildResult::Built(ggml) if step != WorkerStep::Skip => {
-            Some(ggml.worker(context, step == WorkerStep::DenyWarnings)?)
+        if step != WorkerStep::Skip {
+            worker = Some(ggml.worker(context, step == WorkerStep::DenyWarnings)?);
         }
-        _ => None,
-    };
+    }
     let cost = match (build.cached, worker.as_ref().is_none_or(|w| w.cached)) {
         (true, true) => "cached".to_owned(),
         (true, false) => "cached, with a new worker".to_owned(),
@@ -75,8 +72,7 @@ fn check_targets(ggml: &Ggml) -> Result<()> {
     let plain = |code: &String| {
         if code.contains("_12") { code.trim_end_matches('a').to_owned() } else { code.clone() }
     };
-    if found.iter().map(plain).ne(planned.iter().map(plain)) {
-        return Err(Failure::Toolchain(format!("`{name}` has GPU code for {found:?}, not for {planned:?}")));
-    }
+    let is_as_planned = found.iter().map(plain).eq(planned.iter().map(plain));
+    ensure!(is_as_planned, Toolchain, "`{name}` has GPU code for {found:?}, not for {planned:?}");
     Ok(())
 }

@@ -6,6 +6,7 @@ use ggml_harness_backends::context::Context;
 use ggml_harness_backends::source::Origin;
 use ggml_harness_vocabulary::{During, Finding, KnownAs, Result, Verdict};
 
+use crate::plan::without_device;
 use crate::{Choice, Input, Plan, Purpose, Session};
 
 impl Choice {
@@ -35,10 +36,9 @@ impl Session {
             let findings = &session.record.so_far().findings;
             findings.iter().any(|it| it.variant == name && it.verdict == Verdict::Unguarded)
         };
-        let plain = |name: &str| name.split('@').next().map(str::to_owned);
-        let is_loaded = |name: &str| self.subjects.iter().any(|it| plain(&it.subject.variant) == plain(name));
+        let loaded: Vec<_> = self.subjects.iter().map(|it| without_device(&it.subject.variant)).collect();
         let mut plan = Plan { skipped: Vec::new(), ..plan.clone() };
-        plan.variants.retain(|variant| is_loaded(&variant.name) || is_unguarded(self, &variant.name));
+        plan.variants.retain(|it| loaded.contains(&without_device(&it.name)) || is_unguarded(self, &it.name));
 
         let base = Self::open(context, &plan)?;
         context.stop_if_cancelled()?;

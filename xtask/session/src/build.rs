@@ -53,7 +53,6 @@ pub fn build(
     plan.skipped.iter().for_each(|it| report(format!("{}: skipped, {}", it.variant.name, it.reason)));
     if let Some(draft) = draft.filter(|_| worst == Conclusion::Passed) {
         let (dir, program) = draft.finish(context)?;
-
         let command = format!("{} conform --source .", Path::new(".").join(program).display());
         report(format!("Wrote {}. In a copy of it, run: {command}", dir.display()));
     }

@@ -1,12 +1,11 @@
 //! From the words that name a source to what they stand for.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 
 use ggml_harness_backends::source::{Commit, Origin};
 use ggml_harness_conformance::recording::Recording;
 use ggml_harness_vocabulary::git::{Repository, is_url, split_revision};
-use ggml_harness_vocabulary::{During, Failure, Result};
+use ggml_harness_vocabulary::{During, Failure, Result, bail};
 
 use crate::ProjectFile;
 
@@ -25,19 +24,11 @@ pub enum SourceChoice {
 }
 
 /// What a plan's subjects come from.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Display)]
 pub enum Input {
     Source(Origin),
+    #[display("the recording {}", _0.path.display())]
     Recording(Recording),
-}
-
-impl fmt::Display for Input {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Source(origin) => origin.fmt(f),
-            Self::Recording(recording) => write!(f, "the recording {}", recording.path.display()),
-        }
-    }
 }
 
 impl Input {
@@ -45,9 +36,7 @@ impl Input {
     pub fn origin(&self) -> Result<&Origin> {
         match self {
             Self::Source(origin) => Ok(origin),
-            recording => {
-                Err(Failure::Usage(format!("{recording} has only answers, and this needs ggml itself")))
-            }
+            recording => bail!(Usage, "{recording} has only answers, and this needs ggml itself"),
         }
     }
 

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use ggml_harness_matrices::{Backend, Isa, Platform, Profile, Variant};
-use ggml_harness_vocabulary::{Failure, ensure, suggest};
+use ggml_harness_matrices::{Backend, Isa, Platform, Variant};
+use ggml_harness_vocabulary::{Result, bail, suggest};
 use serde::Serialize;
+
+use crate::Plan;
 
 /// GitHub's limit for one matrix.
 const MOST_JOBS: usize = 256;
@@ -62,15 +64,10 @@ pub struct Legs {
 }
 
 /// Each leg that judges is told the seed, so that shards agree on a fresh one.
-pub fn legs(
-    variants: &[Variant],
-    profile: &Profile,
-    shards: u32,
-    runners: &GpuRunners,
-) -> Result<Legs, Failure> {
-    let seed = profile.seed.draw();
+pub fn legs(plan: &Plan, shards: u32, runners: &GpuRunners) -> Result<Legs> {
+    let seed = plan.profile.seed.draw();
     let mut groups: Vec<Vec<&Variant>> = Vec::new();
-    for variant in variants {
+    for variant in &plan.variants {
         match groups.iter_mut().find(|group| share_a_leg(group[0], variant)) {
             Some(group) => group.push(variant),
             None => groups.push(vec![variant]),
@@ -95,10 +92,8 @@ pub fn legs(
         };
         let with = |leg: &Leg, command: &[&str], name: fn(&Variant) -> String| {
             let variants = group.iter().map(|variant| format!("--variant={}", name(variant)));
-            Leg {
-                arguments: command.iter().map(|&word| word.to_owned()).chain(variants).collect(),
-                ..leg.clone()
-            }
+            let arguments = command.iter().map(|&word| word.to_owned()).chain(variants).collect();
+            Leg { arguments, ..leg.clone() }
         };
         let judging = |leg: &Leg, command: &[&str]| sharded(with(leg, command, named_if_sure), seed, shards);
         let building = |leg: &Leg, command: &[&str]| with(leg, command, |variant| variant.name.clone());
@@ -109,18 +104,16 @@ pub fn legs(
                 let leg = Leg { bundle: true, ..leg };
                 legs.hosted.push(building(&leg, &["build", BUNDLE]));
                 // The GPU machine has the bundle, but not the matrix with its profiles.
-                let cases = format!("--cases={}", profile.cases / u64::from(first.slowdown));
+                let cases = format!("--cases={}", plan.profile.cases / u64::from(first.slowdown));
                 let leg = Leg { runner: labels.clone(), container: "", packages: "", conda: false, ..leg };
                 legs.gpu.extend(judging(&leg, &["conform", REPORT, &cases]));
             }
         }
     }
     let most = legs.hosted.len().max(legs.gpu.len());
-    ensure!(
-        most <= MOST_JOBS,
-        Usage,
-        "that makes {most} jobs, and GitHub runs at most {MOST_JOBS} in a matrix"
-    );
+    if most > MOST_JOBS {
+        bail!(Usage, "that makes {most} jobs, and GitHub runs at most {MOST_JOBS} in a matrix");
+    }
     Ok(legs)
 }
 

@@ -10,7 +10,8 @@ use ggml_harness_backends::subject::Subject;
 use ggml_harness_conformance::recording::Recording;
 use ggml_harness_matrices::{DEFAULT_PROFILE, Matrix, Profile, Variant};
 use ggml_harness_oracle::numbers::Precision;
-use ggml_harness_vocabulary::{Failure, Result, suggest};
+use ggml_harness_vocabulary::{Failure, Result, bail, ensure, suggest};
+use itertools::Itertools;
 
 use crate::{Input, ProjectFile, SourceChoice};
 
@@ -60,17 +61,16 @@ pub struct Skipped {
     pub reason: String,
 }
 
+/// `vulkan@Vulkan1` is the variant `vulkan` on that one device.
+pub(crate) fn without_device(name: &str) -> &str {
+    name.split_once('@').map_or(name, |(variant, _)| variant)
+}
+
 impl Choice {
     /// These variants of the built-in matrix.
     pub fn of(source: SourceChoice, variants: Vec<String>) -> Self {
-        Self {
-            source,
-            matrix: None,
-            profile: DEFAULT_PROFILE.to_owned(),
-            variants,
-            device: None,
-            project: ProjectFile::default(),
-        }
+        let profile = DEFAULT_PROFILE.to_owned();
+        Self { source, matrix: None, profile, variants, device: None, project: ProjectFile::default() }
     }
 
     /// The same choice of the source that `--base` names.
@@ -105,16 +105,12 @@ impl Choice {
         let answers_to = |argument: &str, subject: &Subject| {
             let (argument, name) = (argument.trim_end_matches('?'), subject.variant.as_str());
             let is_started = argument.strip_suffix('*').is_some_and(|start| name.starts_with(start));
-            is_started || [Some(name), name.split('@').next()].contains(&Some(argument))
+            is_started || [name, without_device(name)].contains(&argument)
         };
         let is_missing = |argument: &&String| !recording.subjects.iter().any(|it| answers_to(argument, it));
         if let Some(missing) = self.variants.iter().filter(|it| !it.ends_with('?')).find(is_missing) {
-            let names: Vec<&str> =
-                recording.subjects.iter().map(|subject| subject.variant.as_str()).collect();
-            return Err(Failure::Usage(format!(
-                "the recording has no `{missing}`, only {}",
-                names.join(", ")
-            )));
+            let names = recording.subjects.iter().map(|subject| &subject.variant).join(", ");
+            bail!(Usage, "the recording has no `{missing}`, only {names}");
         }
         let is_chosen = |subject: &&Subject| {
             self.variants.is_empty() || self.variants.iter().any(|it| answers_to(it, subject))
@@ -153,11 +149,9 @@ impl Choice {
         let verb = if purpose == Purpose::Build { "build" } else { "run" };
         let missed =
             plan.skipped.iter().filter(|one| plan.variants.is_empty() || self.requires(&one.variant.name));
-        let missed: Vec<_> =
-            missed.map(|one| format!("cannot {verb} `{}`: {}", one.variant.name, one.reason)).collect();
-        if purpose != Purpose::Describe && !missed.is_empty() {
-            return Err(Failure::NothingRan(missed.join("\n")));
-        }
+        let missed =
+            missed.map(|it| format!("cannot {verb} `{}`: {}", it.variant.name, it.reason)).join("\n");
+        ensure!(purpose == Purpose::Describe || missed.is_empty(), NothingRan, "{missed}");
         Ok(())
     }
 
@@ -183,8 +177,7 @@ impl Choice {
                 names.push(argument.strip_suffix('?').unwrap_or(argument));
             }
             for name in names {
-                // `vulkan@Vulkan1` is the variant `vulkan` on that one device.
-                let plain = name.split_once('@').map_or(name, |(variant, _)| variant);
+                let plain = without_device(name);
                 let in_bundle = bundled.iter().copied().find(|variant| variant.name == plain);
                 let variant = in_bundle.map_or_else(|| matrix.variant(plain), Ok)?;
                 let variant = Variant { name: name.to_owned(), ..variant.clone() };
@@ -232,46 +225,32 @@ impl Plan {
             self.variants.truncate(1);
             self.skipped.clear();
         }
-        if purpose != Purpose::Time {
-            return Ok(());
-        }
-        self.skipped.clear();
-        match self.variants.iter().find(|variant| variant.guard.is_some()) {
-            Some(it) => {
-                Err(Failure::Usage(format!("`{}` is never run: ggml must refuse to build it", it.name)))
+        if purpose == Purpose::Time {
+            self.skipped.clear();
+            if let Some(guarded) = self.variants.iter().find(|variant| variant.guard.is_some()) {
+                bail!(Usage, "`{}` is never run: ggml must refuse to build it", guarded.name);
             }
-            None if self.variants.is_empty() => {
-                Err(Failure::NothingRan("no variant of the profile can be run".into()))
-            }
-            None => Ok(()),
+            ensure!(!self.variants.is_empty(), NothingRan, "no variant of the profile can be run");
         }
+        Ok(())
     }
 
     fn keep_device(&mut self) -> Result<()> {
         let Some(wanted) = self.choice.device.clone() else { return Ok(()) };
-        let backends: Vec<&str> = self.variants.iter().map(|variant| variant.backend.name()).collect();
+        let hint = suggest::hint(&wanted, self.variants.iter().map(|variant| variant.backend.name()));
         // A device's name is its backend's and a number, or `GPUOpenCL`.
-        let of_backend = |variant: &Variant| {
-            let stem = wanted.trim_end_matches(|c: char| c.is_ascii_digit()).trim_start_matches("GPU");
-            [variant.backend.name(), backend::registry(variant.backend)]
-                .iter()
-                .any(|name| name.eq_ignore_ascii_case(stem))
-        };
-        self.variants.retain(of_backend);
-        self.skipped.retain(|skipped| of_backend(&skipped.variant));
+        let stem = wanted.trim_end_matches(|c: char| c.is_ascii_digit()).trim_start_matches("GPU");
+        self.variants.retain(|variant| backend::is_called(variant.backend, stem));
+        self.skipped.retain(|skipped| backend::is_called(skipped.variant.backend, stem));
         if self.variants.is_empty() {
-            let hint = suggest::hint(&wanted, backends);
-            return Err(Failure::NothingRan(format!(
-                "-b {wanted} selects none of the planned variants{hint}"
-            )));
+            bail!(NothingRan, "-b {wanted} selects none of the planned variants{hint}");
         }
         Ok(())
     }
 
     /// Every variant, with the reason if it is skipped.
     pub fn rows(&self) -> impl Iterator<Item = (&Variant, Option<&str>)> {
-        let skipped = self.skipped.iter();
-        let skipped = skipped.map(|one| (&one.variant, Some(one.reason.as_str())));
+        let skipped = self.skipped.iter().map(|one| (&one.variant, Some(one.reason.as_str())));
         self.variants.iter().map(|one| (one, None)).chain(skipped)
     }
 }

@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 
 use ggml_harness_backends::source::{PINNED, PROJECT_FILE};
 use ggml_harness_matrices::Matrix;
+use ggml_harness_reports::file::read_given;
 use ggml_harness_vocabulary::git::is_url;
-use ggml_harness_vocabulary::{Failure, Result, ensure, yaml};
+use ggml_harness_vocabulary::yaml::Document;
+use ggml_harness_vocabulary::{Result, ensure};
 use serde::Deserialize;
 
 const FORMAT: u32 = 1;
@@ -24,13 +26,7 @@ pub struct ProjectFile {
 }
 
 #[derive(Deserialize)]
-#[serde(expecting = "the settings of a project, which start with `format: 1`")]
-struct Versioned {
-    format: Option<u32>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "the settings of a project, which start with `format: 1`")]
 struct File {
     #[serde(rename = "format")]
     _format: u32,
@@ -71,26 +67,16 @@ impl ProjectFile {
 
     fn read(folder: &Path, file: PathBuf) -> Result<Self> {
         let origin = file.display().to_string();
-        let unreadable = |cause| Failure::Usage(format!("cannot read {origin}: {cause}"));
-        let text = fs::read_to_string(&file).map_err(unreadable)?;
-        let refuse = |at: &[&str], message: &str| yaml::error_at(&origin, &text, at, message);
-        // A newer file has keys that are unknown here, and its version is the real cause.
-        let Versioned { format } = yaml::parse(&origin, &text)?;
-        if let Some(format) = format.filter(|&format| format != FORMAT) {
-            return Err(refuse(
-                &["format"],
-                &format!("this ggml-harness reads format {FORMAT}, not {format}"),
-            ));
-        }
-        let File { matrix, source, baseline, expectations, .. } = yaml::parse(&origin, &text)?;
+        let document = Document { origin: &origin, text: &read_given(&file)? };
+        let File { matrix, source, baseline, expectations, .. } = document.parse("format", FORMAT)?;
 
         let path = |key: &str, value: &str| match value.trim() {
-            "" => Err(refuse(&[key], &format!("`{key}` is empty"))),
+            "" => Err(document.error(&[key], format!("`{key}` is empty"))),
             value => Ok(folder.join(value.replace('\\', "/")).components().collect::<PathBuf>()),
         };
         let existing = |key: &str, value: String| match path(key, &value)? {
             path if path.is_file() => Ok(path),
-            path => Err(refuse(&[key, &value], &format!("{} is not a file", path.display()))),
+            path => Err(document.error(&[key, &value], format!("{} is not a file", path.display()))),
         };
         let as_source = |value: String| -> Result<PathBuf> {
             match path("source", &value)? {
@@ -104,14 +90,12 @@ impl ProjectFile {
             Some(Paths::Many(paths)) => paths,
             None => Vec::new(),
         };
+        let expectations = expectations.into_iter().map(|path| existing("expectations", path));
         Ok(Self {
             matrix: matrix.map(|value| existing("matrix", value)).transpose()?,
             source: source.map(as_source).transpose()?,
             baseline: baseline.map(|value| path("baseline", &value)).transpose()?,
-            expectations: expectations
-                .into_iter()
-                .map(|it| existing("expectations", it))
-                .collect::<Result<_>>()?,
+            expectations: expectations.collect::<Result<_>>()?,
             file: Some(file),
         })
     }

@@ -7,16 +7,17 @@ use ggml_harness_backends::context::Context;
 use ggml_harness_backends::devices::Gpu;
 use ggml_harness_backends::source::Source;
 use ggml_harness_backends::subject::{BuildFacts, CpuKernels, Subject, steady_description};
-use ggml_harness_backends::worker::{self, Launch};
-use ggml_harness_backends::{backend, platform};
+use ggml_harness_backends::{backend, platform, worker};
 use ggml_harness_conformance::known::Survey;
 use ggml_harness_conformance::recording::{Recording, RecordingWriter};
 use ggml_harness_conformance::runner::{Runner, Suite};
 use ggml_harness_conformance::{Access, Loaded};
 use ggml_harness_matrices::Variant;
 use ggml_harness_reports::run::{self, Header, RecordBuilder, State};
-use ggml_harness_vocabulary::{Event, Failure, Finding, Result, Topic, Verdict};
+use ggml_harness_vocabulary::{Event, Failure, Finding, Result, Topic, Verdict, bail};
+use itertools::Itertools;
 
+use crate::plan::without_device;
 use crate::terms::{definition, terms};
 use crate::{Input, Plan};
 
@@ -59,9 +60,8 @@ impl Session {
         context.observer.report(&session.record.so_far().header.source.description);
         session.subjects = recording.load(&context.cancel)?;
         session.subjects.retain(|loaded| plan.variants.iter().any(|it| it.name == loaded.subject.variant));
-        for Subject { variant, precision, compiler, device, .. } in
-            session.subjects.iter().map(|it| &it.subject)
-        {
+        for loaded in &session.subjects {
+            let Subject { variant, precision, compiler, device, .. } = &loaded.subject;
             let driver = device.driver.as_ref().map_or(String::new(), |driver| format!(", driver {driver}"));
             let row = session.record.variant_mut(variant);
             (row.precision, row.compiler) = (precision.clone(), Some(compiler.clone()));
@@ -90,27 +90,23 @@ impl Session {
     pub(crate) fn whole(self, context: &Context) -> Result<Self> {
         context.stop_if_cancelled()?;
         for row in &self.record.so_far().variants {
-            if !self.subjects.iter().any(|loaded| loaded.subject.variant == row.name) {
-                return Err(self.lack_of(&row.name));
-            }
+            self.subject(&row.name)?;
         }
         Ok(self)
     }
 
+    /// The failure says why the variant has no subject.
     pub(crate) fn subject(&self, variant: &str) -> Result<&Loaded> {
-        let found = self.subjects.iter().find(|loaded| loaded.subject.variant == variant);
-        found.ok_or_else(|| self.lack_of(variant))
-    }
-
-    /// Why a variant has no subject.
-    fn lack_of(&self, variant: &str) -> Failure {
+        if let Some(found) = self.subjects.iter().find(|loaded| loaded.subject.variant == variant) {
+            return Ok(found);
+        }
         let record = self.record.so_far();
-        let row = record.variant(variant).or_else(|| record.variant(variant.split('@').next()?));
-        let said = |what: &str| format!("{variant} of {}: {what}", record.header.source.description);
+        let row = record.variant(variant).or_else(|| record.variant(without_device(variant)));
+        let whose = format!("{variant} of {}", record.header.source.description);
         match row.map(|row| &row.state) {
-            Some(state @ State::BuildFailed { .. }) => Failure::Toolchain(said(state.label())),
-            Some(state) => Failure::NothingRan(said(&state.to_string())),
-            None => Failure::NothingRan(said("it is not there")),
+            Some(state @ State::BuildFailed { .. }) => bail!(Toolchain, "{whose}: {}", state.label()),
+            Some(state) => bail!(NothingRan, "{whose}: {state}"),
+            None => bail!(NothingRan, "{whose}: it is not there"),
         }
     }
 
@@ -132,7 +128,7 @@ impl Session {
         })
     }
 
-    /// Adds a subject for each of the variant's devices.
+    /// Builds the variant, or takes it from the bundle, and adds a subject for each of its devices.
     fn load(
         &mut self,
         context: &Context,
@@ -140,21 +136,27 @@ impl Session {
         variant: &Variant,
         wanted: Option<&str>,
     ) -> Result<()> {
-        let Some((launch, compiler)) = self.launch(context, source, variant)? else { return Ok(()) };
+        let (launch, compiler) = if let Some(bundle) = &source.bundle {
+            let (build, launch) = bundle.launch(context, variant)?;
+            let row = self.record.variant_mut(&variant.name);
+            (row.compiler, row.state) = (Some(build.compiler.clone()), State::Built);
+            (launch, build.compiler.clone())
+        } else {
+            let (build, worker) = build_variant(context, source, variant, WorkerStep::Compile)?;
+            self.note_build(&variant.name, &build);
+            let Some(worker) = worker else { return Ok(()) };
+            (worker.launch, build.compiler)
+        };
         let (name, hello) = (&variant.name, worker::hello(&launch, &context.cancel)?);
         let mut devices: Vec<_> = hello.devices_of(variant.backend).collect();
         let gpus: Vec<Gpu> = backend::gpus(variant).into_iter().flatten().flatten().collect();
 
-        let whole_backend = [variant.backend.name(), backend::registry(variant.backend)];
         let wanted = name.split_once('@').map(|(_, device)| device).or(wanted);
-        let missing = match wanted.filter(|it| whole_backend.iter().all(|all| !all.eq_ignore_ascii_case(it)))
-        {
+        let missing = match wanted.filter(|it| !backend::is_called(variant.backend, it)) {
             Some(wanted) => {
-                let names: Vec<_> = devices.iter().map(|device| device.name.clone()).collect();
+                let names = devices.iter().map(|device| &device.name).join(", ");
                 devices.retain(|device| device.name.eq_ignore_ascii_case(wanted));
-                devices
-                    .is_empty()
-                    .then(|| format!("ggml finds no device {wanted}, only [{}]", names.join(", ")))
+                devices.is_empty().then(|| format!("ggml finds no device {wanted}, only [{names}]"))
             }
             None => overlooked(variant, &gpus, devices.len()),
         };
@@ -181,25 +183,6 @@ impl Session {
             self.subjects.push(Loaded::new(subject, Access::Worker(launch.clone())));
         }
         Ok(())
-    }
-
-    /// Builds the variant, or takes it from the bundle, and gives its compiler too. Nothing if there
-    /// is no worker to start.
-    fn launch(
-        &mut self,
-        context: &Context,
-        source: &Source,
-        variant: &Variant,
-    ) -> Result<Option<(Launch, String)>> {
-        if let Some(bundle) = &source.bundle {
-            let (build, launch) = bundle.launch(context, variant)?;
-            let row = self.record.variant_mut(&variant.name);
-            (row.compiler, row.state) = (Some(build.compiler.clone()), State::Built);
-            return Ok(Some((launch, build.compiler.clone())));
-        }
-        let (build, worker) = build_variant(context, source, variant, WorkerStep::default())?;
-        self.note_build(&variant.name, &build);
-        Ok(worker.map(|worker| (worker.launch, build.compiler)))
     }
 
     pub(crate) fn note_build(&mut self, name: &str, build: &Build) {
@@ -265,10 +248,10 @@ fn overlooked(variant: &Variant, gpus: &[Gpu], found: usize) -> Option<String> {
     let chooses =
         |name: &String| name.starts_with("GGML_") && (name.contains("DEVICE") || name.contains("PLATFORM"));
     let expected = if variant.env.keys().any(chooses) { 1 } else { gpus.len().max(1) };
-    let names: Vec<_> = gpus.iter().map(|gpu| gpu.name.as_str()).collect();
+    let names = gpus.iter().map(|gpu| &gpu.name).join(" and ");
     (found < expected).then(|| match gpus {
         [] => format!("ggml finds no {} device", variant.backend.name()),
-        _ => format!("the driver sees {}, but ggml finds {found} of them", names.join(" and ")),
+        _ => format!("the driver sees {names}, but ggml finds {found} of them"),
     })
 }
 
@@ -279,9 +262,7 @@ fn notes(variant: &Variant, source: Option<&Source>) -> Vec<String> {
     let software = backend::software_device(variant).map(|name| format!("runs on {name}, not on a GPU"));
     let settings = source.and_then(|source| source.host_settings(variant).summary());
     let settings = settings.map(|settings| format!("built with the project's own {settings}"));
-    let mut notes: Vec<_> = settings.into_iter().chain(edits).chain(emulator).chain(software).collect();
-    notes.dedup();
-    notes
+    settings.into_iter().chain(edits).chain(emulator).chain(software).dedup().collect()
 }
 
 #[cfg(test)]

@@ -10,8 +10,10 @@ use ggml_harness_matrices::Variant;
 use ggml_harness_reports::bench::{BenchRecord, Compared};
 use ggml_harness_reports::run::Header;
 use ggml_harness_vocabulary::{Failure, Result, ensure};
+use itertools::Itertools;
 use regex::Regex;
 
+use crate::plan::without_device;
 use crate::{Plan, Session};
 
 /// What is timed, and how it is built.
@@ -53,7 +55,7 @@ pub fn measure(context: &Context, runner: &Runner, plans: &[Plan; 2], setup: &Se
         let missing = || Failure::Internal(format!("{name} is not in the plan"));
         let built = candidate.record.so_far().variant(name).ok_or_else(missing)?;
         // A variant with several devices has a subject `name@device` for each.
-        let is_its_own = |it: &&Variant| it.name == *name || name.split('@').next() == Some(&it.name);
+        let is_its_own = |it: &&Variant| it.name == *name || it.name == without_device(name);
         let variant = plans[1].variants.iter().find(is_its_own).ok_or_else(missing)?;
         let benchmarks = setup.benchmarks(variant)?;
         let sides = [base.subject(name)?, loaded];
@@ -61,7 +63,7 @@ pub fn measure(context: &Context, runner: &Runner, plans: &[Plan; 2], setup: &Se
             name: name.clone(),
             device: built.device.clone().unwrap_or_default(),
             isa: loaded.subject.kernels.isa.name().to_owned(),
-            compiler: built.compiler.iter().chain(&variant.flags).cloned().collect::<Vec<_>>().join(" "),
+            compiler: built.compiler.iter().chain(&variant.flags).join(" "),
             comparison: bench::compare(sides, &benchmarks, runner, context, &statistics::needs_more)?,
         });
     }

@@ -1,14 +1,14 @@
 //! The arguments that decide which cases are run, and how they are judged.
 
-use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use ggml_harness_backends::cpu;
 use ggml_harness_conformance::runner::{CaseFilter, Excuses, Rules, Runner, Shard};
 use ggml_harness_reports::file::read_given;
-use ggml_harness_session::{Plan, ProjectFile, Purpose, Session};
+use ggml_harness_session::{Choice, Plan, ProjectFile, Purpose, Session};
 use ggml_harness_vocabulary::{Failure, Result};
+use itertools::Itertools;
 use regex::Regex;
 
 use super::selection::{Selection, describe};
@@ -74,16 +74,11 @@ pub fn duration(text: &str) -> Result<Duration, String> {
 
 impl JudgingArgs {
     /// Reads the files, so that a bad one is reported before any download.
-    pub fn rules(&self) -> Result<Rules> {
-        self.rules_over(&ProjectFile::find()?)
-    }
-
-    pub fn rules_over(&self, project: &ProjectFile) -> Result<Rules> {
+    pub fn rules(&self, project: &ProjectFile) -> Result<Rules> {
         let mut rules = Rules::built_in(self.timeout);
         // A script may still name a file that the project now lists.
-        let mut seen = HashSet::new();
         let files = project.expectations.iter().chain(&self.expectations);
-        for path in files.filter(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.into()))) {
+        for path in files.unique_by(|path| path.canonicalize().unwrap_or_else(|_| path.into())) {
             rules.expectations.add(&path.display().to_string(), &read_given(path)?)?;
         }
         rules.baseline_folder = self.baseline.clone().or(project.baseline.clone());
@@ -109,26 +104,21 @@ pub struct SessionArgs {
 }
 
 impl SessionArgs {
-    pub fn plan(&self, purpose: Purpose) -> Result<Plan> {
-        self.selection.choice(self.judging.backend.as_deref())?.plan(purpose)
-    }
-
-    /// The plans of `--base` and of `--source`.
-    pub fn plans(&self, base: &Path, purpose: Purpose) -> Result<[Plan; 2]> {
-        self.selection.choice(self.judging.backend.as_deref())?.plans(base, purpose)
+    pub fn choice(&self) -> Result<Choice> {
+        self.selection.choice(self.judging.backend.as_deref())
     }
 
     /// The plans of `--source`, and of `--base` if it is given.
     pub fn plan_against(&self, base: &Base, purpose: Purpose) -> Result<(Plan, Option<Plan>)> {
         match &base.base {
-            Some(base) => self.plans(base, purpose).map(|[base, plan]| (plan, Some(base))),
-            None => Ok((self.plan(purpose)?, None)),
+            Some(base) => self.choice()?.plans(base, purpose).map(|[base, plan]| (plan, Some(base))),
+            None => Ok((self.choice()?.plan(purpose)?, None)),
         }
     }
 
     /// Under `--dry-run` it prints the plan and gives nothing.
     pub fn open(&self, app: &App, plan: &Plan, base: Option<&Plan>) -> Result<Option<(Session, Runner)>> {
-        let rules = self.judging.rules()?;
+        let rules = self.judging.rules(&plan.choice.project)?;
         if self.selection.dry_run {
             base.iter().try_for_each(|base| app.print(format_args!("base: {}", base.input)))?;
             return app.print(describe(plan)).map(|()| None);

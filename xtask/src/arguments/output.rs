@@ -3,13 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use ggml_harness_reports::folder::{self, ReportFile};
-use ggml_harness_reports::run::{RunRecord, terminal_summary, write_reports};
-use ggml_harness_vocabulary::{Failure, Result};
+use ggml_harness_reports::run::{RunRecord, terminal_summary};
+use ggml_harness_vocabulary::{During, Failure, Result};
 
 use crate::app::App;
 use crate::exit::Exit;
 
 const DEFAULT_FOLDER: &str = "target/report";
+
+type Writer = fn(&RunRecord, &Path) -> Result<()>;
 
 #[derive(Debug, clap::Args)]
 pub struct Output {
@@ -42,23 +44,12 @@ impl Output {
             // The current folder may be the user's checkout, whose git status must stay as it was.
             None => std::fs::write(folder.join(".gitignore"), "*\n"),
         });
-        made.map_err(|error| {
-            Failure::Usage(format!("cannot write reports to {}: {error}", folder.display()))
-        })?;
+        made.map_err(Failure::usage).during(|| format!("cannot write reports to {}", folder.display()))?;
         Ok(folder)
     }
 
     /// Shows the summary even if the files cannot be written.
-    pub fn publish(&self, app: &App, record: &RunRecord) -> Result<Exit> {
-        self.publish_with(app, record, write_reports)
-    }
-
-    pub fn publish_with(
-        &self,
-        app: &App,
-        record: &RunRecord,
-        write: fn(&RunRecord, &Path) -> Result<()>,
-    ) -> Result<Exit> {
+    pub fn publish(&self, app: &App, record: &RunRecord, write: Writer) -> Result<Exit> {
         app.print(format_args!("\n{}", terminal_summary(record).trim_end()))?;
         let folder = self.folder()?;
         write(record, folder)?;

@@ -8,6 +8,7 @@ use ggml_harness_matrices::{DEFAULT_PROFILE, Profile};
 use ggml_harness_reports::sheet::table;
 use ggml_harness_session::{Choice, Input, Plan, ProjectFile, SourceChoice};
 use ggml_harness_vocabulary::Result;
+use itertools::Itertools;
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Selection {
@@ -71,12 +72,7 @@ pub fn describe(plan: &Plan) -> String {
         if skip.is_none() && !settings.is_empty() {
             action += &format!(": {}", settings.join(" "));
         }
-        [
-            variant.name.clone(),
-            variant.backend.name().to_owned(),
-            backend::isa(variant).name().to_owned(),
-            action,
-        ]
+        [&variant.name, variant.backend.name(), backend::isa(variant).name(), &action].map(str::to_owned)
     });
     let (project, table) = (project_line(&plan.choice.project), table(std::iter::once(heading).chain(rows)));
     let why = plan.fallback().map_or(String::new(), |why| format!(" ({why})"));
@@ -99,8 +95,8 @@ fn host_lines(plan: &Plan) -> String {
         };
         summary.into_iter().for_each(|summary| lines.entry(summary).or_default().push(&variant.name));
     }
-    let line = |(summary, names): (String, Vec<&str>)| {
-        format!("the project's own {summary}: {}\n", names.join(", "))
-    };
-    lines.into_iter().map(line).collect()
+    lines
+        .iter()
+        .map(|(summary, names)| format!("the project's own {summary}: {}\n", names.join(", ")))
+        .join("")
 }

@@ -70,29 +70,20 @@ fn outside(text: &str) -> Result<(String, Provider), String> {
     Ok((library.to_owned(), Provider::parse(who)?))
 }
 
-impl Args {
-    fn options(&self) -> AuditOptions {
-        AuditOptions {
-            execute: self.execute,
-            companions: self.companions.clone(),
-            claims: Claims {
-                floor: self.floor.iter().cloned().collect(),
-                isa: self.isa.clone(),
-                gpu_targets: self.gpu_targets.iter().flatten().cloned().collect(),
-                outside: self.outside.iter().cloned().collect(),
-                required: self.require.iter().cloned().collect(),
-                ..Claims::default()
-            },
-            previous: self.previous.clone(),
-            source: self.source.clone(),
-        }
-    }
-}
-
-pub fn run(app: &App, args: &Args) -> Result<Exit> {
+pub fn run(app: &App, args: Args) -> Result<Exit> {
     clear_if_given(args.out.as_deref(), &[AUDIT_RECORD])?;
     let matrix = ProjectFile::find()?.load_matrix(args.matrix.as_deref())?;
-    let auditor = Auditor::new(&app.context, &matrix, args.options())?;
+    let claims = Claims {
+        floor: args.floor.into_iter().collect(),
+        isa: args.isa,
+        gpu_targets: args.gpu_targets.into_iter().flatten().collect(),
+        outside: args.outside.into_iter().collect(),
+        required: args.require.into_iter().collect(),
+        ..Claims::default()
+    };
+    let Args { execute, companions, previous, source, .. } = args;
+    let options = AuditOptions { execute, companions, claims, previous, source };
+    let auditor = Auditor::new(&app.context, &matrix, options)?;
     let (mut audits, mut exits) = (Vec::new(), Vec::new());
     for path in &args.archives {
         let (name, audit) = (path.display().to_string(), auditor.audit(path)?);
@@ -101,7 +92,7 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         }
         exits.push(match audit.failures().next() {
             Some(_) => Exit::Findings,
-            None if !audit.passed() || args.execute && !audit.has_passed(Check::Cases) => Exit::NothingRan,
+            None if !audit.passed() || execute && !audit.has_passed(Check::Cases) => Exit::NothingRan,
             None => Exit::Passed,
         });
         audits.push(json!({ "archive": name, "passed": audit.passed(), "facts": audit.facts, "checks": audit.checks }));

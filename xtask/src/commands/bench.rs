@@ -13,6 +13,7 @@ use ggml_harness_reports::sheet::table;
 use ggml_harness_session::Purpose;
 use ggml_harness_session::speed::{self, Setup};
 use ggml_harness_vocabulary::Result;
+use itertools::Itertools;
 use regex::Regex;
 
 use crate::app::App;
@@ -51,20 +52,20 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     if !args.session.selection.dry_run {
         folder::clear(args.out.as_deref().unwrap_or(Path::new(DEFAULT_FOLDER)), &folder::BENCH)?;
     }
-    let mut plans = args.session.plans(&args.base, Purpose::Time)?;
+    let mut plans = args.session.choice()?.plans(&args.base, Purpose::Time)?;
     let setup = Setup { list: args.ops.clone(), pattern: args.params.clone(), ..args.timing.setup() };
     setup.align(&mut plans);
     let benchmarks = setup.benchmarks(&plans[1].variants[0])?;
-    let rules = args.session.judging.rules()?;
+    let rules = args.session.judging.rules(&plans[1].choice.project)?;
     let history = args.history.as_deref().map(Place::parse).transpose()?;
     if args.session.selection.dry_run {
         let with_flags = |it: &Variant| [std::slice::from_ref(&it.name), &it.flags].concat().join(" ");
-        let names = plans[1].variants.iter().map(with_flags).collect::<Vec<_>>().join(", ");
+        let names = plans[1].variants.iter().map(with_flags).join(", ");
         let rows = table(benchmarks.into_iter().map(|it| [it.name, it.case.to_string()]));
         let project = project_line(&plans[1].choice.project);
         let [base, source] = plans.map(|plan| plan.input);
-        app.print(format_args!("{project}base: {base}\nsource: {source}\nvariants: {names}\n\n{rows}"))?;
-        return Ok(Exit::Passed);
+        return app
+            .tell(format_args!("{project}base: {base}\nsource: {source}\nvariants: {names}\n\n{rows}"));
     }
     let output = Output { out: args.out.clone() };
     let folder = output.folder_or(DEFAULT_FOLDER)?;

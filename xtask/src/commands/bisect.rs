@@ -7,6 +7,7 @@ use ggml_harness_session::bisect::{Bisection, Target};
 use ggml_harness_session::speed::Setup;
 use ggml_harness_session::{Choice, ProjectFile, Purpose, SourceChoice};
 use ggml_harness_vocabulary::{Failure, Result, ensure};
+use itertools::Itertools;
 
 use crate::app::App;
 use crate::arguments::judging::JudgingArgs;
@@ -55,19 +56,19 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     };
     let mut plan = choice.plan(Purpose::Time)?;
     let target = match &args.slowdown {
-        None => Target::Cases(
-            args.cases.iter().map(|name| name.parse().map_err(Failure::usage)).collect::<Result<_>>()?,
-        ),
+        None => {
+            Target::Cases(args.cases.iter().map(|name| name.parse().map_err(Failure::usage)).try_collect()?)
+        }
         Some(name) => {
             let setup = Setup { list: Some(name.clone()), ..args.timing.setup() };
             setup.align(std::slice::from_mut(&mut plan));
             let mut found = setup.benchmarks(&plan.variants[0])?;
-            let names = found.iter().map(|benchmark| benchmark.name.as_str()).collect::<Vec<_>>().join(", ");
+            let names = found.iter().map(|benchmark| &benchmark.name).join(", ");
             ensure!(found.len() == 1, Usage, "--slowdown takes one benchmark, and `{name}` is {names}");
             Target::Slowdown(found.remove(0))
         }
     };
-    let rules = args.judging.rules()?;
+    let rules = args.judging.rules(&choice.project)?;
     project_line(&choice.project).lines().filter(|_| args.dry_run).try_for_each(|line| app.print(line))?;
     let bisection = Bisection::new(&app.context, &plan, args.repo.as_deref(), [&args.good, &args.bad])?;
     let is_settled = args.dry_run || bisection.search(&Runner::new(&app.context, rules)?, &target)?;

@@ -35,13 +35,12 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     clear_if_given(args.out.as_deref().filter(|_| !args.selection.dry_run), &folder::RUN)?;
     let plan = args.selection.choice(None)?.plan(Purpose::Build)?;
     if args.selection.dry_run {
-        app.print(describe(&plan))?;
-        return Ok(Exit::Passed);
+        return app.tell(describe(&plan));
     }
     let step = match (args.no_worker, args.deny_warnings) {
         (true, _) => WorkerStep::Skip,
         (false, true) => WorkerStep::DenyWarnings,
-        (false, false) => WorkerStep::default(),
+        (false, false) => WorkerStep::Compile,
     };
     let (record, outcome) = build(&app.context, &plan, step, args.bundle.as_deref())?;
     if let Some(folder) = &args.out {

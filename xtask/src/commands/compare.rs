@@ -54,7 +54,7 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     if !args.session.selection.dry_run {
         output.clear(&COMPARE)?;
     }
-    let mut plans = args.session.plans(&args.base, Purpose::Inspect)?;
+    let mut plans = args.session.choice()?.plans(&args.base, Purpose::Inspect)?;
     let [base, update] = &plans;
     base.origin().and(update.origin())?;
     let suite = Suite {
@@ -65,14 +65,14 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         filter: FilterArgs { ops: args.ops.clone(), params: None }.filter(None)?,
         jobs: args.jobs.count(),
     };
-    let rules = args.session.judging.rules()?;
+    let rules = args.session.judging.rules(&update.choice.project)?;
     if args.session.selection.dry_run {
-        app.print(format_args!("base: {}\n{}", base.input, describe(update)))?;
-        return Ok(Exit::Passed);
+        return app.tell(format_args!("base: {}\n{}", base.input, describe(update)));
     }
     let folder = output.folder()?;
 
-    let context = &app.aside().context;
+    app.progress.keep_off_stdout();
+    let context = &app.context;
     let runner = Runner::new(context, rules)?;
     let mut record = compare(context, &runner, &plans, &suite)?;
     record.ops.clone_from(&args.ops);

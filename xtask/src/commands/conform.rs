@@ -9,7 +9,7 @@ use ggml_harness_matrices::Seed;
 use ggml_harness_reports::folder;
 use ggml_harness_reports::run::{self, Filters, Finished, Header};
 use ggml_harness_session::{Plan, Purpose, Session};
-use ggml_harness_vocabulary::{During, Failure, Result};
+use ggml_harness_vocabulary::{During, Failure, Result, bail};
 use regex::Regex;
 
 use crate::app::App;
@@ -55,12 +55,10 @@ pub struct Args {
 }
 
 fn shard(text: &str) -> Result<Shard, String> {
-    let numbers = text
-        .split_once('/')
-        .and_then(|(index, count)| Some(Shard { index: index.parse().ok()?, count: count.parse().ok()? }));
-    numbers
-        .filter(|shard| (1..=shard.count).contains(&shard.index))
-        .ok_or_else(|| "write I/N, with I from 1 to N".to_owned())
+    match text.split_once('/').map(|(index, count)| (index.parse(), count.parse())) {
+        Some((Ok(index), Ok(count))) if (1..=count).contains(&index) => Ok(Shard { index, count }),
+        _ => Err("write I/N, with I from 1 to N".to_owned()),
+    }
 }
 
 pub fn run(app: &App, args: &Args, purpose: Purpose) -> Result<Exit> {
@@ -111,7 +109,7 @@ pub fn run(app: &App, args: &Args, purpose: Purpose) -> Result<Exit> {
     let has_subjects = !session.subjects.is_empty();
     let recorded = recording.filter(|_| has_subjects).map(RecordingWriter::finish);
     let Finished { record, case_list } = session.record.finish(!is_whole);
-    let exit = args.output.publish(app, &record)?;
+    let exit = args.output.publish(app, &record, run::write_reports)?;
     surveys.and(case_list)?;
     baselines?.iter().try_for_each(|path| app.print(format_args!("Baseline: {}", path.display())))?;
     if let Some((path, bytes)) = args.record.as_ref().zip(recorded.transpose()?) {
@@ -139,14 +137,10 @@ impl Args {
             ("--update-baseline", self.update_baseline),
             ("--record", self.record.is_some()),
         ];
-        match flags.into_iter().find(|(_, is_given)| *is_given) {
-            Some((flag, _)) => {
-                // A recording as the base fixes the cases, and the candidate's answers may still be kept.
-                let mut plans = base.filter(|_| flag != "--record").into_iter().chain([plan]);
-                plans.try_for_each(|plan| plan.origin().map(drop)).during(|| format!("{flag} cannot be used"))
-            }
-            None => Ok(()),
-        }
+        let Some((flag, _)) = flags.into_iter().find(|(_, is_given)| *is_given) else { return Ok(()) };
+        // A recording as the base fixes the cases, and the candidate's answers may still be kept.
+        let mut plans = base.filter(|_| flag != "--record").into_iter().chain([plan]);
+        plans.try_for_each(|plan| plan.origin().map(drop)).during(|| format!("{flag} cannot be used"))
     }
 
     fn describe_run(&self, header: &mut Header, suite: &Suite) {
@@ -162,16 +156,12 @@ impl Args {
     fn baseline_folder(&self, plan: &Plan) -> Result<Option<PathBuf>> {
         let folder = self.session.judging.baseline.as_ref().or(plan.choice.project.baseline.as_ref());
         match (folder, self.update_baseline) {
-            (Some(folder), false) if !folder.is_dir() => Err(Failure::Usage(format!(
-                "the baseline {} is not a folder; --update-baseline makes it",
-                folder.display()
-            ))),
-            (None, true) => match built_in_baselines() {
-                Some(folder) => Ok(Some(folder)),
-                None => Err(Failure::usage(
-                    "--update-baseline needs --baseline DIR, or `baseline` in ggml-harness.yaml, to write into",
-                )),
-            },
+            (Some(folder), false) if !folder.is_dir() => {
+                bail!(Usage, "the baseline {} is not a folder; --update-baseline makes it", folder.display())
+            }
+            (None, true) => built_in_baselines().map(Some).ok_or(Failure::usage(
+                "--update-baseline needs --baseline DIR, or `baseline` in ggml-harness.yaml, to write into",
+            )),
             (folder, _) => Ok(folder.cloned()),
         }
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use ggml_harness_backends::cache::Cache;
 use ggml_harness_backends::devices::{self, Api};
-use ggml_harness_backends::toolchain::{Compiler, Toolchain};
+use ggml_harness_backends::toolchain::Toolchain;
 use ggml_harness_backends::tools::{self, CMAKE, NINJA, Tool};
 use ggml_harness_backends::{backend, cpu};
 use ggml_harness_matrices::{Backend, Isa, Variant};
@@ -28,8 +28,7 @@ pub struct Args {
 
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
     if let Some(api) = Api::ALL.into_iter().find(|api| args.probe.as_deref() == Some(api.name())) {
-        app.print(devices::ask_driver(api))?;
-        return Ok(Exit::Passed);
+        return app.tell(devices::ask_driver(api));
     }
     let matrix = ProjectFile::find()?.load_matrix(args.matrix.as_deref())?;
     let cache = &app.context.cache;
@@ -39,7 +38,7 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     let mut machine = vec![("processor", format!("{arch}, level {best} {features}"))];
     let compilers = Toolchain::find(&BTreeMap::new()).map_err(|error| error.to_string());
     match &compilers {
-        Ok(found) => machine.extend([("C", describe(&found.c)), ("C++", describe(&found.cxx))]),
+        Ok(found) => machine.extend([("C", found.c.to_string()), ("C++", found.cxx.to_string())]),
         Err(error) => machine.push(("compiler", error.clone())),
     }
     let mut missing_tool = None;
@@ -84,12 +83,7 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         let lack = lack(cache, variant, compilers.as_ref().err()).or_else(|| missing_tool.clone());
         [variant.name.clone(), lack.unwrap_or_else(|| "ready".into())]
     });
-    app.print(format_args!("\n{}", table(states)))?;
-    Ok(Exit::Passed)
-}
-
-fn describe(compiler: &Compiler) -> String {
-    format!("{} at {}", compiler.identity, compiler.path.display())
+    app.tell(format_args!("\n{}", table(states)))
 }
 
 /// A variant that cannot run here can often still be built, so both are told.

@@ -7,7 +7,7 @@ use ggml_harness_conformance::runner::Runner;
 use ggml_harness_reports::sheet::table;
 use ggml_harness_session::ProjectFile;
 use ggml_harness_session::faults::{FaultyBuild, Peer};
-use ggml_harness_vocabulary::{Failure, Result, suggest};
+use ggml_harness_vocabulary::{Finding, Result, bail, suggest};
 
 use crate::app::App;
 use crate::arguments::judging::{Jobs, JudgingArgs};
@@ -40,30 +40,26 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     let faults = faults::all();
     let ids = || faults.iter().map(|fault| fault.id.as_str());
     if let Some(id) = args.ids.iter().find(|id| !ids().any(|known| known == *id)) {
-        return Err(Failure::Usage(format!("there is no fault `{id}`{}", suggest::hint(id, ids()))));
+        bail!(Usage, "there is no fault `{id}`{}", suggest::hint(id, ids()));
     }
     if let Some(path) = args.peer.as_ref().filter(|path| !path.is_file()) {
-        return Err(Failure::Usage(format!("--peer {} is not a file", path.display())));
+        bail!(Usage, "--peer {} is not a file", path.display());
     }
     // The faults are planted in the pinned ggml, which is no project's.
-    let (context, rules) = (&app.context, args.judging.rules_over(&ProjectFile::default())?);
+    let (context, rules) = (&app.context, args.judging.rules(&ProjectFile::default())?);
     let build = FaultyBuild::new(context, &faults, args.precision.as_deref(), args.base.is_some())?;
     let runner = Runner::new(context, rules)?;
     let peer =
         args.peer.as_ref().map(|path| Peer::build(context, path, build.loaded.launch()?)).transpose()?;
     let new_findings = |ops: &[&str], switch| {
-        build.new_findings(context, &runner, &build.suite(ops, args.seed, args.jobs.count()), switch)
+        build.new_findings(&runner, &build.suite(ops, args.seed, args.jobs.count()), switch)
     };
 
-    let chosen =
-        faults.iter().zip(1..).filter(|(fault, _)| args.ids.is_empty() || args.ids.contains(&fault.id));
-    let chosen: Vec<(&Fault, usize)> = chosen.collect();
+    let mut chosen: Vec<(&Fault, usize)> = faults.iter().zip(1..).collect();
+    chosen.retain(|(fault, _)| args.ids.is_empty() || args.ids.contains(&fault.id));
     let ops: Vec<&str> = chosen.iter().map(|(fault, _)| fault.op.as_str()).collect();
-    if let Some(finding) = new_findings(&ops, 0)?.first() {
-        app.print(format_args!(
-            "With every fault off, {} fails, so a catch would prove nothing.",
-            finding.case
-        ))?;
+    if let Some(Finding { case, .. }) = new_findings(&ops, 0)?.first() {
+        app.print(format_args!("With every fault off, {case} fails, so a catch would prove nothing."))?;
         return Ok(Exit::Findings);
     }
 

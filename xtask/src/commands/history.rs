@@ -36,15 +36,11 @@ pub fn run(app: &App, command: &Command) -> Result<Exit> {
             let place = Place::parse(place)?;
             let records = records.iter().map(|path| BenchRecord::load(path)).collect::<Result<Vec<_>>>();
             let all = place.append(&records?)?;
-            app.print(format_args!("the history has {}", counted(all.len(), "record")))?;
+            app.tell(format_args!("the history has {}", counted(all.len(), "record")))
         }
         Command::Last { place } => {
-            if let Some(source) =
-                Place::parse(place)?.read()?.pop().and_then(|record| record.candidate.argument)
-            {
-                app.print(line(&source))?;
-            }
+            let source = Place::parse(place)?.read()?.pop().and_then(|record| record.candidate.argument);
+            source.map_or(Ok(Exit::Passed), |source| app.tell(line(&source)))
         }
     }
-    Ok(Exit::Passed)
 }

@@ -65,8 +65,7 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     let packager = Packager::plan(&app.context, &matrix, &options)?;
     app.print(project_line(&project) + &packager.heading())?;
     if args.dry_run {
-        app.print(table(packager.archives()))?;
-        return Ok(Exit::Passed);
+        return app.tell(table(packager.archives()));
     }
     if args.out.is_none() {
         write_atomically(&options.out.join(".gitignore"), "*\n").map_err(Failure::into_usage)?;

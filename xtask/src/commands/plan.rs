@@ -35,23 +35,17 @@ pub struct Args {
 
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
     if args.schema {
-        app.print(ggml_harness_matrices::schema().trim_end())?;
-        return Ok(Exit::Passed);
+        return app.tell(ggml_harness_matrices::schema().trim_end());
     }
+    let choice = args.selection.choice(None)?;
     if args.github {
-        let plan = args.selection.choice(None)?.plan(Purpose::Distribute)?;
         let runners = args.gpu_runners.clone().unwrap_or_default();
-        let Legs { hosted, gpu } = legs(&plan.variants, &plan.profile, args.shards.unwrap_or(1), &runners)?;
-        app.print(format_args!("hosted={}\ngpu={}", json!(hosted), json!(gpu)))?;
-        return Ok(Exit::Passed);
+        let Legs { hosted, gpu } =
+            legs(&choice.plan(Purpose::Distribute)?, args.shards.unwrap_or(1), &runners)?;
+        return app.tell(format_args!("hosted={}\ngpu={}", json!(hosted), json!(gpu)));
     }
-    let plan = args.selection.choice(None)?.plan(Purpose::Describe)?;
-    if args.json {
-        app.print(format_args!("{:#}", to_json(&plan)))?;
-    } else {
-        app.print(describe(&plan))?;
-    }
-    Ok(Exit::Passed)
+    let plan = choice.plan(Purpose::Describe)?;
+    app.tell(if args.json { format!("{:#}", to_json(&plan)) } else { describe(&plan) })
 }
 
 fn to_json(plan: &Plan) -> Value {

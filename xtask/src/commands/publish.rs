@@ -76,13 +76,11 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
             shipment.assets().map(|asset| [asset.name.clone(), asset.size.to_string(), asset.sha256.clone()]);
         let place =
             args.remote.remote().repository().map_or(String::new(), |repository| format!(" in {repository}"));
-        let (files, notes) = (table(rows), notes.markdown(manifest, None));
-        app.print(format_args!("would publish {}{place}:\n{files}\n\n{}", manifest.tag, notes.trim_end()))?;
-        return Ok(Exit::Passed);
+        let (tag, files, notes) = (&manifest.tag, table(rows), notes.markdown(manifest, None));
+        return app.tell(format_args!("would publish {tag}{place}:\n{files}\n\n{}", notes.trim_end()));
     };
     let (context, prerelease, stay_draft) = (&app.context, args.prerelease, args.draft);
     let publisher =
         Publisher { context, github, shipment: &shipment, notes: &notes, commit, prerelease, stay_draft };
-    app.print(publisher.run()?)?;
-    Ok(Exit::Passed)
+    app.tell(publisher.run()?)
 }

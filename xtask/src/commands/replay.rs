@@ -10,7 +10,8 @@ use ggml_harness_reports::file::write_atomically;
 use ggml_harness_reports::folder;
 use ggml_harness_reports::run::{Conclusion, finding_text, write_reports};
 use ggml_harness_session::Purpose;
-use ggml_harness_vocabulary::{CaseVerdict, During, Event, Failure, Result, Verdict, bail};
+use ggml_harness_vocabulary::{CaseVerdict, During, Event, Failure, Result, Verdict, ensure};
+use itertools::Itertools;
 
 use crate::app::App;
 use crate::arguments::judging::{Base, SessionArgs};
@@ -39,7 +40,7 @@ fn read_case(app: &App, text: &str) -> Result<Case, Failure> {
     let Some(line) = pasted::read(text) else {
         return text.parse().map_err(|error| {
             let is_a_result = [": OK", "FAIL", "\u{1b}["].iter().any(|mark| text.contains(mark));
-            let ops = pasted::op_names().collect::<Vec<_>>().join(", ");
+            let ops = pasted::op_names().join(", ");
             let hint = format!("\nLines of test-backend-ops can be read for {ops}.");
             Failure::Usage(format!("{error}{}", if is_a_result { &hint } else { "" }))
         });
@@ -55,9 +56,7 @@ fn read_case(app: &App, text: &str) -> Result<Case, Failure> {
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
     clear_if_given(args.out.as_deref().filter(|_| !args.session.selection.dry_run), &folder::RUN)?;
     let cases: Vec<Case> = args.cases.iter().map(|text| read_case(app, text)).collect::<Result<_, _>>()?;
-    if args.emit_c.is_some() && cases.len() > 1 {
-        bail!(Usage, "--emit-c takes one case");
-    }
+    ensure!(args.emit_c.is_none() || cases.len() == 1, Usage, "--emit-c takes one case");
     let (plan, base) = args.session.plan_against(&args.base, Purpose::Inspect)?;
     if args.emit_c.is_some() {
         plan.origin().during(|| "--emit-c needs the source's ggml.h")?;
@@ -98,8 +97,7 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
             Event::Finding(finding) => Some(&**finding),
             _ => None,
         });
-        let program = session.standalone_program(&runner, &cases[0], finding)?;
-        write_atomically(path, program)?;
+        write_atomically(path, session.standalone_program(&runner, &cases[0], finding)?)?;
         app.print(format_args!("Wrote {}", path.display()))?;
     }
     let record = session.record.finish(app.context.cancel.is_requested()).record;

@@ -40,7 +40,7 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
             annotations(merged).iter().try_for_each(|line| app.print(line))?;
         }
         let write = if is_in_place { render_reports } else { write_reports };
-        exits.push(args.output.publish_with(app, merged, write)?);
+        exits.push(args.output.publish(app, merged, write)?);
     }
     if !comparisons.is_empty() || trends.is_some() {
         let folder = args.output.folder()?;

@@ -33,8 +33,9 @@ enum Form {
 }
 
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
-    let (plan, filter) = (args.session.plan(Purpose::Inspect)?, args.filter.filter(None)?);
-    let Some((session, runner)) = args.session.open(&app.aside(), &plan, None)? else {
+    let (plan, filter) = (args.session.choice()?.plan(Purpose::Inspect)?, args.filter.filter(None)?);
+    app.progress.keep_off_stdout();
+    let Some((session, runner)) = args.session.open(app, &plan, None)? else {
         return Ok(Exit::Passed);
     };
     if session.record.so_far().outcome() == Conclusion::BuildFailed {
@@ -56,11 +57,10 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     ensure!(!rows.is_empty(), NothingRan, "no case was selected, or no device was found");
     rows.sort();
     rows.dedup();
-    app.print(match args.output {
+    app.tell(match args.output {
         Form::Console => counts(&rows),
         Form::Csv => support::csv(&rows)?.trim_end().to_owned(),
-    })?;
-    Ok(Exit::Passed)
+    })
 }
 
 fn counts(rows: &[Row]) -> String {

@@ -124,12 +124,7 @@ fn check(app: &App, args: &CheckArgs) -> Result<bool> {
     clear_if_given(args.out.as_deref(), &SYNC)?;
     let mut record = ggml_harness_sync::check(&app.context, &args.pair.repositories(), &args.rev)?;
     record.max_pending = args.max_pending;
-    args.form.show(
-        app,
-        &record.sheet(),
-        &record.to_json(),
-        args.out.as_deref().map(|folder| (folder, &SYNC)),
-    )?;
+    args.form.show(app, &record.sheet(), &record.to_json(), args.out.as_deref().map(|out| (out, &SYNC)))?;
     if args.form.json {
         record.problems.iter().for_each(|problem| eprintln!("error: {problem}"));
     }
@@ -155,12 +150,8 @@ fn apply(app: &App, args: &ApplyArgs) -> Result<bool> {
         (_, true) => Action::Abort,
         _ => Action::Begin,
     };
-    let options = ApplyOptions {
-        action,
-        skip: args.skip.clone(),
-        take_upstream: args.take_upstream,
-        dry_run: args.dry_run,
-    };
+    let ApplyArgs { take_upstream, dry_run, .. } = *args;
+    let options = ApplyOptions { action, skip: args.skip.clone(), take_upstream, dry_run };
     let applied = ggml_harness_sync::apply(&app.context, &args.pair.repositories(), &options)?;
     app.print(applied.description)?;
     Ok(applied.is_complete)

@@ -31,12 +31,10 @@ pub struct Args {
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
     let body = args.body.as_deref().map(read_given).transpose()?.unwrap_or_default();
     let wanted = Tracking::new(&args.title, &body, !args.close)?;
+    let (remote, verb) = (args.remote.remote(), if args.close { "close" } else { "track" });
     if args.dry_run {
-        let (verb, repository) =
-            (if args.close { "close" } else { "track" }, args.remote.remote().repository()?);
-        app.print(format_args!("would {verb} `{}` in {repository}\n\n{}", args.title, wanted.body()))?;
-    } else {
-        app.print(args.remote.remote().connect(&app.context)?.track_issue(&wanted)?)?;
+        let repository = remote.repository()?;
+        return app.tell(format_args!("would {verb} `{}` in {repository}\n\n{}", args.title, wanted.body()));
     }
-    Ok(Exit::Passed)
+    app.tell(remote.connect(&app.context)?.track_issue(&wanted)?)
 }

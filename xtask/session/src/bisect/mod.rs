@@ -39,16 +39,11 @@ impl<'a> Bisection<'a> {
             Some(url) if is_url(Path::new(url)) => Repository::at(&source::history(context, url)?, "--repo")?,
             path => Repository::given_or_current(path.map(Path::new))?,
         };
-        let (good, bad) = (repository.commit(ends[0])?, repository.commit(ends[1])?);
+        let [first, last] = ends;
+        let (good, bad) = (repository.commit(first)?, repository.commit(last)?);
         let is_ancestor =
             repository.git(["merge-base", "--is-ancestor", &good, &bad]).text_if_yes()?.is_some();
-        ensure!(
-            good != bad && is_ancestor,
-            Usage,
-            "--good {} must be an ancestor of --bad {}",
-            ends[0],
-            ends[1]
-        );
+        ensure!(good != bad && is_ancestor, Usage, "--good {first} must be an ancestor of --bad {last}");
         let count = repository.git(["rev-list", "--count", &format!("{good}..{bad}"), "--"]).text()?;
         let commits = counted(count.parse::<usize>().map_err(Failure::machine)?, "commit");
         let range = Self { context, plan, repository, good, bad };
@@ -98,9 +93,8 @@ impl<'a> Bisection<'a> {
                 }
                 let subject =
                     self.subject(&source).inspect_err(|_| _ = marks.insert(build(&source), Mark::Skip))?;
-                tester
-                    .test(&regression, &subject)
-                    .inspect(|(mark, _)| _ = marks.insert(build(&source), *mark))
+                let tested = tester.test(&regression, &subject);
+                tested.inspect(|(mark, _)| _ = marks.insert(build(&source), *mark))
             });
             context.stop_if_cancelled()?;
             let (mark, why) = tested.unwrap_or_else(|error| (Mark::Skip, format!("{error}")));

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use ggml_harness_reports::compare::{ApiChange, ApiKind, Change};
+use ggml_harness_reports::compare::{ApiChange, ApiKind, Change, Difference};
 use ggml_harness_vocabulary::{During, Failure, Result};
 use regex::regex;
 
@@ -172,10 +172,8 @@ impl Api {
 }
 
 fn describe(old: &[String], new: &[String]) -> String {
-    let only_in = |ours: &[String], theirs: &[String]| -> String {
-        ours.iter().filter(|part| !theirs.contains(part)).cloned().collect::<Vec<_>>().join("; ")
-    };
-    match (only_in(old, new), only_in(new, old)) {
+    let Difference { gained, lost } = super::support::names(old, new);
+    match (lost.join("; "), gained.join("; ")) {
         (gone, come) if gone == come => "its fields are in another order".to_owned(),
         (gone, come) if gone.is_empty() => format!("gains {come}"),
         (gone, come) if come.is_empty() => format!("loses {gone}"),

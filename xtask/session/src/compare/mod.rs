@@ -11,7 +11,7 @@ use ggml_harness_conformance::Loaded;
 use ggml_harness_conformance::runner::{Runner, Suite, uncovered_ops, uncovered_types};
 use ggml_harness_oracle::generate::Support;
 use ggml_harness_reports::compare::{CompareRecord, FORMAT, Memory, VariantChanges};
-use ggml_harness_vocabulary::{Event, Failure, Finding, Result};
+use ggml_harness_vocabulary::{Event, Failure, Finding, Result, ensure};
 
 use self::api::Api;
 use crate::{Plan, Session};
@@ -78,9 +78,7 @@ fn compare_variant(
     let [base, update] = sides.map(|loaded| &loaded.subject);
     let paired = Loaded { base: Some(Box::new(sides[0].clone())), ..sides[1].clone() };
     let now = run(context, runner, paired, suite)?;
-    if now.executed == [0, 0] {
-        return Err(Failure::NothingRan(format!("neither source computed a case on {}", update.variant)));
-    }
+    ensure!(now.executed != [0, 0], NothingRan, "neither source computed a case on {}", update.variant);
     // The base alone runs only what gives its cells and its buffers.
     let graphs = now.compute_bytes.keys().map(|name| name.parse().map_err(Failure::internal));
     let filter = suite.filter.with_cases(graphs.collect::<Result<_>>()?);

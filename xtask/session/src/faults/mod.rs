@@ -15,6 +15,7 @@ pub use self::peer::Peer;
 use crate::{Choice, Purpose, Session, SourceChoice};
 
 pub struct FaultyBuild {
+    context: Context,
     pub loaded: Loaded,
     profile: Profile,
 }
@@ -38,7 +39,7 @@ impl FaultyBuild {
         plan.variants[0].edits = faults::plant(faults, &source.root)?.into_iter().map(as_edit).collect();
         let mut session = Session::of_source(context, &plan, &source)?.whole(context)?;
         base.iter().try_for_each(|base| session.set_base(context, base))?;
-        Ok(Self { loaded: session.subjects.remove(0), profile: plan.profile })
+        Ok(Self { context: context.clone(), loaded: session.subjects.remove(0), profile: plan.profile })
     }
 
     /// The default run, of only these ops. A filter never changes a case.
@@ -48,13 +49,7 @@ impl FaultyBuild {
     }
 
     /// `switch` is a fault's number, from 1, or 0 for none.
-    pub fn new_findings(
-        &self,
-        context: &Context,
-        runner: &Runner,
-        suite: &Suite,
-        switch: usize,
-    ) -> Result<Vec<Finding>> {
+    pub fn new_findings(&self, runner: &Runner, suite: &Suite, switch: usize) -> Result<Vec<Finding>> {
         let mut launch = self.loaded.launch()?.clone();
         launch.env.push((SWITCH.to_owned(), switch.to_string().into()));
         let faulty = Loaded { access: Access::Worker(launch), ..self.loaded.clone() };
@@ -63,7 +58,7 @@ impl FaultyBuild {
             Event::Finding(finding) if !finding.known => findings.push(*finding),
             _ => {}
         })?;
-        context.stop_if_cancelled()?;
+        self.context.stop_if_cancelled()?;
         Ok(findings)
     }
 }

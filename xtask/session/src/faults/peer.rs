@@ -6,24 +6,21 @@ use std::process::Command;
 use ggml_harness_backends::context::Context;
 use ggml_harness_backends::worker::Launch;
 use ggml_harness_conformance::faults::{Fault, SWITCH};
-use ggml_harness_vocabulary::{During, Failure, Result, ensure};
+use ggml_harness_vocabulary::{During, Result, bail, ensure};
 use tempfile::TempDir;
 
 pub struct Peer {
     folder: TempDir,
-    plugin: PathBuf,
     launch: Launch,
 }
 
 impl Peer {
     pub fn build(context: &Context, source: &Path, launch: &Launch) -> Result<Self> {
-        let plugin = launch
-            .plugins
-            .first()
-            .ok_or_else(|| Failure::toolchain("the CPU backend is not a plug-in"))?
-            .clone();
+        let Some(plugin) = launch.plugins.first() else {
+            bail!(Toolchain, "the CPU backend is not a plug-in")
+        };
         let lib = plugin.parent().unwrap_or(Path::new("."));
-        let peer = Self { folder: tempfile::tempdir()?, plugin: plugin.clone(), launch: launch.clone() };
+        let peer = Self { folder: tempfile::tempdir()?, launch: launch.clone() };
         context.observer.note(&format!("compiling {}", source.display()));
         let mut compile = Command::new(std::env::var_os("CXX").unwrap_or("c++".into()));
         compile.args(["-std=c++17", "-O1", "-pthread"]).arg(source).arg("-o").arg(peer.program());
@@ -48,7 +45,7 @@ impl Peer {
         command.args(["-b", "CPU", "-o", fault.peer_ops.as_ref().unwrap_or(&fault.op)]);
         command.args(fault.peer.iter().flat_map(|pattern| ["-p", pattern]));
         command.envs(self.launch.env.iter().cloned()).env(SWITCH, switch.to_string());
-        command.env("GGML_BACKEND_PATH", &self.plugin).env("GGML_NO_BACKTRACE", "1");
+        command.env("GGML_BACKEND_PATH", &self.launch.plugins[0]).env("GGML_NO_BACKTRACE", "1");
         let output = command.env("OMP_WAIT_POLICY", "passive").output()?;
         // It also says OK when it has loaded no backend.
         let has_backend = String::from_utf8_lossy(&output.stdout).contains("Backend 1/1: CPU");
