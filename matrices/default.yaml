@@ -258,6 +258,12 @@ profiles:
     variants: ["*"]
     seed: 1
     cases: 100000
+  # Operands past 2 GiB and 2^31 elements.
+  large:
+    variants: [cpu, cuda, hip, sycl, vulkan, metal]
+    seed: 1
+    cases: 2000
+    large: true
   nightly:
     variants: ["*"]
     seed: fresh

@@ -152,6 +152,16 @@ impl Host {
     }
 }
 
+/// The machine's memory, or its container's share of it.
+pub fn memory_bytes() -> usize {
+    static BYTES: std::sync::LazyLock<u64> = std::sync::LazyLock::new(|| {
+        let mut system = sysinfo::System::new();
+        system.refresh_memory();
+        system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory)
+    });
+    *BYTES as usize
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -23,7 +23,7 @@ struct plan_start {
     void * scratch;
 };
 
-static struct fence tensors, scratch;
+static struct fence tensors, scratch, staging, result;
 
 static bool is_past(const struct fence * fence, uintptr_t address) {
     return fence->end && address - (uintptr_t) fence->end < FENCE_SIZE;
@@ -32,6 +32,7 @@ static bool is_past(const struct fence * fence, uintptr_t address) {
 static const char * complaint(uintptr_t address, bool is_known) {
     return is_past(&tensors, address)   ? "it went past the end of the tensors\n"
            : is_past(&scratch, address) ? "it went past the end of its scratch memory\n"
+           : is_past(&result, address)  ? "it went past the end of its result\n"
            : is_known && !address       ? "it used a null pointer\n"
                                         : "";
 }
@@ -95,6 +96,12 @@ static void explain_faults(void) {
 
 static uint8_t * reserve(size_t capacity) {
     void * start = mmap(NULL, capacity + FENCE_SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+#ifdef MADV_HUGEPAGE
+    // Small pages would cost a large case more than its computation does.
+    if (start != MAP_FAILED && capacity > 8 * MEGABYTE) {
+        madvise(start, capacity, MADV_HUGEPAGE);
+    }
+#endif
     return start != MAP_FAILED && mprotect(start, capacity, PROT_READ | PROT_WRITE) == 0 ? start : NULL;
 }
 
@@ -119,7 +126,25 @@ static void * against(struct fence * fence, size_t size) {
     return fence->end - size;
 }
 
-static bool is_cpu(const struct program * program) {
+void * staging_memory(size_t size) {
+    return against(&staging, GGML_PAD(size, 64));
+}
+
+void * result_memory(size_t size) {
+    return against(&result, size);
+}
+
+void release_large_memory(void) {
+    struct fence * const all[] = {&tensors, &scratch, &staging, &result};
+    for (size_t i = 0; i < sizeof all / sizeof *all; i++) {
+        if (all[i]->capacity > MOST_KEPT_BYTES) {
+            release(all[i]);
+            *all[i] = (struct fence) {0};
+        }
+    }
+}
+
+bool is_cpu(const struct program * program) {
     return ggml_backend_dev_type(program->device) == GGML_BACKEND_DEVICE_TYPE_CPU;
 }
 

@@ -102,7 +102,7 @@ bool step_reside(struct program * program) {
     if (ggml_backend_tensor_alloc(buffer, slot->tensor, ggml_backend_buffer_get_base(buffer)) != GGML_STATUS_SUCCESS) {
         return say(REPLY_FAILED, "the buffer cannot initialise a tensor");
     }
-    ggml_backend_tensor_set(slot->tensor, slot->data, 0, ggml_nbytes(slot->tensor));
+    upload_data(slot);
     slot->data = NULL;
     return true;
 }

@@ -2,7 +2,7 @@
 // With an empty DEVICE it only says hello.
 #define _POSIX_C_SOURCE 200809L
 
-#include "worker.h"
+#include "fence.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -36,16 +36,6 @@ static bool step_buffer(void) {
     return say(REPLY_ABSENT, "this device has no buffer type %s", name);
 }
 
-static bool step_data(void) {
-    struct slot * slot = take_slot(&program);
-    ggml_set_name(slot->tensor, take_text());
-    const size_t size = (size_t) take_i64();
-    slot->data = take_bytes(size);
-    return size == ggml_nbytes(slot->tensor) ||
-           say(REPLY_FAILED, "ggml gives `%s` %llu bytes, and its format has %llu", slot->tensor->name,
-               (unsigned long long) ggml_nbytes(slot->tensor), (unsigned long long) size);
-}
-
 static bool step_alias(void) {
     struct slot * slot = take_slot(&program);
     slot->shares_memory_with = take_slot(&program);
@@ -68,7 +58,9 @@ static bool step_output(void) {
 static bool step(void) {
     switch (take_u8()) {
         case STEP_CALL: return step_call(&program);
-        case STEP_DATA: return step_data();
+        case STEP_DATA: return step_data(&program);
+        case STEP_TILED_DATA: return step_tiled_data(&program);
+        case STEP_QUANTISE: return step_quantise(&program);
         case STEP_BUFFER: return step_buffer();
         case STEP_ALIAS: return step_alias();
         case STEP_OUTPUT: return step_output();
@@ -105,6 +97,7 @@ static void serve(void) {
         }
         close_graphs(&program);
         ggml_free(program.context);
+        release_large_memory();
         wire_flush();
     }
     // Drivers crash and hang in their destructors, and nothing is left to save.

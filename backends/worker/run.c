@@ -136,15 +136,6 @@ static size_t plan_guards(struct program * program, ggml_backend_buffer_type_t t
     return offset;
 }
 
-static void * scratch(size_t size) {
-    static void * bytes;
-    static size_t capacity;
-    if (size > capacity && !(bytes = realloc(bytes, capacity = size))) {
-        die("out of memory");
-    }
-    return bytes;
-}
-
 static bool place_tensors(struct program * program) {
     ggml_backend_buffer_type_t type = ggml_backend_get_default_buffer_type(program->backend);
     const size_t size = plan_guards(program, type);
@@ -161,7 +152,7 @@ static bool place_tensors(struct program * program) {
         ggml_backend_buffer_clear(buffer, POISON);
     } else {
         // Vulkan's clear sets only one byte in four.
-        ggml_backend_tensor_set(memory.arena, memset(scratch(size), POISON, size), 0, size);
+        ggml_backend_tensor_set(memory.arena, memset(staging_memory(size), POISON, size), 0, size);
     }
     for (int i = 0; i < memory.guard_count; i += 2) {
         const struct guard * before = &memory.guards[i];
@@ -188,14 +179,14 @@ static void upload(const struct program * program) {
     for (int i = 0; i < memory.guard_count; i++) {
         const struct guard * guard = &memory.guards[i];
         if (guard->fill != POISON) {
-            void * fill = memset(scratch(guard->size), guard->fill, guard->size);
+            void * fill = memset(staging_memory(guard->size), guard->fill, guard->size);
             ggml_backend_tensor_set(memory.arena, fill, guard->offset, guard->size);
         }
     }
     for (int i = 0; i < program->slot_count; i++) {
         const struct slot * slot = &program->slots[i];
         if (slot->data) {
-            ggml_backend_tensor_set(slot->tensor, slot->data, 0, ggml_nbytes(slot->tensor));
+            upload_data(slot);
         }
     }
 }
@@ -215,7 +206,7 @@ static const char * role(struct program * program, const struct ggml_tensor * te
 static bool rest_is_unchanged(struct program * program) {
     for (int i = 0; i < memory.guard_count; i++) {
         const struct guard * guard = &memory.guards[i];
-        uint8_t * bytes = scratch(guard->size);
+        uint8_t * bytes = staging_memory(guard->size);
         ggml_backend_tensor_get(memory.arena, bytes, guard->offset, guard->size);
         if (bytes[0] != guard->fill || memcmp(bytes, bytes + 1, guard->size - 1) != 0) {
             return say(REPLY_OVERWRITTEN, "the guard bytes %s `%s` were overwritten", guard->side,
@@ -225,13 +216,8 @@ static bool rest_is_unchanged(struct program * program) {
     for (int i = 0; i < program->slot_count; i++) {
         const struct slot * slot = &program->slots[i];
         // Repacked weights cannot be read back.
-        if (slot->data && !slot->may_change && !slot->extra_buffer_type) {
-            const size_t size = ggml_nbytes(slot->tensor);
-            void * bytes = scratch(size);
-            ggml_backend_tensor_get(slot->tensor, bytes, 0, size);
-            if (memcmp(bytes, slot->data, size) != 0) {
-                return say(REPLY_OVERWRITTEN, "the input `%s` was overwritten", slot->tensor->name);
-            }
+        if (slot->data && !slot->may_change && !slot->extra_buffer_type && !has_its_data(slot)) {
+            return say(REPLY_OVERWRITTEN, "the input `%s` was overwritten", slot->tensor->name);
         }
     }
     return true;

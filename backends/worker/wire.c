@@ -1,15 +1,15 @@
 // Length-prefixed little-endian frames on the standard streams.
-#define _POSIX_C_SOURCE 200809L
+#define _GNU_SOURCE
 
 #include "worker.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
 #ifdef _WIN32
-#include <fcntl.h>
 #include <io.h>
 #else
 #include <unistd.h>
@@ -36,7 +36,8 @@ void die(const char * why) {
 
 static void * grow(struct bytes * bytes, size_t extra) {
     if (bytes->size + extra > bytes->capacity) {
-        bytes->capacity = 2 * (bytes->size + extra);
+        const size_t needed = bytes->size + extra;
+        bytes->capacity = needed + (needed < MOST_KEPT_BYTES ? needed : MOST_KEPT_BYTES);
         bytes->data = realloc(bytes->data, bytes->capacity);
         if (!bytes->data) {
             die("out of memory");
@@ -46,12 +47,25 @@ static void * grow(struct bytes * bytes, size_t extra) {
     return bytes->data + bytes->size - extra;
 }
 
+static void empty(struct bytes * bytes) {
+    bytes->size = 0;
+    if (bytes->capacity > MOST_KEPT_BYTES) {
+        free(bytes->data);
+        *bytes = (struct bytes) {0};
+    }
+}
+
 void wire_open(void) {
     // Drivers print to descriptor 1, so replies move off it.
     reply_descriptor = dup(1);
     if (reply_descriptor < 0 || dup2(2, 1) < 0) {
         die("cannot move standard output");
     }
+#ifdef F_SETPIPE_SZ
+    // Each time a pipe fills, its two ends change places on a core. If this fails, it is only slower.
+    fcntl(0, F_SETPIPE_SZ, 1 << 18);
+    fcntl(reply_descriptor, F_SETPIPE_SZ, 1 << 18);
+#endif
 #ifdef _WIN32
     _setmode(0, _O_BINARY);
     _setmode(reply_descriptor, _O_BINARY);
@@ -76,7 +90,8 @@ static bool transfer(uint8_t * at, size_t size, bool sending) {
 
 bool wire_next_program(void) {
     uint64_t size;
-    request.size = cursor = 0;
+    empty(&request);
+    cursor = 0;
     return transfer((uint8_t *) &size, sizeof size, false) && transfer(grow(&request, size), size, false);
 }
 
@@ -141,7 +156,7 @@ void wire_flush(void) {
     if (!transfer(replies.data, replies.size, true)) {
         exit(0);
     }
-    replies.size = 0;
+    empty(&replies);
 }
 
 bool say(enum reply tag, const char * format, ...) {

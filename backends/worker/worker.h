@@ -12,7 +12,20 @@
 #define ggml_backend_view_init(...) (ggml_backend_view_init(__VA_ARGS__), GGML_STATUS_SUCCESS)
 #endif
 
-enum step { STEP_CALL = 1, STEP_DATA, STEP_BUFFER, STEP_ALIAS, STEP_OUTPUT, STEP_RUN, STEP_EXIT };
+// A buffer above this is given back after its program, since every lane of a run has a worker.
+#define MOST_KEPT_BYTES ((size_t) 96 << 20)
+
+enum step {
+    STEP_CALL = 1,
+    STEP_DATA,
+    STEP_BUFFER,
+    STEP_ALIAS,
+    STEP_OUTPUT,
+    STEP_RUN,
+    STEP_EXIT,
+    STEP_TILED_DATA,
+    STEP_QUANTISE,
+};
 
 enum graph_step { STEP_OPEN = 32, STEP_RESIDE, STEP_GRAPH, STEP_NODE, STEP_MEMORY, STEP_COMPUTE, STEP_INTERRUPT };
 
@@ -66,6 +79,10 @@ void die(const char * why);
 struct slot {
     struct ggml_tensor * tensor;
     const void * data;
+    // `data` is a tile of whole rows, which is repeated. The first extent of both is in bytes.
+    bool is_tiled;
+    size_t tile[4];
+    size_t whole[4];
     ggml_backend_buffer_type_t extra_buffer_type;
     struct slot * shares_memory_with;
     bool is_output;
@@ -90,6 +107,14 @@ struct program {
 struct slot * take_slot(struct program * program);
 bool step_call(struct program * program);
 void catch_constructor_aborts(void);
+
+// data.c
+
+bool step_data(struct program * program);
+bool step_tiled_data(struct program * program);
+bool step_quantise(struct program * program);
+void upload_data(const struct slot * slot);
+bool has_its_data(const struct slot * slot);
 
 // main.c
 

@@ -23,7 +23,9 @@ fn hash(case: &Case, codebooks: &Codebooks) -> String {
     let mut hash = Sha256::new();
     for step in program.steps() {
         match step {
-            Step::Data { bytes, .. } => hash.update(bytes),
+            Step::Data { bytes, tiling, .. } => {
+                hash.update(tiling.map_or_else(|| bytes.clone(), |tiling| tiling.repeat(bytes)))
+            }
             Step::Output(slot) | Step::Graph(GraphStep::Node { slot, .. }) => {
                 hash.update((slot.0 as u64).to_le_bytes());
             }
@@ -36,9 +38,12 @@ fn hash(case: &Case, codebooks: &Codebooks) -> String {
 #[test]
 fn a_name_fixes_every_input_byte() {
     let codebooks = Codebooks::from_header(&common::pinned_header()).unwrap();
-    for (wanted, case) in pinned() {
-        assert_eq!(hash(&case, &codebooks), wanted, "{case}");
-    }
+    let lines = pinned().map(|(wanted, case)| (wanted, hash(&case, &codebooks), case));
+    let changed: Vec<_> = lines
+        .filter(|(wanted, got, _)| wanted != got)
+        .map(|(_, got, case)| format!("{got} {case}"))
+        .collect();
+    assert!(changed.is_empty(), "these now give other bytes:\n{}", changed.join("\n"));
 }
 
 #[test]

@@ -84,6 +84,9 @@ pub(crate) struct ProfileDefinition {
     pub seed: Option<Scalar>,
     /// Random cases per variant. The default is that of the built-in `quick`.
     pub cases: Option<NonZeroU64>,
+    /// Also runs the cases whose operands pass 2 GiB, which need 16 GB of memory.
+    #[serde(default)]
+    pub large: bool,
 }
 
 /// Text, a number or a boolean, taken as it is written.

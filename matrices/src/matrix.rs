@@ -24,6 +24,8 @@ pub struct Profile {
     pub seed: Seed,
     /// Random cases per variant.
     pub cases: u64,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub large: bool,
     #[serde(skip)]
     patterns: Vec<String>,
 }
@@ -184,7 +186,13 @@ impl Matrix {
             }
         };
         let cases = entry.cases.map_or_else(|| default().cases, u64::from);
-        Ok(Profile { name: name.to_owned(), seed, cases, patterns: entry.variants.clone() })
+        Ok(Profile {
+            name: name.to_owned(),
+            seed,
+            cases,
+            large: entry.large,
+            patterns: entry.variants.clone(),
+        })
     }
 }
 

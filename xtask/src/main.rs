@@ -22,6 +22,10 @@ use crate::exit::Exit;
 const STATUSES: &str = "Exit status: 0 passed; 1 findings; 2 bad usage or configuration; \
     3 a build, a toolchain or the machine failed; 4 nothing ran, or a required device is missing.";
 
+/// The system's allocator gives each large buffer back to the kernel, and a run would fault them all in again.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[derive(Debug, Parser)]
 #[command(name = "ggml-harness", version, about, after_help = STATUSES)]
 enum Command {

@@ -37,6 +37,7 @@ pub(crate) fn sources(ggml_include_dir: &Path) -> Result<Vec<(&'static str, Stri
     let written = embedded![
         "worker.h",
         "main.c",
+        "data.c",
         "wire.c",
         "calls.c",
         "run.c",

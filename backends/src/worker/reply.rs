@@ -15,6 +15,8 @@ pub struct Hello {
     /// Op names, with the unary and GLU ops among them.
     pub ops: Vec<String>,
     pub types: Vec<String>,
+    /// The worker of an old bundle takes no tiles, and cannot quantise.
+    pub has_all_steps: bool,
 }
 
 impl Hello {
@@ -167,6 +169,7 @@ impl<R: Read> Frame<R> {
         while self.0.limit() > 0 {
             let (key, value) = (self.text()?, self.text()?);
             match (key.as_str(), hello.devices.last_mut()) {
+                ("steps", _) => hello.has_all_steps = true,
                 ("op", _) => hello.ops.push(value),
                 ("type", _) => hello.types.push(value),
                 ("device", _) => hello.devices.push(Device { name: value, ..Device::default() }),

@@ -21,6 +21,7 @@ pub struct Worker {
     timeout: Duration,
     cancel: Cancel,
     process: Option<Process>,
+    has_all_steps: bool,
     frame: Vec<u8>,
     notes: Vec<Note>,
 }
@@ -35,6 +36,7 @@ impl Worker {
             timeout,
             cancel: cancel.clone(),
             process: None,
+            has_all_steps: true,
             frame: Vec::new(),
             notes: Vec::new(),
         }
@@ -44,7 +46,10 @@ impl Worker {
     pub fn run(&mut self, program: &Program) -> Result<Answer, Failure> {
         let process = match self.process.take() {
             Some(process) => Ok(process),
-            None => start(&self.launch, &self.device, self.forks, &self.cancel).map(|(process, _)| process),
+            None => start(&self.launch, &self.device, self.forks, &self.cancel).map(|(process, hello)| {
+                self.has_all_steps = hello.has_all_steps;
+                process
+            }),
         };
         let outcome = process.map(|process| self.exchange(process, program));
         if self.cancel.is_requested() {
@@ -68,9 +73,14 @@ impl Worker {
 
     /// Keeps `process` for the next program if it can take one.
     fn exchange(&mut self, mut process: Process, program: &Program) -> Outcome {
-        wire::encode(program, &mut self.frame);
         self.notes.clear();
-        process.set_timeout(Some(self.timeout));
+        if !self.has_all_steps && program.steps().iter().any(|step| matches!(step, Step::Quantise { .. })) {
+            self.process = Some(process);
+            return Outcome::Declined { message: "this bundle's worker cannot quantise".to_owned() };
+        }
+        wire::encode(program, self.has_all_steps, &mut self.frame);
+        let timeout = self.timeout.saturating_mul(1 + program.heavy_seconds);
+        process.set_timeout(Some(timeout));
         let mut phase = Phase::Construct;
         let mut outputs = Vec::new();
         let mut reply = process.send(&self.frame).and_then(|()| process.receive());
@@ -100,7 +110,7 @@ impl Worker {
                         None => Outcome::Hang(Death {
                             phase: Some(phase),
                             fatal: true,
-                            message: format!("no answer within {:?}", self.timeout),
+                            message: format!("no answer within {timeout:?}"),
                         }),
                     };
                 }

@@ -1,14 +1,19 @@
 //! The form in which a worker is sent a program.
 
-use ggml_harness_vocabulary::{Arg, GraphStep, Program, Route, Step};
+use ggml_harness_vocabulary::{Arg, GraphStep, Program, Route, Slot, Step};
 
 /// Replaces `frame` with the program's wire form.
-pub(super) fn encode(program: &Program, frame: &mut Vec<u8>) {
+pub(super) fn encode(program: &Program, takes_tiles: bool, frame: &mut Vec<u8>) {
     frame.clear();
     let mut wire = Wire(frame);
     wire.size(0);
     for step in program.steps() {
-        wire.step(step);
+        match step {
+            Step::Data { slot, name, bytes, tiling: Some(tiling) } if !takes_tiles => {
+                wire.step(&Step::data(*slot, name, tiling.repeat(bytes)))
+            }
+            _ => wire.step(step),
+        };
     }
     let size = (frame.len() - 8) as u64;
     frame[..8].copy_from_slice(&size.to_le_bytes());
@@ -34,6 +39,10 @@ impl Wire<'_> {
         self.integer(value as i64)
     }
 
+    fn optional(&mut self, slot: Option<Slot>) -> &mut Self {
+        self.integer(slot.map_or(-1, |slot| slot.0 as i64))
+    }
+
     fn text(&mut self, text: &str) -> &mut Self {
         self.size(text.len()).bytes(text.as_bytes()).tag(0)
     }
@@ -44,8 +53,14 @@ impl Wire<'_> {
                 self.tag(1).text(function).tag(args.len() as u8);
                 args.iter().fold(self, Self::arg)
             }
-            Step::Data { slot, name, bytes } => {
-                self.tag(2).size(slot.0).text(name).size(bytes.len()).bytes(bytes)
+            Step::Data { slot, name, bytes, tiling } => {
+                self.tag(if tiling.is_some() { 8 } else { 2 }).size(slot.0);
+                let extents = tiling.iter().flat_map(|it| it.tile.into_iter().zip(it.whole));
+                let wire = extents.fold(self, |wire, (tile, whole)| wire.size(tile).size(whole));
+                wire.text(name).size(bytes.len()).bytes(bytes)
+            }
+            Step::Quantise { target, source, importance, first_row } => {
+                self.tag(9).size(target.0).size(source.0).optional(*importance).size(*first_row)
             }
             Step::Buffer { slot, buffer_type } => self.tag(3).size(slot.0).text(buffer_type),
             Step::Alias { slot, source } => self.tag(4).size(slot.0).size(source.0),
@@ -58,7 +73,7 @@ impl Wire<'_> {
 
     fn arg(&mut self, arg: &Arg) -> &mut Self {
         match *arg {
-            Arg::Tensor(slot) => self.tag(b't').integer(slot.map_or(-1, |slot| slot.0 as i64)),
+            Arg::Tensor(slot) => self.tag(b't').optional(slot),
             Arg::Integer(value) | Arg::Implied(value) => self.tag(b'i').integer(value),
             Arg::Real(value) => self.tag(b'r').bytes(&value.to_le_bytes()),
             Arg::Ints(values) => values.into_iter().fold(self.tag(b'a'), Self::integer),

@@ -10,6 +10,7 @@ pub mod generate;
 pub mod graphs;
 pub mod judge;
 pub mod lone;
+pub mod models;
 pub mod numbers;
 pub mod op;
 pub mod ops;

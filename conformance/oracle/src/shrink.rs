@@ -17,7 +17,9 @@ pub fn shrink<T, E>(
     let mut tried = vec![case.clone()];
     let mut attempt = |best: &mut (Case, T), candidates: Vec<Case>| -> Result<bool, E> {
         for candidate in candidates {
-            if tried.len() > MOST_TRIALS || tried.contains(&candidate) || candidate.check().is_err() {
+            // Without its period, a case may be far costlier.
+            let is_valid = || candidate.check().is_ok() && candidate.bytes() <= case.bytes().max(1 << 26);
+            if tried.len() > MOST_TRIALS || tried.contains(&candidate) || !is_valid() {
                 continue;
             }
             tried.push(candidate.clone());
@@ -75,6 +77,8 @@ fn simpler(case: &Case, position: usize) -> Vec<Case> {
             listed.iter().take_while(|other| *other != real).copied().map(Value::Real).collect()
         }
         (_, Value::Int(seed)) if key.name == "seed" => (0..OTHER_SEEDS.min(*seed)).map(Value::Int).collect(),
+        // A shorter period would only hide more.
+        _ if key.name == "period" => vec![Value::Int(0)],
         _ => smaller_numbers(key, value, case),
     };
     values.into_iter().map(|value| case.with(position, value)).collect()

@@ -20,13 +20,14 @@ impl Workload {
             Prepared::Lone(lone) => unguarded(case, &lone.program),
         };
         program.push(Step::Graph(GraphStep::Hold));
-        let size = |step: &Step| match step {
-            Step::Data { name: "a", bytes, .. } if case.op.name == "MUL_MAT_ID" => {
-                let experts = case.size("experts");
-                bytes.len() / experts * experts.min(case.size("used") * case.size("n"))
+        let size = |step: &Step| {
+            let Step::Data { name, bytes, tiling, .. } = step else { return 0 };
+            let size = tiling.map_or(bytes.len(), |tiling| tiling.whole.iter().product());
+            if (case.op.name, *name) != ("MUL_MAT_ID", "a") {
+                return size;
             }
-            Step::Data { bytes, .. } => bytes.len(),
-            _ => 0,
+            let experts = case.size("experts");
+            size / experts * experts.min(case.size("used") * case.size("n"))
         };
         let bytes = program.steps().iter().map(size).sum::<usize>() as u64;
         Ok(Self { program, flops: flops(case), bytes })
@@ -60,20 +61,12 @@ fn unguarded(case: &Case, guarded: &Program) -> Program {
 }
 
 fn flops(case: &Case) -> Option<u64> {
-    let product = |keys: &[&str]| keys.iter().map(|key| case.size(key)).product::<usize>();
-    let (tokens, terms) = match case.op.name {
-        "MUL_MAT" => {
-            let batches: usize = ["bs", "nr"].into_iter().flat_map(|key| case.sizes::<2>(key)).product();
-            (case.size("n"), product(&["k", "m"]) * batches)
-        }
-        "MUL_MAT_ID" => (case.size("n"), product(&["k", "m", "used"])),
-        "FLASH_ATTN_EXT" => {
-            let head = case.size("dk") + case.size("dv");
-            (case.size("queries"), product(&["keys", "kv_heads", "group", "batches"]) * head)
-        }
+    let tokens = match case.op.name {
+        "MUL_MAT" | "MUL_MAT_ID" => case.size("n"),
+        "FLASH_ATTN_EXT" => case.size("queries"),
         _ => return None,
     };
-    (tokens > 1).then_some(2 * (tokens * terms) as u64)
+    (tokens > 1).then(|| 2 * case.load().products as u64)
 }
 
 #[cfg(test)]

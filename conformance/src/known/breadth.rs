@@ -12,14 +12,14 @@ const DRAWS: usize = 500;
 
 /// The criteria must leave some failure of the witness's op unexcused.
 pub(super) fn check(witness: &Case, criteria: impl Fn() -> Criteria) -> Result<(), String> {
-    let Criteria { message, model, .. } = criteria();
+    let Criteria { message, imitation, .. } = criteria();
     let message = message.as_deref().map(str::trim);
     if message.is_some_and(|text| text.len() < SHORTEST_MESSAGE) {
         return Err(format!(
             "a `message` of under {SHORTEST_MESSAGE} characters would excuse any failure: quote more of it"
         ));
     }
-    if model.is_some() || message.is_some_and(|text| !ANY_WRONG_VALUE.contains(text)) {
+    if imitation.is_some() || message.is_some_and(|text| !ANY_WRONG_VALUE.contains(text)) {
         return Ok(());
     }
     // A defect takes a case as its witness only if the case meets `when`.

@@ -2,7 +2,7 @@
 
 use ggml_harness_backends::subject::Subject;
 use ggml_harness_oracle::case::Case;
-use ggml_harness_oracle::defect::{Criteria, Defect, Model};
+use ggml_harness_oracle::defect::{Criteria, Defect, Imitation};
 use ggml_harness_vocabulary::{Failure, Verdict, yaml};
 use semver::VersionReq;
 use serde::Deserialize;
@@ -37,7 +37,7 @@ pub struct Entry {
     pub when: Vec<String>,
     pub verdicts: Vec<Verdict>,
     pub message: Option<String>,
-    pub modelled: Option<Model>,
+    pub modelled: Option<Imitation>,
     #[serde(default)]
     pub every_op: bool,
     #[serde(default)]
@@ -83,7 +83,7 @@ impl Expectation {
             when: entry.when.clone(),
             verdicts: entry.verdicts.clone(),
             message: entry.message.clone(),
-            model: entry.modelled,
+            imitation: entry.modelled,
             every_op: entry.every_op,
             also: entry.also.clone(),
         };

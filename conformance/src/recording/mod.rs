@@ -52,6 +52,8 @@ pub(crate) enum Role {
     Probe,
     /// Of the expectation with this id.
     Witness(String),
+    /// Of the model with this name.
+    Model(String),
     /// What triage made of the failing case `of`. It is not counted among the run's cases.
     Smallest {
         of: String,

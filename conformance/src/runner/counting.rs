@@ -26,7 +26,7 @@ impl Stages<'_, '_> {
                     self.hold_witness_to_expectation(subject, position, &mut attempt)
                 }
                 Provenance::Named(_) => self.hold_listed_case_to_baseline(subject, case, &mut attempt),
-                Provenance::Drawn { .. } => {}
+                Provenance::Drawn { .. } | Provenance::Model { .. } => {}
             }
             self.withdraw_loose_excuse(case, &mut attempt);
         }
@@ -41,6 +41,7 @@ impl Stages<'_, '_> {
             Provenance::Witness(position) => {
                 Some(Role::Witness(rules.expectations[position].id().to_owned()))
             }
+            Provenance::Model { position, .. } => Some(Role::Model(rules.models.name(position).to_owned())),
             Provenance::Drawn { .. } | Provenance::Named(_) => None,
         };
         self.run.save_answers(subject, case, role, &mut attempt);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use ggml_harness_oracle::case::Case;
-use ggml_harness_vocabulary::{CaseVerdict, Event, Finding, KnownAs, Topic, Verdict};
+use ggml_harness_vocabulary::{CaseVerdict, Event, Finding, KnownAs, Reach, Topic, Verdict};
 
 use super::Run;
 use super::rules::Excuse;
@@ -33,6 +33,11 @@ pub(super) enum Provenance {
     },
     /// By a definition or by the user.
     Named(usize),
+    /// Of the model at this position in the table.
+    Model {
+        cost: usize,
+        position: usize,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -41,6 +46,8 @@ pub(super) struct Group {
     pub provenance: Provenance,
     pub case: Case,
     pub attempt: Attempt,
+    /// The position of the first model that has a case in it.
+    pub model: Option<usize>,
 }
 
 #[derive(Default)]
@@ -80,12 +87,16 @@ impl Groups {
             excuse: attempt.excuse,
             detail,
         };
-        let new = Group { count: 1, provenance, case: case.clone(), attempt };
-        match self.by_signature.get_mut(&signature) {
-            Some(group) if provenance < group.provenance => *group = Group { count: group.count + 1, ..new },
-            Some(group) => group.count += 1,
-            None => drop(self.by_signature.insert(signature, new)),
+        let model = if let Provenance::Model { position, .. } = provenance { Some(position) } else { None };
+        let new = Group { count: 1, provenance, case: case.clone(), attempt, model };
+        let Some(group) = self.by_signature.get_mut(&signature) else {
+            return drop(self.by_signature.insert(signature, new));
+        };
+        let (count, model) = (group.count + 1, group.model.into_iter().chain(model).min());
+        if provenance < group.provenance {
+            *group = new;
         }
+        (group.count, group.model) = (count, model);
     }
 }
 
@@ -148,7 +159,7 @@ impl Run<'_> {
         Finding {
             variant: self.subjects[subject].subject().variant.clone(),
             op: Topic::Op(case.op.name.to_owned()),
-            case: case.to_string(),
+            case: attempt.judgement.shown_by.as_ref().unwrap_or(case).to_string(),
             verdict: attempt.judgement.verdict,
             known: attempt.excuse.is_some(),
             sides: attempt.sides(),
@@ -161,6 +172,10 @@ impl Run<'_> {
             known_as: expectation,
             reason: reason.map(|reason| reason.trim().to_owned()),
             after: Vec::new(),
+            reach: attempt.judgement.graph.is_none().then(|| {
+                let builders = self.builders.get_or_init(|| self.runner.rules.models.builders());
+                builders.of(case).map_or(Reach::Corner, |model| Reach::Builds(model.to_owned()))
+            }),
         }
     }
 }

@@ -1,18 +1,46 @@
 //! One thread's share of a run: a seat for each subject and for its base.
 
+use std::sync::MutexGuard;
+
+use ggml_harness_backends::cpu;
 use ggml_harness_oracle::Prepared;
 use ggml_harness_oracle::case::Case;
-use ggml_harness_vocabulary::{Failure, Result};
+use ggml_harness_vocabulary::{Failure, Result, ensure};
 
 use super::base::SeatPair;
 use super::rules::Excuse;
 use super::seat::{Attempt, Seat, in_definition};
-use super::{Excuses, Run};
+use super::{Excuses, Run, locked};
 
 /// A witness that passes this many times in a row is taken to be fixed, since a race may hide.
 const WITNESS_TRIES: usize = 4;
 /// A failure that is the same this many more times is not a race.
 const RACE_TRIES: usize = 6;
+/// Cases up to this size run beside each other.
+const MOST_SHARED_BYTES: usize = 200 << 20;
+
+/// A prepared case. While a large one lasts, no other lane starts a large one.
+#[derive(derive_more::Deref)]
+pub(super) struct Ready<'r> {
+    #[deref]
+    prepared: Prepared,
+    _turn: Option<MutexGuard<'r, ()>>,
+}
+
+/// Refuses a case that this machine cannot hold.
+pub fn check_memory(case: &Case) -> Result<()> {
+    let (bytes, memory) = (case.bytes(), cpu::memory_bytes());
+    ensure!(
+        bytes <= memory,
+        Usage,
+        "`{case}` needs about {bytes} bytes, and the limit is this machine's {memory}"
+    );
+    Ok(())
+}
+
+fn not_a_case(case: &Case, cause: &str) -> Failure {
+    Failure::Usage(format!("`{case}` is not a case: {cause}"))
+}
 
 pub(super) struct Lane<'r, 'a> {
     pub run: &'r Run<'a>,
@@ -33,13 +61,16 @@ impl<'r, 'a> Lane<'r, 'a> {
     }
 
     /// The inner error says why the operands cannot have the case's layouts.
-    pub fn prepare(&self, case: &Case) -> Result<Result<Prepared, String>> {
-        in_definition(case, || Prepared::new(case, &self.run.runner.codebooks))
+    pub fn prepare(&self, case: &Case) -> Result<Result<Ready<'r>, String>> {
+        check_memory(case)?;
+        let turn = (case.bytes() > MOST_SHARED_BYTES).then(|| locked(&self.run.large_case));
+        let prepared = in_definition(case, || Prepared::new(case, &self.run.runner.codebooks))?;
+        Ok(prepared.map(|prepared| Ready { prepared, _turn: turn }))
     }
 
     /// For a case that the user or a file names.
-    pub fn prepare_named(&self, case: &Case) -> Result<Prepared> {
-        self.prepare(case)?.map_err(|cause| Failure::Usage(format!("`{case}` is not a case: {cause}")))
+    pub fn prepare_named(&self, case: &Case) -> Result<Ready<'r>> {
+        self.prepare(case)?.map_err(|cause| not_a_case(case, &cause))
     }
 
     pub fn restart(&mut self, subject: usize) {
@@ -100,7 +131,10 @@ impl<'r, 'a> Lane<'r, 'a> {
         if let Some(is_there) = rules.is_defect_there(position).or((witness == failed).then_some(true)) {
             return Ok(is_there);
         }
-        let (prepared, mut is_there) = (self.prepare_named(witness)?, false);
+        // The failing case may hold the turn of the large ones.
+        let prepared =
+            Prepared::new(witness, &self.run.runner.codebooks).map_err(|it| not_a_case(witness, &it))?;
+        let mut is_there = false;
         for _ in 0..WITNESS_TRIES {
             is_there = is_there || !self.seats[subject].0.attempt(&prepared, 0)?.own.is_right();
         }

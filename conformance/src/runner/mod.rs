@@ -8,6 +8,7 @@ mod filter;
 mod findings;
 mod lane;
 mod listed;
+mod models;
 mod recorded;
 mod rules;
 mod seat;
@@ -16,7 +17,7 @@ mod stages;
 pub(crate) mod tests;
 mod triage;
 
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
 use ggml_harness_backends::cancel::Cancel;
@@ -24,6 +25,7 @@ use ggml_harness_backends::context::Context;
 use ggml_harness_backends::source;
 use ggml_harness_oracle::case::Case;
 use ggml_harness_oracle::formats::Codebooks;
+use ggml_harness_oracle::models::Builders;
 use ggml_harness_vocabulary::{CaseVerdict, During, Event, Failure, Result};
 
 use crate::known::Survey;
@@ -31,6 +33,7 @@ use crate::known::Survey;
 pub use self::coverage::{uncovered_ops, uncovered_types};
 pub use self::filter::CaseFilter;
 use self::lane::Lane;
+pub use self::lane::check_memory;
 use self::rules::SubjectRules;
 pub use self::rules::{Excuses, Rules};
 use crate::Loaded;
@@ -45,6 +48,8 @@ pub struct Suite {
     pub spares_slow_subjects: bool,
     /// Further cases are drawn until this much time has passed.
     pub budget: Option<Duration>,
+    /// The models' cases whose operands pass 2 GiB are run too.
+    pub has_large_cases: bool,
     pub filter: CaseFilter,
     pub jobs: usize,
 }
@@ -115,6 +120,9 @@ struct Run<'a> {
     subjects: Vec<SubjectRules<'a>>,
     recording: Option<&'a RecordingWriter>,
     emit: Mutex<&'a mut Emit<'a>>,
+    builders: OnceLock<Builders<'a>>,
+    /// Held while a large case runs, so that a run's memory does not grow with its lanes.
+    large_case: Mutex<()>,
 }
 
 impl<'a> Run<'a> {
@@ -125,7 +133,8 @@ impl<'a> Run<'a> {
         emit: &'a mut Emit<'a>,
     ) -> Result<Self> {
         let subjects = subjects.iter().map(|loaded| SubjectRules::new(runner, loaded));
-        Ok(Self { runner, subjects: subjects.collect::<Result<_>>()?, recording, emit: Mutex::new(emit) })
+        let (subjects, (builders, large_case)) = (subjects.collect::<Result<_>>()?, Default::default());
+        Ok(Self { runner, subjects, recording, emit: Mutex::new(emit), builders, large_case })
     }
 
     fn emit(&self, event: Event) {

@@ -62,6 +62,10 @@ impl Stages<'_, '_> {
         let rank = |rank: usize| if was_shrunk { 0 } else { rank + 1 };
         let provenance = match &entry.role {
             Some(Role::Witness(id)) => witnessed(id),
+            Some(Role::Model(name)) => rules
+                .models
+                .position(name)
+                .map(|position| Provenance::Model { cost: rank(case.cost()), position }),
             Some(Role::Probe) => {
                 let varied = case.layouts().find(|(_, layout)| *layout != Layout::DENSE);
                 Some(Provenance::Probe(rank(number), varied.map(|(operand, _)| (operand, 0))))

@@ -10,6 +10,7 @@ use ggml_harness_backends::subject::Subject;
 use ggml_harness_matrices::Backend;
 use ggml_harness_oracle::case::Case;
 use ggml_harness_oracle::judge::{Judge, Judges};
+use ggml_harness_oracle::models::Models;
 use ggml_harness_oracle::numbers::Precision;
 use ggml_harness_vocabulary::{Failure, Result, Verdict};
 
@@ -21,6 +22,7 @@ use crate::known::{Baseline, Expectations, Failures};
 
 pub struct Rules {
     pub expectations: Expectations,
+    pub models: Models,
     /// Baselines here replace the built-in ones.
     pub baseline_folder: Option<PathBuf>,
     pub excuses: Excuses,
@@ -32,6 +34,7 @@ impl Rules {
     pub fn built_in(timeout: Duration) -> Self {
         Self {
             expectations: Expectations::built_in(),
+            models: Models::built_in(),
             baseline_folder: None,
             excuses: Excuses::Known,
             timeout,

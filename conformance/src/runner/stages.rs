@@ -9,7 +9,7 @@ use std::time::Instant;
 use ggml_harness_oracle::case::Case;
 use ggml_harness_oracle::generate::{Stream, Support};
 use ggml_harness_oracle::ops;
-use ggml_harness_vocabulary::{Event, Failure, Finding, Result};
+use ggml_harness_vocabulary::{Event, Failure, Finding, Reach, Result};
 
 use super::cells::Cells;
 use super::findings::{Groups, Provenance};
@@ -73,6 +73,9 @@ impl<'r, 'a> Stages<'r, 'a> {
         let cells: Vec<Cells> = suite.filter.ops.iter().map(|&op| Cells::of(op)).collect();
         let support = self.probe(&cells)?;
         self.run_listed()?;
+        if suite.cases > 0 {
+            self.run_models(&support)?;
+        }
         self.draw(&cells, &support, 0, &|| false)?;
         if let Some(budget) = suite.budget.filter(|_| suite.cases > 0 && !cells.is_empty()) {
             let is_over = || started.elapsed() >= budget || self.run.is_cancelled();
@@ -184,7 +187,14 @@ impl<'r, 'a> Stages<'r, 'a> {
                 self.draw_batch(lane, cells, *quota, numbers.clone(), support)
             }
         })?;
-        Ok(())
+        self.run_nearby(support, round, is_over)
+    }
+
+    /// A slow subject may get only the first of each `quota` random cases.
+    pub(super) fn gets(&self, subject: usize, number: u64, quota: u64) -> bool {
+        let slowdown = self.run.subjects[subject].subject().slowdown;
+        let divisor = if self.suite.spares_slow_subjects { slowdown } else { 1 };
+        number % quota < quota.div_ceil(divisor.into())
     }
 
     fn draw_batch(
@@ -197,13 +207,8 @@ impl<'r, 'a> Stages<'r, 'a> {
     ) -> Result<()> {
         let stream = Stream::new(cells.op, self.suite.seed);
         for number in numbers.filter(|number| self.suite.filter.owns(cells.op, *number)) {
-            let takes = |subject: &usize| {
-                let slowdown = self.run.subjects[*subject].subject().slowdown;
-                let divisor = if self.suite.spares_slow_subjects { slowdown } else { 1 };
-                number % quota < quota.div_ceil(divisor.into())
-            };
             for (case, mut subjects) in stream.cases(number, &cells.probes, support) {
-                subjects.retain(takes);
+                subjects.retain(|subject| self.gets(*subject, number, quota));
                 if self.suite.filter.matches(&case) {
                     for (subject, attempt) in self.attempt(lane, &case, &subjects)? {
                         self.count(subject, &case, Provenance::Drawn { cost: case.cost(), number }, attempt);
@@ -227,14 +232,20 @@ impl<'r, 'a> Stages<'r, 'a> {
             .collect();
         let mut findings: Vec<Finding> = Vec::new();
         for new in self.each("shrinking", &units, |lane, &(subject, group, may_shrink)| {
-            lane.triage(subject, group, may_shrink)
+            let finding = lane.triage(subject, group, may_shrink)?;
+            let fails = group
+                .model
+                .map(|position| Reach::Fails(self.run.runner.rules.models.name(position).to_owned()));
+            Ok(Finding { reach: fails.or(finding.reach), ..finding })
         })? {
             let is_same = |old: &&mut Finding| {
                 (&old.variant, &old.case, old.verdict, &old.known_as)
                     == (&new.variant, &new.case, new.verdict, &new.known_as)
             };
             match findings.iter_mut().find(is_same) {
-                Some(old) => old.count += new.count,
+                Some(old) => {
+                    (old.count, old.reach) = (old.count + new.count, old.reach.clone().min(new.reach))
+                }
                 None => findings.push(new),
             }
         }

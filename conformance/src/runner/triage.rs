@@ -109,7 +109,7 @@ impl Lane<'_, '_> {
             if let Some(Role::Smallest { of, after }) = &entry.role
                 && *of == as_seen.case
                 && let Some(attempt) =
-                    self.attempt(&self.prepare_named(&entry.case)?, subject, entry.occurrence)?
+                    self.attempt(&*self.prepare_named(&entry.case)?, subject, entry.occurrence)?
                 && is_same_failure(&group.attempt, &attempt)
             {
                 return Ok(self.conclude(subject, group, &entry.case, attempt, after.clone()));

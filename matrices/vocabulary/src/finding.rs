@@ -54,6 +54,21 @@ pub struct Finding {
     /// The case passes alone and failed after these. `replay` takes them in order, then `case`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<String>,
+    /// Nothing for a finding about a build or a whole graph.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reach: Option<Reach>,
+}
+
+/// What a finding means for the listed models. The most serious comes first.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, derive_more::Display)]
+#[serde(rename_all = "snake_case")]
+pub enum Reach {
+    #[display("{_0} runs a case that fails this way")]
+    Fails(String),
+    #[display("{_0} builds this op with these types and layouts, at other sizes")]
+    Builds(String),
+    #[display("a corner: no listed model builds this op with these types, layouts and hints")]
+    Corner,
 }
 
 impl Finding {
@@ -75,6 +90,17 @@ impl Finding {
             known_as: None,
             reason: None,
             after: Vec::new(),
+            reach: None,
+        }
+    }
+
+    /// For sorting: those that a model runs into come first, and corners last.
+    pub fn remoteness(&self) -> u8 {
+        match self.reach {
+            Some(Reach::Fails(_)) => 0,
+            Some(Reach::Builds(_)) => 1,
+            None => 2,
+            Some(Reach::Corner) => 3,
         }
     }
 

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Tiling;
+
 /// The name of the buffer type `CPU_REPACK` until June 2025, on x86 too.
 pub const FORMER_REPACK: &str = "CPU_AARCH64";
 
@@ -53,6 +55,15 @@ pub enum Step {
         slot: Slot,
         name: &'static str,
         bytes: Vec<u8>,
+        /// With one, `bytes` is a tile of whole rows.
+        tiling: Option<Tiling>,
+    },
+    /// Replaces the data of `target`, from a row on, by what `ggml_quantize_chunk` makes of `source`'s.
+    Quantise {
+        target: Slot,
+        source: Slot,
+        importance: Option<Slot>,
+        first_row: usize,
     },
     /// Puts a weight in one of the device's extra buffer types.
     Buffer {
@@ -73,8 +84,16 @@ pub enum Step {
     Graph(GraphStep),
 }
 
+impl Step {
+    pub fn data(slot: Slot, name: &'static str, bytes: Vec<u8>) -> Self {
+        Self::Data { slot, name, bytes, tiling: None }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Program {
+    /// The whole seconds that one core may need for it. Each of them gets a further timeout.
+    pub heavy_seconds: u32,
     steps: Vec<Step>,
     calls: usize,
 }
@@ -115,10 +134,10 @@ impl Program {
         Some(Self { steps, ..*self })
     }
 
-    /// The bytes that the program puts in `of`.
+    /// The bytes that the program puts in `of`, unless they are tiled.
     pub fn data(&self, of: Slot) -> Option<&[u8]> {
         self.steps.iter().find_map(|step| match step {
-            Step::Data { slot, bytes, .. } if *slot == of => Some(bytes.as_slice()),
+            Step::Data { slot, bytes, tiling: None, .. } if *slot == of => Some(bytes.as_slice()),
             _ => None,
         })
     }

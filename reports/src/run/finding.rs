@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use ggml_harness_vocabulary::{Finding, KnownAs, Topic, Verdict};
+use ggml_harness_vocabulary::{Finding, KnownAs, Reach, Topic, Verdict};
 
 use super::overview::listed;
 use super::{Header, RunRecord};
@@ -39,10 +39,10 @@ impl<'a> Group<'a> {
         }
     }
 
-    /// Those that fail the run, then the other new ones, then the known.
+    /// Those that fail the run, then the other new ones, then the known. Within each, models' come first.
     pub fn all(record: &'a RunRecord) -> Vec<Self> {
         let mut findings: Vec<&Finding> = record.findings.iter().collect();
-        findings.sort_by_cached_key(|f| (!record.fails_on(f), f.known, f.op.name()));
+        findings.sort_by_cached_key(|f| (!record.fails_on(f), f.known, f.remoteness(), f.op.name()));
         let mut groups: Vec<Self> = Vec::new();
         let mut by_case: HashMap<&str, Vec<usize>> = HashMap::new();
         for finding in findings {
@@ -59,14 +59,16 @@ impl<'a> Group<'a> {
     }
 
     pub fn title(&self) -> String {
-        let Finding { op, verdict, known, .. } = self.finding;
+        let Finding { op, verdict, known, reach, .. } = self.finding;
         let standing = match (known, self.fails) {
             (true, _) => ", known",
             (false, false) => ", not gating",
             (false, true) => "",
         };
         let (variants, cases) = (self.variants.join(", "), counted(self.cases, "case"));
-        format!("{} {verdict} on {variants} ({cases}{standing})", op.name())
+        let model =
+            if let Some(Reach::Fails(model)) = reach { format!(", in {model}") } else { String::new() };
+        format!("{} {verdict} on {variants} ({cases}{standing}){model}", op.name())
     }
 
     /// Labels and values, without the replay command.
@@ -88,6 +90,7 @@ impl<'a> Group<'a> {
         details.extend([
             ("phase", finding.phase.map_or_else(String::new, |phase| phase.to_string())),
             ("message", clip(finding.message.trim_end(), MESSAGE_LIMIT)),
+            ("models", finding.reach.as_ref().map_or_else(String::new, Reach::to_string)),
             ("listed", known_as.join(": ")),
         ]);
         details.retain(|(_, value)| !value.is_empty());

@@ -57,7 +57,7 @@ fn suite(record: &RunRecord, variant: &VariantRecord, problems: &[Problem]) -> T
 }
 
 fn op_status(variant: &VariantRecord, counts: &Counts, mut findings: Vec<Group>) -> TestCaseStatus {
-    findings.sort_by_key(|group| group.finding.known);
+    findings.sort_by_key(|group| (group.finding.known, group.finding.remoteness()));
     let fails = findings.iter().any(|group| group.fails) || (variant.gating && counts.new_failures() > 0);
     let mut status = if fails {
         TestCaseStatus::non_success(NonSuccessKind::Failure)

@@ -160,10 +160,12 @@ fn fold_findings(parts: &[Part]) -> Vec<Finding> {
             };
             let kept = &mut folded[unmatched.remove(place)];
             let count = kept.count + finding.count;
+            let reach =
+                if finding.remoteness() < kept.remoteness() { &finding.reach } else { &kept.reach }.clone();
             if size(finding) < size(kept) {
                 *kept = finding.clone();
             }
-            kept.count = count;
+            (kept.count, kept.reach) = (count, reach);
         }
     }
     folded

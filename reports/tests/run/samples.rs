@@ -67,6 +67,7 @@ pub fn wrong(variant: &str, length: usize) -> Finding {
         known_as: None,
         reason: None,
         after: Vec::new(),
+        reach: None,
     }
 }
 

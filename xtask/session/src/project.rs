@@ -23,6 +23,7 @@ pub struct ProjectFile {
     /// It may not exist yet.
     pub baseline: Option<PathBuf>,
     pub expectations: Vec<PathBuf>,
+    pub models: Vec<PathBuf>,
 }
 
 #[derive(Deserialize)]
@@ -34,10 +35,11 @@ struct File {
     source: Option<String>,
     baseline: Option<String>,
     expectations: Option<Paths>,
+    models: Option<Paths>,
 }
 
 #[derive(Deserialize)]
-#[serde(untagged, expecting = "`expectations` must be a path, or a list of paths")]
+#[serde(untagged, expecting = "`expectations` and `models` must be a path, or a list of paths")]
 enum Paths {
     One(String),
     Many(Vec<String>),
@@ -68,7 +70,7 @@ impl ProjectFile {
     fn read(folder: &Path, file: PathBuf) -> Result<Self> {
         let origin = file.display().to_string();
         let document = Document { origin: &origin, text: &read_given(&file)? };
-        let File { matrix, source, baseline, expectations, .. } = document.parse("format", FORMAT)?;
+        let File { matrix, source, baseline, expectations, models, .. } = document.parse("format", FORMAT)?;
 
         let path = |key: &str, value: &str| match value.trim() {
             "" => Err(document.error(&[key], format!("`{key}` is empty"))),
@@ -85,17 +87,17 @@ impl ProjectFile {
                 _ => Ok(folder.join(value.replace('\\', "/"))),
             }
         };
-        let expectations = match expectations {
-            Some(Paths::One(path)) => vec![path],
-            Some(Paths::Many(paths)) => paths,
-            None => Vec::new(),
+        let files = |key: &str, paths: Option<Paths>| match paths {
+            Some(Paths::One(path)) => Ok(vec![existing(key, path)?]),
+            Some(Paths::Many(paths)) => paths.into_iter().map(|path| existing(key, path)).collect(),
+            None => Result::Ok(Vec::new()),
         };
-        let expectations = expectations.into_iter().map(|path| existing("expectations", path));
         Ok(Self {
             matrix: matrix.map(|value| existing("matrix", value)).transpose()?,
             source: source.map(as_source).transpose()?,
             baseline: baseline.map(|value| path("baseline", &value)).transpose()?,
-            expectations: expectations.collect::<Result<_>>()?,
+            expectations: files("expectations", expectations)?,
+            models: files("models", models)?,
             file: Some(file),
         })
     }

@@ -57,6 +57,9 @@ pub struct JudgingArgs {
     /// A YAML file of further known defects (repeatable)
     #[arg(long, value_name = "FILE", conflicts_with = "no_expectations")]
     expectations: Vec<PathBuf>,
+    /// A YAML file of further models, whose shapes are then in the run (repeatable)
+    #[arg(long, value_name = "FILE")]
+    models: Vec<PathBuf>,
     /// A folder of baselines, which replace the built-in ones of the same version
     #[arg(long, value_name = "DIR")]
     pub baseline: Option<PathBuf>,
@@ -80,6 +83,9 @@ impl JudgingArgs {
         let files = project.expectations.iter().chain(&self.expectations);
         for path in files.unique_by(|path| path.canonicalize().unwrap_or_else(|_| path.into())) {
             rules.expectations.add(&path.display().to_string(), &read_given(path)?)?;
+        }
+        for path in project.models.iter().chain(&self.models) {
+            rules.models.add(&path.display().to_string(), &read_given(path)?)?;
         }
         rules.baseline_folder = self.baseline.clone().or(project.baseline.clone());
         rules.excuses = if self.no_expectations { Excuses::None } else { Excuses::Known };

@@ -62,6 +62,7 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         cases: args.cases.map_or(update.profile.cases, u64::from),
         spares_slow_subjects: true,
         budget: None,
+        has_large_cases: update.profile.large,
         filter: FilterArgs { ops: args.ops.clone(), params: None }.filter(None)?,
         jobs: args.jobs.count(),
     };

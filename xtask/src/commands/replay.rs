@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use ggml_harness_backends::context::Observer;
+use ggml_harness_conformance::runner::check_memory;
 use ggml_harness_oracle::case::Case;
 use ggml_harness_oracle::pasted;
 use ggml_harness_reports::escape::line;
@@ -56,6 +57,7 @@ fn read_case(app: &App, text: &str) -> Result<Case, Failure> {
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
     clear_if_given(args.out.as_deref().filter(|_| !args.session.selection.dry_run), &folder::RUN)?;
     let cases: Vec<Case> = args.cases.iter().map(|text| read_case(app, text)).collect::<Result<_, _>>()?;
+    cases.iter().try_for_each(check_memory)?;
     ensure!(args.emit_c.is_none() || cases.len() == 1, Usage, "--emit-c takes one case");
     let (plan, base) = args.session.plan_against(&args.base, Purpose::Inspect)?;
     if args.emit_c.is_some() {
@@ -97,7 +99,9 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
             Event::Finding(finding) => Some(&**finding),
             _ => None,
         });
-        write_atomically(path, session.standalone_program(&runner, &cases[0], finding)?)?;
+        // A fault may have shown only in one of the case's passes.
+        let case = finding.and_then(|finding| finding.case.parse().ok()).unwrap_or_else(|| cases[0].clone());
+        write_atomically(path, session.standalone_program(&runner, &case, finding)?)?;
         app.print(format_args!("Wrote {}", path.display()))?;
     }
     let record = session.record.finish(app.context.cancel.is_requested()).record;

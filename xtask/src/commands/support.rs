@@ -41,8 +41,15 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     if session.record.so_far().outcome() == Conclusion::BuildFailed {
         return Ok(Exit::Toolchain);
     }
-    let suite =
-        Suite { seed: 0, cases: 0, spares_slow_subjects: true, budget: None, filter, jobs: cpu::cores() };
+    let suite = Suite {
+        seed: 0,
+        cases: 0,
+        spares_slow_subjects: true,
+        budget: None,
+        has_large_cases: false,
+        filter,
+        jobs: cpu::cores(),
+    };
     let mut rows = Vec::new();
     runner.run(&session.subjects, &suite, None, &mut |event| match event {
         Event::Progress { stage, done, total } => app.progress.advance(stage, done, total),

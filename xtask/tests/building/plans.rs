@@ -74,7 +74,7 @@ fn a_misspelt_name_gives_the_nearest_and_status_2() {
     for (flag, value, message) in [
         ("--variant", "cpu-hasswell", "did you mean `cpu-haswell`?"),
         ("--profile", "nihgtly", "did you mean `nightly`?"),
-        ("--profile", "everything", "there are quick, platforms, full, nightly"),
+        ("--profile", "everything", "there are quick, platforms, full, large, nightly"),
         ("--matrix", "bad.yaml", "`variants`?\n --> bad.yaml:2:1"),
         ("--matrix", "none.yaml", "cannot read the matrix none.yaml"),
         ("--varaint", "cpu", "--variant"),

@@ -5,6 +5,7 @@ mod bases;
 #[path = "../common/mod.rs"]
 mod common;
 mod defects;
+mod models;
 #[cfg(unix)]
 mod programs;
 mod recordings;

@@ -44,4 +44,6 @@ fn passes_where_ggml_is_right() {
     gives("CPY(type_dst=q4_K,ne=[256,2,1,1],layout_a=gap100+off1)", Some(0), "right");
     gives("ROPE(mode=mrope,n_dims=8,sections=[2,1,1,0],n_offs=2,alias=a,threads=2)", Some(0), "right");
     gives("MUL_MAT(type_a=q4_0,m=8,n=3,acc=f32)", Some(0), "right");
+    gives("MUL_MAT_ID(type_a=q4_0,m=40,n=9,experts=20,used=2,period=3)", Some(0), "right");
+    gives("ggml_quantize_chunk(type=q4_K,ne=[256,2],before=1)", Some(0), "right");
 }

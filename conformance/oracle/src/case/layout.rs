@@ -1,5 +1,6 @@
 //! How an operand lies in memory: a permuted view, with gaps and an offset, of a dense parent.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 
@@ -17,6 +18,8 @@ pub struct Layout {
     pub gaps: [u32; 3],
     /// Unused blocks before the first element.
     pub offset: u32,
+    /// Added, in blocks, to the stride of each dimension of extent 1 but the fastest. Nothing moves.
+    pub idle: u32,
 }
 
 /// A family of layouts that a kernel takes or refuses as a whole.
@@ -55,7 +58,7 @@ impl LayoutClass {
             Self::Transposed => ([3, 2, 1, 0], [0; 3], 0),
             Self::Strided => ([3, 2, 1, 0], [1; 3], 0),
         };
-        Layout { order, gaps, offset }
+        Layout { order, gaps, offset, idle: 0 }
     }
 }
 
@@ -70,7 +73,12 @@ pub struct Placement {
 }
 
 impl Layout {
-    pub const DENSE: Self = Self { order: IN_ORDER, gaps: [0; 3], offset: 0 };
+    pub const DENSE: Self = Self { order: IN_ORDER, gaps: [0; 3], offset: 0, idle: 0 };
+
+    /// The operand fills its parent.
+    pub fn is_packed(self) -> bool {
+        self.gaps == [0; 3] && self.offset == 0
+    }
 
     pub fn classes(self) -> impl Iterator<Item = LayoutClass> {
         let has_gaps = self.gaps != [0; 3];
@@ -93,7 +101,8 @@ impl Layout {
         let mut strides = [0; 4];
         let mut size = ty.block_bytes();
         for (position, dimension) in self.order.into_iter().map(usize::from).enumerate() {
-            strides[dimension] = size;
+            let idle = if position > 0 && blocks[dimension] == 1 { self.idle } else { 0 };
+            strides[dimension] = size.saturating_add(idle as usize * ty.block_bytes());
             let gap = self.gaps.get(position).copied().unwrap_or(0);
             size = size.saturating_mul(blocks[dimension] + gap as usize);
         }
@@ -106,7 +115,7 @@ impl Layout {
     pub fn simpler(self) -> Vec<Self> {
         let mut layouts =
             vec![Self::DENSE, Self { offset: 0, ..self }, Self { offset: self.offset.min(1), ..self }];
-        layouts.push(Self { order: IN_ORDER, ..self });
+        layouts.extend([Self { order: IN_ORDER, ..self }, Self { idle: 0, ..self }]);
         for position in 0..3 {
             for most in [0, 1] {
                 let mut gaps = self.gaps;
@@ -167,9 +176,12 @@ impl Placement {
         });
     }
 
-    pub fn gather(&self, memory: &[u8]) -> Vec<u8> {
-        let mut dense = Vec::with_capacity(self.blocks.iter().product::<usize>() * self.block_bytes);
-        self.for_each_run(|run| dense.extend_from_slice(&memory[run]));
+    pub fn gather<'a>(&self, memory: &'a [u8]) -> Cow<'a, [u8]> {
+        let (size, mut dense) = (self.blocks.iter().product::<usize>() * self.block_bytes, Cow::default());
+        self.for_each_run(|run| match run.len() == size {
+            true => dense = Cow::Borrowed(&memory[run]),
+            false => dense.to_mut().extend_from_slice(&memory[run]),
+        });
         dense
     }
 }
@@ -183,6 +195,7 @@ impl fmt::Display for Layout {
             (self.order != IN_ORDER).then(|| format!("perm{}", digits(&self.order))),
             (self.gaps != [0; 3]).then(|| format!("gap{gaps}")),
             (self.offset > 0).then(|| format!("off{}", self.offset)),
+            (self.idle > 0).then(|| format!("idle{}", self.idle)),
             (*self == Self::DENSE).then(|| "dense".to_owned()),
         ];
         f.write_str(&parts.into_iter().flatten().collect::<Vec<_>>().join("+"))
@@ -208,6 +221,8 @@ impl FromStr for Layout {
                 layout.order = numbers(order)?;
             } else if let Some(gaps) = part.strip_prefix("gap") {
                 layout.gaps = numbers(gaps)?;
+            } else if let Some(idle) = part.strip_prefix("idle") {
+                layout.idle = idle.parse().map_err(drop)?;
             } else {
                 layout.offset = part.strip_prefix("off").ok_or(())?.parse().map_err(drop)?;
             }
@@ -245,6 +260,12 @@ mod tests {
             assert_eq!(layout.classes().collect::<Vec<_>>(), [class]);
             assert_eq!(layout.to_string().parse(), Ok(layout));
         }
+    }
+
+    #[test]
+    fn an_idle_stride_is_odd_and_moves_nothing() {
+        let (placement, size) = "idle3".parse::<Layout>().unwrap().place(Type::I8, [4, 1, 2, 1]).unwrap();
+        assert_eq!((placement.strides, size), ([1, 7, 4, 11], 8));
     }
 
     #[test]

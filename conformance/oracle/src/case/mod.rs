@@ -2,6 +2,7 @@
 
 mod layout;
 mod parse;
+mod period;
 mod subset;
 mod value;
 
@@ -19,8 +20,13 @@ use crate::formats::Type;
 use crate::numbers::Shape;
 use crate::op::{Domain, Key, Op};
 
-/// A case of this cost takes about 2 GB and several seconds.
-pub const MOST_COST: usize = 1 << 25;
+/// A case of this cost takes about 2 GB and several seconds, so a larger one has a period if it can.
+/// Like all that decides a case's bytes, it never changes.
+pub(crate) const MOST_PLAIN_COST: usize = 1 << 25;
+/// Of any case on any machine. It keeps the arithmetic on sizes from overflowing.
+const MOST_BYTES: usize = 1 << 40;
+/// Below this, no definition's own estimate of its cost overflows.
+const MOST_VOLUME: usize = 1 << 50;
 
 #[derive(Clone, derive_more::Display)]
 #[display("{}({})", op.name, self.parameters())]
@@ -176,9 +182,8 @@ impl Case {
 
     /// Time and memory, in units of one element of a simple op.
     pub fn cost(&self) -> usize {
-        // Far enough past the limit that no definition's own estimate could be under it, or overflow.
         match self.volume() {
-            volume if volume > 1 << 50 => volume,
+            volume if volume > MOST_VOLUME => volume,
             volume => self.op.cost.as_ref().map_or(volume, |cost| cost(self)),
         }
     }
@@ -189,12 +194,23 @@ impl Case {
         shown.map(|(key, value)| format!("{}={value}", key.name)).collect::<Vec<_>>().join(",")
     }
 
+    /// The keys in which it differs from another case of its op.
+    pub(crate) fn difference_from(&self, other: &Self) -> String {
+        let differing = self.entries().zip(&other.values).filter(|((_, value), other)| value != other);
+        differing.map(|((key, value), _)| format!("{}={value}", key.name)).collect::<Vec<_>>().join(",")
+    }
+
     /// The keys that are enumerated, which name the case's cell.
     pub fn cell(&self) -> String {
         let shown =
             self.entries().filter(|(key, value)| key.enumerated && (!key.quiet || **value != key.simplest));
         let keys: Vec<String> = shown.map(|(key, value)| format!("{}={value}", key.name)).collect();
         format!("{}({})", self.op.name, keys.join(","))
+    }
+
+    /// Whether a run probes its cell. The op may leave some combinations to cases that are named.
+    pub fn is_in_a_cell(&self) -> bool {
+        (self.op.cell_filter)(self)
     }
 
     /// Says which of the op's rules the case breaks.
@@ -205,11 +221,18 @@ impl Case {
                 return Err(format!("`{}` must start with a multiple of {unit}", key.name));
             }
         }
-        if self.cost() > MOST_COST {
-            return Err(format!("its size is {} elements, and the limit is {MOST_COST}", self.cost()));
+        if self.volume() > MOST_VOLUME || self.bytes() > MOST_BYTES {
+            return Err(format!("it needs too much memory: on any machine, the limit is {MOST_BYTES} bytes"));
         }
-        if let Some(rule) = self.op.rules.iter().find(|rule| !(rule.holds)(self)) {
+        if self.lacks_period() {
+            return Err("so large a case needs a `period`".to_owned());
+        }
+        let broken = |case: &Self| self.op.rules.iter().find(|rule| !(rule.holds)(case));
+        if let Some(rule) = broken(self) {
             return Err(rule.text.to_owned());
+        }
+        if let Some(rule) = self.is_tiled().then(|| broken(&self.tile())).flatten() {
+            return Err(format!("within one `period`, {}", rule.text));
         }
         if self.layouts().any(|(operand, layout)| layout != Layout::DENSE && !self.takes_layout(operand)) {
             return Err(

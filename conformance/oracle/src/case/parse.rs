@@ -56,6 +56,7 @@ fn parse(name: &str) -> Result<Case, String> {
             case.values[position] = key.simplest_in(&case);
         }
     }
+    let case = if case.lacks_period() { case.with_period() } else { case };
     case.check().map(|()| case)
 }
 
@@ -149,10 +150,22 @@ mod tests {
     }
 
     #[test]
-    fn refuses_a_case_past_the_limit_with_its_size() {
-        assert_eq!(
-            cause("CLAMP(ne=[100000,100000,1,1])"),
-            "its size is 10000000000 elements, and the limit is 33554432"
-        );
+    fn refuses_a_case_past_the_limit_in_bytes() {
+        for name in ["CLAMP(ne=[1000000,1000000,1,1])", "MUL_MAT(k=2000000000,m=2000000000,n=2000000000)"] {
+            assert!(cause(name).ends_with("the limit is 1099511627776 bytes"), "{name}");
+        }
+    }
+
+    #[test]
+    fn a_large_case_gets_a_period_that_its_rules_allow_and_a_name_that_reads_back() {
+        for (name, period) in [
+            ("MUL_MAT(type_a=q4_K,k=4096,m=4096,n=512)", 13),
+            ("MUL_MAT(type_a=q4_K,k=4096,m=4096,n=8)", 0),
+            ("MUL_MAT_ID(type_a=q4_K,k=2048,m=768,n=512,experts=512,used=16)", 31),
+        ] {
+            let case: Case = name.parse().unwrap();
+            assert_eq!(case.size("period"), period, "{name}");
+            assert_eq!(case.to_string().parse::<Case>().unwrap(), case);
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! How a known defect shows: in which cases, with which verdicts, and what the reference can model of it.
+//! How a known defect shows: in which cases, with which verdicts, and what the reference can imitation of it.
 
 mod condition;
 
@@ -11,11 +11,11 @@ use crate::judge::Judgement;
 use crate::op::Op;
 use crate::ops;
 
-/// The defects that the reference can imitate. A failure that passes under its model is that
+/// The defects that the reference can imitate. A failure that passes under its imitation is that
 /// defect and nothing more.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Model {
+pub enum Imitation {
     AddsAHalf,
     Cancels,
     F16Overflow,
@@ -36,7 +36,7 @@ pub struct DefectId {
     /// Its place among the run's expectations.
     pub position: usize,
     pub is_modelled: bool,
-    /// False if the answer is within a model whose bound is too wide to prove anything.
+    /// False if the answer is within an imitation whose bound is too wide to prove anything.
     pub is_proven: bool,
 }
 
@@ -46,7 +46,7 @@ pub struct Criteria {
     pub when: Vec<String>,
     pub verdicts: Vec<Verdict>,
     pub message: Option<String>,
-    pub model: Option<Model>,
+    pub imitation: Option<Imitation>,
     pub every_op: bool,
     pub also: Vec<String>,
 }
@@ -62,16 +62,16 @@ pub struct Defect {
 impl Defect {
     /// Fails unless the criteria are narrow, and the witness has them.
     pub fn new(position: usize, criteria: Criteria, witness: Case) -> Result<Self, String> {
-        let Criteria { when, message, model, every_op, also, .. } = &criteria;
+        let Criteria { when, message, imitation, every_op, also, .. } = &criteria;
         let mut ops = Vec::new();
         for op in [Ok(witness.op)].into_iter().chain(also.iter().map(|name| ops::named(name))) {
             let op = op?;
             ops.push((op, when.iter().map(|text| Condition::parse(op, text)).collect::<Result<_, _>>()?));
         }
-        if when.is_empty() && model.is_none() && message.is_none() {
+        if when.is_empty() && imitation.is_none() && message.is_none() {
             return Err("it would excuse the whole op: give `when`, `message` or `modelled`".to_owned());
         }
-        if *every_op && (model.is_none() || !when.is_empty()) {
+        if *every_op && (imitation.is_none() || !when.is_empty()) {
             return Err("`every_op` needs `modelled`, and takes no `when`".to_owned());
         }
         let defect = Self { position, criteria, witness, ops };
@@ -83,14 +83,14 @@ impl Defect {
     }
 
     pub fn id(&self) -> DefectId {
-        DefectId { position: self.position, is_modelled: self.model().is_some(), is_proven: true }
+        DefectId { position: self.position, is_modelled: self.imitation().is_some(), is_proven: true }
     }
 
-    pub(crate) fn model(&self) -> Option<Model> {
-        self.criteria.model
+    pub(crate) fn imitation(&self) -> Option<Imitation> {
+        self.criteria.imitation
     }
 
-    /// A modelled defect must also pass under its model, which the judge checks.
+    /// A modelled defect must also pass under its imitation, which the judge checks.
     pub(crate) fn describes(&self, case: &Case, judgement: &Judgement) -> bool {
         self.criteria.verdicts.contains(&judgement.verdict)
             && self.selects(case)

@@ -105,12 +105,14 @@ impl Fields {
     }
 
     pub fn write(self, block: &mut [u8], values: impl IntoIterator<Item = i8>) {
-        for (index, value) in values.into_iter().enumerate() {
-            let stored = (value + self.bias) as u8;
-            self.low.set(block, index, stored);
-            if let Some(high) = self.high {
-                high.set(block, index, stored >> self.low.bits);
-            }
+        values.into_iter().enumerate().for_each(|(index, value)| self.set(block, index, value));
+    }
+
+    pub fn set(self, block: &mut [u8], index: usize, value: i8) {
+        let stored = (value + self.bias) as u8;
+        self.low.set(block, index, stored);
+        if let Some(high) = self.high {
+            high.set(block, index, stored >> self.low.bits);
         }
     }
 }

@@ -111,12 +111,21 @@ pub fn integer_blocks(ty: Type, values: &[i8]) -> Vec<u8> {
     let fields = Fields::codes_of(ty).expect("a field for each element");
     let mut bytes = vec![0; ty.row_bytes(values.len())];
     let blocks = bytes.chunks_exact_mut(ty.block_bytes());
+    // Many blocks are mostly zeros, so each starts as a copy of those.
+    let mut zeros = vec![0; ty.block_bytes()];
+    fields.write(&mut zeros, vec![0; ty.block_len()]);
     for (block, values) in blocks.zip(values.chunks_exact(ty.block_len())) {
         let code = |&value: &i8| match ty {
             Type::MXFP4 | Type::NVFP4 => 2 * value.abs() + 8 * i8::from(value < 0),
             _ => value,
         };
-        fields.write(block, values.iter().map(code));
+        block.copy_from_slice(&zeros);
+        values
+            .iter()
+            .map(code)
+            .enumerate()
+            .filter(|(_, code)| *code != 0)
+            .for_each(|(index, code)| fields.set(block, index, code));
         match ty {
             Type::Q2K => block[..16].fill(1),
             Type::Q3K => Q3K_SCALES.write(block, [1; 16]),

@@ -6,12 +6,13 @@ use proptest::sample::select;
 use crate::case::{Layout, Subset, Value};
 use crate::op::{Domain, Key};
 
-/// Nothing for a key that the cell or the sizes decide.
+/// Nothing for a key that the cell or the sizes decide, or that only a typed name changes.
 pub(super) fn of_key(key: &Key) -> Option<BoxedStrategy<Value>> {
     Some(match &key.domain {
         Domain::Size { .. } => return None,
         Domain::OneOf(_) if key.enumerated => return None,
         Domain::OneOf(values) => select(values.clone()).boxed(),
+        Domain::Int { range } if range.start() == range.end() => return None,
         Domain::Int { range } => {
             let simplest = key.simplest.clone();
             // A stride of 1 or a padding of 0 often has a path of its own. A seed has no corners.

@@ -56,7 +56,7 @@ impl<'a> Contents<'a> {
             if whole.shape == shape && strides.is_sorted() && placement.end() == whole.bytes.len() {
                 whole.clone()
             } else {
-                Tensor::from_bytes(ty, shape, placement.gather(&whole.bytes), codebooks)
+                Tensor::from_bytes(ty, shape, placement.gather(&whole.bytes).into_owned(), codebooks)
             }
         };
         Operand { tensor: part(&self.tensor), nudged: self.nudged.iter().map(part).collect() }

@@ -63,7 +63,7 @@ pub(super) fn lower(script: &Script, mode: &Mode) -> Lowered {
     for resident in &script.residents {
         let slot = new_tensor(&mut program, resident.tensor.ty, resident.tensor.shape);
         let name = if resident.is_weight { "weight" } else { "state" };
-        program.push(Step::Data { slot, name, bytes: resident.tensor.bytes.clone() });
+        program.push(Step::data(slot, name, resident.tensor.bytes.clone()));
         program.push(Step::Graph(GraphStep::Reside {
             slot,
             side: resident.side,
@@ -93,7 +93,7 @@ pub(super) fn lower(script: &Script, mode: &Mode) -> Lowered {
         }
         for (id, &slot) in &slots {
             if let (Kind::Input(name), Some(tensor)) = (&pass[*id].kind, pass.inputs.get(id)) {
-                program.push(Step::Data { slot, name, bytes: tensor.bytes.clone() });
+                program.push(Step::data(slot, name, tensor.bytes.clone()));
             }
         }
         if let Some(at_call) = script.interrupt.filter(|_| !mode.starts_afresh) {

@@ -81,6 +81,10 @@ impl Accuracy {
         }
     }
 
+    pub(crate) fn without_rows(self) -> Self {
+        Self { rows: 0, ..self }
+    }
+
     /// Takes in another output, or the same case on other data. What is shown stays the first that is wrong.
     pub fn pool(&mut self, other: Self) {
         if self.mismatch.is_none() {

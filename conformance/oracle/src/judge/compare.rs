@@ -11,7 +11,7 @@ use crate::op::Expected;
 const LOOSEST_USEFUL_BOUND: f64 = 0.1;
 
 /// Rounding is monotonic, so a value within the bound is stored between the rounded ends.
-pub(super) fn accepts(ty: Type, got: f64, want: Approx) -> bool {
+pub(crate) fn accepts(ty: Type, got: f64, want: Approx) -> bool {
     if !ty.is_float() {
         return want.error == f64::INFINITY;
     }
@@ -103,7 +103,11 @@ fn wrong(got: &Tensor, index: usize, want: String, bound: String, places: &[usiz
         bound,
         shape: got.shape,
         wrong_elements: places.len().max(1),
-        map: if places.is_empty() { Vec::new() } else { error_map::draw(got.shape, places, index) },
+        map: if places.is_empty() {
+            Vec::new()
+        } else {
+            error_map::draw(got.shape, places.iter().copied(), index)
+        },
     };
     Judgement { mismatch: Some(mismatch), ..Judgement::new(Verdict::Wrong, message) }
 }

@@ -2,7 +2,7 @@
 
 mod accuracy;
 mod compare;
-mod error_map;
+pub(crate) mod error_map;
 mod node;
 mod read;
 
@@ -11,12 +11,12 @@ use std::rc::Rc;
 use ggml_harness_vocabulary::{Death, Mismatch, Outcome, Output, Phase, Verdict};
 
 pub use accuracy::{Accuracy, Deviation};
-pub(crate) use compare::compare;
+pub(crate) use compare::{accepts, compare};
 pub(crate) use node::{Node, Operand};
-pub(crate) use read::{Reading, read};
+pub(crate) use read::{Reading, elements, read};
 
 use crate::case::Case;
-use crate::defect::{Defect, DefectId, Model};
+use crate::defect::{Defect, DefectId, Imitation};
 use crate::formats::Codebooks;
 use crate::graphs::GraphDetails;
 use crate::numbers::Precision;
@@ -35,6 +35,8 @@ pub struct Judgement {
     /// The known defect that explains the failure.
     pub defect: Option<DefectId>,
     pub graph: Option<Box<GraphDetails>>,
+    /// The pass that failed, where the case's own data showed nothing.
+    pub shown_by: Option<Case>,
 }
 
 impl Judgement {
@@ -49,6 +51,7 @@ impl Judgement {
             deviation: Deviation::default(),
             defect: None,
             graph: None,
+            shown_by: None,
         }
     }
 
@@ -106,7 +109,7 @@ pub struct Judges<'a> {
 
 impl Judge<'_> {
     /// Judges what was read of each of a node's outputs. Also gives what they were held to, which is
-    /// the defect's model if one explains them.
+    /// the defect's imitation if one explains them.
     pub(crate) fn node(&self, node: &Node, readings: &[Reading]) -> (Judgement, Rc<Expected>) {
         let mut expected = node.expected(self.precision);
         let mut judgement = compare_outputs(readings, &expected);
@@ -114,32 +117,32 @@ impl Judge<'_> {
             // A close call that an unread operand's rounding may have decided.
             judgement = Judgement::new(Verdict::Inconclusive, "");
         }
-        let judgement = self.explain_with(&node.case, judgement, |model| {
-            let modelled = node.expected_with(self.precision, model);
-            let under_model = compare_outputs(readings, &modelled);
-            under_model.verdict.is_right().then(|| {
-                expected = Rc::new(modelled);
-                under_model.is_close()
+        let judgement = self.explain_with(&node.case, judgement, |imitation| {
+            let modelled = node.expected_with(self.precision, imitation);
+            let under_imitation = compare_outputs(readings, &modelled);
+            under_imitation.verdict.is_right().then(|| {
+                expected = modelled.clone();
+                under_imitation.is_close()
             })
         });
         (judgement, expected)
     }
 
-    /// Looks for the known defect behind a failure that left no values to hold against a model.
+    /// Looks for the known defect behind a failure that left no values to hold against an imitation.
     pub fn explain(&self, case: &Case, judgement: Judgement) -> Judgement {
         self.explain_with(case, judgement, |_| None)
     }
 
-    /// `is_proven_by` gives nothing if the output does not fit a model, and else whether the fit is close.
+    /// `is_proven_by` gives nothing if the output does not fit an imitation, and else whether the fit is close.
     fn explain_with(
         &self,
         case: &Case,
         judgement: Judgement,
-        mut is_proven_by: impl FnMut(Model) -> Option<bool>,
+        mut is_proven_by: impl FnMut(Imitation) -> Option<bool>,
     ) -> Judgement {
         let mut fitting = self.defects.iter().filter(|defect| defect.describes(case, &judgement));
         let found = fitting.find_map(|defect| {
-            let is_proven = defect.model().map_or(Some(true), &mut is_proven_by)?;
+            let is_proven = defect.imitation().map_or(Some(true), &mut is_proven_by)?;
             Some(DefectId { is_proven, ..defect.id() })
         });
         Judgement { defect: found.or(judgement.defect), ..judgement }

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use crate::case::Case;
-use crate::defect::Model;
+use crate::defect::Imitation;
 use crate::numbers::{Precision, Tensor};
 use crate::op::{Computation, Expected, Inputs};
 
@@ -20,14 +20,17 @@ pub(crate) struct Operand {
     pub nudged: Vec<Tensor>,
 }
 
+type Variation = (*const Precision, Option<Imitation>);
+
 pub(crate) struct Node {
     pub case: Case,
-    computation: &'static Computation,
+    pub computation: &'static Computation,
+    /// Those of the case's tile, as is the reference.
     pub inputs: Inputs,
     /// For each operand that was not read, the inputs with that one nudged.
     nudged: Vec<Vec<Inputs>>,
     /// Subjects of one precision profile share a reference.
-    references: RefCell<Vec<(&'static Precision, Rc<Expected>)>>,
+    references: RefCell<Vec<(Variation, Rc<Expected>)>>,
 }
 
 impl Node {
@@ -68,24 +71,30 @@ impl Node {
     }
 
     pub fn expected(&self, precision: &'static Precision) -> Rc<Expected> {
-        let mut references = self.references.borrow_mut();
-        if let Some((_, expected)) = references.iter().find(|(other, _)| std::ptr::eq(*other, precision)) {
-            return expected.clone();
-        }
-        let expected = Rc::new(self.reference(precision));
-        references.push((precision, expected.clone()));
-        expected
+        self.kept((precision, None), || self.reference(precision))
     }
 
     /// What a backend may answer that has this defect and no other.
-    pub(super) fn expected_with(&self, precision: &Precision, model: Model) -> Expected {
-        self.reference(&precision.modelling(model)).modelling(model)
+    pub(super) fn expected_with(&self, precision: &'static Precision, imitation: Imitation) -> Rc<Expected> {
+        let imitate = || self.reference(&precision.imitating(imitation)).imitating(imitation);
+        self.kept((precision, Some(imitation)), imitate)
+    }
+
+    fn kept(&self, variation: Variation, compute: impl FnOnce() -> Expected) -> Rc<Expected> {
+        let mut references = self.references.borrow_mut();
+        if let Some((_, expected)) = references.iter().find(|(other, _)| *other == variation) {
+            return expected.clone();
+        }
+        let expected = Rc::new(compute());
+        references.push((variation, expected.clone()));
+        expected
     }
 
     /// The op's own reference, widened by how far the operands that were not read can move it.
     /// An op that is judged by a predicate must meet it however they are nudged.
     pub fn reference(&self, precision: &Precision) -> Expected {
-        let reference = |inputs: &Inputs| (self.computation.reference)(&self.case, inputs, precision);
+        let tile = self.case.tile();
+        let reference = |inputs: &Inputs| (self.computation.reference)(&tile, inputs, precision);
         let mut expected = reference(&self.inputs);
         if expected.values.is_empty() {
             expected.checks.extend(self.nudged.iter().flatten().flat_map(|inputs| reference(inputs).checks));

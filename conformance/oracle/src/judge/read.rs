@@ -1,5 +1,7 @@
 //! Takes an output's elements out of the memory that it is a view of.
 
+use std::borrow::Cow;
+
 use ggml_harness_vocabulary::{Output, Verdict};
 
 use super::{Deviation, Judgement};
@@ -17,6 +19,17 @@ pub(crate) fn read(
     before: Option<&[u8]>,
     codebooks: &Codebooks,
 ) -> Reading {
+    let bytes = elements(output, (ty, shape), before, codebooks)?;
+    Ok(Tensor::from_bytes(ty, shape, bytes.into_owned(), codebooks))
+}
+
+/// The bytes of the elements, in order.
+pub(crate) fn elements<'a>(
+    output: &'a Output,
+    (ty, shape): (Type, Shape),
+    before: Option<&[u8]>,
+    codebooks: &Codebooks,
+) -> Result<Cow<'a, [u8]>, Box<Judgement>> {
     if output.type_name != ty.name() || output.shape != shape {
         let message = format!("the output is {} {:?}, not {ty} {shape:?}", output.type_name, output.shape);
         // No element can be compared, but one that was left unwritten still shows.
@@ -46,5 +59,5 @@ pub(crate) fn read(
             return Err(Judgement::new(Verdict::OutOfBounds, message).into());
         }
     }
-    Ok(Tensor::from_bytes(ty, shape, bytes, codebooks))
+    Ok(bytes)
 }

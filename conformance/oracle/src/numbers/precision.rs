@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use ggml_harness_vocabulary::{suggest, yaml};
 use serde::Deserialize;
 
-use crate::defect::Model;
+use crate::defect::Imitation;
 
 static PROFILES: LazyLock<BTreeMap<String, Precision>> = LazyLock::new(|| {
     yaml::parse("precision.yaml", include_str!("../../precision.yaml"))
@@ -36,7 +36,7 @@ pub struct Precision {
     #[serde(default)]
     pub products: Products,
     #[serde(skip)]
-    model: Option<Model>,
+    imitation: Option<Imitation>,
 }
 
 /// The error of each primitive, in units in the last place of an f32.
@@ -120,11 +120,11 @@ impl Precision {
     /// Whether the reference is asked to imitate this known defect.
     ///
     /// No verdict is reached that way. It shows that a failure is that defect and nothing more.
-    pub fn models(&self, model: Model) -> bool {
-        self.model == Some(model)
+    pub fn imitates(&self, imitation: Imitation) -> bool {
+        self.imitation == Some(imitation)
     }
 
-    pub(crate) fn modelling(&self, model: Model) -> Self {
-        Self { model: Some(model), ..self.clone() }
+    pub(crate) fn imitating(&self, imitation: Imitation) -> Self {
+        Self { imitation: Some(imitation), ..self.clone() }
     }
 }

@@ -1,7 +1,7 @@
 //! The primitives that kernels take from a maths library, each with its profile's error.
 
 use super::{Approx, Precision, TINY, U};
-use crate::defect::Model;
+use crate::defect::Imitation;
 
 /// One unit in the last place is at most two unit roundoffs.
 fn within(x: Approx, ulps: f64) -> Approx {
@@ -70,7 +70,7 @@ impl Precision {
     pub fn sin_cos(&self, angle: Approx) -> (Approx, Approx) {
         let (sin, cos) = libm::sincos(angle.value);
         let reduction =
-            if self.models(Model::PiOf64Bits) { libm::ldexp(1.0, -63) } else { self.angle_reduction };
+            if self.imitates(Imitation::PiOf64Bits) { libm::ldexp(1.0, -63) } else { self.angle_reduction };
         let angle = angle.widened(reduction * angle.value.abs());
         // Neither function is steeper than 1.
         let bound = |value| {

@@ -34,6 +34,17 @@ impl Tensor {
         Self::from_bytes(ty, shape, formats::encode(ty, values), &Codebooks::default())
     }
 
+    /// A float tensor of -1, 0 and 1, which costs no conversion for each element.
+    pub fn of_signs(ty: Type, shape: Shape, signs: &[i8]) -> Self {
+        let (size, codes) = (ty.block_bytes(), formats::encode(ty, &[-1.0, 1.0]));
+        let (mut bytes, mut values) = (vec![0; size * signs.len()], vec![0.0; signs.len()]);
+        for (position, &sign) in signs.iter().enumerate().filter(|(_, sign)| **sign != 0) {
+            bytes[position * size..][..size].copy_from_slice(&codes[usize::from(sign > 0) * size..][..size]);
+            values[position] = sign.signum().into();
+        }
+        Self { ty, shape, bytes, values, offset_magnitudes: None }
+    }
+
     fn position(&self, [i0, i1, i2, i3]: [usize; 4]) -> usize {
         i0 + self.shape[0] * (i1 + self.shape[1] * (i2 + self.shape[2] * i3))
     }
@@ -51,6 +62,21 @@ impl Tensor {
 
     pub fn row(&self, i1: usize, i2: usize, i3: usize) -> &[f64] {
         &self.values[self.position([0, i1, i2, i3])..][..self.shape[0]]
+    }
+
+    /// The first `width` elements of each row, which are whole blocks.
+    pub fn row_starts(&self, width: usize) -> Self {
+        fn starts<T: Copy>(all: &[T], row: usize, kept: usize) -> Vec<T> {
+            all.chunks(row).flat_map(|row| &row[..kept]).copied().collect()
+        }
+        let (ty, [row, n1, n2, n3]) = (self.ty, self.shape);
+        Self {
+            ty,
+            shape: [width, n1, n2, n3],
+            bytes: starts(&self.bytes, ty.row_bytes(row), ty.row_bytes(width)),
+            values: starts(&self.values, row, width),
+            offset_magnitudes: self.offset_magnitudes.as_ref().map(|all| starts(all, row, width)),
+        }
     }
 
     pub fn rows(&self) -> std::slice::ChunksExact<'_, f64> {

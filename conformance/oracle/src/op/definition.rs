@@ -6,7 +6,9 @@
 use ggml_harness_vocabulary::Slot;
 use semver::Version;
 
-use super::{Call, Computation, Draw, Expected, Graph, Inputs, Key, MakeInputs, Op, Reference, Rule};
+use super::{
+    Axis, Call, Computation, Draw, Expected, Graph, Inputs, Key, Load, MakeInputs, Op, Reference, Rule,
+};
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Precision, Shape};
@@ -54,6 +56,9 @@ impl Definition {
             since: Box::new(|_| None),
             adjust: Box::new(|_| ()),
             cost: None,
+            load: None,
+            axes: Vec::new(),
+            passes: Box::new(|_| Vec::new()),
             share: 2,
             always: Vec::new(),
             computation: None,
@@ -140,6 +145,25 @@ impl Definition {
         self
     }
 
+    /// Replaces the estimate of three f32 tensors as large as the cost.
+    pub fn load(mut self, load: impl Fn(&Case) -> Load + Send + Sync + 'static) -> Self {
+        self.op.load = Some(Box::new(load));
+        self
+    }
+
+    /// With the key `period`, the data repeats along these.
+    pub fn axes(mut self, axes: impl IntoIterator<Item = Axis>) -> Self {
+        self.op.axes = axes.into_iter().collect();
+        self
+    }
+
+    /// Cases of the same shapes whose data no legal kernel rounds much, and which between them use
+    /// every term. They run after a case that is inconclusive, or that is the first of them.
+    pub fn passes(mut self, passes: impl Fn(&Case) -> Vec<Case> + Send + Sync + 'static) -> Self {
+        self.op.passes = Box::new(passes);
+        self
+    }
+
     /// The op's share of the random cases. The default is 2.
     pub fn share(mut self, share: usize) -> Self {
         self.op.share = share;
@@ -208,6 +232,11 @@ impl Definition {
             let choices: Vec<&str> =
                 ["none", "none"].into_iter().chain(self.op.aliases.iter().map(|rule| rule.text)).collect();
             self.op.keys.push(Key::one_of("alias", &choices).quiet());
+        }
+        if !self.op.axes.is_empty() {
+            // Never drawn: only a large case needs it.
+            self = self.key(Key::int("period", 0..=0).quiet());
+            self = self.require("`period` is not 1", |case| case.int("period") != 1);
         }
         self.key(Key::int("threads", 1..=7).typically(1_i64))
             .key(Key::one_of("runs", &[1_i64, 1, 1, 1, 1, 2]).quiet())

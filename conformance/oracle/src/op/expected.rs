@@ -1,6 +1,6 @@
 //! What a reference returns: not one answer, but all that are acceptable.
 
-use crate::defect::Model;
+use crate::defect::Imitation;
 use crate::formats::Type;
 use crate::numbers::{Approx, Shape, Tensor};
 
@@ -59,15 +59,15 @@ impl Expected {
         self
     }
 
-    /// Models a defect in storing a type. Any op can have one, so no single reference knows of it.
-    pub(crate) fn modelling(mut self, model: Model) -> Self {
-        match (model, self.ty) {
-            (Model::F16Overflow, Type::F16) => {
+    /// Imitates a defect in storing a type. Any op can have one, so no single reference knows of it.
+    pub(crate) fn imitating(mut self, imitation: Imitation) -> Self {
+        match (imitation, self.ty) {
+            (Imitation::F16Overflow, Type::F16) => {
                 let overflowing = self.values.iter_mut().filter(|value| value.most() >= 65520.0);
                 overflowing.for_each(|value| *value = Approx::ANY);
             }
             // A group's scale is its peak over 6, and from 248 it rounds into E4M3's top binade.
-            (Model::Nvfp4TopScales, Type::NVFP4) => {
+            (Imitation::Nvfp4TopScales, Type::NVFP4) => {
                 let is_struck = |group: &&mut [Approx]| group.iter().any(|x| x.value.abs() >= 6.0 * 247.99);
                 self.values.chunks_mut(16).filter(is_struck).for_each(|group| group.fill(Approx::ANY));
             }

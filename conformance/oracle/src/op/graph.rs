@@ -1,6 +1,6 @@
 //! What a definition builds its op with.
 
-use ggml_harness_vocabulary::{Arg, Program, Slot};
+use ggml_harness_vocabulary::{Arg, Program, Slot, Step};
 
 use crate::formats::Type;
 
@@ -49,6 +49,18 @@ impl<'a> Graph<'a> {
     pub fn op(&mut self, function: &str, args: Vec<Arg>) -> Slot {
         let suffix = if self.in_place { "_inplace" } else { "" };
         self.program.call(format!("{function}{suffix}"), args)
+    }
+
+    /// Gives `target`, whose rows from `first_row` on are then `source`'s after ggml's quantiser.
+    pub fn quantise(
+        &mut self,
+        target: Slot,
+        source: Slot,
+        importance: Option<Slot>,
+        first_row: usize,
+    ) -> Slot {
+        self.program.push(Step::Quantise { target, source, importance, first_row });
+        target
     }
 
     /// Builds with `slot` in the place of an operand, so that a chain can feed one definition's op from another.

@@ -13,6 +13,11 @@ use crate::numbers::{Shape, Tensor};
 pub const MODERATE_FAMILIES: [&str; 9] =
     ["uniform", "uniform", "ties", "positive", "negative", "offset", "constant", "small", "large"];
 
+/// Also families for long sums of squares, and for values that an f16 cannot hold.
+pub fn norm_families() -> Vec<&'static str> {
+    [&MODERATE_FAMILIES[..], &["outliers", "edges"]].concat()
+}
+
 /// Also families that span a type's range, for ops that treat each element alone.
 pub const ALL_FAMILIES: [&str; 9] =
     ["uniform", "uniform", "ties", "positive", "negative", "small", "large", "wide", "sweep"];
@@ -77,6 +82,12 @@ impl<'a> Draw<'a> {
         self.below(count) == 0
     }
 
+    /// Of order 1, but one in 64 is too large for an f16, as some activations of real models are.
+    pub fn with_outliers(&mut self) -> f64 {
+        let value = self.between(-1.0, 1.0);
+        if self.one_in(64) { value.signum() * 66_000.0 + value * 3e5 } else { value }
+    }
+
     /// `count` different numbers below `limit`, in random order.
     pub fn distinct(&mut self, count: usize, limit: usize) -> Vec<usize> {
         let mut numbers: Vec<usize> = (0..limit).collect();
@@ -122,6 +133,14 @@ impl<'a> Draw<'a> {
             "negative" => self.uniform(ty, shape, -4.0, -0.125),
             "small" => self.uniform(ty, shape, -1e-3, 1e-3),
             "large" => self.uniform(ty, shape, -150.0, 150.0),
+            "outliers" => {
+                self.each(ty, shape, |draw, _| draw.with_outliers().clamp(-ty.max_finite(), ty.max_finite()))
+            }
+            // The ends of a row weigh as much in a sum of squares as the rest, and so do the end rows of a plane.
+            "edges" => self.each(ty, shape, |draw, index| {
+                let weight = |d: usize| if index[d] == 0 || index[d] + 1 == shape[d] { shape[d] } else { 1 };
+                draw.between(-1.0, 1.0) * libm::sqrt((weight(0) * weight(1)) as f64)
+            }),
             "offset" => self.uniform(ty, shape, 19.0, 21.0),
             "ties" => {
                 self.each(ty, shape, |draw, _| draw.integer(-7..=7) as f64 / 2.0 * f64::from(!draw.one_in(4)))

@@ -1,5 +1,6 @@
 //! An op: the keys of its cases, and how a case is computed.
 
+mod axis;
 mod definition;
 mod expected;
 mod graph;
@@ -9,10 +10,11 @@ mod key;
 use ggml_harness_vocabulary::{Slot, suggest};
 use semver::Version;
 
+pub use axis::{Axis, Load};
 pub use definition::{BUFFERS, Definition, Forms};
 pub use expected::{Expected, Violation};
 pub use graph::Graph;
-pub use inputs::{ALL_FAMILIES, Draw, Inputs, MODERATE_FAMILIES};
+pub use inputs::{ALL_FAMILIES, Draw, Inputs, MODERATE_FAMILIES, norm_families};
 pub(crate) use key::Domain;
 pub use key::Key;
 
@@ -45,6 +47,9 @@ pub struct Op {
     pub(crate) since: Of<Option<Version>>,
     pub(crate) adjust: Adjust,
     pub(crate) cost: Option<Of<usize>>,
+    pub(crate) load: Option<Of<Load>>,
+    pub(crate) axes: Vec<Axis>,
+    pub(crate) passes: Of<Vec<Case>>,
     pub share: usize,
     pub(crate) always: Vec<&'static str>,
     /// Whole graphs have none: their nodes are cases of other ops.

@@ -2,7 +2,7 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
 
-use crate::defect::Model;
+use crate::defect::Imitation;
 use crate::numbers::{Approx, Precision};
 
 /// `x * sigmoid(x)`.
@@ -20,7 +20,7 @@ pub fn gelu(p: &Precision, x: Approx) -> Approx {
 
 /// `x * sigmoid(1.702 x)`.
 pub fn gelu_quick(p: &Precision, x: Approx) -> Approx {
-    if p.models(Model::TableOverflows) && x.most() >= 65520.0 {
+    if p.imitates(Imitation::TableOverflows) && x.most() >= 65520.0 {
         return Approx::ANY;
     }
     tabled(p, x, |x| x * p.sigmoid(x * Approx::constant(1.702)))

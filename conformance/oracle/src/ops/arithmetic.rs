@@ -5,7 +5,7 @@ use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Approx, Precision, U, tabulate, times};
-use crate::op::{ALL_FAMILIES, Definition, Expected, Inputs, Key};
+use crate::op::{ALL_FAMILIES, Axis, Definition, Expected, Inputs, Key};
 
 pub fn ops() -> Vec<Definition> {
     // One IEEE operation is correctly rounded, which is what an error of zero asks for.
@@ -48,6 +48,10 @@ fn binary(
             }
         })
         .require("`nr` above 1 needs `broadcast=1`", |c| c.flag("broadcast") || !broadcasts(c))
+        .axes([1, 2, 3].into_iter().flat_map(|d| {
+            let shared = Axis::new("ne", d, d).only_if(move |c| c.shape("nr")[d] == 1);
+            [shared, Axis::new("nr", d, d).not_in(&["b"])]
+        }))
         .inputs(&["a", "b"], |c, draw| {
             let a = draw.tensor(c.ty("type"), times(c.shape("ne"), c.shape("nr")), c.word("data"));
             Inputs::new("a", a).with("b", draw.tensor(c.ty("type_b"), c.shape("ne"), c.word("data")))

@@ -2,10 +2,10 @@
 
 use super::types::{FLOATS, copy_of, every_type};
 use crate::args;
-use crate::case::Case;
+use crate::case::{Case, Layout, Value};
 use crate::formats::Type;
 use crate::numbers::Shape;
-use crate::op::{ALL_FAMILIES, Definition, Draw, Expected, Inputs, Key};
+use crate::op::{ALL_FAMILIES, Axis, Definition, Draw, Expected, Inputs, Key};
 
 pub fn ops() -> Vec<Definition> {
     vec![cpy(), cont(), dup()]
@@ -13,6 +13,31 @@ pub fn ops() -> Vec<Definition> {
 
 fn copy(name: &'static str) -> Definition {
     Definition::new(name, [Key::cell("type", &every_type()), Key::shape("ne").blocks_of(&["type"])])
+        .adjust(with_idle_strides)
+        .axes(axes())
+}
+
+/// ggml calls a tensor contiguous whatever the strides of its dimensions of extent 1 are, and its copies
+/// have fast paths for contiguous tensors.
+fn with_idle_strides(case: &mut Case) {
+    let (seed, mut shape, layout) = (case.size("seed"), case.shape("ne"), case.layout("a"));
+    if seed % 6 != 0 {
+        return;
+    }
+    let dimension = if case.types().any(Type::is_quantized) { 1 + seed / 6 % 3 } else { seed / 6 % 4 };
+    shape[dimension] = 1;
+    // Only a dimension that is not the fastest has a stride of its own.
+    let order = if dimension == 0 { [1, 0, 2, 3] } else { Layout::DENSE.order };
+    case.set("ne", shape);
+    case.set(
+        "layout_a",
+        Value::Layout(Layout { order, idle: 1 + 2 * (seed / 24 % 4) as u32, gaps: [0; 3], ..layout }),
+    );
+}
+
+fn axes() -> [Axis; 3] {
+    let keeps_shape = |c: &Case| c.option("reshape").is_none() && !has_typed_shape(c);
+    Axis::of_rows().map(|axis| axis.only_if(keeps_shape))
 }
 
 fn source(case: &Case, draw: &mut Draw) -> Inputs {
@@ -63,6 +88,8 @@ fn cpy() -> Definition {
             shape.iter().try_fold(1_usize, |count, extent| count.checked_mul(*extent)) == Some(c.volume())
                 && ["type", "type_dst"].iter().all(|key| shape[0].is_multiple_of(c.ty(key).block_len()))
         })
+        .adjust(with_idle_strides)
+        .axes(axes())
         .inputs(&["a", "dst"], |c, draw| {
             let a = draw.tensor(c.ty("type"), c.shape("ne"), c.word("data"));
             Inputs::new("a", a).with("dst", draw.tensor(c.ty("type_dst"), reshaped(c), "uniform"))

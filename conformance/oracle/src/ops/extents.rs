@@ -1,6 +1,6 @@
 //! Keys that hold one number for each dimension.
 
-use crate::case::{Case, MOST_COST};
+use crate::case::{Case, MOST_PLAIN_COST};
 use crate::numbers::Shape;
 use crate::op::{Definition, Key};
 
@@ -35,7 +35,7 @@ pub fn with_margins(
     adjust: impl Fn(&mut Case) + Send + Sync + 'static,
 ) -> Definition {
     let size = move |case: &Case| elements(enlarged(case));
-    op.cost(move |c| if size(c) > MOST_COST { size(c) } else { c.volume() }).adjust(move |c| {
+    op.cost(move |c| if size(c) > MOST_PLAIN_COST { size(c) } else { c.volume() }).adjust(move |c| {
         let mut shortest_first = [3, 2, 1, 0];
         shortest_first.sort_by_key(|&dimension| c.shape("ne")[dimension]);
         for dimension in shortest_first {

@@ -6,7 +6,7 @@ use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Approx, Precision, Tensor, times};
-use crate::op::{ALL_FAMILIES, Definition, Expected, Inputs, Key};
+use crate::op::{ALL_FAMILIES, Axis, Definition, Expected, Inputs, Key};
 
 type Gate = Box<dyn Fn(Approx, Approx) -> Approx>;
 
@@ -31,6 +31,7 @@ fn gated(
     let keys = [Key::cell("type", &FLOATS), Key::shape("ne")].into_iter().chain(parameters);
     Definition::new(name, keys)
         .key(Key::one_of("data", &ALL_FAMILIES))
+        .axes(Axis::of_rows())
         .inputs(&["a", "b"], |c, draw| {
             let (ty, shape) = (c.ty("type"), c.shape("ne"));
             let (activated, linear) =

@@ -4,7 +4,7 @@ use super::norms::{eps, of_rows, standardised};
 use super::types::{FLOATS, exactly};
 use crate::args;
 use crate::numbers::{Approx, Precision};
-use crate::op::{Definition, Expected, Inputs, Key, MODERATE_FAMILIES};
+use crate::op::{Definition, Expected, Inputs, Key, norm_families};
 
 pub fn ops() -> Vec<Definition> {
     vec![group_norm(), of_rows("L2_NORM", unit_length)]
@@ -24,7 +24,7 @@ fn group_norm() -> Definition {
         Key::shape("ne").typically([5, 3, 7, 2]),
         Key::count("groups", &[1, 2, 2, 2, 3, 3, 4, 5, 8, 32]).typically(3_i64),
         eps(),
-        Key::one_of("data", &MODERATE_FAMILIES),
+        Key::one_of("data", &norm_families()),
     ];
     Definition::new("GROUP_NORM", keys)
         .require("`groups` is at least 1", |c| c.int("groups") > 0)

@@ -7,9 +7,13 @@ use crate::op::{Draw, Key};
 /// The most keys that the pattern `few` leaves in a row.
 pub const FEW_KEYS: usize = 5;
 
-/// How a mask is filled. `rows` masks whole rows, and `one` leaves a single key in each.
+/// How a mask is filled. `rows` masks whole rows, and `one` leaves a single key in each. `padded` is causal
+/// in a cache whose last cells are unused, and `window` also hides the keys that are long past.
 pub fn mask_pattern() -> Key {
-    Key::one_of("masking", &["values", "causal", "scattered", "blocks", "one", "few", "rows"])
+    Key::one_of(
+        "masking",
+        &["values", "causal", "scattered", "blocks", "one", "few", "rows", "padded", "window"],
+    )
 }
 
 pub fn max_bias() -> Key {
@@ -20,12 +24,19 @@ pub fn draw_mask(draw: &mut Draw, ty: Type, shape: Shape, pattern: &str) -> Tens
     let (keys, rows) = (shape[0], shape[1]);
     let (mut kept, mut hides_row, block) = (0, false, 16 << draw.below(4));
     let hidden_blocks: Vec<bool> = (0..keys.div_ceil(block)).map(|_| draw.one_in(2)).collect();
+    let (unused, window) = match pattern {
+        "padded" => (draw.below(256), keys),
+        "window" => (draw.below(256), (8 * block).min(keys.div_ceil(4))),
+        _ => (0, keys),
+    };
     draw.each(ty, shape, |draw, [key, row, ..]| {
+        let position = row + keys.saturating_sub(rows + unused);
         if key == 0 {
             (kept, hides_row) = (draw.below(keys), draw.one_in(3));
         }
         let is_hidden = match pattern {
-            "causal" => key > row + keys.saturating_sub(rows),
+            "causal" | "padded" => key > position,
+            "window" => key > position || key + window <= position,
             "scattered" => key != kept && draw.one_in(2),
             "blocks" => hidden_blocks[key / block] && key + 1 != keys,
             "one" => key != kept,
@@ -35,7 +46,7 @@ pub fn draw_mask(draw: &mut Draw, ty: Type, shape: Shape, pattern: &str) -> Tens
         };
         match pattern {
             _ if is_hidden => f64::NEG_INFINITY,
-            "causal" | "blocks" => 0.0,
+            "causal" | "blocks" | "padded" | "window" => 0.0,
             _ => draw.between(-3.0, 1.0),
         }
     })

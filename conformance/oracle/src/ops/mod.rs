@@ -3,7 +3,6 @@
 mod activations;
 mod arithmetic;
 mod attention;
-mod attention_staging;
 mod chains;
 mod copies;
 mod extents;
@@ -18,6 +17,7 @@ mod norms;
 mod optimisers;
 mod pointwise;
 pub mod products;
+mod quantiser;
 mod ranking;
 mod recurrences;
 mod rope;
@@ -52,6 +52,7 @@ static ALL: LazyLock<Vec<Op>> = LazyLock::new(|| {
         optimisers::ops(),
         pointwise::ops(),
         products::ops(),
+        vec![quantiser::op()],
         ranking::ops(),
         recurrences::ops(),
         rope::ops(),

@@ -3,7 +3,7 @@
 use super::types::{FLOATS, exactly};
 use crate::args;
 use crate::numbers::{Approx, Precision};
-use crate::op::{Definition, Expected, Inputs, Key, MODERATE_FAMILIES};
+use crate::op::{Axis, Definition, Expected, Inputs, Key, norm_families};
 
 pub fn ops() -> Vec<Definition> {
     vec![of_rows("NORM", normalised).share(3), of_rows("RMS_NORM", rms_normalised).may_alias("a").share(3)]
@@ -21,8 +21,9 @@ pub(super) fn of_rows(
     let constructor = format!("ggml_{}", name.to_lowercase());
     Definition::new(
         name,
-        [Key::cell("type", &FLOATS), Key::shape("ne"), eps(), Key::one_of("data", &MODERATE_FAMILIES)],
+        [Key::cell("type", &FLOATS), Key::shape("ne"), eps(), Key::one_of("data", &norm_families())],
     )
+    .axes(Axis::of_rows())
     .has_inplace_form()
     .inputs(&["a"], |c, draw| Inputs::new("a", draw.tensor(c.ty("type"), c.shape("ne"), c.word("data"))))
     .call(move |c, g| g.op(&constructor, args![g.input("a"), c.real("eps")]))

@@ -7,10 +7,10 @@ use super::types::{FLOATS, converted, decoded, floats_and_quantised};
 use super::unary::{mapping_with, plain};
 use crate::args;
 use crate::case::Case;
-use crate::defect::Model;
+use crate::defect::Imitation;
 use crate::formats::Type;
 use crate::numbers::{Approx, Precision, Tensor, U};
-use crate::op::{ALL_FAMILIES, Definition, Expected, Inputs, Key};
+use crate::op::{ALL_FAMILIES, Axis, Definition, Expected, Inputs, Key};
 
 pub fn ops() -> Vec<Definition> {
     vec![
@@ -111,7 +111,7 @@ fn add1() -> Definition {
             let sums = decoded(a).into_iter().map(|term| Approx::new(term.value + b, term.error));
             let sums = sums.map(|sum| if a.ty.is_quantized() { sum.rounded(U) } else { sum });
             let mut values = converted(a.ty, sums.collect());
-            if p.models(Model::FlatGroups) {
+            if p.imitates(Imitation::FlatGroups) {
                 let blocks = values.chunks_mut(a.ty.block_len());
                 blocks.filter(|block| has_flat_group(a.ty, block)).for_each(|block| block.fill(Approx::ANY));
             }
@@ -169,6 +169,7 @@ fn add_id() -> Definition {
         .cells_where(|c| !c.flag("skips") || c.ty("type") == c.ty("type_b"))
         .since(|c| c.flag("skips").then_some(Version::new(1, 0, 0)))
         .cost(move |c| elements(c.shape("ne")).max(elements(biases(c))))
+        .axes([Axis::new("ne", 2, 2).at(1, &["ids"])])
         .inputs(&["a", "b", "ids"], move |c, draw| {
             let ([_, used, tokens, _], experts, skips) = (c.shape("ne"), c.size("experts"), c.flag("skips"));
             let certain = [draw.below(used), draw.below(tokens), 0, 0];

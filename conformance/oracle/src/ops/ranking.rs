@@ -6,7 +6,7 @@ use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Approx, Shape, Tensor, tabulate, times};
-use crate::op::{Definition, Draw, Expected, Inputs, Key, Violation};
+use crate::op::{Axis, Definition, Draw, Expected, Inputs, Key, Violation};
 
 pub fn ops() -> Vec<Definition> {
     vec![
@@ -103,6 +103,7 @@ fn argsort() -> Definition {
         _ => ("GGML_SORT_ORDER_DESC", Order::Descending),
     };
     ranking("ARGSORT", Key::shape("ne"), |c| c.shape("ne"))
+        .axes(Axis::of_rows())
         .key(Key::one_of("order", &["asc", "desc"]))
         .call(move |c, g| g.op("ggml_argsort", args![g.input("a"), order(c).0]))
         .reference(move |c, x, _| ranked(&x["a"], x["a"].shape, x["a"].shape[0], order(c).1))
@@ -112,6 +113,7 @@ fn argsort() -> Definition {
 fn largest(name: &'static str, constructor: &'static str, order: Order) -> Definition {
     ranking(name, Key::shape("ne"), |c| c.shape("ne"))
         .key(Key::size("k").typically(3_i64))
+        .axes(Axis::of_rows())
         .cost(|c| elements(c.shape("ne")))
         .adjust(|c| c.set("k", (c.size("k") - 1) % c.shape("ne")[0] + 1))
         .require("`k` is at most the length of a row", |c| c.size("k") <= c.shape("ne")[0])

@@ -9,7 +9,7 @@ use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Approx, Precision, U, gamma};
-use crate::op::{Definition, Expected, Graph, Inputs, Key, Violation};
+use crate::op::{Axis, Definition, Expected, Graph, Inputs, Key, Violation};
 
 const MODES: [(&str, &str); 5] = [
     ("norm", "GGML_ROPE_TYPE_NORMAL"),
@@ -71,6 +71,16 @@ fn rotation(name: &'static str, suffix: &'static str, direction: f64) -> Definit
             !is_vision(c) || rows + columns == c.size("n_dims") / 2
         })
         .cost(|c| c.volume() / c.size("n_dims") * width(c))
+        .axes([
+            Axis::new("heads_tokens_batches", 0, 1).not_in(&["pos", "factors"]),
+            Axis::new("heads_tokens_batches", 1, 2)
+                .at(0, &["pos"])
+                .not_in(&["factors"])
+                .only_if(|c| !has_sections(c)),
+            Axis::new("heads_tokens_batches", 2, 3),
+        ])
+        // A GPU's fast powers leave the angles of a late position in doubt.
+        .passes(|c| vec![c.clone().and("max_pos", c.int("max_pos").min(512))])
         .inputs(&["a", "pos", "factors"], |c, draw| {
             let [heads, tokens, batches] = c.sizes("heads_tokens_batches");
             let positions = if has_sections(c) { 4 * tokens } else { tokens };

@@ -4,7 +4,7 @@ use super::types::{converted, decoded, every_type, exactly, floats_and_quantised
 use crate::args;
 use crate::formats::Type;
 use crate::numbers::{Tensor, tabulate};
-use crate::op::{ALL_FAMILIES, Definition, Expected, Inputs, Key};
+use crate::op::{ALL_FAMILIES, Axis, Definition, Expected, Inputs, Key, Load};
 
 pub fn ops() -> Vec<Definition> {
     vec![get_rows(), set_rows()]
@@ -17,6 +17,15 @@ fn get_rows() -> Definition {
         [Key::cell("type", &every_type()), Key::shape("ne").blocks_of(&["type"]), Key::size("rows")],
     )
     .cost(|c| c.volume() / c.size("rows").min(c.shape("ne")[1]))
+    .axes([
+        Axis::new("ne", 1, None).at(1, &["a"]).chosen_by("ids"),
+        Axis::new("rows", 0, 1).at(0, &["ids"]).not_in(&["a"]),
+    ])
+    .load(|c| {
+        let (ty, [width, rows, n2, n3]) = (c.ty("type"), c.shape("ne"));
+        let [input_bytes, output_bytes] = [ty.row_bytes(width) * rows, 4 * width * c.size("rows")];
+        Load::of([input_bytes, n2, n3], [output_bytes, n2, n3], [0])
+    })
     .inputs(&["a", "ids"], |c, draw| {
         let [_, n1, n2, n3] = c.shape("ne");
         let ids = draw.each(Type::I32, [c.size("rows"), n2, n3, 1], |draw, [row, ..]| {
@@ -56,6 +65,7 @@ fn set_rows() -> Definition {
     ];
     Definition::new("SET_ROWS", keys)
         .cost(|c| c.volume() / c.shape("ne")[1] * (c.shape("ne")[1] + c.size("spare")))
+        .axes([0, 1].map(|d| Axis::new("nr", d, 2 + d).not_in(&["ids"])))
         .inputs(&["dst", "src", "ids"], |c, draw| {
             let ([n0, n1, n2, n3], [r2, r3]) = (c.shape("ne"), c.sizes("nr"));
             let dst_rows = n1 + c.size("spare");

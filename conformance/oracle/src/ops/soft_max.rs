@@ -6,7 +6,7 @@ use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Approx, Precision, tabulate, times};
-use crate::op::{Definition, Expected, Inputs, Key, MODERATE_FAMILIES};
+use crate::op::{Axis, Definition, Expected, Inputs, Key, MODERATE_FAMILIES};
 
 /// The mask has the shape `ne` with `spare` more rows, and `a` has `nr` times its heads and batches.
 pub fn op() -> Definition {
@@ -31,6 +31,11 @@ pub fn op() -> Definition {
         })
         .require("`max_bias` needs a mask", |c| c.has("mask") || c.real("max_bias") == 0.0)
         .cost(|c| c.volume() / c.shape("ne")[1] * (c.shape("ne")[1] + c.size("spare")))
+        .axes([
+            Axis::new("ne", 1, 1).only_if(|c| c.size("spare") == 0),
+            // ALiBi gives each head a slope of its own.
+            Axis::new("nr", 0, 2).not_in(&["mask"]).at(0, &["sinks"]).only_if(|c| c.real("max_bias") == 0.0),
+        ])
         .inputs(&["a", "mask", "sinks"], |c, draw| {
             let ([n0, n1, n2, n3], [r2, r3]) = (c.shape("ne"), c.sizes("nr"));
             let mask = Type::from_name(c.word("mask"))

@@ -1,6 +1,6 @@
 //! The lists of types that definitions enumerate, and what storing a value in a type may do to it.
 
-use crate::formats::{Type, quantisation_tolerance};
+use crate::formats::{Codebooks, Type, integer_blocks, integer_range, quantisation_tolerance};
 use crate::numbers::{Approx, Shape, Tensor, U};
 use crate::op::Expected;
 
@@ -30,6 +30,22 @@ pub fn converted(ty: Type, mut values: Vec<Approx>) -> Vec<Approx> {
         }
     }
     values
+}
+
+/// Two small integers that the type can place freely among zeros, if it has any.
+pub fn small_integers(ty: Type) -> Option<[i8; 2]> {
+    match integer_range(ty) {
+        Some(range) => Some([*range.start() + i8::from(*range.start() == 0), *range.end()]),
+        None => (!ty.is_quantized()).then_some([-1, 1]),
+    }
+}
+
+/// A tensor of zeros and the type's [`small_integers`].
+pub fn of_small_integers(ty: Type, shape: Shape, values: &[i8]) -> Tensor {
+    if ty.is_quantized() {
+        return Tensor::from_bytes(ty, shape, integer_blocks(ty, values), &Codebooks::default());
+    }
+    Tensor::of_signs(ty, shape, values)
 }
 
 pub fn exactly(values: &[f64]) -> Vec<Approx> {

@@ -4,9 +4,9 @@ use super::activations::{gelu, gelu_erf, gelu_quick, silu};
 use super::types::FLOATS;
 use crate::args;
 use crate::case::Case;
-use crate::defect::Model;
+use crate::defect::Imitation;
 use crate::numbers::{Approx, Precision};
-use crate::op::{ALL_FAMILIES, Definition, Expected, Inputs, Key};
+use crate::op::{ALL_FAMILIES, Axis, Definition, Expected, Inputs, Key};
 
 pub fn ops() -> Vec<Definition> {
     let exact = |name, function: fn(f64) -> f64| plain(name, move |_, x| Approx::exact(function(x.value)));
@@ -20,7 +20,7 @@ pub fn ops() -> Vec<Definition> {
         exact("CEIL", f64::ceil),
         plain("ROUND", |p, x| {
             let by_a_half = |x: f32| f64::from((x + 0.5_f32.copysign(x)).trunc());
-            Approx::exact(if p.models(Model::AddsAHalf) {
+            Approx::exact(if p.imitates(Imitation::AddsAHalf) {
                 by_a_half(x.value as f32)
             } else {
                 x.value.round()
@@ -36,10 +36,17 @@ pub fn ops() -> Vec<Definition> {
         plain("GELU_ERF", gelu_erf),
         plain("EXP", |p, x| unless_overflowing(x, |x| p.exp(x))),
         plain("EXPM1", |p, x| {
-            unless_overflowing(x, |x| if p.models(Model::Cancels) { p.exp(x) - 1.0 } else { p.expm1(x) })
+            unless_overflowing(
+                x,
+                |x| if p.imitates(Imitation::Cancels) { p.exp(x) - 1.0 } else { p.expm1(x) },
+            )
         }),
         plain("SOFTPLUS", |p, x| {
-            if p.models(Model::Cancels) && x.value < 20.0 { p.log(p.exp(x) + 1.0) } else { p.softplus(x) }
+            if p.imitates(Imitation::Cancels) && x.value < 20.0 {
+                p.log(p.exp(x) + 1.0)
+            } else {
+                p.softplus(x)
+            }
         }),
         mapping("HARDSIGMOID", [], |_, p, x| hard_sigmoid(p, x))
             .call(|_, g| g.op("ggml_hardsigmoid", args![g.input("a")])),
@@ -73,6 +80,7 @@ pub(super) fn mapping_with(
         .key(Key::one_of("data", &ALL_FAMILIES))
         .inputs(&["a"], |c, draw| Inputs::new("a", draw.tensor(c.ty("type"), c.shape("ne"), c.word("data"))))
         .reference(move |c, x, p| Expected::within(x["a"].ty, x["a"].shape, map(c, p, &x["a"].values)))
+        .axes(Axis::of_rows())
         .may_alias("a")
         .share(1)
 }

@@ -36,6 +36,10 @@ pub(super) fn argument(arg: &Arg) -> String {
     }
 }
 
+pub(super) fn extents(c_type: &str, [n0, n1, n2, n3]: [usize; 4]) -> String {
+    format!("({c_type}[]) {{{n0}, {n1}, {n2}, {n3}}}")
+}
+
 fn definition(head: &str, items: Vec<String>, per_line: usize) -> String {
     let lines: String = items.chunks(per_line).map(|line| format!("    {},\n", line.join(", "))).collect();
     format!("\nstatic const {head} = {{\n{lines}}};\n")

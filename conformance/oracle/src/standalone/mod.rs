@@ -13,7 +13,7 @@ use crate::Prepared;
 use crate::case::Case;
 use crate::formats::Codebooks;
 use crate::lone::LoneNode;
-use crate::numbers::Precision;
+use crate::numbers::{Precision, Shape};
 use crate::op::Expected;
 
 /// Past this, a program is no use in a bug report and slow to compile.
@@ -51,8 +51,9 @@ pub fn program(
         return Err(format!("{} cases cannot be written as C", case.op.name).into());
     };
     let expected = prepared.reference(setting.precision);
+    let words = |step: &Step| if let Step::Data { bytes, .. } = step { bytes.len() / 4 } else { 0 };
     let numbers = expected.outputs().map(|output| output.values.len()).sum::<usize>()
-        + prepared.node.inputs.iter().map(|(_, tensor)| tensor.values.len()).sum::<usize>();
+        + prepared.program.steps().iter().map(words).sum::<usize>();
     if numbers > MOST_NUMBERS {
         return Err(
             format!("the program would hold {numbers} numbers, and the limit is {MOST_NUMBERS}").into()
@@ -63,7 +64,7 @@ pub fn program(
     let verdict = finding.map(|finding| finding.verdict);
     let alias = text.add_steps(&prepared, setting.header, verdict == Some(Verdict::OutOfBounds))?;
     for (slot, expected) in prepared.outputs.iter().zip(expected.outputs()) {
-        text.add_limits(*slot, expected)?;
+        text.add_limits(*slot, case.whole_shape(None, expected.shape), expected)?;
     }
     // A rule on the whole output, such as a sort's order, has no limits to print.
     if let Some(mismatch) =
@@ -168,13 +169,23 @@ impl Text {
                     writeln!(self.graph, "    {result}{function}({});", list.join(", "))?;
                     calls.push(args);
                 }
-                Step::Data { slot, name: role, bytes } => {
-                    let (tensor, array) = (name(*slot), format!("{role}_{}", slot.0));
+                Step::Data { slot, name: role, bytes, tiling } => {
+                    let (tensor, mut array) = (name(*slot), format!("{role}_{}", slot.0));
                     self.arrays += &literals::array(&array, calls[slot.0].first(), bytes);
+                    if let Some(tiling) = tiling {
+                        self.needs(include_str!("tiles.c"));
+                        let [tile, whole] =
+                            [tiling.tile, tiling.whole].map(|it| literals::extents("size_t", it));
+                        writeln!(
+                            self.uploads,
+                            "    void * all_{array} = repeated({array}, {tile}, {whole});"
+                        )?;
+                        array = format!("all_{array}");
+                    }
                     writeln!(self.graph, "    ggml_set_name({tensor}, \"{role}\");")?;
                     writeln!(
                         self.uploads,
-                        "    ggml_backend_tensor_set({tensor}, {array}, 0, sizeof({array}));"
+                        "    ggml_backend_tensor_set({tensor}, {array}, 0, ggml_nbytes({tensor}));"
                     )?;
                     // Repacked weights cannot be read back.
                     if checks_inputs && !is_repacked(slot) {
@@ -182,6 +193,16 @@ impl Text {
                         let output = name(prepared.outputs[0]);
                         writeln!(self.checks, "    wrong += changed({tensor}, {array}, {output});")?;
                     }
+                }
+                Step::Quantise { target, source, importance, first_row } => {
+                    self.needs(include_str!("quantise.c"));
+                    let importance =
+                        importance.map_or("NULL".to_owned(), |it| format!("importance_{}", it.0));
+                    let (target, source) = (name(*target), source.0);
+                    writeln!(
+                        self.uploads,
+                        "    quantise({target}, source_{source}, {importance}, {first_row});"
+                    )?;
                 }
                 Step::Buffer { slot, buffer_type } => {
                     self.needs(include_str!("weights.c"));
@@ -199,16 +220,14 @@ impl Text {
         Ok(alias)
     }
 
-    fn add_limits(&mut self, slot: Slot, expected: &Expected) -> std::fmt::Result {
+    fn add_limits(&mut self, slot: Slot, whole: Shape, expected: &Expected) -> std::fmt::Result {
         if expected.values.is_empty() {
             return Ok(());
         }
         self.needs(include_str!("values.c"));
-        let (tensor, [n0, n1, n2, n3]) = (name(slot), expected.shape);
+        let (tensor, [whole, tile]) =
+            (name(slot), [whole, expected.shape].map(|it| literals::extents("int64_t", it)));
         self.arrays += &literals::limits(&format!("{tensor}_limits"), expected);
-        writeln!(
-            self.checks,
-            "    wrong += wrong_elements({tensor}, (int64_t[]) {{{n0}, {n1}, {n2}, {n3}}}, {tensor}_limits);"
-        )
+        writeln!(self.checks, "    wrong += wrong_elements({tensor}, {whole}, {tile}, {tensor}_limits);")
     }
 }

@@ -3,6 +3,7 @@
 mod base;
 mod baselines;
 mod false_greens;
+mod models;
 mod recordings;
 mod triage;
 
@@ -16,6 +17,7 @@ use ggml_harness_matrices::{Backend, Variant};
 use ggml_harness_oracle::Prepared;
 use ggml_harness_oracle::case::Case;
 use ggml_harness_oracle::formats::Codebooks;
+use ggml_harness_oracle::models::Models;
 use ggml_harness_oracle::numbers::{Precision, Tensor};
 use ggml_harness_vocabulary::{
     Answer, CaseVerdict, Death, Event, Finding, Outcome, Output, Result, Step, Verdict,
@@ -110,6 +112,7 @@ pub fn scripted_as(
 pub fn runner() -> Runner {
     let rules = Rules {
         expectations: Expectations::default(),
+        models: Models::default(),
         baseline_folder: None,
         excuses: Excuses::Known,
         timeout: Duration::from_secs(1),
@@ -127,7 +130,15 @@ pub fn runner_expecting(defects: &[&str]) -> Runner {
 
 pub fn suite(ops: &str) -> Suite {
     let filter = CaseFilter::new(Some(ops), None, None).unwrap();
-    Suite { seed: 1, cases: 8000, spares_slow_subjects: false, budget: None, filter, jobs: 1 }
+    Suite {
+        seed: 1,
+        cases: 8000,
+        spares_slow_subjects: false,
+        budget: None,
+        has_large_cases: false,
+        filter,
+        jobs: 1,
+    }
 }
 
 #[derive(Default)]

@@ -45,7 +45,15 @@ impl FaultyBuild {
     /// The default run, of only these ops. A filter never changes a case.
     pub fn suite(&self, ops: &[&str], seed: Option<u64>, jobs: usize) -> Suite {
         let (seed, filter) = (seed.unwrap_or(self.profile.seed.draw()), CaseFilter::exactly(ops));
-        Suite { seed, cases: self.profile.cases, spares_slow_subjects: false, budget: None, filter, jobs }
+        Suite {
+            seed,
+            cases: self.profile.cases,
+            spares_slow_subjects: false,
+            budget: None,
+            has_large_cases: false,
+            filter,
+            jobs,
+        }
     }
 
     /// `switch` is a fault's number, from 1, or 0 for none.

@@ -137,6 +137,9 @@ impl Chain {
         self.with(|mut op| {
             op = stage.keys().into_iter().fold(op, |op, key| op.key(key));
             op = op.require("an operand on the left has whole rows", move |c| stage.has_probed_layout(c));
+            op = op.require("with a `period`, an operand has each extent of the other, or 1", move |c| {
+                !c.is_tiled() || !matches!(stage.form(c), "tiled" | "split" | "longer" | "taller")
+            });
             if !stage.is_last {
                 return op;
             }

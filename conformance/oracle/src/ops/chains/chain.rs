@@ -7,7 +7,7 @@ use crate::args;
 use crate::case::{Case, Value};
 use crate::formats::Type;
 use crate::numbers::{Approx, Precision, Shape, Tensor};
-use crate::op::{Definition, Draw, Expected, Graph, Inputs, Key};
+use crate::op::{Axis, Definition, Draw, Expected, Graph, Inputs, Key};
 
 /// The type and shape of the tensor that flows along a chain.
 pub type Flow = fn(&Case) -> (Type, Shape);
@@ -135,6 +135,12 @@ impl Chain {
             let inputs = earlier(case, draw);
             more(case, draw, inputs)
         });
+        self
+    }
+
+    /// Tells the axes about a further operand that is not shaped like the result.
+    pub fn placing(mut self, place: impl Fn(Axis) -> Axis) -> Self {
+        self.definition.op.axes = self.definition.op.axes.into_iter().map(place).collect();
         self
     }
 

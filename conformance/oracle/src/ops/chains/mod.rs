@@ -11,15 +11,15 @@ mod stages;
 #[cfg(test)]
 mod tests;
 
-use binary::{add, mul};
-use chain::{Chain, definition};
-
 use super::activations::{gelu, silu, softplus};
 use super::{group_norms, norms, recurrences, rope};
 use crate::case::Case;
-use crate::formats::Type::{self, F16, F32};
+use crate::formats::Type;
+use crate::formats::Type::{F16, F32};
 use crate::numbers::{Approx, Precision, Shape};
-use crate::op::{Definition, Inputs, Key, MODERATE_FAMILIES};
+use crate::op::{Axis, Definition, Inputs, Key, MODERATE_FAMILIES};
+use binary::{add, mul};
+use chain::{Chain, definition};
 
 pub fn ops() -> Vec<Definition> {
     let chains = [after_norms(), elementwise(), into_caches(), products::chains()].into_iter().flatten();
@@ -79,6 +79,7 @@ fn over(name: &'static str, types: &[Type]) -> Chain {
     let keys = [Key::cell("type", types), Key::shape("ne"), Key::one_of("data", &MODERATE_FAMILIES)];
     let source = Definition::new(name, keys)
         .inputs(&["a"], |c, draw| Inputs::new("a", draw.tensor(c.ty("type"), c.shape("ne"), c.word("data"))))
+        .axes(Axis::of_rows())
         .may_alias("a");
     Chain::over(name, source, as_keyed)
 }

@@ -45,7 +45,7 @@ fn after_convolution(name: &'static str) -> Chain {
     Chain::after(name, definition(products::ops, "SSM_CONV"), flow)
         .only("type_a", &[Type::F32])
         .only("type_b", &[Type::F32])
-        .instead(Key::one_of("data", &["uniform"]))
+        .instead(Key::one_of("data", &["uniform", "pilot"]))
         .dense(&["a", "b"])
 }
 
@@ -66,7 +66,7 @@ fn after(name: &'static str) -> Chain {
         .only("buffer", &["none"])
         .instead(Key::one_of("acc", &["default"]))
         .instead(Key::one_of("src", &["default"]))
-        .instead(Key::one_of("data", &["lattice", "pilot", "uniform"]))
+        .instead(Key::one_of("data", &["lattice", "pilot", "uniform", "spread", "few_blocks"]))
         .dense(&["a", "b"])
         // Backends fuse after the product with one token.
         .adjust(|c| c.set("n", if c.int("seed") % 2 == 0 { 1 } else { c.size("n").min(TOO_MANY_ROWS - 1) }))
@@ -106,8 +106,13 @@ fn unit(case: &Case) -> (&'static str, Activation) {
 impl Chain {
     fn expert_bias(self) -> Self {
         let flow = self.flow;
-        self.draws(&[], move |c, draw, inputs| inputs.with("bias", draw_bias(c, draw, flow)))
-            .stage(|_, g, joint| call_bias(g, joint.slot, "bias"), |_, x, _, flow| with_bias(flow, x, "bias"))
+        let dimension = |key| ["m", "experts"].into_iter().position(|of_bias| of_bias == key);
+        self.placing(move |axis| {
+            let dimension = dimension(axis.key);
+            axis.at(dimension, &["bias", "second_bias"])
+        })
+        .draws(&[], move |c, draw, inputs| inputs.with("bias", draw_bias(c, draw, flow)))
+        .stage(|_, g, joint| call_bias(g, joint.slot, "bias"), |_, x, _, flow| with_bias(flow, x, "bias"))
     }
 
     /// A second product of the same activations, and a gated unit of the two. `gate` is the activated one.
@@ -117,6 +122,10 @@ impl Chain {
         self.with(|op| {
             op.key(Key::one_of("unit", &UNITS.map(|(word, ..)| word)))
                 .key(Key::one_of("gate", &["first", "second"]))
+        })
+        .placing(|axis| {
+            let dimension = axis.dimension(Some("a"));
+            axis.at(dimension, &["second"])
         })
         .draws(&[], move |c, draw, inputs| {
             // The same rows in reverse keep what makes a family of data exact.

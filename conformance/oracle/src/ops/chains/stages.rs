@@ -7,7 +7,7 @@ use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Approx, Precision, Tensor, U};
-use crate::op::{Definition, Expected, Key};
+use crate::op::{Axis, Definition, Expected, Key};
 
 /// Enough for a chain to be longer than any that a backend fuses.
 const TERMS: [&str; 10] = ["t0", "t1", "t2", "t3", "t4", "t5", "t6", "t7", "t8", "t9"];
@@ -108,6 +108,7 @@ impl Chain {
                 .key(Key::one_of("type_ids", &[Type::I64, Type::I64, Type::I32]))
                 .key(Key::int("spare", 0..=3))
                 .writes("cache")
+                .axes([])
         })
         .unaliased()
         .draws(&["cache", "ids"], move |c, draw, inputs| {
@@ -143,26 +144,33 @@ impl Chain {
     /// Adds up dimension 1, as a model adds up its experts: a view of each, and a chain of ADDs.
     pub fn sum_of_views(self) -> Self {
         let flow = self.flow;
-        self.unaliased().stage(
-            move |c, g, joint| {
-                let (ty, [width, experts, tokens, _]) = flow(c);
-                let row = ty.row_bytes(width);
-                let views: Vec<_> = (0..experts)
-                    .map(|expert| {
-                        g.call("ggml_view_2d", args![joint.slot, width, tokens, row * experts, row * expert])
+        self.unaliased()
+            .with(|op| {
+                op.axes([Axis::new("ne", 2, 1).at(2, &["a", "w"]).only_if(|c| c.option("miss").is_none())])
+            })
+            .stage(
+                move |c, g, joint| {
+                    let (ty, [width, experts, tokens, _]) = flow(c);
+                    let row = ty.row_bytes(width);
+                    let views: Vec<_> = (0..experts)
+                        .map(|expert| {
+                            g.call(
+                                "ggml_view_2d",
+                                args![joint.slot, width, tokens, row * experts, row * expert],
+                            )
+                        })
+                        .collect();
+                    views[1..].iter().fold(views[0], |sum, &view| g.call("ggml_add", args![sum, view]))
+                },
+                |_, _, _, flow| {
+                    let [width, experts, tokens, _] = flow.shape;
+                    Expected::each(flow.ty, [width, tokens, 1, 1], |[i, token, ..]| {
+                        Approx::sum(
+                            (0..experts).map(|expert| flow.values[i + width * (expert + experts * token)]),
+                        )
                     })
-                    .collect();
-                views[1..].iter().fold(views[0], |sum, &view| g.call("ggml_add", args![sum, view]))
-            },
-            |_, _, _, flow| {
-                let [width, experts, tokens, _] = flow.shape;
-                Expected::each(flow.ty, [width, tokens, 1, 1], |[i, token, ..]| {
-                    Approx::sum(
-                        (0..experts).map(|expert| flow.values[i + width * (expert + experts * token)]),
-                    )
-                })
-            },
-        )
+                },
+            )
     }
 
     /// Copies the states of GATED_DELTA_NET into a cache. Its outputs are read through a view.
@@ -172,7 +180,7 @@ impl Chain {
             let [size, heads, tokens, sequences] = flow(case).1;
             [size * size * heads, sequences, tokens.min(case.size("snapshots")), 1]
         };
-        self.with(|op| op.writes("cache"))
+        self.with(|op| op.writes("cache").axes([]))
             .draws(&["cache"], move |c, draw, inputs| {
                 inputs.with("cache", draw.tensor(Type::F32, cache_shape(c), "uniform"))
             })

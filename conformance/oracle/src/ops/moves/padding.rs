@@ -5,7 +5,7 @@ use std::array::from_fn;
 use super::{MOVABLE, gathered, source};
 use crate::args;
 use crate::case::Case;
-use crate::defect::Model;
+use crate::defect::Imitation;
 use crate::numbers::{Approx, Shape, unravel};
 use crate::op::{Definition, Key};
 use crate::ops::extents::{change, elements, with_margins};
@@ -65,7 +65,7 @@ fn pad() -> Definition {
                 (is_inside || wraps).then(|| from_fn(|d| origin[d].rem_euclid(ne[d]) as usize))
             });
             for (position, value) in
-                expected.values.iter_mut().enumerate().filter(|_| p.models(Model::WrapsOnce))
+                expected.values.iter_mut().enumerate().filter(|_| p.imitates(Imitation::WrapsOnce))
             {
                 let index = unravel(padded(c), position);
                 if (0..4).any(|d| index[d] as i64 + ne[d] < left[d]) {

@@ -1,6 +1,6 @@
 //! What one product may lose: a precision profile, narrowed by the operands' types and the hints.
 
-use crate::defect::Model;
+use crate::defect::Imitation;
 use crate::formats::Type;
 use crate::numbers::{Activations, F16Accumulator, Precision, Staging, TINY, U};
 
@@ -73,6 +73,8 @@ pub(super) struct Arithmetic {
     pub roundings: f64,
     /// A factor is computed and not read, so no data makes the result exact.
     pub is_never_exact: bool,
+    /// Most weights are zero, so it pays to find the terms of each sum.
+    pub has_sparse_weights: bool,
 }
 
 impl Arithmetic {
@@ -109,16 +111,17 @@ impl Arithmetic {
             },
             roundings: 4.0,
             is_never_exact: false,
+            has_sparse_weights: false,
         }
     }
 
     /// A hint only ever takes a freedom away: it gives a backend none that its profile lacks.
     pub fn of_matrices(p: &Precision, weights: Type, activations: Type, hints: Hints) -> Self {
         let mut this = Self::of_floats(p, weights);
-        if !matches!(hints.acc, "default" | "f16") && !p.models(Model::IgnoresF32Hint) {
+        if !matches!(hints.acc, "default" | "f16") && !p.imitates(Imitation::IgnoresF32Hint) {
             this.accumulator = Format { truncates: this.accumulator.truncates, ..Format::F32 };
         }
-        let src = if p.models(Model::IgnoresSrcHint) { "default" } else { hints.src };
+        let src = if p.imitates(Imitation::IgnoresSrcHint) { "default" } else { hints.src };
         this.activation_staging.retain(|&format| match src {
             "f32" => false,
             "bf16" => format != Format::F16,

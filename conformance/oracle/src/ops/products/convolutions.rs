@@ -3,16 +3,16 @@
 use ggml_harness_vocabulary::Arg;
 
 use super::arithmetic::Arithmetic;
-use super::data;
 use super::dots::{Dots, transposed};
 use super::weights::Matrix;
 use super::window::{Form, Padding, Stride, Window, count, patches};
+use super::{data, sparse};
 use crate::args;
 use crate::case::Case;
-use crate::defect::Model;
+use crate::defect::Imitation;
 use crate::formats::Type;
 use crate::numbers::{Approx, Shape, Tensor};
-use crate::op::{Definition, Draw, Expected, Inputs, Key};
+use crate::op::{Axis, Definition, Draw, Expected, Inputs, Key, Load};
 use crate::ops::types::FLOATS;
 
 const DEPTHWISE_1D: Form = Form { mixes_channels: false, has_batch: false, ..Form::general(1) };
@@ -66,11 +66,25 @@ type Arguments = fn(&Window) -> Vec<Arg>;
 fn definition(name: &'static str, form: Form) -> Definition {
     let types = [Key::cell("type_a", &FLOATS), Key::cell("type_b", &[Type::F32, Type::F16])];
     let is_cell = |c: &Case| c.ty("type_b") == Type::F32 || c.ty("type_a") == Type::F16;
-    form.op(name, types).key(data::key()).cells_where(is_cell)
+    let op = form.op(name, types).cells_where(is_cell);
+    if !is_plain(form) {
+        return op.key(data::key()).passes(data::pilot_pass);
+    }
+    op.key(data::filter_key())
+        .passes(move |c| sparse::filter_passes(c, count(form.window(c).kernel) * c.size("ic")))
+}
+
+/// Each output channel has a filter of its own over all the input channels, and these filters follow one another.
+fn is_plain(form: Form) -> bool {
+    form.mixes_channels && !form.is_transposed
 }
 
 fn operands(case: &Case, draw: &mut Draw, a: Shape, b: Shape) -> Inputs {
-    let [a, b] = data::operands(draw, case.word("data"), (case.ty("type_a"), a), (case.ty("type_b"), b));
+    let (a, b) = ((case.ty("type_a"), a), (case.ty("type_b"), b));
+    let [a, b] = match case.word("data") {
+        "spread" => sparse::filter_operands(case, draw, a, b),
+        family => data::operands(draw, family, a, b),
+    };
     Inputs::new("a", a).with("b", b)
 }
 
@@ -85,7 +99,20 @@ fn shapes(form: Form, w: &Window) -> [Shape; 3] {
 }
 
 fn convolution(name: &'static str, function: &'static str, form: Form, arguments: Arguments) -> Definition {
+    let out_channels = Axis::new("oc", 0, form.dims).at(form.dims + 1, &["a"]).not_in(&["b"]);
     definition(name, form)
+        // A known defect mixes batches with channels.
+        .axes((is_plain(form) && form.dims < 3).then(|| out_channels.only_if(|c| c.size("batch") == 1)))
+        .load(move |c| {
+            let w = form.window(c);
+            let (places, terms) = (count(w.positions), count(w.kernel) * w.channels);
+            let mixing = if form.mixes_channels { w.out_channels } else { 1 };
+            Load::of(
+                [4, terms, places + mixing, w.batch],
+                [4, places, w.out_channels, w.batch],
+                [terms, places, mixing, w.batch],
+            )
+        })
         .inputs(&["a", "b"], move |c, draw| {
             let [a, b, _] = shapes(form, &form.window(c));
             operands(c, draw, a, b)
@@ -99,11 +126,12 @@ fn convolution(name: &'static str, function: &'static str, form: Form, arguments
             // converted to suit them.
             let gathers_f16 = name == function && a.ty != Type::BF16;
             let mut arithmetic = Arithmetic::of_floats(p, if gathers_f16 { Type::F16 } else { a.ty });
+            arithmetic.has_sparse_weights = data::is_sparse(c);
             if gathers_f16 {
                 arithmetic.stage_in_f16();
             }
             let mut values = convolve(c, form, &arithmetic, &a.values, &b.values);
-            if p.models(Model::MixesBatchesAndChannels) {
+            if p.imitates(Imitation::MixesBatchesAndChannels) {
                 values =
                     transposed(&values.chunks(w.positions[0]).collect::<Vec<_>>(), w.batch, w.out_channels)
                         .concat();
@@ -178,6 +206,7 @@ fn depthwise_direct() -> Definition {
 fn ssm_conv() -> Definition {
     let form = Form { mixes_channels: false, ..unpadded(1, Stride::One) };
     definition("SSM_CONV", form)
+        .axes([Axis::new("ic", 0, 0).at(1, &["a", "b"])])
         .inputs(&["a", "b"], move |c, draw| {
             let w = form.window(c);
             operands(c, draw, [w.kernel[0], w.channels, 1, 1], shapes(form, &w)[1])

@@ -5,13 +5,15 @@ use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::RngCore;
 
 use super::dots::Signs;
+use super::sparse;
 use crate::case::Case;
-use crate::formats::{Style, Type, integer_blocks, integer_range, random_blocks};
+use crate::formats::{Style, Type, integer_blocks, random_blocks};
 use crate::numbers::{Shape, Tensor, tabulate};
 use crate::op::{Draw, Key};
+use crate::ops::types::small_integers;
 
 /// The largest 8-bit code. One in a block makes the block's scale a power of two.
-const PILOT: f64 = 127.0;
+pub(super) const PILOT: f64 = 127.0;
 /// With a pilot, 32 of these sum to a whole number that an f16 holds.
 const MOST_CODE: i64 = 61;
 
@@ -37,6 +39,33 @@ pub(super) fn key() -> Key {
     Key::one_of("data", &FAMILIES).typically("lattice")
 }
 
+/// The matrix products have further families.
+pub(super) fn matrix_key() -> Key {
+    Key::one_of("data", &[&FAMILIES[..], &sparse::FAMILIES, &["outliers"]].concat()).typically("lattice")
+}
+
+pub(super) fn filter_key() -> Key {
+    Key::one_of("data", &[&FAMILIES[..], &["spread"]].concat()).typically("lattice")
+}
+
+pub(super) fn matrix_operands(
+    case: &Case,
+    draw: &mut Draw,
+    a: (Type, Shape),
+    b: (Type, Shape),
+) -> [Tensor; 2] {
+    if is_sparse(case) { sparse::operands(case, draw, a, b) } else { operands(draw, case.word("data"), a, b) }
+}
+
+pub(super) fn is_sparse(case: &Case) -> bool {
+    sparse::FAMILIES.contains(&case.word("data"))
+}
+
+/// For an op that mostly has short sums, which `pilot` keeps exact.
+pub(super) fn pilot_pass(case: &Case) -> Vec<Case> {
+    vec![case.clone().and("data", "pilot")]
+}
+
 pub(super) fn signs(case: &Case) -> Signs {
     if case.word("data") == "one_signed" { Signs::Any } else { Signs::Random }
 }
@@ -51,7 +80,7 @@ pub(super) fn operands(draw: &mut Draw, family: &str, a: (Type, Shape), b: (Type
     [weights, stored(draw, b, &values)]
 }
 
-fn sign(draw: &mut Draw) -> f64 {
+pub(super) fn sign(draw: &mut Draw) -> f64 {
     f64::from(draw.rng.next_u32() & 2) - 1.0
 }
 
@@ -69,9 +98,8 @@ fn weights(draw: &mut Draw, family: &str, (ty, shape): (Type, Shape), pilots: &[
             _ => draw.uniform(ty, shape, -2.0, 2.0),
         };
     }
-    let bytes = match (family, integer_range(ty)) {
-        ("pilot", Some(range)) => {
-            let codes = [*range.start() + i8::from(*range.start() == 0), *range.end()];
+    let bytes = match (family, small_integers(ty)) {
+        ("pilot", Some(codes)) => {
             let code = |[i, ..]: [usize; 4]| {
                 if pilots[i / 32] == i % 32 { 0 } else { codes[(draw.rng.next_u32() & 1) as usize] }
             };
@@ -79,21 +107,27 @@ fn weights(draw: &mut Draw, family: &str, (ty, shape): (Type, Shape), pilots: &[
         }
         ("pilot" | "lattice" | "jitter", _) => return draw.blocks(ty, shape, Style::Lattice),
         ("one_signed", _) => {
-            let mut rng = ExtremeBlocks { rng: &mut draw.rng, block_bytes: ty.block_bytes() };
-            random_blocks(ty, shape.iter().product(), Style::Lattice, &mut rng)
+            // These take a kernel's integer sums to their limits.
+            filled_blocks(draw, ty, shape, &[0xff, 0xff, 0x00, 0x7f, 0x81, 0x77])
         }
         _ => return draw.blocks(ty, shape, Style::Realistic),
     };
     Tensor::from_bytes(ty, shape, bytes, draw.codebooks)
 }
 
-/// Fills each block with one extreme byte, which takes a kernel's integer sums to their limits.
-struct ExtremeBlocks<'a> {
+/// Blocks that are each filled with one of `fills`, and then given scales of 1/2 or 1.
+pub(super) fn filled_blocks(draw: &mut Draw, ty: Type, shape: Shape, fills: &'static [u8]) -> Vec<u8> {
+    let mut rng = FilledBlocks { rng: &mut draw.rng, block_bytes: ty.block_bytes(), fills };
+    random_blocks(ty, shape.iter().product(), Style::Lattice, &mut rng)
+}
+
+struct FilledBlocks<'a> {
+    fills: &'static [u8],
     rng: &'a mut ChaCha8Rng,
     block_bytes: usize,
 }
 
-impl RngCore for ExtremeBlocks<'_> {
+impl RngCore for FilledBlocks<'_> {
     fn next_u32(&mut self) -> u32 {
         self.rng.next_u32()
     }
@@ -104,7 +138,7 @@ impl RngCore for ExtremeBlocks<'_> {
 
     fn fill_bytes(&mut self, bytes: &mut [u8]) {
         for block in bytes.chunks_mut(self.block_bytes) {
-            block.fill([0xff, 0xff, 0x00, 0x7f, 0x81, 0x77][self.rng.next_u32() as usize % 6]);
+            block.fill(self.fills[self.rng.next_u32() as usize % self.fills.len()]);
         }
     }
 }
@@ -161,6 +195,7 @@ fn activations(draw: &mut Draw, family: &str, weights: &Tensor, shape: Shape, pi
                     block.fill_with(|| scale * draw.between(-1.0, 1.0));
                 }
             }
+            "outliers" => row.fill_with(|| draw.with_outliers()),
             "large" => row.fill_with(|| draw.between(-1500.0, 1500.0)),
             _ => row.fill_with(|| draw.between(-1.0, 1.0)),
         }
@@ -169,7 +204,7 @@ fn activations(draw: &mut Draw, family: &str, weights: &Tensor, shape: Shape, pi
 }
 
 /// Activations in a plain type, or already in the 8-bit blocks that a kernel would make of them.
-fn stored(draw: &Draw, (ty, shape): (Type, Shape), values: &[f64]) -> Tensor {
+pub(super) fn stored(draw: &Draw, (ty, shape): (Type, Shape), values: &[f64]) -> Tensor {
     if !ty.is_quantized() {
         return Tensor::from_values(ty, shape, values);
     }

@@ -65,12 +65,7 @@ impl Dots<'_> {
         let parts = [values, biases, offsets].map(common_step);
         let steps = [parts.into_iter().flatten().reduce(f64::min), common_step(self.activations)];
         let steps = steps.map(|step| step.unwrap_or(1.0));
-        let mut peaks = vec![0.0_f64; self.k];
-        for row in self.weights.magnitudes.chunks(self.k) {
-            peaks.iter_mut().zip(row).for_each(|(peak, w)| *peak = peak.max(w.abs()));
-        }
-        let sum = |row: &[f64]| row.iter().zip(&peaks).map(|(x, peak)| x.abs() * peak).sum();
-        let sums: Vec<f64> = self.activations.chunks(self.k).map(sum).collect();
+        let sums = if by.has_sparse_weights { self.largest_sums(f64::abs) } else { self.sums_with_peaks() };
         let step = steps[0] * steps[1];
         let most = (step / accumulator.roundoff).min(accumulator.most);
         let hidden = self.weights.hidden_size();
@@ -79,6 +74,24 @@ impl Dots<'_> {
         };
         let is_exact = step >= accumulator.least_step && self.activations.chunks(self.k).zip(&sums).all(fits);
         is_exact.then_some(Exact { steps, sums })
+    }
+
+    /// For each row of activations, its largest dot product with a row of weights, after `size` of each factor.
+    fn largest_sums(&self, size: fn(f64) -> f64) -> Vec<f64> {
+        let [weights, activations] = [self.weights.magnitudes, self.activations]
+            .map(|all| all.iter().map(|&x| size(x)).collect::<Vec<_>>());
+        let sums = multiply(self.k, &weights, &activations);
+        sums.chunks(weights.len() / self.k).map(|sums| sums.iter().copied().fold(0.0, f64::max)).collect()
+    }
+
+    /// At least as much as each row's largest sum of magnitudes, and far cheaper.
+    fn sums_with_peaks(&self) -> Vec<f64> {
+        let mut peaks = vec![0.0_f64; self.k];
+        for row in self.weights.magnitudes.chunks(self.k) {
+            peaks.iter_mut().zip(row).for_each(|(peak, w)| *peak = peak.max(w.abs()));
+        }
+        let sum = |row: &[f64]| row.iter().zip(&peaks).map(|(x, peak)| x.abs() * peak).sum();
+        self.activations.chunks(self.k).map(sum).collect()
     }
 
     /// The relative and the absolute error of a staged weight.
@@ -121,8 +134,10 @@ impl Dots<'_> {
         let root = |x: f64| if signs == Signs::Random { x.sqrt() } else { x };
         let [staging, staging_floor] = self.weight_loss();
         let mut rows = Vec::new();
+        let counts = by.has_sparse_weights.then(|| self.largest_sums(|x| f64::from(x != 0.0)));
         for (doubts, row) in doubts.chunks_mut(self.k).zip(self.activations.chunks(self.k)) {
-            let terms = row.iter().filter(|&&x| x != 0.0).count() as f64;
+            let used = row.iter().filter(|&&x| x != 0.0).count() as f64;
+            let terms = counts.as_ref().map_or(used, |counts| counts[rows.len()]);
             let factors = Factors::new(by, terms, signs);
             let (mut size, mut length) = (0.0, 0.0);
             for (doubt, x) in doubts.iter_mut().zip(row) {
@@ -132,7 +147,7 @@ impl Dots<'_> {
                 *doubt = power(factors.of_losses * (*doubt + staging * most) + factors.of_terms * most);
             }
             // Biased sums are whole numbers within a group, and are added in f32 once for each group.
-            let of_biases = gamma(terms / 16.0 + by.roundings, U) * hidden * factors.of_losses * root(length);
+            let of_biases = gamma(used / 16.0 + by.roundings, U) * hidden * factors.of_losses * root(length);
             rows.push((factors, of_biases + staging_floor * size + terms * accumulator.least_step));
         }
         let spreads = multiply(self.k, &magnitudes, &doubts);

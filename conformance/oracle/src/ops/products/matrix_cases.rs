@@ -2,11 +2,13 @@
 
 use ggml_harness_vocabulary::Slot;
 
-use super::arithmetic::Hints;
+use super::arithmetic::{Arithmetic, Hints};
 use super::steering::Dice;
+use super::{data, sparse};
 use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
+use crate::numbers::Precision;
 use crate::op::{Graph, Key};
 use crate::ops::types::every_type;
 
@@ -31,7 +33,7 @@ pub(super) fn hint_keys(has_set_prec: bool) -> [Key; 2] {
     [Key::one_of("acc", &acc).quiet(), Key::one_of("src", &src).quiet()]
 }
 
-pub(super) fn hints(case: &Case) -> Hints {
+fn hints(case: &Case) -> Hints {
     Hints { acc: case.word("acc"), src: case.word("src") }
 }
 
@@ -121,9 +123,30 @@ pub(super) fn suit_buffer(case: &mut Case, dice: &mut Dice) {
     case.set("m", case.size("m").next_multiple_of(rows));
 }
 
-/// Large sums show whether a backend keeps to the hint, and without it would be outside the contract.
+/// Large values show whether a backend keeps to the hints, and without them may be outside the contract.
 pub(super) fn suit_data(case: &mut Case) {
-    if case.word("data") == "large" && matches!(case.word("acc"), "default" | "f16") {
+    let family = case.word("data");
+    if matches!(family, "large" | "outliers") && matches!(case.word("acc"), "default" | "f16") {
         case.set("acc", "f32");
     }
+    if family == "outliers" && case.ty("type_b") == Type::F16 {
+        case.set("data", "large");
+    } else if family == "outliers" && case.word("src") != "f32" && !case.size("seed").is_multiple_of(5) {
+        case.set("src", "bf16");
+    }
+}
+
+/// No other data can stand in for outliers, and a Hadamard matrix is fixed.
+pub(super) fn passes(case: &Case) -> Vec<Case> {
+    match case.word("data") {
+        "outliers" => Vec::new(),
+        _ if case.option("hint").is_some() => vec![case.clone().and("data", "one_hot")],
+        _ => sparse::passes(case),
+    }
+}
+
+pub(super) fn arithmetic(case: &Case, p: &Precision, a: Type, b: Type) -> Arithmetic {
+    let mut arithmetic = Arithmetic::of_matrices(p, a, b, hints(case));
+    arithmetic.has_sparse_weights = data::is_sparse(case);
+    arithmetic
 }

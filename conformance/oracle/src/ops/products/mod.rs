@@ -14,6 +14,7 @@ mod matrix_cases;
 mod mul_mat;
 mod mul_mat_id;
 mod out_prod;
+mod sparse;
 mod steering;
 #[cfg(test)]
 mod tests;

@@ -11,7 +11,7 @@ use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Approx, Precision, Shape, Tensor};
-use crate::op::{Definition, Draw, Expected, Inputs, Key, Violation};
+use crate::op::{Axis, Definition, Draw, Expected, Inputs, Key, Load, Violation};
 
 /// Freivalds' check pays once both sides of a product have this many rows.
 const LEAST_FOR_FREIVALDS: usize = 64;
@@ -22,7 +22,7 @@ pub(super) fn op() -> Definition {
         Key::sizes("bs", 2).typically([2, 2]),
         Key::repeats("nr", 2).typically([2, 1]),
         Key::cell("hint", &["none", "hadamard"]).quiet(),
-        data::key(),
+        data::matrix_key(),
     ];
     Definition::new("MUL_MAT", cases::leading_keys().into_iter().chain(keys).chain(cases::hint_keys(true)))
         .weights("a")
@@ -40,6 +40,18 @@ pub(super) fn op() -> Definition {
             let [a, b] = shapes(c).map(|shape| shape.iter().product::<usize>());
             cases::cost(a + b, b / c.size("k") * c.size("m"), c.size("k")) + 8 * b / c.size("k") / c.size("n")
         })
+        .axes([
+            Axis::new("m", 0, 0).at(1, &["a"]).not_in(&["b"]).only_if(|c| !c.has("hint")),
+            Axis::new("n", 0, 1).not_in(&["a"]),
+            Axis::new("bs", 0, 2),
+            Axis::new("bs", 1, 3),
+        ])
+        .load(|c| {
+            let [[k, m, a2, a3], [_, n, b2, b3]] = shapes(c);
+            let bytes = c.ty("type_a").row_bytes(k) * m * a2 * a3 + c.ty("type_b").row_bytes(k) * n * b2 * b3;
+            Load::of([bytes], [4, m, n, b2, b3], [k, m, n, b2, b3])
+        })
+        .passes(cases::passes)
         .inputs(&["a", "b"], inputs)
         .fit(|c, forms| {
             let ((type_a, [k, m, a2, a3]), (type_b, [_, n, b2, b3])) = (forms.of("a"), forms.of("b"));
@@ -109,7 +121,7 @@ fn adjust(case: &mut Case) {
 fn inputs(case: &Case, draw: &mut Draw) -> Inputs {
     let [shape_a, shape_b] = shapes(case);
     let [mut a, b] =
-        data::operands(draw, case.word("data"), (case.ty("type_a"), shape_a), (case.ty("type_b"), shape_b));
+        data::matrix_operands(case, draw, (case.ty("type_a"), shape_a), (case.ty("type_b"), shape_b));
     if case.has("hint") {
         // Sylvester's matrix, scaled to keep lengths.
         let size = 1.0 / (shape_a[0] as f64).sqrt();
@@ -124,7 +136,7 @@ fn inputs(case: &Case, draw: &mut Draw) -> Inputs {
 
 fn reference(case: &Case, x: &Inputs, p: &Precision) -> Expected {
     let (a, b) = (&x["a"], &x["b"]);
-    let mut arithmetic = Arithmetic::of_matrices(p, a.ty, b.ty, cases::hints(case));
+    let mut arithmetic = cases::arithmetic(case, p, a.ty, b.ty);
     if case.has("hint") {
         // The kernel works the scale out for itself.
         arithmetic.roundings += 2.0 * (p.ulps.sqrt + p.ulps.divide);

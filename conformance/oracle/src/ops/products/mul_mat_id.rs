@@ -2,7 +2,6 @@
 
 use semver::Version;
 
-use super::arithmetic::Arithmetic;
 use super::data;
 use super::dots::Dots;
 use super::matrix_cases as cases;
@@ -13,7 +12,7 @@ use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Approx, Precision, Tensor};
-use crate::op::{Definition, Draw, Expected, Inputs, Key};
+use crate::op::{Axis, Definition, Draw, Expected, Inputs, Key, Load};
 
 pub(super) fn op() -> Definition {
     let keys = [
@@ -25,7 +24,7 @@ pub(super) fn op() -> Definition {
         Key::one_of("routing", &["even", "even", "skewed"]).typically("skewed"),
         // Some ids are -1, which chooses no expert and gives zeros.
         Key::cell("skips", &[false, true]).quiet(),
-        data::key(),
+        data::matrix_key(),
     ];
     Definition::new(
         "MUL_MAT_ID",
@@ -47,6 +46,18 @@ pub(super) fn op() -> Definition {
         cases::cost(k * m * experts + k.saturating_mul(rows) / 2, m.saturating_mul(rows).min(1 << 30), k)
             + experts * (1 + n / 4)
     })
+    .axes([
+        Axis::new("m", 0, 0).at(1, &["a"]).not_in(&["b", "ids"]),
+        Axis::new("n", 0, 2).at(1, &["ids"]).not_in(&["a"]),
+        Axis::new("experts", 0, None).at(2, &["a"]).chosen_by("ids"),
+    ])
+    .load(|c| {
+        let [k, m, n, experts, used] = ["k", "m", "n", "experts", "used"].map(|key| c.size(key));
+        let activations = (c.ty("type_b").row_bytes(k) * n).saturating_mul(c.size("b_rows"));
+        let bytes = activations.saturating_add(c.ty("type_a").row_bytes(k) * m * experts);
+        Load::of([bytes], [4, m, used, n], [k, m, used, n])
+    })
+    .passes(cases::passes)
     .inputs(&["a", "b", "ids"], inputs)
     .fit(|c, forms| {
         let ((type_a, [k, m, experts, _]), (type_b, [_, b_rows, n, _])) = (forms.of("a"), forms.of("b"));
@@ -102,7 +113,7 @@ fn inputs(case: &Case, draw: &mut Draw) -> Inputs {
     let [k, m, n, experts, used, b_rows] =
         ["k", "m", "n", "experts", "used", "b_rows"].map(|key| case.size(key));
     let (a, b) = ((case.ty("type_a"), [k, m, experts, 1]), (case.ty("type_b"), [k, b_rows, n, 1]));
-    let [a, b] = data::operands(draw, case.word("data"), a, b);
+    let [a, b] = data::matrix_operands(case, draw, a, b);
     // Skewed routing sends every token to the same experts, and none to the rest.
     let favoured = draw.distinct(if case.word("routing") == "skewed" { used } else { experts }, experts);
     let mut ids: Vec<f64> = (0..n)
@@ -123,7 +134,7 @@ fn reference(case: &Case, x: &Inputs, p: &Precision) -> Expected {
     for (slot, &id) in ids.values.iter().enumerate().filter(|(_, id)| **id >= 0.0) {
         slots[id as usize].push(slot);
     }
-    let (arithmetic, weights) = (Arithmetic::of_matrices(p, a.ty, b.ty, cases::hints(case)), Weights::of(a));
+    let (arithmetic, weights) = (cases::arithmetic(case, p, a.ty, b.ty), Weights::of(a));
 
     let mut values = vec![Approx::exact(0.0); m * used * n];
     for (expert, slots) in slots.iter().enumerate().filter(|(_, slots)| !slots.is_empty()) {

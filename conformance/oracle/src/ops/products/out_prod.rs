@@ -51,6 +51,7 @@ pub(super) fn op() -> Definition {
         })
         .call(|_, g| g.op("ggml_out_prod", args![g.input("a"), g.input("b")]))
         .reference(reference)
+        .passes(data::pilot_pass)
         .share(5)
 }
 

@@ -37,7 +37,7 @@ pub(super) enum Padding {
 }
 
 pub(super) struct Window {
-    dims: usize,
+    pub dims: usize,
     pub signal: [usize; 3],
     pub kernel: [usize; 3],
     pub positions: [usize; 3],

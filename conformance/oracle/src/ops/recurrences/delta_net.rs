@@ -1,17 +1,31 @@
 //! GATED_DELTA_NET: the state decays, and then moves what it recalls for a key towards the value.
 
-use super::{Place, Scan, cost, dot, has_long_memory, head_size, memory, signed, sizes, snapshots, spread};
+use super::{
+    Place, Scan, cost, dot, has_long_memory, head_size, memory, repeating_heads, signed, sizes, snapshots,
+    spread,
+};
 use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Approx, Precision, Shape, TINY, Tensor};
-use crate::op::{Definition, Draw, Expected, Inputs, Key, Violation};
+use crate::op::{Axis, Definition, Draw, Expected, Inputs, Key, Violation};
 
 const OPERANDS: [&str; 6] = ["q", "k", "v", "gate", "beta", "state"];
 const PENDING: [&str; 4] = ["pending_k", "pending_v", "pending_gates", "replays"];
 
 pub fn ops() -> Vec<Definition> {
-    vec![with_snapshots(), with_replay()]
+    let scan = |c: &Case| Scan {
+        outputs: value_shape(c),
+        state_length: c.size("head_size").pow(2),
+        snapshots: c.size("snapshots"),
+    };
+    // Heads of the keys are shared in turn.
+    let is_whole = |c: &Case| {
+        c.sizes::<2>("nr")[0] == 1
+            || c.sizes::<3>("heads_tokens_sequences")[0].is_multiple_of(c.size("period"))
+    };
+    let heads = Axis::new("heads_tokens_sequences", 0, 1).at(2, &["state"]).only_if(is_whole);
+    vec![repeating_heads(with_snapshots(), scan, vec![heads]), with_replay()]
 }
 
 /// `v` has `nr` times the heads and the sequences of `q` and `k`. The key `extra` adds to the steps.

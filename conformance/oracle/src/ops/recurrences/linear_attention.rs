@@ -1,15 +1,18 @@
 //! RWKV_WKV6, GATED_LINEAR_ATTN and RWKV_WKV7. Each head keeps a decaying sum of key-value products.
 
 use super::super::types::FLOATS;
-use super::{Place, Scan, cost, dot, has_long_memory, head_size, memory, signed, sizes, spread};
+use super::{
+    Place, Scan, cost, dot, has_long_memory, head_size, memory, repeating_heads, signed, sizes, spread,
+};
 use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Approx, Shape, Tensor};
-use crate::op::{Definition, Draw, Expected, Forms, Inputs, Key};
+use crate::op::{Axis, Definition, Draw, Expected, Forms, Inputs, Key};
 
 pub fn ops() -> Vec<Definition> {
-    vec![wkv6(), gated(), wkv7()]
+    let heads = || vec![Axis::new("heads_tokens_sequences", 0, 1).at(0, &["state"])];
+    [wkv6(), gated(), wkv7()].map(|op| repeating_heads(op, scan_of, heads())).into()
 }
 
 fn definition(name: &'static str) -> Definition {
@@ -50,10 +53,15 @@ fn shared_inputs(case: &Case, draw: &mut Draw) -> Inputs {
         .with("state", signed(draw, [shape[0] * shape[0] * heads, sequences, 1, 1], 2.0))
 }
 
+fn scan_of(case: &Case) -> Scan {
+    let (size, [heads, tokens, sequences]) = (case.size("head_size"), case.sizes("heads_tokens_sequences"));
+    Scan { outputs: [size, heads, tokens, sequences], state_length: size * size, snapshots: 1 }
+}
+
 /// `step` gets the place in the per-token operands.
 fn scan(case: &Case, x: &Inputs, mut step: impl FnMut(Place, &mut [Approx], &mut [Approx])) -> Expected {
-    let (size, [heads, tokens, sequences]) = (case.size("head_size"), case.sizes("heads_tokens_sequences"));
-    let scan = Scan { outputs: [size, heads, tokens, sequences], state_length: size * size, snapshots: 1 };
+    let scan = scan_of(case);
+    let [size, heads, tokens, sequences] = scan.outputs;
     let values = scan.run(&x["state"], std::convert::identity, |at, state, output| {
         step(Place { token: at.token + tokens * at.sequence, sequence: 0, ..at }, state, output);
     });

@@ -12,10 +12,11 @@ mod tests;
 
 pub use delta_net::value_shape;
 
+use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Approx, Shape, Tensor};
-use crate::op::{Definition, Draw, Key};
+use crate::op::{Axis, Definition, Draw, Expected, Key, Load};
 
 pub fn ops() -> Vec<Definition> {
     let families = linear_attention::ops().into_iter().chain(delta_net::ops());
@@ -65,6 +66,54 @@ fn spread(squared_length: f64, elements: usize) -> f64 {
 
 fn dot(state: &[Approx], vector: &[f64]) -> Approx {
     Approx::sum(state.iter().zip(vector).map(|(&state, &factor)| state * factor))
+}
+
+/// Lets the data repeat along the heads. The result holds the outputs and then the states, each with its heads
+/// at another stride, so with a period the two are read through views. `scan` gives their sizes.
+fn repeating_heads(mut op: Definition, scan: fn(&Case) -> Scan, axes: Vec<Axis>) -> Definition {
+    let (call, reference) = op.take_steps();
+    let has_period = |case: &Case| case.get("period").is_some_and(|period| period.ints() != [0]);
+    let shapes = move |case: &Case| {
+        let Scan { outputs: outputs @ [_, heads, _, sequences], state_length, snapshots } = scan(case);
+        [outputs, [state_length, heads, sequences * snapshots, 1]]
+    };
+    op.axes(axes)
+        .load(move |c| {
+            let [outputs, states] = shapes(c).map(|shape| shape.iter().map(|n| *n as f64).product::<f64>());
+            let steps = states * scan(c).outputs[2] as f64;
+            Load {
+                input_bytes: 20.0 * outputs + 4.0 * states,
+                output_bytes: 8.0 * (outputs + states),
+                products: 2.0 * steps,
+                is_row_by_row: true,
+            }
+        })
+        .call(move |c, g| {
+            let (result, mut offset) = (call(c, g), 0);
+            if !has_period(c) {
+                return result;
+            }
+            let [outputs, states] = shapes(c).map(|[n0, n1, n2, n3]| {
+                let [nb1, nb2, nb3, size] =
+                    [n0, n0 * n1, n0 * n1 * n2, n0 * n1 * n2 * n3].map(|count| 4 * count);
+                offset += size;
+                g.call("ggml_view_4d", args![result, n0, n1, n2, n3, nb1, nb2, nb3, offset - size])
+            });
+            g.also_output(states);
+            outputs
+        })
+        .reference(move |c, x, p| {
+            let (mut result, [outputs, states]) = (reference(c, x, p), shapes(c));
+            if !has_period(c) {
+                return result;
+            }
+            let last = result.values.split_off(outputs.iter().product());
+            Expected::within(Type::F32, outputs, result.values).then(Expected::within(
+                Type::F32,
+                states,
+                last,
+            ))
+        })
 }
 
 #[derive(Clone, Copy)]

@@ -4,12 +4,15 @@ use ggml_harness_vocabulary::{Arg, Slot};
 
 use super::super::activations::softplus;
 use super::super::types::FLOATS;
-use super::{Place, Scan, cost, dot, has_long_memory, has_model_sizes, memory, signed, sizes, snapshots};
+use super::{
+    Place, Scan, cost, dot, has_long_memory, has_model_sizes, memory, repeating_heads, signed, sizes,
+    snapshots,
+};
 use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Approx, Precision, Shape};
-use crate::op::{Definition, Draw, Expected, Graph, Inputs, Key};
+use crate::op::{Axis, Definition, Draw, Expected, Graph, Inputs, Key};
 
 /// Mamba-2 has one decay rate for each head, and Mamba-1 one for each element of a state's row.
 fn is_mamba2(case: &Case) -> bool {
@@ -43,7 +46,7 @@ pub fn op() -> Definition {
         snapshots(),
         memory(),
     ];
-    Definition::new("SSM_SCAN", keys)
+    let op = Definition::new("SSM_SCAN", keys)
         .require("`snapshots` is at least 1", |c| c.int("snapshots") > 0)
         .adjust(|c| {
             if has_model_sizes(c) {
@@ -73,7 +76,16 @@ pub fn op() -> Definition {
             g.op("ggml_ssm_scan", args![state, x, dt, rate, write, read, ids, snapshots])
         })
         .reference(reference)
-        .share(3)
+        .share(3);
+    let has_no_gaps = |c: &Case| ["gaps_x", "gaps_b", "gaps_c"].iter().all(|key| c.sizes(key) == [0, 0]);
+    let of_heads = |key| Axis::new(key, 0, 1).at(2, &["state"]).at(0, &["dt"]).not_in(&["ids"]);
+    let heads = of_heads("heads").only_if(move |c| has_no_gaps(c) && group_shape(c)[1] == 1);
+    repeating_heads(op, scan, vec![heads, of_heads("groups_tokens_sequences").only_if(has_no_gaps)])
+}
+
+fn scan(case: &Case) -> Scan {
+    let state_length = case.size("d_state") * case.size("head_size");
+    Scan { outputs: x_shape(case), state_length, snapshots: case.size("snapshots") }
 }
 
 fn x_shape(case: &Case) -> Shape {
@@ -121,13 +133,8 @@ fn reference(case: &Case, inputs: &Inputs, p: &Precision) -> Expected {
     let [state, x, dt, rate, b, c, ids] =
         ["state", "x", "dt", "rate", "b", "c", "ids"].map(|name| &inputs[name]);
     let (d_state, heads_per_group) = (case.size("d_state"), case.size("heads"));
-    let scan = Scan {
-        outputs: x_shape(case),
-        state_length: d_state * case.size("head_size"),
-        snapshots: case.size("snapshots"),
-    };
     let initial_of = |sequence: usize| ids.values[sequence] as usize;
-    let values = scan.run(state, initial_of, |at, state, output| {
+    let values = scan(case).run(state, initial_of, |at, state, output| {
         let group = Place { head: at.head / heads_per_group, ..at };
         let step = softplus(p, dt.at([at.head, at.token, at.sequence, 0]).into());
         let decays: Vec<Approx> = rate.row(at.head, 0, 0).iter().map(|&rate| p.exp(step * rate)).collect();

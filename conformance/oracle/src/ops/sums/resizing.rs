@@ -7,7 +7,7 @@ use ggml_harness_vocabulary::Arg;
 
 use crate::args;
 use crate::case::Case;
-use crate::defect::Model;
+use crate::defect::Imitation;
 use crate::numbers::{Approx, Precision, Shape, TINY, Tensor, U, gamma, tabulate, times};
 use crate::op::{Definition, Expected, Inputs, Key, Violation};
 use crate::ops::extents::elements;
@@ -147,7 +147,7 @@ impl Axis {
             };
             taps.iter().map(|&(pixel, weight)| (pixel as usize, share(pixel, weight))).collect()
         };
-        if !p.models(Model::ShortFilter) {
+        if !p.imitates(Imitation::ShortFilter) {
             return normalised(f64::INFINITY);
         }
         // A pixel that the triangle's end cuts is left out. Rounding decides which, if the axis is scaled.

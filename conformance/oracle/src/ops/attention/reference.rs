@@ -1,189 +1,16 @@
-//! FLASH_ATTN_EXT: softmax(scale QK + mask) V, with grouped heads, ALiBi, a soft cap and sinks.
+//! The reference of attention, with a bound for any data.
 
-use super::attention_staging::F16Staging;
-use super::logits::{FEW_KEYS, Weights, alibi_slope, draw_mask, mask_pattern, masked, max_bias, softmax};
-use super::products::dot;
-use super::types::floats_and_quantised;
-use crate::args;
+use std::borrow::Cow;
+
+use super::spread;
+use super::staging::F16Staging;
 use crate::case::Case;
-use crate::defect::Model;
+use crate::defect::Imitation;
 use crate::formats::{Type, round_to};
 use crate::numbers::{Approx, F16Accumulator, Precision, TINY, Tensor, U, gamma, tabulate};
-use crate::op::{Definition, Draw, Expected, Forms, Inputs, Key};
-
-/// The types that llama.cpp offers for its cache, which are also tried in every pairing.
-const CACHE_TYPES: [Type; 4] = [Type::F32, Type::F16, Type::Q8_0, Type::Q4_0];
-
-/// Head sizes of K and V that GPU kernels are specialised for.
-const MODEL_HEADS: [(usize, usize); 8] =
-    [(64, 64), (128, 128), (80, 80), (96, 96), (40, 40), (256, 256), (192, 128), (576, 512)];
-
-/// What `adjust` cuts a case back to.
-const MOST_ADJUSTED_COST: usize = 80_000;
-
-pub fn ops() -> Vec<Definition> {
-    let keys = [
-        Key::cell("type_k", &floats_and_quantised()),
-        Key::cell("type_v", &floats_and_quantised()),
-        Key::size("keys").typically(7_i64),
-        Key::size("queries").typically(3_i64),
-        Key::size("dk").blocks_of(&["type_k"]).at_most(576).typically(64_i64),
-        Key::size("dv").blocks_of(&["type_v"]).at_most(512).typically(64_i64),
-        Key::size("kv_heads").typically(2_i64),
-        Key::size("batches").typically(2_i64),
-        Key::repeats("group", 1),
-        Key::one_of("prec", &["f32", "default"]),
-        Key::real("scale", &[1.0, 0.125]).or_within(0.02..=0.5),
-        Key::one_of("mask", &["none", "shared", "shared", "per_batch", "per_head"]).typically("per_batch"),
-        mask_pattern(),
-        max_bias().typically(0.0),
-        Key::real("softcap", &[0.0, 0.0, 0.0, 1.5, 30.0]).typically(0.0),
-        Key::flag("sinks"),
-        // The backend is told the most keys that any row of the mask leaves.
-        Key::one_of("sparse", &[false, false, true]).quiet(),
-        Key::one_of("data", &["uniform", "uniform", "pilot", "pilot", "flat", "peaked"]).typically("pilot"),
-    ];
-    let op = Definition::new("FLASH_ATTN_EXT", keys)
-        .cells_where(|c| {
-            let (k, v) = (c.ty("type_k"), c.ty("type_v"));
-            k == v || (CACHE_TYPES.contains(&k) && CACHE_TYPES.contains(&v))
-        })
-        .adjust(adjust)
-        .require("`max_bias` needs a mask", |c| c.has("mask") || c.real("max_bias") == 0.0)
-        .require("`sparse` needs a mask", |c| c.has("mask") || !c.flag("sparse"))
-        .cost(cost)
-        .inputs(&["q", "k", "v", "mask", "sinks"], inputs)
-        .fit(fit)
-        .call(|c, g| {
-            let (q, k, v, mask) = (g.input("q"), g.input("k"), g.input("v"), g.optional("mask"));
-            let result = g.op(
-                "ggml_flash_attn_ext",
-                args![q, k, v, mask, c.real("scale"), c.real("max_bias"), c.real("softcap")],
-            );
-            if let Some(sinks) = g.optional("sinks") {
-                g.call("ggml_flash_attn_ext_add_sinks", args![result, sinks]);
-            }
-            if c.flag("sparse") {
-                g.call("ggml_flash_attn_ext_set_n_kv_max", args![result, most_live_keys(c)]);
-            }
-            if c.word("prec") == "f32" {
-                g.call("ggml_prec_set_acc", args![result, "GGML_PREC_F32"]);
-            }
-            result
-        })
-        .reference(reference);
-    // A long context as llama.cpp runs it, which few drawn cases are large enough to be.
-    let op = op
-        .always("type_k=f16,type_v=f16,keys=1200,queries=2,dk=64,dv=64,prec=f32,scale=0.125,data=uniform")
-        .always("type_k=f16,type_v=f16,keys=2048,dk=128,dv=128,prec=f32,scale=0.125,data=peaked,threads=4");
-    vec![op.share(16)]
-}
-
-fn cost(case: &Case) -> usize {
-    let [keys, queries, dk, dv, kv_heads, batches, group] =
-        ["keys", "queries", "dk", "dv", "kv_heads", "batches", "group"].map(|key| case.size(key));
-    let for_each_query = keys * (1 + (dk + dv) / 32) + dk + dv;
-    kv_heads * batches * (keys * (dk + dv) / 2 + group * queries * for_each_query) / 2
-}
-
-/// Kernels switch on several extents at once, which independent draws would rarely line up.
-fn adjust(case: &mut Case) {
-    let seed = case.size("seed");
-    let (shape, heads, rest) = (seed % 8, seed / 8 % 3, seed / 24);
-    let mut may_cut = vec!["kv_heads", "batches"];
-    match shape {
-        // A prompt: more queries than a tile.
-        2 | 3 => {
-            case.set("queries", 64 + rest % 70);
-            case.set("keys", case.size("keys").max(rest / 70 % 200));
-            may_cut.push("keys");
-        }
-        // One token against a long cache, which is split among threads.
-        4 => {
-            case.set("queries", 1_i64);
-            case.set("batches", 1_i64);
-            case.set("keys", 512 + rest % 600);
-        }
-        _ => may_cut.extend(["keys", "queries"]),
-    }
-    let (dk, dv) = MODEL_HEADS[rest / 7 % MODEL_HEADS.len()];
-    if heads == 1 && dk % case.ty("type_k").block_len() == 0 && dv % case.ty("type_v").block_len() == 0 {
-        case.set("dk", dk);
-        case.set("dv", dv);
-    }
-    for key in may_cut {
-        while cost(case) > MOST_ADJUSTED_COST && case.size(key) > 1 {
-            case.set(key, case.size(key) / 2);
-        }
-    }
-    if !case.has("mask") {
-        case.set("max_bias", 0.0);
-        case.set("sparse", false);
-    }
-}
-
-fn fit(case: &mut Case, forms: &Forms) {
-    let [(_, [dk, queries, heads, batches]), (type_k, [_, keys, kv_heads, _]), (type_v, [dv, ..])] =
-        ["q", "k", "v"].map(|name| forms.of(name));
-    case.set("type_k", type_k);
-    case.set("type_v", type_v);
-    let names = ["keys", "queries", "dk", "dv", "kv_heads", "batches", "group"];
-    for (key, size) in names.into_iter().zip([keys, queries, dk, dv, kv_heads, batches, heads / kv_heads]) {
-        case.set(key, size);
-    }
-    let mask = match forms.get("mask") {
-        None => "none",
-        Some((_, [.., 1, 1])) => "shared",
-        Some((_, [.., 1, _])) => "per_batch",
-        Some(_) => "per_head",
-    };
-    case.set("mask", mask);
-    case.set("sinks", forms.get("sinks").is_some());
-}
-
-fn most_live_keys(case: &Case) -> usize {
-    match case.word("masking") {
-        "one" => 1,
-        "few" => FEW_KEYS.min(case.size("keys")),
-        _ => case.size("keys"),
-    }
-}
-
-fn inputs(case: &Case, draw: &mut Draw) -> Inputs {
-    let [keys, queries, dk, dv, kv_heads, batches] =
-        ["keys", "queries", "dk", "dv", "kv_heads", "batches"].map(|key| case.size(key));
-    let (heads, family, type_v) = (kv_heads * case.size("group"), case.word("data"), case.ty("type_v"));
-    // A power of two near 1 / sqrt(dk) keeps the logits of order 1.
-    let step = libm::ldexp(1.0, if family == "peaked" { -3 } else { -6 } - dk.ilog2() as i32 / 2);
-    let mut pilot = 0;
-    let q = draw.each(Type::F32, [dk, queries, heads, batches], |draw, [i, ..]| {
-        if i % 32 == 0 {
-            pilot = draw.below(32);
-        }
-        step * match family {
-            "flat" => 0.0,
-            "uniform" => draw.between(-127.0, 127.0),
-            // With one 127 in each 32 values, Q survives every conversion, even to 8 bits.
-            _ if i % 32 == pilot => 127.0,
-            _ => draw.integer(-61..=61) as f64,
-        }
-    });
-    let v_shape = [dv, keys, kv_heads, batches];
-    let v = match family {
-        "flat" if type_v.is_float() => draw.each(type_v, v_shape, |draw, _| draw.integer(1..=3) as f64),
-        _ => draw.tensor(type_v, v_shape, "uniform"),
-    };
-    let mask_shape = match case.word("mask") {
-        "per_head" => [keys, queries, heads, batches],
-        "per_batch" => [keys, queries, 1, batches],
-        _ => [keys, queries, 1, 1],
-    };
-    Inputs::new("q", q)
-        .with("k", draw.tensor(case.ty("type_k"), [dk, keys, kv_heads, batches], "uniform"))
-        .with("v", v)
-        .with("mask", case.has("mask").then(|| draw_mask(draw, Type::F16, mask_shape, case.word("masking"))))
-        .with("sinks", case.has("sinks").then(|| draw.uniform(Type::F32, [heads, 1, 1, 1], -4.0, 6.0)))
-}
+use crate::op::{Expected, Inputs};
+use crate::ops::logits::{Weights, alibi_slope, masked, softmax};
+use crate::ops::products::dot;
 
 /// For each element of a query, the error of its product with a K element of magnitude 1:
 /// the query is converted to suit K's type, and the products are summed in f32.
@@ -279,11 +106,12 @@ impl Accumulator {
     }
 }
 
-fn reference(case: &Case, x: &Inputs, p: &Precision) -> Expected {
-    let (q, k, v) = (&x["q"], &x["k"], &x["v"]);
+pub(super) fn reference(case: &Case, x: &Inputs, p: &Precision) -> Expected {
+    let (q, k) = (&x["q"], &x["k"]);
+    let v = &*x.get("v").map_or_else(|| Cow::Owned(k.row_starts(case.size("dv"))), Cow::Borrowed);
     let ([_, queries, heads, batches], keys, dv) = (q.shape, k.shape[1], v.shape[0]);
     let (scale, softcap, max_bias) = (case.real("scale"), case.real("softcap"), case.real("max_bias"));
-    let may_use_f16 = case.word("prec") != "f32" || p.models(Model::IgnoresF32Hint);
+    let may_use_f16 = case.word("prec") != "f32" || p.imitates(Imitation::IgnoresF32Hint);
     let is_staged = p.attention.f16_staging;
     let is_f16 = (v.ty == Type::F16 || is_staged) && p.attention.f16_accumulator && may_use_f16;
     let accumulator = Accumulator {
@@ -292,6 +120,12 @@ fn reference(case: &Case, x: &Inputs, p: &Precision) -> Expected {
         is_in_order: is_f16 && !is_staged && case.word("prec") == "f32",
         is_one_signed: case.word("data") == "flat",
     };
+    let shape = [dv, heads, queries, batches];
+    if case.word("data") == "spread"
+        && let Some(values) = spread::reference(case, x, v, p, accumulator.roundoff)
+    {
+        return Expected::within(Type::F32, shape, values);
+    }
     let staging = is_staged.then(|| {
         let sums_in_f16 = case.word("prec") != "f32";
         let factor = if softcap == 0.0 { scale } else { scale / softcap };
@@ -335,7 +169,7 @@ fn reference(case: &Case, x: &Inputs, p: &Precision) -> Expected {
             None => values.extend(std::iter::repeat_n(Approx::exact(0.0), dv)),
         }
     }
-    Expected::within(Type::F32, [dv, heads, queries, batches], values)
+    Expected::within(Type::F32, shape, values)
 }
 
 #[cfg(test)]

@@ -1,15 +1,15 @@
 //! What attention loses on a backend that holds every operand in f16.
 
-use super::logits::Weights;
 use crate::numbers::{Approx, Tensor, gamma};
+use crate::ops::logits::Weights;
 
-const ROUNDOFF: f64 = 1.0 / 2048.0;
+pub(super) const ROUNDOFF: f64 = 1.0 / 2048.0;
 /// Half the step of a subnormal f16.
-const FLOOR: f64 = 1.0 / 33_554_432.0;
+pub(super) const FLOOR: f64 = 1.0 / 33_554_432.0;
 /// Decoding a quantised value in f16: its scale, the product and the offset.
-const DECODING: f64 = 3.0;
+pub(super) const DECODING: f64 = 3.0;
 /// The kernels lower the largest weight to 1/8, so that sums stay in range.
-const HEADROOM: f64 = 8.0;
+pub(super) const HEADROOM: f64 = 8.0;
 
 pub(super) struct F16Staging {
     /// How many roundings of a logit's sum add up, if that is kept in f16 too.
