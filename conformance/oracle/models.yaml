@@ -166,10 +166,10 @@ models:
         mask=per_batch,masking=padded,data=spread,seed=1,layout_k=perm0213,layout_v=perm0213,period=2)
       - MUL_MAT(type_a=f16,k=128,m=33792,n=512,bs=[8,1],nr=[4,1],data=lattice,acc=f32,layout_a=perm0213,period=3)
       - SOFT_MAX(mask=f32,ne=[33792,512,1,1],nr=[32,1],scale=0.088,masking=values,period=3)
-      - SET_ROWS(type=f16,ne=[1024,512,1,1],nr=[520,1],spare=3584,period=2)
+      - SET_ROWS(type=f16,ne=[1024,512,1,1],nr=[264,1],spare=3584,period=2)
       - CPY(type=q4_0,type_dst=q4_0,ne=[1024,131072,17,1])
       - RMS_NORM(ne=[4096,8192,17,1],eps=1e-5)
-      - ADD(type=f16,type_b=f16,broadcast=1,ne=[4096,1,1,1],nr=[1,131072,5,1],alias=a)
+      - ADD(broadcast=1,ne=[4096,1,1,1],nr=[1,8192,17,1],alias=a)
 
   Llama 3.1 70B:
     layers: [rms_norm, feed_forward, projections, attention]

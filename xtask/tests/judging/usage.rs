@@ -18,7 +18,7 @@ fn a_filter_that_selects_nothing_is_never_green() {
 #[test]
 fn a_case_past_the_limit_is_refused_with_its_size() {
     run("replay ABS(ne=[100000,100000,1,1])")
-        .gave(2, "needs about 280083200000 bytes, and the limit is this machine's");
+        .gave(2, "needs about 200083200000 bytes, and the limit is this machine's");
     run("replay ABS(ne=[2,2,2,2],layout_a=gap99999.99999.9)").gave(2, "bytes with its gaps");
 }
 

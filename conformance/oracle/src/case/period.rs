@@ -65,15 +65,17 @@ impl Case {
     }
 
     pub fn load(&self) -> Load {
-        let tensor = || 4.0 * self.cost() as f64;
+        let widest = self.types().map(|ty| ty.block_bytes() as f64 / ty.block_len() as f64).reduce(f64::max);
+        let tensor = || widest.unwrap_or(4.0) * self.cost() as f64;
         let usual = || Load { input_bytes: 2.0 * tensor(), output_bytes: tensor(), ..Load::default() };
         self.op.load.as_ref().map_or_else(usual, |load| load(self))
     }
 
     /// About the most memory that the judge and the worker need for it.
     pub fn bytes(&self) -> usize {
-        // Weights that are rearranged for a device are there twice, and an output passes through a pipe.
-        let of_whole = |load: Load| 2.0 * load.input_bytes + 3.0 * load.output_bytes;
+        // Weights that a buffer type rearranges are there twice, and an output is on both sides of a pipe.
+        let copies = if self.buffer().is_some() { 2.0 } else { 1.0 };
+        let of_whole = |load: Load| copies * load.input_bytes + 3.0 * load.output_bytes;
         let whole = if self.is_tiled() { of_whole(self.load()) as usize } else { 0 };
         self.tile().cost().saturating_mul(BYTES_FOR_EACH_COST).saturating_add(whole)
     }

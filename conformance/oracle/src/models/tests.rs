@@ -56,7 +56,7 @@ fn only_the_large_cases_pass_2_gib_and_31_bits() {
         })
     };
     assert!(largest(false).iter().all(|bytes| *bytes < 5e8), "{:?}", largest(false));
-    assert!(largest(true).iter().all(|bytes| *bytes > 2_f64.powi(32)), "{:?}", largest(true));
+    assert!(largest(true).iter().all(|bytes| *bytes > 2_f64.powi(31)), "{:?}", largest(true));
 }
 
 #[test]

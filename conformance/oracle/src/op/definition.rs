@@ -145,7 +145,7 @@ impl Definition {
         self
     }
 
-    /// Replaces the estimate of three f32 tensors as large as the cost.
+    /// Replaces the estimate of three tensors as large as the cost.
     pub fn load(mut self, load: impl Fn(&Case) -> Load + Send + Sync + 'static) -> Self {
         self.op.load = Some(Box::new(load));
         self

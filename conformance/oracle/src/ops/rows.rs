@@ -66,6 +66,11 @@ fn set_rows() -> Definition {
     Definition::new("SET_ROWS", keys)
         .cost(|c| c.volume() / c.shape("ne")[1] * (c.shape("ne")[1] + c.size("spare")))
         .axes([0, 1].map(|d| Axis::new("nr", d, 2 + d).not_in(&["ids"])))
+        .load(|c| {
+            let ([width, rows, n2, n3], [r2, r3]) = (c.shape("ne"), c.sizes("nr"));
+            let dst = c.ty("type").row_bytes(width) * (rows + c.size("spare"));
+            Load::of([c.ty("type_src").row_bytes(width), rows, n2, n3, r2, r3], [dst, n2, n3, r2, r3], [0])
+        })
         .inputs(&["dst", "src", "ids"], |c, draw| {
             let ([n0, n1, n2, n3], [r2, r3]) = (c.shape("ne"), c.sizes("nr"));
             let dst_rows = n1 + c.size("spare");
