@@ -20,8 +20,16 @@ static void put_fact(const char * key, const char * value) {
 }
 
 static void put_device(ggml_backend_dev_t device) {
-    put_fact("device", ggml_backend_dev_name(device));
-    put_fact("description", ggml_backend_dev_description(device));
+    struct ggml_backend_dev_props props = {
+        .name = ggml_backend_dev_name(device),
+        .description = ggml_backend_dev_description(device),
+    };
+    // llama.cpp asks each device this way. That would open a context on every GPU, so only the CPU is asked.
+    if (ggml_backend_dev_type(device) == GGML_BACKEND_DEVICE_TYPE_CPU) {
+        ggml_backend_dev_get_props(device, &props);
+    }
+    put_fact("device", props.name);
+    put_fact("description", props.description);
     put_fact("backend", ggml_backend_reg_name(ggml_backend_dev_backend_reg(device)));
     for (ggml_backend_buffer_type_t * type = extra_buffer_types(device); *type; type++) {
         put_fact("buffer", ggml_backend_buft_name(*type));

@@ -6,6 +6,24 @@
 
 struct graphs graphs;
 
+static struct ggml_threadpool * threadpool;
+static void (*free_threadpool)(struct ggml_threadpool *);
+
+// As in llama.cpp, the scheduler's CPU keeps its threads from one graph to the next.
+static void open_threadpool(ggml_backend_dev_t cpu, int threads) {
+    struct ggml_threadpool * (*new_threadpool)(struct ggml_threadpool_params *);
+    void (*set_threadpool)(ggml_backend_t, struct ggml_threadpool *);
+    *(void **) &new_threadpool = backend_function(cpu, "ggml_threadpool_new");
+    *(void **) &set_threadpool = backend_function(cpu, "ggml_backend_cpu_set_threadpool");
+    *(void **) &free_threadpool = backend_function(cpu, "ggml_threadpool_free");
+    if (new_threadpool && set_threadpool && free_threadpool) {
+        struct ggml_threadpool_params parameters = ggml_threadpool_params_default(threads);
+        // Cases use more threads than there are cores, where polling wastes time slices.
+        parameters.poll = 0;
+        set_threadpool(graphs.backends[SIDE_HOST], threadpool = new_threadpool(&parameters));
+    }
+}
+
 static void close_backends(void) {
     ggml_backend_sched_free(graphs.scheduler);
     ggml_gallocr_free(graphs.allocator);
@@ -13,6 +31,10 @@ static void close_backends(void) {
         ggml_backend_free(graphs.backends[side]);
         graphs.backends[side] = NULL;
     }
+    if (threadpool) {
+        free_threadpool(threadpool);
+    }
+    threadpool = NULL;
     graphs.scheduler = NULL;
     graphs.allocator = NULL;
 }
@@ -80,6 +102,7 @@ bool step_open(struct program * program) {
         !open_backend(SIDE_HOST, cpu, false, threads)) {
         return false;
     }
+    open_threadpool(cpu, threads);
     open_scheduler(route == ROUTE_PIPELINED);
     return true;
 }

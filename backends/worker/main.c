@@ -65,7 +65,8 @@ static bool step(void) {
         case STEP_ALIAS: return step_alias();
         case STEP_OUTPUT: return step_output();
         case STEP_RUN: return step_run(&program);
-        case STEP_EXIT: _Exit(EXIT_FOR_RESTART);
+        // Only a CPU is restarted this way, and its destructors run as at the end of a real program.
+        case STEP_EXIT: exit(EXIT_FOR_RESTART);
         case STEP_OPEN: return step_open(&program);
         case STEP_RESIDE: return step_reside(&program);
         case STEP_GRAPH: return step_graph(&program);

@@ -69,7 +69,9 @@ static bool place_weights(struct program * program) {
         if (!type) {
             continue;
         }
-        const size_t size = ggml_backend_buft_get_alloc_size(type, slot->tensor);
+        // The size that ggml's own allocator asks for.
+        const size_t alignment = ggml_backend_buft_get_alignment(type);
+        const size_t size = GGML_PAD(ggml_backend_buft_get_alloc_size(type, slot->tensor), alignment);
         ggml_backend_buffer_t buffer = kept(ggml_backend_buft_alloc_buffer(type, size), type, size);
         if (!buffer) {
             return false;

@@ -144,9 +144,10 @@ models:
       - MUL_MAT(type_a=q6_K,k=4096,m={~width},n=512,data=lattice)
       - MUL_MAT(type_a=q8_0,k=4096,m={~width},n=512,data=lattice)
       - MUL_MAT(type_a=q4_0,k=4096,m={~width},n=512,data=lattice)
-      - MUL_MAT(type_a=q4_0,k=4096,m={~width},n=512,data=lattice,buffer=CPU_REPACK)
-      - MUL_MAT(type_a=q4_K,k=14336,m={~width},n=512,data=lattice,buffer=CPU_REPACK)
+      - MUL_MAT(type_a=q4_0,k={~width},m={~inner},n=512,data=lattice,buffer=CPU_REPACK)
+      - MUL_MAT(type_a=q4_K,k=14336,m={~2048},n=512,data=lattice,buffer=CPU_REPACK)
       - MUL_MAT(type_a=f16,k=4096,m={~width},n=512,data=lattice)
+      - GET_ROWS(type=q4_K,ne=[{~width},128256,1,1],rows=512)
       - MUL_MAT(type_a=q6_K,k={~width},m=128256,n=1,data=lattice)
       - MUL_MAT(type_a=q4_K,k=14336,m={~width},n=1,data=spread)
       # A prompt deep in a context.
@@ -193,7 +194,6 @@ models:
        softcap: [50, 2], masking: [window, padded], unit: GEGLU, weights: [q5_K, q4_0], cache: [f16, q8_0]}
     cases:
       - RMS_NORM+MUL+ADD(ne=[{~width},{tokens},1,1],eps=1e-6,data=outliers,form_w=row)
-      - MUL_MAT(type_a=q8_0,k={~~inner},m={~width},n={tokens},data=outliers,acc=f32,src=bf16)
       - SCALE(ne=[{width},{tokens},1,1],scale=59.87)
       - SCALE+TANH+SCALE(ne=[{vocabulary},1,1,1],data=large,scale=0.033,cap=30)
 

@@ -139,6 +139,11 @@ impl Run<'_> {
         }
     }
 
+    /// The group's finding before any triage.
+    pub(super) fn as_seen(&self, subject: usize, group: &Group) -> Finding {
+        Finding { count: group.count, ..self.finding(subject, &group.case, &group.attempt) }
+    }
+
     pub(super) fn finding(&self, subject: usize, case: &Case, attempt: &Attempt) -> Finding {
         let (expectation, reason) = attempt
             .written_defect()

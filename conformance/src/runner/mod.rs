@@ -50,6 +50,8 @@ pub struct Suite {
     pub budget: Option<Duration>,
     /// The models' cases whose operands pass 2 GiB are run too.
     pub has_large_cases: bool,
+    /// New findings are run again alone, and shrunk.
+    pub triages: bool,
     pub filter: CaseFilter,
     pub jobs: usize,
 }

@@ -232,7 +232,10 @@ impl<'r, 'a> Stages<'r, 'a> {
             .collect();
         let mut findings: Vec<Finding> = Vec::new();
         for new in self.each("shrinking", &units, |lane, &(subject, group, may_shrink)| {
-            let finding = lane.triage(subject, group, may_shrink)?;
+            let finding = match self.suite.triages {
+                true => lane.triage(subject, group, may_shrink)?,
+                false => self.run.as_seen(subject, group),
+            };
             let fails = group
                 .model
                 .map(|position| Reach::Fails(self.run.runner.rules.models.name(position).to_owned()));

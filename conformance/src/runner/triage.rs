@@ -30,8 +30,7 @@ fn is_same_failure(original: &Attempt, other: &Attempt) -> bool {
 
 impl Lane<'_, '_> {
     pub(super) fn triage(&mut self, subject: usize, group: &Group, may_shrink: bool) -> Result<Finding> {
-        let as_seen =
-            Finding { count: group.count, ..self.run.finding(subject, &group.case, &group.attempt) };
+        let as_seen = self.run.as_seen(subject, group);
         let verdict = group.attempt.judgement.verdict;
         // A known failure is shown by its witness, which is small already.
         if group.attempt.excuse.is_some()

@@ -63,6 +63,7 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         spares_slow_subjects: true,
         budget: None,
         has_large_cases: update.profile.large,
+        triages: true,
         filter: FilterArgs { ops: args.ops.clone(), params: None }.filter(None)?,
         jobs: args.jobs.count(),
     };

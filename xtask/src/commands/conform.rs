@@ -68,6 +68,7 @@ pub fn run(app: &App, args: &Args, purpose: Purpose) -> Result<Exit> {
         spares_slow_subjects: args.cases.is_none(),
         budget: args.budget,
         has_large_cases: plan.profile.large,
+        triages: true,
         filter: args.filter.filter(args.shard)?,
         jobs: args.jobs.count(),
     };

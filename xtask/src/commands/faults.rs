@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use ggml_harness_conformance::faults::{self, Fault};
-use ggml_harness_conformance::runner::Runner;
+use ggml_harness_conformance::runner::{Runner, Suite};
 use ggml_harness_reports::sheet::table;
 use ggml_harness_session::ProjectFile;
 use ggml_harness_session::faults::{FaultyBuild, Peer};
-use ggml_harness_vocabulary::{Finding, Result, bail, suggest};
+use ggml_harness_vocabulary::{Finding, Result, Verdict, bail, suggest};
 
 use crate::app::App;
 use crate::arguments::judging::{Jobs, JudgingArgs};
@@ -51,8 +51,14 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     let runner = Runner::new(context, rules)?;
     let peer =
         args.peer.as_ref().map(|path| Peer::build(context, path, build.loaded.launch()?)).transpose()?;
-    let new_findings = |ops: &[&str], switch| {
-        build.new_findings(&runner, &build.suite(ops, args.seed, args.jobs.count()), switch)
+    let new_findings = |ops: &[&str], switch: usize| {
+        // Shrinking a model's case takes longer than finding it.
+        let triages = switch > 0 && faults[switch - 1].says.is_some();
+        build.new_findings(
+            &runner,
+            &Suite { triages, ..build.suite(ops, args.seed, args.jobs.count()) },
+            switch,
+        )
     };
 
     let mut chosen: Vec<(&Fault, usize)> = faults.iter().zip(1..).collect();
@@ -68,6 +74,8 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     for &(fault, number) in &chosen {
         let mut findings = new_findings(&[&fault.op], number)?;
         findings.retain(|finding| fault.says.as_ref().is_none_or(|text| finding.message.contains(text)));
+        // A loss of accuracy shows only against a base, so it is named only if nothing else shows.
+        findings.sort_by_key(|finding| finding.verdict == Verdict::LessAccurate);
         app.print(match findings.first() {
             Some(first) => format!("{}: {} {}", fault.id, first.verdict, first.case),
             None => format!("{}: MISSED. {}", fault.id, fault.what),

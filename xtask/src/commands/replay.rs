@@ -99,7 +99,7 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
             Event::Finding(finding) => Some(&**finding),
             _ => None,
         });
-        // A fault may have shown only in one of the case's passes.
+        // A fault may have shown only in one of the case's retests.
         let case = finding.and_then(|finding| finding.case.parse().ok()).unwrap_or_else(|| cases[0].clone());
         write_atomically(path, session.standalone_program(&runner, &case, finding)?)?;
         app.print(format_args!("Wrote {}", path.display()))?;

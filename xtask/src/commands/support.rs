@@ -47,6 +47,7 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         spares_slow_subjects: true,
         budget: None,
         has_large_cases: false,
+        triages: true,
         filter,
         jobs: cpu::cores(),
     };

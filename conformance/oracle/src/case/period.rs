@@ -94,8 +94,8 @@ impl Case {
             + products / products_a_second
     }
 
-    pub(crate) fn seconds_with_passes(&self) -> f64 {
-        let passes = (self.op.passes)(self);
-        self.seconds() * if passes.first() == Some(self) { passes.len() as f64 } else { 1.0 }
+    pub(crate) fn seconds_with_retests(&self) -> f64 {
+        let retests = (self.op.retests)(self);
+        self.seconds() * if retests.first() == Some(self) { retests.len() as f64 } else { 1.0 }
     }
 }

@@ -35,7 +35,7 @@ pub struct Judgement {
     /// The known defect that explains the failure.
     pub defect: Option<DefectId>,
     pub graph: Option<Box<GraphDetails>>,
-    /// The pass that failed, where the case's own data showed nothing.
+    /// The retest that failed, where the case's own data showed nothing.
     pub shown_by: Option<Case>,
 }
 

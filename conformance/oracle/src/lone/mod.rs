@@ -67,21 +67,21 @@ impl LoneNode {
         self.node.reference(precision)
     }
 
-    /// A case that its own data leaves inconclusive is decided by its op's passes.
+    /// A case that its own data leaves inconclusive is decided by its op's retests.
     pub(crate) fn judge(&self, judge: &Judge, execute: &mut Execute) -> Result<Judgement> {
         let mut judgement = self.judge_as("", judge, execute)?;
-        let passes = if judgement.verdict.is_right() {
-            (self.node.case.op.passes)(&self.node.case)
+        let retests = if judgement.verdict.is_right() {
+            (self.node.case.op.retests)(&self.node.case)
         } else {
             Vec::new()
         };
-        if judgement.verdict != Verdict::Inconclusive && passes.first() != Some(&self.node.case) {
+        if judgement.verdict != Verdict::Inconclusive && retests.first() != Some(&self.node.case) {
             return Ok(judgement);
         }
         let (mut is_conclusive, mut is_whole) = (judgement.verdict == Verdict::Pass, true);
-        for case in passes.into_iter().filter(|pass| *pass != self.node.case) {
-            let Ok(pass) = Self::new(&case, self.node.computation, judge.codebooks) else { continue };
-            let further = pass.judge_as(&case.difference_from(&self.node.case), judge, execute)?;
+        for case in retests.into_iter().filter(|retest| *retest != self.node.case) {
+            let Ok(retest) = Self::new(&case, self.node.computation, judge.codebooks) else { continue };
+            let further = retest.judge_as(&case.difference_from(&self.node.case), judge, execute)?;
             if further.verdict.is_finding() {
                 return Ok(Judgement { shown_by: Some(case), ..further });
             }

@@ -68,8 +68,9 @@ fn judged(name: &str, profile: &str, kernel: impl Fn(&Case, &Inputs) -> (Shape, 
     let judge =
         Judge { precision: Precision::named(profile).unwrap(), defects: Vec::new(), codebooks: &codebooks };
     let mut execute = |mode: &str, _: &Program| -> Result<Answer> {
-        let passes = (case.op.passes)(&case);
-        let lone = prepared(passes.iter().find(|pass| pass.difference_from(&case) == mode).unwrap_or(&case));
+        let retests = (case.op.retests)(&case);
+        let lone =
+            prepared(retests.iter().find(|retest| retest.difference_from(&case) == mode).unwrap_or(&case));
         let (shape, values) = kernel(&lone.node.case, &whole_inputs(&lone));
         let strides = std::array::from_fn(|d| 4 * shape[..d].iter().product::<usize>());
         let (slot, memory) = (lone.outputs[0], formats::encode(Type::F32, &values));

@@ -68,7 +68,7 @@ impl Template {
 }
 
 impl Filled<'_> {
-    /// It has a period if one helps, and of a family with several passes it is the first.
+    /// It has a period if one helps, and of a family with several retests it is the first.
     pub fn case(&self) -> Result<Case, String> {
         let mut texts = self.texts.iter();
         let next = |_: &regex::Captures| texts.next().map_or("", |(text, _)| text.as_str());
@@ -77,8 +77,8 @@ impl Filled<'_> {
         if case.get("period").is_some_and(|period| period.ints() == [0]) {
             case = Some(case.clone().with_period()).filter(Case::is_tiled).unwrap_or(case);
         }
-        let has_passes = case.option("data") == Some("spread") && case.int("seed") == 0;
-        Ok(has_passes.then(|| (case.op.passes)(&case).into_iter().next()).flatten().unwrap_or(case))
+        let has_retests = case.option("data") == Some("spread") && case.int("seed") == 0;
+        Ok(has_retests.then(|| (case.op.retests)(&case).into_iter().next()).flatten().unwrap_or(case))
     }
 
     /// The places of the marked sizes.
@@ -107,14 +107,14 @@ impl Filled<'_> {
             _ => 1,
         };
         let places: Vec<_> = places.into_iter().map(|place| (place, least(place))).collect();
-        while let needed = case.seconds_with_passes()
+        while let needed = case.seconds_with_retests()
             && needed > seconds
             && let Some(smaller) = places.iter().find_map(|&(place, least)| {
                 // A size may have to go below a period before that saves anything.
                 let halved = |(filled, _): &(Self, Case)| filled.resized(place, |size| halves(size, least));
                 let mut smaller =
                     std::iter::successors(halved(&(self.clone(), case.clone())), halved).take(3);
-                smaller.find(|(_, case)| case.seconds_with_passes() < 0.7 * needed)
+                smaller.find(|(_, case)| case.seconds_with_retests() < 0.7 * needed)
             })
         {
             (self, case) = smaller;

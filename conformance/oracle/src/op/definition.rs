@@ -58,7 +58,7 @@ impl Definition {
             cost: None,
             load: None,
             axes: Vec::new(),
-            passes: Box::new(|_| Vec::new()),
+            retests: Box::new(|_| Vec::new()),
             share: 2,
             always: Vec::new(),
             computation: None,
@@ -159,8 +159,8 @@ impl Definition {
 
     /// Cases of the same shapes whose data no legal kernel rounds much, and which between them use
     /// every term. They run after a case that is inconclusive, or that is the first of them.
-    pub fn passes(mut self, passes: impl Fn(&Case) -> Vec<Case> + Send + Sync + 'static) -> Self {
-        self.op.passes = Box::new(passes);
+    pub fn retests(mut self, retests: impl Fn(&Case) -> Vec<Case> + Send + Sync + 'static) -> Self {
+        self.op.retests = Box::new(retests);
         self
     }
 

@@ -49,7 +49,7 @@ pub struct Op {
     pub(crate) cost: Option<Of<usize>>,
     pub(crate) load: Option<Of<Load>>,
     pub(crate) axes: Vec<Axis>,
-    pub(crate) passes: Of<Vec<Case>>,
+    pub(crate) retests: Of<Vec<Case>>,
     pub share: usize,
     pub(crate) always: Vec<&'static str>,
     /// Whole graphs have none: their nodes are cases of other ops.

@@ -80,7 +80,7 @@ fn rotation(name: &'static str, suffix: &'static str, direction: f64) -> Definit
             Axis::new("heads_tokens_batches", 2, 3),
         ])
         // A GPU's fast powers leave the angles of a late position in doubt.
-        .passes(|c| vec![c.clone().and("max_pos", c.int("max_pos").min(512))])
+        .retests(|c| vec![c.clone().and("max_pos", c.int("max_pos").min(512))])
         .inputs(&["a", "pos", "factors"], |c, draw| {
             let [heads, tokens, batches] = c.sizes("heads_tokens_batches");
             let positions = if has_sections(c) { 4 * tokens } else { tokens };

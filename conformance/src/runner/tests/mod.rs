@@ -136,6 +136,7 @@ pub fn suite(ops: &str) -> Suite {
         spares_slow_subjects: false,
         budget: None,
         has_large_cases: false,
+        triages: true,
         filter,
         jobs: 1,
     }

@@ -51,6 +51,7 @@ impl FaultyBuild {
             spares_slow_subjects: false,
             budget: None,
             has_large_cases: false,
+            triages: true,
             filter,
             jobs,
         }

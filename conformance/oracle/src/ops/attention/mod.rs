@@ -81,7 +81,7 @@ pub fn ops() -> Vec<Definition> {
             Axis::new("batches", 0, 3),
         ])
         .load(load)
-        .passes(spread::passes)
+        .retests(spread::retests)
         .inputs(&["q", "k", "v", "mask", "sinks"], inputs)
         .fit(fit)
         .call(|c, g| {

@@ -2,7 +2,7 @@
 //!
 //! Each key has a single 1, and a query is zero there or far below zero. So a query gives some keys one
 //! and the same weight, and the others none. V is sparse, and an output is the mean of a few small integers,
-//! from which no key can go missing. The heads of a group, and then further passes, choose every key in turn.
+//! from which no key can go missing. The heads of a group, and then further retests, choose every key in turn.
 
 use std::collections::BTreeMap;
 
@@ -18,7 +18,7 @@ use crate::ops::types::{of_small_integers, small_integers};
 /// In one output's sum. Their roundings in f16 add up to less than half of one of them.
 const MOST_TERMS: usize = 16;
 /// So many seeds in a row share all but their queries.
-const MOST_PASSES: usize = 8;
+const MOST_RETESTS: usize = 8;
 /// The logits of the keys that are not chosen are below this.
 const NEGLIGIBLE: f64 = -20.0;
 /// Under a lower soft cap, no logit could be negligible.
@@ -36,16 +36,16 @@ fn place_count(case: &Case) -> usize {
     case.size("dk") - if case.flag("latent") { case.size("dv") } else { 0 }
 }
 
-pub(super) fn passes(case: &Case) -> Vec<Case> {
+pub(super) fn retests(case: &Case) -> Vec<Case> {
     let cap = if case.real("softcap") == 0.0 { 0.0 } else { case.real("softcap").max(LEAST_CAP) };
-    let pass = |seed: usize| case.clone().and("data", "spread").and("softcap", cap).and("seed", seed);
-    (0..parts(case).div_ceil(case.size("group")).min(MOST_PASSES)).map(pass).collect()
+    let retest = |seed: usize| case.clone().and("data", "spread").and("softcap", cap).and("seed", seed);
+    (0..parts(case).div_ceil(case.size("group")).min(MOST_RETESTS)).map(retest).collect()
 }
 
 pub(super) fn inputs(case: &Case, codebooks: &Codebooks) -> Inputs {
     let [keys, queries, dk, dv, kv_heads, batches, group] =
         ["keys", "queries", "dk", "dv", "kv_heads", "batches", "group"].map(|key| case.size(key));
-    let (draw, parts) = (&mut Draw::new((case.size("seed") / MOST_PASSES) as u64, codebooks), parts(case));
+    let (draw, parts) = (&mut Draw::new((case.size("seed") / MOST_RETESTS) as u64, codebooks), parts(case));
     // A part's keys lie near each other, so that a kernel which splits the cache meets pieces with no weight.
     let count = place_count(case);
     let places = tabulate([keys, kv_heads, batches, 1], |[key, ..]| {
@@ -67,7 +67,7 @@ pub(super) fn inputs(case: &Case, codebooks: &Codebooks) -> Inputs {
         let places = places[(head / group + kv_heads * batch) * keys..][..keys].iter().enumerate().rev();
         let mut live =
             places.filter(|(key, _)| mask.is_none_or(|it| it[*key] == 0.0)).map(|(_, it)| part_of(*it));
-        let planned = (head % group + case.size("seed") % MOST_PASSES * group + query) % parts;
+        let planned = (head % group + case.size("seed") % MOST_RETESTS * group + query) % parts;
         let part = live.clone().find(|part| *part == planned).or(live.next()).unwrap_or(planned);
         q.extend(std::iter::repeat_n(0.0, dk - count));
         q.extend((0..count).map(|place| if part_of(place) == part { 0.0 } else { low }));

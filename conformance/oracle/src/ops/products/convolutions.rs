@@ -68,10 +68,10 @@ fn definition(name: &'static str, form: Form) -> Definition {
     let is_cell = |c: &Case| c.ty("type_b") == Type::F32 || c.ty("type_a") == Type::F16;
     let op = form.op(name, types).cells_where(is_cell);
     if !is_plain(form) {
-        return op.key(data::key()).passes(data::pilot_pass);
+        return op.key(data::key()).retests(data::pilot_retest);
     }
     op.key(data::filter_key())
-        .passes(move |c| sparse::filter_passes(c, count(form.window(c).kernel) * c.size("ic")))
+        .retests(move |c| sparse::filter_retests(c, count(form.window(c).kernel) * c.size("ic")))
 }
 
 /// Each output channel has a filter of its own over all the input channels, and these filters follow one another.

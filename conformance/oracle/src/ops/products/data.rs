@@ -62,7 +62,7 @@ pub(super) fn is_sparse(case: &Case) -> bool {
 }
 
 /// For an op that mostly has short sums, which `pilot` keeps exact.
-pub(super) fn pilot_pass(case: &Case) -> Vec<Case> {
+pub(super) fn pilot_retest(case: &Case) -> Vec<Case> {
     vec![case.clone().and("data", "pilot")]
 }
 

@@ -137,11 +137,11 @@ pub(super) fn suit_data(case: &mut Case) {
 }
 
 /// No other data can stand in for outliers, and a Hadamard matrix is fixed.
-pub(super) fn passes(case: &Case) -> Vec<Case> {
+pub(super) fn retests(case: &Case) -> Vec<Case> {
     match case.word("data") {
         "outliers" => Vec::new(),
         _ if case.option("hint").is_some() => vec![case.clone().and("data", "one_hot")],
-        _ => sparse::passes(case),
+        _ => sparse::retests(case),
     }
 }
 

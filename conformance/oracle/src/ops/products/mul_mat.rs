@@ -51,7 +51,7 @@ pub(super) fn op() -> Definition {
             let bytes = c.ty("type_a").row_bytes(k) * m * a2 * a3 + c.ty("type_b").row_bytes(k) * n * b2 * b3;
             Load::of([bytes], [4, m, n, b2, b3], [k, m, n, b2, b3])
         })
-        .passes(cases::passes)
+        .retests(cases::retests)
         .inputs(&["a", "b"], inputs)
         .fit(|c, forms| {
             let ((type_a, [k, m, a2, a3]), (type_b, [_, n, b2, b3])) = (forms.of("a"), forms.of("b"));

@@ -57,7 +57,7 @@ pub(super) fn op() -> Definition {
         let bytes = activations.saturating_add(c.ty("type_a").row_bytes(k) * m * experts);
         Load::of([bytes], [4, m, used, n], [k, m, used, n])
     })
-    .passes(cases::passes)
+    .retests(cases::retests)
     .inputs(&["a", "b", "ids"], inputs)
     .fit(|c, forms| {
         let ((type_a, [k, m, experts, _]), (type_b, [_, b_rows, n, _])) = (forms.of("a"), forms.of("b"));

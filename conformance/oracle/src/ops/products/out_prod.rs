@@ -51,7 +51,7 @@ pub(super) fn op() -> Definition {
         })
         .call(|_, g| g.op("ggml_out_prod", args![g.input("a"), g.input("b")]))
         .reference(reference)
-        .passes(data::pilot_pass)
+        .retests(data::pilot_retest)
         .share(5)
 }
 

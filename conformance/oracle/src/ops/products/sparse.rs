@@ -1,5 +1,5 @@
 //! Families with sparse weights, which keep each sum short however long the rows are. Each index is a
-//! term in the sums of some row, and where the rows are too few, the seed chooses among further passes.
+//! term in the sums of some row, and where the rows are too few, the seed chooses among further retests.
 
 use super::data::{PILOT, filled_blocks, sign, stored};
 use crate::case::Case;
@@ -13,7 +13,7 @@ pub(super) const FAMILIES: [&str; 2] = ["spread", "few_blocks"];
 const MOST_STEPS: usize = 2048;
 /// Among so few terms, one that is missing stands out from the rounding of an f16 sum.
 const MOST_TERMS: usize = 32;
-/// For each choice that passes make. Past that, some indices are left out.
+/// For each choice that retests make. Past that, some indices are left out.
 const MOST_PARTS: usize = 8;
 
 /// Things fall into `count` classes, of which each of `rows` rows takes one.
@@ -24,12 +24,12 @@ struct Classes {
 }
 
 impl Classes {
-    fn passes(self) -> usize {
+    fn retests(self) -> usize {
         self.count.div_ceil(self.rows).min(MOST_PARTS)
     }
 
-    fn takes(self, pass: usize, row: usize, thing: usize) -> bool {
-        thing % self.count == (row + pass % self.passes() * self.rows) % self.count
+    fn takes(self, retest: usize, row: usize, thing: usize) -> bool {
+        thing % self.count == (row + retest % self.retests() * self.rows) % self.count
     }
 }
 
@@ -47,14 +47,14 @@ fn block_classes(ty: Type, k: usize, m: usize, n: usize) -> [Classes; 2] {
 }
 
 /// `spread` uses every index, and `few_blocks` every scale and offset.
-pub(super) fn passes(case: &Case) -> Vec<Case> {
+pub(super) fn retests(case: &Case) -> Vec<Case> {
     let (tile, ty) = (case.tile(), case.ty("type_a"));
     let [k, m, n] = ["k", "m", "n"].map(|key| tile.size(key));
-    let [blocks, places] = block_classes(ty, k, m, n).map(Classes::passes);
+    let [blocks, places] = block_classes(ty, k, m, n).map(Classes::retests);
     let counts = match small_integers(ty) {
         // The pilots face zeros, so a second round has them in other places.
-        Some([_, largest]) if ty.is_quantized() => [2 * spread_classes(k, m, largest).passes(), blocks],
-        Some([_, largest]) => [spread_classes(k, m, largest).passes(), 0],
+        Some([_, largest]) if ty.is_quantized() => [2 * spread_classes(k, m, largest).retests(), blocks],
+        Some([_, largest]) => [spread_classes(k, m, largest).retests(), 0],
         None => [blocks * places, blocks],
     };
     let seeds = FAMILIES
@@ -65,8 +65,8 @@ pub(super) fn passes(case: &Case) -> Vec<Case> {
 }
 
 /// For a convolution whose sums have `k` terms.
-pub(super) fn filter_passes(case: &Case, k: usize) -> Vec<Case> {
-    let seeds = 0..spread_classes(k, case.tile().size("oc"), 1).passes();
+pub(super) fn filter_retests(case: &Case, k: usize) -> Vec<Case> {
+    let seeds = 0..spread_classes(k, case.tile().size("oc"), 1).retests();
     seeds.map(|seed| case.clone().and("data", "spread").and("seed", seed)).collect()
 }
 
@@ -101,10 +101,10 @@ fn spread(
     (ty, a): (Type, Shape),
     b: Shape,
 ) -> (Tensor, Vec<f64>) {
-    let (classes, pass) = (spread_classes(a[0], a[1], codes[1]), case.size("seed"));
-    let shift = pass / classes.passes() % 2 * 16;
+    let (classes, retest) = (spread_classes(a[0], a[1], codes[1]), case.size("seed"));
+    let shift = retest / classes.retests() % 2 * 16;
     let is_pilot = |i: usize| ty.is_quantized() && i % 32 == (i / 32 * 5 + shift) % 32;
-    let weights = tabulate(a, |[i, row, ..]| match classes.takes(pass, row, i) && !is_pilot(i) {
+    let weights = tabulate(a, |[i, row, ..]| match classes.takes(retest, row, i) && !is_pilot(i) {
         true => codes[draw.below(2)],
         false => 0,
     });
@@ -113,7 +113,7 @@ fn spread(
 }
 
 fn few_blocks(case: &Case, draw: &mut Draw, (ty, a): (Type, Shape), b: Shape) -> (Tensor, Vec<f64>) {
-    let ([blocks, places], pass) = (block_classes(ty, a[0], a[1], case.size("n")), case.size("seed"));
+    let ([blocks, places], retest) = (block_classes(ty, a[0], a[1], case.size("n")), case.size("seed"));
     let mut bytes = match case.word("data") {
         // The first code of every type gives weights of one size, so that no term is too small to miss.
         "spread" => filled_blocks(draw, ty, a, &[0]),
@@ -121,7 +121,8 @@ fn few_blocks(case: &Case, draw: &mut Draw, (ty, a): (Type, Shape), b: Shape) ->
     };
     for (row, bytes) in bytes.chunks_mut(ty.row_bytes(a[0])).enumerate() {
         let all = bytes.chunks_mut(ty.block_bytes()).enumerate();
-        all.filter(|(block, _)| !blocks.takes(pass, row % a[1], *block)).for_each(|(_, bytes)| bytes.fill(0));
+        all.filter(|(block, _)| !blocks.takes(retest, row % a[1], *block))
+            .for_each(|(_, bytes)| bytes.fill(0));
     }
     let weights = Tensor::from_bytes(ty, a, bytes, draw.codebooks);
     // All activations are the largest 8-bit code, and are small enough to keep the sums within f16.
@@ -130,7 +131,7 @@ fn few_blocks(case: &Case, draw: &mut Draw, (ty, a): (Type, Shape), b: Shape) ->
     let tokens = if case.get("experts").is_some() { 2 } else { 1 };
     let activations = tabulate(b, |index @ [i, ..]| {
         let is_used =
-            places.takes(pass / blocks.passes(), index[tokens], i % ty.block_len() + i / ty.block_len());
+            places.takes(retest / blocks.retests(), index[tokens], i % ty.block_len() + i / ty.block_len());
         if is_used { sign(draw) * size } else { 0.0 }
     });
     (weights, activations)
