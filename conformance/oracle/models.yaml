@@ -74,10 +74,10 @@ layers:
       FLASH_ATTN_EXT(type_k={cache},type_v={cache},keys={keys},queries={tokens},dk={head_size},dv={head_size},
       kv_heads={~kv_heads},group={~~group},scale=0.088,mask=shared,masking={masking},softcap={softcap},sinks={sinks},
       data=spread,layout_q=perm0213,layout_k=perm0213,layout_v=perm0213,period=2)
-    # Weights of every size, which `spread` does not have.
+    # Weights of every size, which `spread` does not have. This data has logits of order 1 with no scale.
     - >-
       FLASH_ATTN_EXT(type_k={cache},type_v={cache},keys=256,queries={tokens},dk={head_size},dv={head_size},
-      kv_heads={~kv_heads},group={~~group},scale=0.125,mask=shared,masking={masking},softcap={softcap},sinks={sinks},
+      kv_heads={~kv_heads},group={~~group},scale=1,mask=shared,masking={masking},softcap={softcap},sinks={sinks},
       data=pilot,layout_q=perm0213,layout_k=perm0213,layout_v=perm0213,period=3)
   # With flash attention off.
   plain_attention:
@@ -186,12 +186,12 @@ models:
       - MUL_MAT(type_a=f16,k=16384,m=133120,n=4,data=lattice)
       - GET_ROWS(type=q8_0,ne=[16384,133120,1,1],rows=512)
 
-  # Its soft cap is 50, which changes ordinary logits by less than a GPU's rounding does.
+  # Its soft cap is 50. That changes ordinary logits by less than rounding does, so a cap of 2 is run too.
   Gemma 2 9B:
     layers: [vocabulary, feed_forward, gated, attention]
     values:
       {width: 3584, inner: 14336, vocabulary: 256000, kv_heads: 8, group: 2, head_size: 256, context: 8192,
-       softcap: [50, 2], masking: [window, padded], unit: GEGLU, weights: [q5_K, q4_0], cache: [f16, q8_0]}
+       softcap: [2, 50], masking: [window, padded], unit: GEGLU, weights: [q5_K, q4_0], cache: [f16, q8_0]}
     cases:
       - RMS_NORM+MUL+ADD(ne=[{~width},{tokens},1,1],eps=1e-6,data=outliers,form_w=row)
       - SCALE(ne=[{width},{tokens},1,1],scale=59.87)
@@ -204,8 +204,8 @@ models:
        masking: [window, padded], experts: 128, used: 4, expert_width: 2880, router: ARGSORT+GET_ROWS+SOFT_MAX,
        weights: [mxfp4, q8_0]}
     cases:
-      - ADD_ID(ne=[{~expert_width},{used},{tokens},1],experts={experts},layout_ids=gap124.0.0)
-      - SWIGLU_OAI(ne=[{~expert_width},{used},{tokens},1],alpha=1.702,limit=7)
+      - ADD_ID(ne=[{~~expert_width},{~used},{tokens},1],experts={experts},layout_ids=gap124.0.0)
+      - SWIGLU_OAI(ne=[{~~expert_width},{~used},{tokens},1],alpha=1.702,limit=7)
       - >-
         ROPE(mode=neox,n_dims=64,heads_tokens_batches=[{~kv_heads*group},{tokens},1],max_pos=131072,freq_base=150000,
         freq_scale=0.03125,ext_factor=1)
@@ -283,7 +283,7 @@ models:
       - MUL_MAT(type_a=f16,k=1280,m={~width},n=1500,data=lattice)
       - >-
         FLASH_ATTN_EXT(type_k=f16,type_v=f16,keys=1536,queries={~~1500},dk=64,dv=64,kv_heads={~20},prec=default,
-        scale=0.125,data=pilot,layout_q=perm0213,layout_k=perm0213,layout_v=perm0213,period=3)
+        scale=1,data=pilot,layout_q=perm0213,layout_k=perm0213,layout_v=perm0213,period=3)
 
   SigLIP So400m:
     cases:
@@ -305,5 +305,5 @@ models:
       - CONV_2D(type_a=f16,in=[64,{~64}],ic=320,oc={~320},kernel=[3,3],pad=[1,1],data=spread)
       - ggml_conv_2d(type_a=f16,in=[32,{~32}],ic=320,oc={~640},kernel=[3,3],pad=[1,1],data=spread)
       - >-
-        FLASH_ATTN_EXT(type_k=f16,type_v=f16,keys=4096,queries={~1024},dk=40,dv=40,kv_heads={~~8},scale=0.158,
+        FLASH_ATTN_EXT(type_k=f16,type_v=f16,keys=4096,queries={~1024},dk=40,dv=40,kv_heads={~~8},scale=1,
         data=pilot,period=3)
