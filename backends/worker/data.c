@@ -84,8 +84,8 @@ bool step_quantise(struct program * program) {
     const struct slot * importance = take_slot(program);
     const int64_t first = take_i64();
     const struct ggml_tensor * tensor = target->tensor;
-    if (!is_cpu(program)) {
-        return say(REPLY_ABSENT, "the quantiser is no part of this backend");
+    if (!is_cpu(program) && !is_rpc(program)) {
+        return say(REPLY_DECLINED, "the quantiser is no part of this backend");
     }
     if (!importance && ggml_quantize_requires_imatrix(tensor->type)) {
         return say(REPLY_DECLINED, "%s needs an importance matrix", ggml_type_name(tensor->type));

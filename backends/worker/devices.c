@@ -39,6 +39,7 @@ static void put_device(ggml_backend_dev_t device) {
 void say_hello(void) {
     frame_begin(REPLY_HELLO);
     put_fact("steps", "tiles and quantising");
+    put_fact("op", "ggml_quantize_chunk");
     for (size_t i = 0; i < ggml_backend_dev_count(); i++) {
         put_device(ggml_backend_dev_get(i));
     }

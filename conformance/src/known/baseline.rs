@@ -10,6 +10,7 @@ use ggml_harness_backends::subject::Subject;
 use ggml_harness_matrices::{Backend, Isa};
 use ggml_harness_oracle::case::{Case, LayoutClass};
 use ggml_harness_oracle::generate::{CellState, CellStates, Support};
+use ggml_harness_oracle::ops::QUANTISER;
 use ggml_harness_vocabulary::{Failure, Result, Verdict};
 use semver::Version;
 
@@ -70,6 +71,14 @@ fn sections(subject: &Subject, cell: &str) -> Vec<String> {
     switched.into_iter().chain(plain.into_iter().map(str::to_owned)).collect()
 }
 
+/// RPC is held to the CPU's baseline but has no extra buffer types, and an old bundle's worker cannot quantise.
+fn can_be_asked(subject: &Subject, case: &Case) -> bool {
+    match case.op.name {
+        QUANTISER => subject.ops.iter().any(|op| op == QUANTISER),
+        _ => subject.backend != Backend::Rpc || case.buffer().is_none(),
+    }
+}
+
 impl Baseline {
     fn file_name(subject: &Subject) -> String {
         format!("{}-{}.txt", subject.computing_backend().name(), subject.source.release())
@@ -127,7 +136,8 @@ impl Baseline {
 
     /// Whether the subject owes the case an answer. What a newer ggml does says nothing of an older one.
     pub(crate) fn has_working(&self, subject: &Subject, case: &Case) -> bool {
-        let states = self.states(subject, case).filter(|_| self.version <= Some(subject.source.release()));
+        let is_owed = self.version <= Some(subject.source.release()) && can_be_asked(subject, case);
+        let states = self.states(subject, case).filter(|_| is_owed);
         states.is_some_and(|states| states.touched_by(case).all(|state| state == CellState::Works))
     }
 

@@ -1,5 +1,6 @@
 //! Makes an attempt one of a run's cases, once it has been held to what its role promises.
 
+use ggml_harness_matrices::Backend;
 use ggml_harness_oracle::case::Case;
 use ggml_harness_oracle::judge::Judgement;
 use ggml_harness_vocabulary::Verdict;
@@ -26,7 +27,8 @@ impl Stages<'_, '_> {
                     self.hold_witness_to_expectation(subject, position, &mut attempt)
                 }
                 Provenance::Named(_) => self.hold_listed_case_to_baseline(subject, case, &mut attempt),
-                Provenance::Drawn { .. } | Provenance::Model { .. } => {}
+                Provenance::Model { .. } => self.hold_model_case_to_baseline(subject, case, &mut attempt),
+                Provenance::Drawn { .. } => {}
             }
             self.withdraw_loose_excuse(case, &mut attempt);
         }
@@ -92,6 +94,20 @@ impl Stages<'_, '_> {
             }
             _ => {}
         }
+    }
+
+    /// A GPU or an extra buffer type may decline a size, but the CPU's plain kernels take all that their cells do.
+    fn hold_model_case_to_baseline(&self, subject: usize, case: &Case, attempt: &mut Attempt) {
+        let rules = &self.run.subjects[subject];
+        let takes_any_size = rules.subject().computing_backend() == Backend::Cpu && case.buffer().is_none();
+        if takes_any_size
+            && rules.is_held_to_baseline()
+            && attempt.own == Verdict::Declined
+            && rules.baseline.has_working(rules.subject(), case)
+        {
+            return mark_dropped(attempt);
+        }
+        self.hold_listed_case_to_baseline(subject, case, attempt);
     }
 
     fn hold_listed_case_to_baseline(&self, subject: usize, case: &Case, attempt: &mut Attempt) {

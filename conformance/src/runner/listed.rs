@@ -4,10 +4,11 @@ use ggml_harness_oracle::case::Case;
 use ggml_harness_vocabulary::Result;
 
 use super::findings::Provenance;
+use super::lane::Lane;
 use super::stages::Stages;
 use crate::known::Expectation;
 
-impl Stages<'_, '_> {
+impl<'r, 'a> Stages<'r, 'a> {
     pub(super) fn run_listed(&self) -> Result<()> {
         let filter = &self.suite.filter;
         let always = filter.ops.iter().flat_map(|op| op.always());
@@ -37,14 +38,28 @@ impl Stages<'_, '_> {
         units.retain(|(_, case, _)| filter.owns(case.op, 0) && filter.matches(case));
 
         self.each("witnesses", &units, |lane, (provenance, case, subjects)| {
-            let prepared = lane.prepare_named(case)?;
-            for &subject in subjects.iter().filter(|&&it| self.takes(it, case) && !self.run.is_cancelled()) {
-                if let Some(attempt) = lane.attempt(&prepared, subject, 0)? {
-                    self.count(subject, case, *provenance, attempt);
-                }
-            }
-            Ok(())
+            self.run_named(lane, case, *provenance, subjects)
         })?;
+        Ok(())
+    }
+
+    /// A case that somebody wrote must be one that can be built.
+    pub(super) fn run_named(
+        &self,
+        lane: &mut Lane<'r, 'a>,
+        case: &Case,
+        provenance: Provenance,
+        subjects: &[usize],
+    ) -> Result<()> {
+        if self.run.is_cancelled() {
+            return Ok(());
+        }
+        let prepared = lane.prepare_named(case)?;
+        for &subject in subjects.iter().filter(|&&it| self.takes(it, case)) {
+            if let Some(attempt) = lane.attempt(&prepared, subject, 0)? {
+                self.count(subject, case, provenance, attempt);
+            }
+        }
         Ok(())
     }
 }

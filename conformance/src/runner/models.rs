@@ -6,9 +6,11 @@ use ggml_harness_backends::subject::Subject;
 use ggml_harness_matrices::{Backend, Isa};
 use ggml_harness_oracle::case::Case;
 use ggml_harness_oracle::generate::Support;
+use ggml_harness_oracle::models::ModelCase;
 use ggml_harness_oracle::op::BUFFERS;
-use ggml_harness_vocabulary::Result;
+use ggml_harness_vocabulary::{During, Result};
 
+use super::check_memory;
 use super::findings::Provenance;
 use super::stages::Stages;
 
@@ -16,6 +18,12 @@ use super::stages::Stages;
 const CASES_FOR_EACH_NEARBY: u64 = 100;
 /// Without 256-bit vectors or a dot product instruction, ggml's products are about so many times slower.
 const SCALAR_SLOWNESS: u32 = 8;
+
+/// The models' cases, each with its number, for some subjects that are equally fast.
+pub(super) struct Planned {
+    cases: Vec<(ModelCase, u64)>,
+    subjects: Vec<usize>,
+}
 
 fn slowness(subject: &Subject) -> u32 {
     let levels = [Isa::X64, Isa::Sse42, Isa::Sandybridge, Isa::Ivybridge, Isa::Piledriver, Isa::Neon];
@@ -42,7 +50,7 @@ fn shared<T: Copy>(
     cases: impl IntoIterator<Item = (T, Case)>,
     subjects: &[usize],
     support: &[Support],
-) -> impl Iterator<Item = (T, Case, Vec<usize>)> {
+) -> Vec<(T, Case, Vec<usize>)> {
     let mut by_name: BTreeMap<String, (T, Case, Vec<usize>)> = BTreeMap::new();
     for (tag, case) in cases {
         for (subject, case) in subjects.iter().filter_map(|&it| Some((it, placed(&case, &support[it])?))) {
@@ -50,29 +58,39 @@ fn shared<T: Copy>(
             sharing.extend(Some(subject).filter(|subject| !sharing.contains(subject)));
         }
     }
-    by_name.into_values()
+    by_name.into_values().collect()
 }
 
 impl Stages<'_, '_> {
-    pub(super) fn run_models(&self, support: &[Support]) -> Result<()> {
-        let mut by_slowness: BTreeMap<u32, Vec<usize>> = BTreeMap::new();
-        for (subject, rules) in self.run.subjects.iter().enumerate() {
+    /// Fails before any case has run if one of them needs more memory than the machine has.
+    pub(super) fn plan_models(&self) -> Result<Vec<Planned>> {
+        let (models, mut by_slowness) = (&self.run.runner.rules.models, BTreeMap::<u32, Vec<usize>>::new());
+        for (subject, rules) in self.run.subjects.iter().enumerate().filter(|_| self.suite.cases > 0) {
             by_slowness.entry(slowness(rules.subject())).or_default().push(subject);
         }
+        let plan = |(slowness, subjects)| {
+            let mut cases =
+                Vec::from_iter(models.cases(slowness, self.suite.has_large_cases).into_iter().zip(0..));
+            cases.retain(|(it, _)| self.suite.filter.has_op(it.case.op.name));
+            for (it, _) in cases.iter().filter(|(it, _)| self.suite.filter.matches(&it.case)) {
+                check_memory(&it.case).during(|| format!("in the model {}", models.name(it.model)))?;
+            }
+            Ok(Planned { cases, subjects })
+        };
+        by_slowness.into_iter().map(plan).collect()
+    }
+
+    pub(super) fn run_models(&self, planned: Vec<Planned>, support: &[Support]) -> Result<()> {
         let mut units = Vec::new();
-        for (slowness, subjects) in &by_slowness {
-            let cases = self.run.runner.rules.models.cases(*slowness, self.suite.has_large_cases);
-            let numbered = cases.into_iter().zip(0..).map(|(it, number)| ((it.model, number), it.case));
-            units.extend(shared(numbered, subjects, support));
+        for Planned { cases, subjects } in planned {
+            let numbered = cases.into_iter().map(|(it, number)| ((it.model, number), it.case));
+            units.extend(shared(numbered, &subjects, support));
         }
         units.retain(|((_, number), case, _)| self.suite.filter.takes(case, *number));
         // The longest go first, so that no lane ends alone.
         units.sort_by(|a, b| b.1.seconds().total_cmp(&a.1.seconds()));
         self.each("models", &units, |lane, &((position, _), ref case, ref subjects)| {
-            for (subject, attempt) in self.attempt(lane, case, subjects)? {
-                self.count(subject, case, Provenance::Model { cost: case.cost(), position }, attempt);
-            }
-            Ok(())
+            self.run_named(lane, case, Provenance::Model { cost: case.cost(), position }, subjects)
         })?;
         Ok(())
     }
@@ -94,10 +112,16 @@ impl Stages<'_, '_> {
                 if subjects.is_empty() || is_over() || self.run.is_cancelled() {
                     return Ok(());
                 }
-                let drawn =
-                    self.run.runner.rules.models.nearby(self.suite.seed, number).map(|case| ((), case));
-                for (_, case, subjects) in
-                    shared(drawn, &subjects, support).filter(|it| self.suite.filter.takes(&it.1, number))
+                let drawn = self
+                    .run
+                    .runner
+                    .rules
+                    .models
+                    .nearby(self.suite.seed, number, &|op| self.suite.filter.has_op(op))
+                    .map(|case| ((), case));
+                for (_, case, subjects) in shared(drawn, &subjects, support)
+                    .into_iter()
+                    .filter(|it| self.suite.filter.takes(&it.1, number))
                 {
                     for (subject, attempt) in self.attempt(lane, &case, &subjects)? {
                         self.count(subject, &case, Provenance::Drawn { cost: case.cost(), number }, attempt);

@@ -71,11 +71,9 @@ impl<'r, 'a> Stages<'r, 'a> {
     fn generate(&self) -> Result<Vec<Support>> {
         let (started, suite) = (Instant::now(), self.suite);
         let cells: Vec<Cells> = suite.filter.ops.iter().map(|&op| Cells::of(op)).collect();
-        let support = self.probe(&cells)?;
+        let (models, support) = (self.plan_models()?, self.probe(&cells)?);
         self.run_listed()?;
-        if suite.cases > 0 {
-            self.run_models(&support)?;
-        }
+        self.run_models(models, &support)?;
         self.draw(&cells, &support, 0, &|| false)?;
         if let Some(budget) = suite.budget.filter(|_| suite.cases > 0 && !cells.is_empty()) {
             let is_over = || started.elapsed() >= budget || self.run.is_cancelled();

@@ -106,7 +106,7 @@ impl Lane<'_, '_> {
     ) -> Result<Finding> {
         for entry in &answers.entries {
             if let Some(Role::Smallest { of, after }) = &entry.role
-                && *of == as_seen.case
+                && *of == group.case.to_string()
                 && let Some(attempt) =
                     self.attempt(&*self.prepare_named(&entry.case)?, subject, entry.occurrence)?
                 && is_same_failure(&group.attempt, &attempt)

@@ -74,7 +74,10 @@ impl Case {
     /// About the most memory that the judge and the worker need for it.
     pub fn bytes(&self) -> usize {
         // Weights that a buffer type rearranges are there twice, and an output is on both sides of a pipe.
-        let copies = if self.buffer().is_some() { 2.0 } else { 1.0 };
+        // An operand with gaps is repeated before it is sent.
+        let is_sent_whole =
+            self.layouts().any(|(name, it)| name != "ids" && !(it.is_packed() && it.order[0] == 0));
+        let copies = if is_sent_whole { 4.0 } else { 1.0 + f64::from(self.buffer().is_some()) };
         let of_whole = |load: Load| copies * load.input_bytes + 3.0 * load.output_bytes;
         let whole = if self.is_tiled() { of_whole(self.load()) as usize } else { 0 };
         self.tile().cost().saturating_mul(BYTES_FOR_EACH_COST).saturating_add(whole)

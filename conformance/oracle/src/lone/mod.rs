@@ -78,17 +78,16 @@ impl LoneNode {
         if judgement.verdict != Verdict::Inconclusive && retests.first() != Some(&self.node.case) {
             return Ok(judgement);
         }
-        let (mut is_conclusive, mut is_whole) = (judgement.verdict == Verdict::Pass, true);
+        let mut verdicts = Vec::new();
         for case in retests.into_iter().filter(|retest| *retest != self.node.case) {
             let Ok(retest) = Self::new(&case, self.node.computation, judge.codebooks) else { continue };
             let further = retest.judge_as(&case.difference_from(&self.node.case), judge, execute)?;
             if further.verdict.is_finding() {
                 return Ok(Judgement { shown_by: Some(case), ..further });
             }
-            is_conclusive |= further.verdict == Verdict::Pass;
-            is_whole &= further.verdict.is_right();
+            verdicts.push(further.verdict);
         }
-        if is_conclusive && is_whole {
+        if !verdicts.is_empty() && verdicts.iter().all(|verdict| *verdict == Verdict::Pass) {
             judgement.verdict = Verdict::Pass;
         }
         Ok(judgement)

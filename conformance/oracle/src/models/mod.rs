@@ -50,6 +50,8 @@ struct Turn {
     others: usize,
     /// Which marked size gives way first. Each is whole in one case.
     sizes: usize,
+    /// No other type may take the place of the one whose turn it is.
+    insists: bool,
 }
 
 /// A case, and the model that runs it.
@@ -91,7 +93,7 @@ impl Model {
         let share = if template.uses("cache") { ATTENTION_SHARE } else { 1.0 };
         let seconds = situation.seconds.max((share * situation.seconds).min(SITUATIONS[3].seconds));
         let mut failure = None;
-        for again in 0..MOST_TRIES {
+        for again in 0..if turn.insists { 1 } else { MOST_TRIES } {
             let mut value_of = |name: &str| match name {
                 "tokens" => Ok(pick(situation.tokens, chance(name)).unwrap_or(1).to_string()),
                 "keys" => match pick(situation.keys, chance(name)) {
@@ -108,6 +110,7 @@ impl Model {
                 }
             };
             match template.fill(&mut value_of)?.within(seconds / f64::from(slowness), turn.sizes) {
+                Ok(case) if template.0.contains("threads") => return Ok(case),
                 Ok(case) => return Ok(case.and("threads", THREADS[chance("threads") % THREADS.len()])),
                 Err(cause) => failure = failure.or(Some(cause)),
             }
@@ -126,6 +129,24 @@ impl Model {
         Ok((whole / slowness as usize).max(whole.min(LEAST_CONTEXT)).next_multiple_of(256))
     }
 
+    /// A type whose turn never came gets the first template that it fits, and it is a mistake if there is none.
+    fn cases_of_unused_weights(&self, so_far: &[Case], slowness: u32) -> Result<Vec<Case>, String> {
+        let (templates, mut cases) =
+            (Vec::from_iter(self.cases.iter().filter(|it| it.uses("weights"))), Vec::new());
+        let types = if templates.is_empty() { Vec::new() } else { self.choices("weights")? };
+        for (weights, name) in types.iter().enumerate() {
+            if so_far.iter().flat_map(Case::types).all(|ty| !ty.name().eq_ignore_ascii_case(name)) {
+                let turn = Turn { weights, insists: true, ..Turn::default() };
+                let of = |template| {
+                    SITUATIONS[..3].iter().map(|it| self.case(template, it, turn, slowness)).collect()
+                };
+                let tried = templates.iter().map(|template| of(template));
+                cases.extend(tried.reduce(Result::<Vec<Case>, String>::or).unwrap_or(Ok(Vec::new()))?);
+            }
+        }
+        Ok(cases)
+    }
+
     fn cases(&self, slowness: u32, with_large: bool) -> Result<Vec<Case>, String> {
         let (mut cases, mut products) = (Vec::new(), 0);
         for template in &self.cases {
@@ -142,11 +163,13 @@ impl Model {
                     weights: products + number,
                     others: it / 2,
                     sizes: it % 2,
+                    insists: false,
                 }) {
                     cases.push(self.case(template, situation, turn, slowness)?);
                 }
             }
         }
+        cases.extend(self.cases_of_unused_weights(&cases, slowness)?);
         let large = self.large.iter().filter(|_| with_large).map(|it| (it, f64::INFINITY));
         for (template, seconds) in self.whole.iter().map(|it| (it, WHOLE_SECONDS)).chain(large) {
             cases.push(self.case(
@@ -188,15 +211,17 @@ impl Models {
     }
 
     /// Case `number` of those that are drawn near the models' own. It may be one that no model runs.
-    pub fn nearby(&self, seed: u64, number: u64) -> Option<Case> {
+    /// `is_wanted` saves the work for an op that the caller would leave out.
+    pub fn nearby(&self, seed: u64, number: u64, is_wanted: &dyn Fn(&str) -> bool) -> Option<Case> {
         let codebooks = Codebooks::default();
         let draw = &mut Draw::new(hash(&format!("nearby {seed} {number}")) as u64, &codebooks);
         let templates = self.models.values().flat_map(|model| model.cases.iter().map(move |it| (model, it)));
         // Products and attention have the most paths.
         let weight = |it: &Template| if it.uses("weights") || it.uses("cache") { 4 } else { 1 };
         let templates: Vec<_> = templates.flat_map(|it| std::iter::repeat_n(it, weight(it.1))).collect();
+        let (model, template) =
+            pick(&templates, draw.below(1 << 30)).filter(|(_, it)| it.op().is_none_or(is_wanted))?;
         (0..MOST_TRIES).find_map(|_| {
-            let (model, template) = pick(&templates, draw.below(1 << 30))?;
             let filled = self.fill_nearby(model, template, draw)?;
             let mut case =
                 filled.within(NEARBY_SECONDS, draw.below(2)).ok()?.and("threads", 1 + draw.below(16));

@@ -31,6 +31,11 @@ impl Template {
         words.filter(|word| !word.is_empty() && word.parse::<usize>().is_err())
     }
 
+    /// Nothing if a placeholder names the op, or nothing does.
+    pub fn op(&self) -> Option<&'static str> {
+        Some(crate::ops::named(self.0.split('(').next()?.trim()).ok()?.name)
+    }
+
     pub fn uses(&self, name: &str) -> bool {
         self.names().any(|other| other == name)
     }

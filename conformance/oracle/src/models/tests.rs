@@ -39,7 +39,8 @@ fn every_shipped_type_meets_one_token_a_small_batch_and_a_prompt_on_every_device
 #[test]
 fn every_case_has_a_name_that_reads_back() {
     let models = Models::built_in();
-    let nearby = (0..200).filter_map(|number| models.nearby(1, number));
+    let nearby: Vec<Case> = (0..200).filter_map(|number| models.nearby(1, number, &|_| true)).collect();
+    assert!(nearby.len() > 190, "{}", nearby.len());
     let cases: Vec<Case> = models.cases(1, true).into_iter().map(|it| it.case).chain(nearby).collect();
     for case in cases {
         assert_eq!(case.to_string().parse::<Case>().unwrap(), case);
@@ -62,7 +63,7 @@ fn only_the_large_cases_pass_2_gib_and_31_bits() {
 #[test]
 fn a_user_adds_a_model_by_its_dimensions() {
     let models =
-        added("Mine: {layers: [feed_forward], values: {width: 96, inner: 160, weights: [q4_K, q8_0]}}")
+        added("Mine: {layers: [feed_forward], values: {width: 96, inner: 256, weights: [q4_K, q8_0]}}")
             .unwrap();
     let mine: Vec<Case> = models
         .cases(1, false)
@@ -70,10 +71,21 @@ fn a_user_adds_a_model_by_its_dimensions() {
         .filter(|it| models.name(it.model) == "Mine")
         .map(|it| it.case)
         .collect();
-    // Blocks of 256 do not divide its rows.
-    assert!(mine.iter().all(|case| case.main_type().name() == "q8_0"), "{mine:?}");
+    // Blocks of 256 do not divide its width.
+    assert!(mine.iter().all(|case| case.main_type().name() == "q8_0" || case.size("k") == 256), "{mine:?}");
     let shapes: BTreeSet<_> = mine.iter().map(|case| [case.size("k"), case.size("m")]).collect();
-    assert_eq!((mine.len(), shapes), (12, [[96, 160], [160, 96]].into()));
+    assert_eq!((mine.len(), shapes), (12, [[96, 256], [256, 96]].into()));
+}
+
+#[test]
+fn each_of_a_models_types_runs_however_few_its_cases_are() {
+    let values = "{weights: [f16, q4_0, q8_0, q5_0, q5_1, q4_1]}";
+    let models = added(&format!(
+        "Mine: {{cases: ['DUP(type={{weights}},ne=[32,{{tokens}},1,1])'], values: {values}}}"
+    ))
+    .unwrap();
+    let mine = models.cases(1, false).into_iter().filter(|it| models.name(it.model) == "Mine");
+    assert_eq!(mine.map(|it| it.case.main_type()).collect::<BTreeSet<_>>().len(), 6);
 }
 
 #[test]
@@ -86,6 +98,7 @@ fn a_mistake_in_a_model_is_named() {
         ),
         ("{layers: [feed_forward], values: {width: 96, inner: 96, weights: q4_K}}", "a multiple of 256"),
         ("{cases: ['SQR(n=[{tokens},1,1,1])']}", "SQR has no key `n`"),
+        ("{layers: [feed_forward], values: {width: 256, inner: 256, weights: [q4_k_m, q6_K]}}", "`q4_k_m`"),
         ("{values: {width: 64}}", "it has no `layers` and no `cases`"),
     ] {
         let error = added(&format!("Mine: {model}")).err().unwrap();

@@ -55,6 +55,9 @@ impl Axis {
     }
 }
 
+/// What each value of an axis's chooser takes while it is drawn for the whole case.
+pub const ID_BYTES: usize = 32;
+
 /// What a case asks of the device, however cheap it is to judge.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Load {

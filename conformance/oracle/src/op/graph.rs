@@ -60,7 +60,8 @@ impl<'a> Graph<'a> {
         first_row: usize,
     ) -> Slot {
         self.program.push(Step::Quantise { target, source, importance, first_row });
-        target
+        // RPC asserts on a graph that has no node.
+        self.call("ggml_reshape", args![target, target])
     }
 
     /// Builds with `slot` in the place of an operand, so that a chain can feed one definition's op from another.

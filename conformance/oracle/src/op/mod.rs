@@ -10,7 +10,7 @@ mod key;
 use ggml_harness_vocabulary::{Slot, suggest};
 use semver::Version;
 
-pub use axis::{Axis, Load};
+pub use axis::{Axis, ID_BYTES, Load};
 pub use definition::{BUFFERS, Definition, Forms};
 pub use expected::{Expected, Violation};
 pub use graph::Graph;

@@ -20,6 +20,11 @@ pub fn max_bias() -> Key {
     Key::real("max_bias", &[0.0, 0.0, 0.0, 1.5, 8.0])
 }
 
+/// The other patterns have zero for each key that they leave.
+pub fn has_finite_values(pattern: &str) -> bool {
+    !matches!(pattern, "causal" | "blocks" | "padded" | "window")
+}
+
 pub fn draw_mask(draw: &mut Draw, ty: Type, shape: Shape, pattern: &str) -> Tensor {
     let (keys, rows) = (shape[0], shape[1]);
     let (mut kept, mut hides_row, block) = (0, false, 16 << draw.below(4));
@@ -44,10 +49,10 @@ pub fn draw_mask(draw: &mut Draw, ty: Type, shape: Shape, pattern: &str) -> Tens
             "rows" => hides_row,
             _ => false,
         };
-        match pattern {
-            _ if is_hidden => f64::NEG_INFINITY,
-            "causal" | "blocks" | "padded" | "window" => 0.0,
-            _ => draw.between(-3.0, 1.0),
+        match is_hidden {
+            true => f64::NEG_INFINITY,
+            false if has_finite_values(pattern) => draw.between(-3.0, 1.0),
+            false => 0.0,
         }
     })
 }

@@ -34,6 +34,7 @@ use std::sync::LazyLock;
 
 use ggml_harness_vocabulary::suggest;
 
+pub use self::quantiser::QUANTISER;
 use crate::op::{Definition, Op};
 
 static ALL: LazyLock<Vec<Op>> = LazyLock::new(|| {

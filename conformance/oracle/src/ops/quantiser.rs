@@ -6,10 +6,12 @@ use crate::formats::Type;
 use crate::numbers::{Approx, Precision, Shape, Tensor};
 use crate::op::{Definition, Expected, Inputs, Key, Violation};
 
+pub const QUANTISER: &str = "ggml_quantize_chunk";
+
+/// A type of any size must keep the error under this share of the weights' squares, which zeros would not.
+const MOST_SHARE: f64 = 0.75;
 /// Of the bits that a type has for each weight, its scales and its search may waste so many.
 const WASTED_BITS: f64 = 2.0;
-/// What a scale that underflows in f16 can leave of a weight, with the largest code of any type.
-const LOST_BELOW: f64 = 4096.0 / 16_777_216.0;
 
 pub fn op() -> Definition {
     // The other two types are only for activations.
@@ -27,7 +29,7 @@ pub fn op() -> Definition {
             &["uniform", "uniform", "positive", "negative", "ties", "small", "tiny", "zeros"],
         ),
     ];
-    Definition::new("ggml_quantize_chunk", keys)
+    Definition::new(QUANTISER, keys)
         // ggml takes seconds to set a codebook's quantiser up in each process, so only their named cases run.
         .cells_where(|c| !c.ty("type").needs_codebooks())
         // A search costs far more than a conversion.
@@ -51,7 +53,10 @@ pub fn op() -> Definition {
                     _ => draw.between(0.5, 2.0),
                 })
             });
-            let target = draw.tensor(c.ty("type"), shape(c), "uniform");
+            // The chunk starts with NaN in its scales, so that a block which is not written shows.
+            let (ty, mut bytes) = (c.ty("type"), draw.tensor(c.ty("type"), shape(c), "uniform").bytes);
+            bytes[ty.row_bytes(shape(c)[0]) * c.size("before")..].fill(0xFF);
+            let target = Tensor::from_bytes(ty, shape(c), bytes, draw.codebooks);
             Inputs::new("source", source).with("importance", importance).with("target", target)
         })
         .call(|c, g| {
@@ -66,6 +71,11 @@ fn shape(case: &Case) -> Shape {
     [width, rows + case.size("before"), 1, 1]
 }
 
+/// What a weight loses to the least step of its scale, which is an f16 or an 8-bit float, at the largest code.
+fn underflow(ty: Type) -> f64 {
+    if ty == Type::NVFP4 { 6.0 / 512.0 } else { 4096.0 / 16_777_216.0 }
+}
+
 /// With no importance, each weight has the bound of a conversion. A weighted search may give up any one
 /// weight for others, so there the error as a whole is held to what the type's bits can achieve: each bit
 /// quarters it. Weights with no importance need only be finite.
@@ -75,13 +85,16 @@ fn reference(case: &Case, x: &Inputs, _: &Precision) -> Expected {
     let is_converted = !ty.is_quantized() || !case.has("importance") && !ty.needs_codebooks();
     let chunk = if is_converted { converted(ty, exactly(&source)) } else { vec![Approx::ANY; source.len()] };
     let bits = 8.0 * ty.block_bytes() as f64 / ty.block_len() as f64;
-    let share = libm::exp2(-2.0 * (bits - WASTED_BITS).max(0.0));
-    let is_searched = !is_converted && matches!(case.word("importance"), "none" | "even");
-    let most = share * source.iter().map(|x| x * x).sum::<f64>() + LOST_BELOW.powi(2) * source.len() as f64;
+    let share = libm::exp2(-2.0 * (bits - WASTED_BITS)).min(MOST_SHARE);
+    let importance = x.get("importance").map_or(vec![1.0], |importance| importance.values.clone());
+    let most =
+        share * source.iter().map(|x| x * x).sum::<f64>() + underflow(ty).powi(2) * source.len() as f64;
     let check = move |got: &Tensor| {
         let errors = || got.values[start..].iter().zip(&source).map(|(got, want)| (got - want).powi(2));
-        let total: f64 = errors().sum();
-        if total.is_finite() && (!is_searched || total <= most) {
+        // Zero times an error that is not finite is not finite either.
+        let total: f64 =
+            errors().zip(importance.iter().cycle()).map(|(error, it)| error * f64::from(*it > 0.0)).sum();
+        if total.is_finite() && (is_converted || total <= most) {
             return Ok(());
         }
         let worst = errors().enumerate().max_by(|a, b| a.1.abs().total_cmp(&b.1.abs())).map_or(0, |it| it.0);

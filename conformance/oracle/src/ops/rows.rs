@@ -4,7 +4,7 @@ use super::types::{converted, decoded, every_type, exactly, floats_and_quantised
 use crate::args;
 use crate::formats::Type;
 use crate::numbers::{Tensor, tabulate};
-use crate::op::{ALL_FAMILIES, Axis, Definition, Expected, Inputs, Key, Load};
+use crate::op::{ALL_FAMILIES, Axis, Definition, Expected, ID_BYTES, Inputs, Key, Load};
 
 pub fn ops() -> Vec<Definition> {
     vec![get_rows(), set_rows()]
@@ -23,7 +23,8 @@ fn get_rows() -> Definition {
     ])
     .load(|c| {
         let (ty, [width, rows, n2, n3]) = (c.ty("type"), c.shape("ne"));
-        let [input_bytes, output_bytes] = [ty.row_bytes(width) * rows, 4 * width * c.size("rows")];
+        let [input_bytes, output_bytes] =
+            [ty.row_bytes(width) * rows + ID_BYTES * c.size("rows"), 4 * width * c.size("rows")];
         Load::of([input_bytes, n2, n3], [output_bytes, n2, n3], [0])
     })
     .inputs(&["a", "ids"], |c, draw| {

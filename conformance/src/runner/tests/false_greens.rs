@@ -95,3 +95,17 @@ fn repacking_is_owed_at_levels_that_the_baseline_lacks() {
         assert_eq!(baseline.has_working(&subject, &case), is_owed, "{level:?}");
     }
 }
+
+#[test]
+fn rpc_owes_no_repacking_and_an_old_bundle_no_quantising() {
+    let owes = |backend, name: &str, ops: &[&str]| {
+        let mut subject = scripted_as(backend, "any", |_| RIGHT).subject;
+        subject.kernels = CpuKernels::new(Isa::Haswell, Isa::Haswell, false);
+        subject.ops = ops.iter().map(|&op| op.to_owned()).collect();
+        Baseline::for_subject(&subject, None).unwrap().has_working(&subject, &name.parse().unwrap())
+    };
+    assert!(owes(Backend::Rpc, "MUL_MAT(type_a=q4_0)", &[]));
+    assert!(!owes(Backend::Rpc, "MUL_MAT(type_a=q4_0,m=8,buffer=CPU_REPACK)", &[]));
+    assert!(owes(Backend::Cpu, "ggml_quantize_chunk(type=q4_0)", &["ggml_quantize_chunk"]));
+    assert!(!owes(Backend::Cpu, "ggml_quantize_chunk(type=q4_0)", &[]));
+}

@@ -26,3 +26,20 @@ fn a_fault_at_other_sizes_is_told_from_one_in_a_corner() {
         [Some(Reach::Builds("Mine".into())), Some(Reach::Corner)]
     );
 }
+
+#[test]
+fn a_cpu_that_declines_a_models_size_has_dropped_it() {
+    let mut runner = runner();
+    runner
+        .rules
+        .models
+        .add("models.yaml", "{format: 1, models: {Mine: {cases: ['NEG(ne=[70000,1,1,1])']}}}")
+        .unwrap();
+    let cpu =
+        scripted_as(
+            Backend::Cpu,
+            "cpu",
+            |turn| if turn.case.shape("ne")[0] == 70_000 { declined() } else { RIGHT },
+        );
+    assert_eq!(Seen::of(&runner, &[cpu], &suite("NEG"), None).only_finding().verdict, Verdict::Dropped);
+}

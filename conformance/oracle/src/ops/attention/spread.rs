@@ -12,7 +12,7 @@ use crate::case::Case;
 use crate::formats::{Codebooks, Style, Type, random_blocks};
 use crate::numbers::{Approx, Precision, Shape, TINY, Tensor, U, gamma, tabulate};
 use crate::op::{Draw, Inputs};
-use crate::ops::logits::{draw_mask, softmax};
+use crate::ops::logits::{draw_mask, has_finite_values, softmax};
 use crate::ops::types::{of_small_integers, small_integers};
 
 /// In one output's sum. Their roundings in f16 add up to less than half of one of them.
@@ -36,10 +36,22 @@ fn place_count(case: &Case) -> usize {
     case.size("dk") - if case.flag("latent") { case.size("dv") } else { 0 }
 }
 
+/// `spread` has no finite value in its mask and needs a high soft cap, so those are retested on a few keys.
 pub(super) fn retests(case: &Case) -> Vec<Case> {
-    let cap = if case.real("softcap") == 0.0 { 0.0 } else { case.real("softcap").max(LEAST_CAP) };
-    let retest = |seed: usize| case.clone().and("data", "spread").and("softcap", cap).and("seed", seed);
-    (0..parts(case).div_ceil(case.size("group")).min(MOST_RETESTS)).map(retest).collect()
+    let own_cap = case.real("softcap");
+    let cap = if own_cap == 0.0 { 0.0 } else { own_cap.max(LEAST_CAP) };
+    let spread = |seed: usize| case.clone().and("data", "spread").and("softcap", cap).and("seed", seed);
+    let on_few_keys = |family: &'static str| {
+        let mask = case.option("mask").unwrap_or("shared");
+        case.clone().and("mask", mask).and("masking", "few").and("data", family).and("seed", 0_i64)
+    };
+    let has_values =
+        case.has("mask") && has_finite_values(case.word("masking")) && case.word("data") != "spread";
+    (0..parts(case).div_ceil(case.size("group")).min(MOST_RETESTS))
+        .map(spread)
+        .chain(has_values.then(|| on_few_keys("flat")))
+        .chain((cap != own_cap).then(|| on_few_keys("spread")))
+        .collect()
 }
 
 pub(super) fn inputs(case: &Case, codebooks: &Codebooks) -> Inputs {

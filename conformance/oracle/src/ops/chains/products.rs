@@ -119,9 +119,12 @@ impl Chain {
     fn gating(self, product: &str, is_biased: bool) -> Self {
         let (flow, mut product) = (self.flow, definition(products::ops, product));
         let (call, reference) = product.take_steps();
+        // `few_blocks` is not exact, and the unit magnifies its rounding until it decides nothing.
+        let (retests, is_exact) = (product.op.retests, |retest: &Case| retest.word("data") == "spread");
         self.with(|op| {
             op.key(Key::one_of("unit", &UNITS.map(|(word, ..)| word)))
                 .key(Key::one_of("gate", &["first", "second"]))
+                .retests(move |c| retests(c).into_iter().filter(is_exact).collect())
         })
         .placing(|axis| {
             let dimension = axis.dimension(Some("a"));

@@ -12,7 +12,7 @@ use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Approx, Precision, Tensor};
-use crate::op::{Axis, Definition, Draw, Expected, Inputs, Key, Load};
+use crate::op::{Axis, Definition, Draw, Expected, ID_BYTES, Inputs, Key, Load};
 
 pub(super) fn op() -> Definition {
     let keys = [
@@ -53,7 +53,9 @@ pub(super) fn op() -> Definition {
     ])
     .load(|c| {
         let [k, m, n, experts, used] = ["k", "m", "n", "experts", "used"].map(|key| c.size(key));
-        let activations = (c.ty("type_b").row_bytes(k) * n).saturating_mul(c.size("b_rows"));
+        let activations = (c.ty("type_b").row_bytes(k) * n)
+            .saturating_mul(c.size("b_rows"))
+            .saturating_add(ID_BYTES.saturating_mul(n * used));
         let bytes = activations.saturating_add(c.ty("type_a").row_bytes(k) * m * experts);
         Load::of([bytes], [4, m, used, n], [k, m, used, n])
     })
