@@ -17,4 +17,5 @@ pub mod source;
 pub mod subject;
 pub mod toolchain;
 pub mod tools;
+pub mod trace;
 pub mod worker;

@@ -46,16 +46,12 @@ pub struct Toolchain {
 impl Toolchain {
     /// The compilers that a variant's CMake `options` name, or `CC` and `CXX`, or the system's.
     pub fn find(options: &BTreeMap<String, String>) -> Result<Self> {
-        let choose = |option: &str, variable: &str| {
-            let chosen = options.get(option).cloned().or_else(|| std::env::var(variable).ok());
-            chosen.filter(|command| !command.trim().is_empty())
-        };
         let value = |&name| Some((name, std::env::var(name).ok()?));
         Ok(Self {
-            c: Compiler::find("C", choose("CMAKE_C_COMPILER", "CC"), &["cc", "cl", "gcc", "clang"])?,
+            c: Compiler::of_c(options)?,
             cxx: Compiler::find(
                 "C++",
-                choose("CMAKE_CXX_COMPILER", "CXX"),
+                chosen(options, "CMAKE_CXX_COMPILER", "CXX"),
                 &["c++", "cl", "g++", "clang++"],
             )?,
             search_paths: SEARCH_PATHS.iter().filter_map(value).collect(),
@@ -73,7 +69,23 @@ impl Toolchain {
     }
 }
 
+fn chosen(options: &BTreeMap<String, String>, option: &str, variable: &str) -> Option<String> {
+    let chosen = options.get(option).cloned().or_else(|| std::env::var(variable).ok());
+    chosen.filter(|command| !command.trim().is_empty())
+}
+
 impl Compiler {
+    pub(crate) fn of_c(options: &BTreeMap<String, String>) -> Result<Self> {
+        Self::find("C", chosen(options, "CMAKE_C_COMPILER", "CC"), &["cc", "cl", "gcc", "clang"])
+    }
+
+    #[cfg(target_os = "linux")]
+    pub(crate) fn command(&self) -> std::process::Command {
+        let mut command = std::process::Command::new(&self.path);
+        command.args(&self.arguments);
+        command
+    }
+
     /// Where the compiler keeps one of its own libraries, if it has it.
     pub(crate) fn library(&self, name: &str) -> Option<PathBuf> {
         let path = PathBuf::from(self.ask(&[&format!("-print-file-name={name}")]).ok()?.trim());

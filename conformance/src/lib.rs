@@ -7,6 +7,7 @@ pub mod faults;
 pub mod known;
 pub mod recording;
 pub mod runner;
+pub mod trace;
 
 pub use executor::{Access, Loaded};
 

@@ -15,6 +15,7 @@ pub struct App {
     /// The cache, the Ctrl-C flag, and `progress` as an observer.
     pub context: Context,
     pub progress: Arc<Progress>,
+    prints_to_stderr: bool,
 }
 
 impl App {
@@ -26,7 +27,12 @@ impl App {
         ctrlc::set_handler(move || in_handler.request()).map_err(Failure::machine)?;
         let progress = Arc::new(Progress::default());
         let context = Context { cache: Cache::from_env()?, cancel, observer: progress.clone() };
-        Ok(Self { context, progress })
+        Ok(Self { context, progress, prints_to_stderr: false })
+    }
+
+    /// For a command whose stdout is another program's.
+    pub fn printing_to_stderr(&self) -> Self {
+        Self { context: self.context.clone(), progress: self.progress.clone(), prints_to_stderr: true }
     }
 
     /// Prints the whole result of a command that only tells something, such as a plan.
@@ -37,7 +43,9 @@ impl App {
     /// Writes a result and a newline to stdout. A reader that has left, as `head` does, is no error.
     pub fn print(&self, text: impl std::fmt::Display) -> Result<()> {
         self.progress.clear();
-        match writeln!(io::stdout(), "{text}") {
+        let stream: &mut dyn Write =
+            if self.prints_to_stderr { &mut io::stderr() } else { &mut io::stdout() };
+        match writeln!(stream, "{text}") {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
             _ => Ok(()),
         }

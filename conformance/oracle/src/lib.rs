@@ -18,5 +18,6 @@ pub mod pasted;
 mod prepared;
 pub mod shrink;
 pub mod standalone;
+pub mod traced;
 
 pub use prepared::{Execute, Prepared};

@@ -9,6 +9,7 @@ use crate::formats::Codebooks;
 use crate::graphs::{self, Script};
 use crate::judge::{Judgement, Judges};
 use crate::lone::LoneNode;
+use crate::op::{Draw, Inputs};
 
 /// Executes one of a case's programs. The text names the program among those of its case, and is
 /// empty for the one that a real application would run.
@@ -19,6 +20,14 @@ pub enum Prepared {
     Graph(Script),
 }
 
+impl Case {
+    /// Nothing for a whole graph, or for a case whose operands repeat.
+    pub fn drawn_inputs(&self, codebooks: &Codebooks) -> Option<Inputs> {
+        let computation = self.op.computation.as_ref().filter(|_| !self.is_tiled())?;
+        Some((computation.inputs)(self, &mut Draw::new(self.int("seed") as u64, codebooks)))
+    }
+}
+
 impl Prepared {
     /// Fails if a layout would split a quantised block, or its gaps are too large.
     pub fn new(case: &Case, codebooks: &Codebooks) -> Result<Self, String> {
@@ -26,6 +35,11 @@ impl Prepared {
             Some(computation) => Self::Lone(LoneNode::new(case, computation, codebooks)?),
             None => Self::Graph(Script::new(case, codebooks)),
         })
+    }
+
+    /// The case's node on given operands, which have the forms of [`Case::drawn_inputs`].
+    pub fn with_operands(case: &Case, inputs: Inputs, codebooks: &Codebooks) -> Result<Self, String> {
+        LoneNode::with_operands(case, inputs, codebooks).map(Self::Lone)
     }
 
     pub fn case(&self) -> &Case {

@@ -177,6 +177,7 @@ impl Run<'_> {
             known_as: expectation,
             reason: reason.map(|reason| reason.trim().to_owned()),
             after: Vec::new(),
+            node: None,
             reach: attempt.judgement.graph.is_none().then(|| {
                 let builders = self.builders.get_or_init(|| self.runner.rules.models.builders());
                 builders.of(case).map_or(Reach::Corner, |model| Reach::Builds(model.to_owned()))

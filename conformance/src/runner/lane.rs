@@ -5,7 +5,7 @@ use std::sync::MutexGuard;
 use ggml_harness_backends::cpu;
 use ggml_harness_oracle::Prepared;
 use ggml_harness_oracle::case::Case;
-use ggml_harness_vocabulary::{Failure, Result, ensure};
+use ggml_harness_vocabulary::{Event, Failure, Result, ensure};
 
 use super::base::SeatPair;
 use super::rules::Excuse;
@@ -77,6 +77,19 @@ impl<'r, 'a> Lane<'r, 'a> {
         let (seat, base) = &mut self.seats[subject];
         seat.restart();
         base.iter_mut().for_each(Seat::restart);
+    }
+
+    /// Attempts the case on each subject, and reports each verdict as it is, with no triage.
+    pub fn replay(&mut self, prepared: &Prepared) -> Result<()> {
+        let (run, case) = (self.run, prepared.case());
+        for subject in 0..run.subjects.len() {
+            let Some(attempt) = self.attempt(prepared, subject, 0)? else { return Ok(()) };
+            run.emit_verdict(subject, case, &attempt);
+            if attempt.judgement.verdict.is_finding() {
+                run.emit(Event::Finding(run.finding(subject, case, &attempt).into()));
+            }
+        }
+        Ok(())
     }
 
     /// Nothing if the case cannot be built, or the run is cancelled.

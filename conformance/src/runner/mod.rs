@@ -23,6 +23,7 @@ use std::time::Duration;
 use ggml_harness_backends::cancel::Cancel;
 use ggml_harness_backends::context::Context;
 use ggml_harness_backends::source;
+use ggml_harness_oracle::Prepared;
 use ggml_harness_oracle::case::Case;
 use ggml_harness_oracle::formats::Codebooks;
 use ggml_harness_oracle::models::Builders;
@@ -88,17 +89,16 @@ impl Runner {
     pub fn replay(&self, subjects: &[Loaded], cases: &[Case], emit: &mut Emit) -> Result<()> {
         let run = Run::new(self, subjects, None, emit)?;
         let mut lane = Lane::new(&run);
-        for case in cases {
+        for case in cases.iter().take_while(|_| !run.is_cancelled()) {
             let prepared = lane.prepare_named(case)?;
-            for subject in 0..subjects.len() {
-                let Some(attempt) = lane.attempt(&prepared, subject, 0)? else { return Ok(()) };
-                run.emit_verdict(subject, case, &attempt);
-                if attempt.judgement.verdict.is_finding() {
-                    run.emit(Event::Finding(run.finding(subject, case, &attempt).into()));
-                }
-            }
+            lane.replay(&prepared)?;
         }
         Ok(())
+    }
+
+    /// As [`Self::replay`], for one case with operands that a trace has saved.
+    pub fn replay_prepared(&self, subjects: &[Loaded], prepared: &Prepared, emit: &mut Emit) -> Result<()> {
+        Lane::new(&Run::new(self, subjects, None, emit)?).replay(prepared)
     }
 
     /// Replays the cases, and gives the last one's verdict on each subject.

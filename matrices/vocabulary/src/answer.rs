@@ -123,7 +123,8 @@ pub enum Note {
     },
 }
 
-mod base64_text {
+/// For `#[serde(with)]`.
+pub mod base64_text {
     use base64::prelude::{BASE64_STANDARD, Engine};
     use serde::{Deserialize, Deserializer, Serializer, de};
 
@@ -133,6 +134,6 @@ mod base64_text {
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
         let decoded = BASE64_STANDARD.decode(String::deserialize(deserializer)?);
-        decoded.map_err(|cause| de::Error::custom(format!("`memory` is not Base64: {cause}")))
+        decoded.map_err(|cause| de::Error::custom(format!("the bytes are not Base64: {cause}")))
     }
 }

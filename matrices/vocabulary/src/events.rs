@@ -42,6 +42,13 @@ pub enum Event {
         done: u64,
         total: u64,
     },
+    /// A traced program has begun to compute on another device.
+    Met {
+        variant: String,
+        backend: String,
+        precision: String,
+        description: String,
+    },
     Judged(CaseVerdict),
     /// Follows the `Judged` of a graph that was started. `listing` shows its nodes.
     Graph {

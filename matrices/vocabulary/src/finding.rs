@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Whereabouts;
 use crate::answer::Phase;
 use crate::verdict::Verdict;
 
@@ -57,6 +58,9 @@ pub struct Finding {
     /// Nothing for a finding about a build or a whole graph.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reach: Option<Reach>,
+    /// For a finding of a trace.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node: Option<Whereabouts>,
 }
 
 /// What a finding means for the listed models. The most serious comes first.
@@ -91,6 +95,7 @@ impl Finding {
             reason: None,
             after: Vec::new(),
             reach: None,
+            node: None,
         }
     }
 

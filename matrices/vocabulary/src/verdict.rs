@@ -40,6 +40,10 @@ pub enum Verdict {
     LessAccurate,
     /// ggml has an op or a type that no case exercises.
     Uncovered,
+    /// No reference covers a traced node, and it is close to what ggml's CPU backend gives.
+    AgreesWithCpu,
+    /// No reference covers a traced node, and it is far from what ggml's CPU backend gives.
+    DiffersFromCpu,
 }
 
 impl Verdict {
@@ -49,7 +53,7 @@ impl Verdict {
 
     /// It was computed, and nothing is wrong with it.
     pub fn is_right(self) -> bool {
-        matches!(self, Self::Pass | Self::Inconclusive)
+        matches!(self, Self::Pass | Self::Inconclusive | Self::AgreesWithCpu)
     }
 
     /// The backend was never asked to compute.

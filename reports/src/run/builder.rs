@@ -87,6 +87,14 @@ impl RecordBuilder {
     pub fn add(&mut self, event: &Event) {
         match event {
             Event::Progress { .. } => {}
+            Event::Met { variant, backend, precision, description } => {
+                self.record.variants.push(VariantRecord {
+                    precision: precision.clone(),
+                    device: Some(description.clone()),
+                    state: State::Loaded,
+                    ..VariantRecord::new(variant, backend)
+                })
+            }
             Event::Judged(judged) => self.add_case(judged),
             Event::Graph { variant, case, facts, .. } => {
                 self.variant_mut(variant).graphs.insert(case.clone(), facts.clone());

@@ -40,7 +40,7 @@ impl Counts {
     }
 
     pub fn passed(&self) -> u64 {
-        self.cases(|verdict| verdict == Verdict::Pass)
+        self.cases(|verdict| matches!(verdict, Verdict::Pass | Verdict::AgreesWithCpu))
     }
 
     pub fn inconclusive(&self) -> u64 {

@@ -42,7 +42,10 @@ impl<'a> Group<'a> {
     /// Those that fail the run, then the other new ones, then the known. Within each, models' come first.
     pub fn all(record: &'a RunRecord) -> Vec<Self> {
         let mut findings: Vec<&Finding> = record.findings.iter().collect();
-        findings.sort_by_cached_key(|f| (!record.fails_on(f), f.known, f.remoteness(), f.op.name()));
+        findings.sort_by_cached_key(|f| {
+            let place = f.node.as_ref().map(|node| (node.graph, node.index));
+            (!record.fails_on(f), f.known, place, f.remoteness(), f.op.name())
+        });
         let mut groups: Vec<Self> = Vec::new();
         let mut by_case: HashMap<&str, Vec<usize>> = HashMap::new();
         for finding in findings {
@@ -65,7 +68,8 @@ impl<'a> Group<'a> {
             (false, false) => ", not gating",
             (false, true) => "",
         };
-        let (variants, cases) = (self.variants.join(", "), counted(self.cases, "case"));
+        let unit = if self.finding.node.is_some() { "node" } else { "case" };
+        let (variants, cases) = (self.variants.join(", "), counted(self.cases, unit));
         let model =
             if let Some(Reach::Fails(model)) = reach { format!(", in {model}") } else { String::new() };
         format!("{} {verdict} on {variants} ({cases}{standing}){model}", op.name())
@@ -75,7 +79,13 @@ impl<'a> Group<'a> {
     pub fn details(&self) -> Vec<(&'static str, String)> {
         let finding = self.finding;
         let mut details: Vec<_> = finding.after.iter().map(|case| ("after", case.clone())).collect();
-        details.push(("case", finding.case.clone()));
+        if let Some(node) = &finding.node {
+            details.extend([("first at", node.to_string()), ("computes", node.forms.join("\n"))]);
+        }
+        // A traced node's own case may pass, since it has other data.
+        if finding.node.as_ref().is_none_or(|node| node.replayed_by.as_ref() == Some(&finding.case)) {
+            details.push(("case", finding.case.clone()));
+        }
         if let Some(worst) = &finding.mismatch {
             let (element, shape, wrong) = (worst.element, worst.shape, worst.wrong_elements);
             details.extend([
@@ -100,7 +110,7 @@ impl<'a> Group<'a> {
     pub fn text(&self) -> String {
         let replay = replay_command(self.header, self.finding, &self.finding.variant);
         let mut text = line(&self.title()) + "\n";
-        for (label, value) in self.details().into_iter().chain([("replay", replay)]) {
+        for (label, value) in self.details().into_iter().chain(replay.map(|it| ("replay", it))) {
             // The bar keeps a line that starts with `::` from being a GitHub workflow command.
             text += &format!("  {label:<8} {}\n", lines(&value).replace('\n', "\n         | "));
         }
@@ -108,13 +118,14 @@ impl<'a> Group<'a> {
     }
 }
 
-/// `variant` is any on which the finding is the same.
-pub(super) fn replay_command(header: &Header, finding: &Finding, variant: &str) -> String {
+/// `variant` is any on which the finding is the same. Nothing for a traced node that only its program shows.
+pub(super) fn replay_command(header: &Header, finding: &Finding, variant: &str) -> Option<String> {
+    let case = finding.node.as_ref().map_or(Some(&finding.case), |node| node.replayed_by.as_ref())?;
     // A guard is tried by building, and an uncovered op has no case either.
     let has_case = finding.op != Topic::Build && finding.verdict != Verdict::Uncovered;
     let mut words = vec![line(&header.program), if has_case { "replay" } else { "ci" }.to_owned()];
     if has_case {
-        words.extend(finding.after.iter().chain([&finding.case]).map(|case| shell_word(case)));
+        words.extend(finding.after.iter().chain([case]).map(|case| shell_word(case)));
     }
     // A failure of the candidate's own shows without the base, which would only have to be built.
     let needs_base = finding.sides.is_none_or(|[_, own]| !own.is_finding());
@@ -130,7 +141,7 @@ pub(super) fn replay_command(header: &Header, finding: &Finding, variant: &str) 
         let joint = if value.starts_with('-') { '=' } else { ' ' };
         words.push(format!("{flag}{joint}{}", shell_word(value)));
     }
-    words.join(" ")
+    Some(words.join(" "))
 }
 
 fn reads_the_same(a: &Finding, b: &Finding) -> bool {

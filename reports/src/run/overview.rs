@@ -37,14 +37,25 @@ pub fn headline(record: &RunRecord) -> String {
         Conclusion::Passed => "Passed".to_owned(),
         outcome => format!("Failed ({outcome})"),
     };
+    let seconds = record.duration_ms as f64 / 1000.0;
+    if record.header.traced.is_some() {
+        let first = record.findings.iter().filter(|it| !it.known).find_map(|it| it.node.as_ref());
+        let passed = counted(record.counts().passed(), "node");
+        return first.map_or(format!("{status}: {passed} passed in {seconds:.1} s"), |node| {
+            format!("{status}: the first is at {node}")
+        });
+    }
     let ran = record.variants.iter().filter(|variant| variant.counts().executed() > 0).count();
     let (cases, all) = (counted(record.counts().passed(), "case"), counted(record.variants.len(), "variant"));
-    format!("{status}: {cases} passed on {ran} of {all} in {:.1} s", record.duration_ms as f64 / 1000.0)
+    format!("{status}: {cases} passed on {ran} of {all} in {seconds:.1} s")
 }
 
 /// What was run, as one line.
 pub fn settings(header: &Header) -> String {
     let Header { source, profile, seed, .. } = header;
+    if let Some(program) = &header.traced {
+        return format!("{program} on {source}");
+    }
     let filters = header.filters.to_string();
     let parts = [
         Some(source.to_string()),
@@ -101,7 +112,8 @@ pub fn remarks(record: &RunRecord) -> Vec<String> {
 
 /// For a run whose red may not be the change's.
 pub fn base_hint(record: &RunRecord) -> Option<&'static str> {
-    let is_alone = record.header.base.is_none() && !record.header.source.pinned;
+    let Header { base, source, traced, .. } = &record.header;
+    let is_alone = base.is_none() && !source.pinned && traced.is_none();
     (is_alone && record.outcome() == Conclusion::Findings).then_some(
         "to fail only on what a change made worse, add --base with a git revision, a tree or a recording",
     )

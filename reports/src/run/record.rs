@@ -48,6 +48,9 @@ pub struct Header {
     /// A record has none if no suite was run, or if an earlier release wrote it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub terms: Option<Terms>,
+    /// The name of the program whose nodes take the place of cases.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub traced: Option<String>,
 }
 
 /// How many cases were drawn, and what could excuse a failure.

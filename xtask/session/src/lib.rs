@@ -16,6 +16,7 @@ mod project;
 mod session;
 pub mod speed;
 mod terms;
+pub mod trace;
 
 pub use build::build;
 pub use input::{Input, SourceChoice};

@@ -209,6 +209,16 @@ impl Session {
         Ok(())
     }
 
+    /// What the header of any run starts as.
+    pub(crate) fn new_header() -> Header {
+        Header {
+            tool_version: env!("CARGO_PKG_VERSION").to_owned(),
+            program: if Self::checkout().is_some() { "cargo xtask" } else { "ggml-harness" }.to_owned(),
+            expectations: true,
+            ..Header::default()
+        }
+    }
+
     /// The checkout of this project, if `cargo xtask` started this process.
     pub fn checkout() -> Option<std::path::PathBuf> {
         std::env::var_os("CARGO_PKG_NAME").filter(|name| name == "ggml-harness")?;
@@ -227,8 +237,6 @@ fn header(plan: &Plan, source: Option<&Source>) -> Header {
     };
     let text = |path: &Path| path.display().to_string();
     Header {
-        tool_version: env!("CARGO_PKG_VERSION").to_owned(),
-        program: if Session::checkout().is_some() { "cargo xtask" } else { "ggml-harness" }.to_owned(),
         profile: plan.choice.profile.clone(),
         matrix_argument: plan.choice.matrix.as_deref().map(text),
         source: run::Source {
@@ -238,8 +246,7 @@ fn header(plan: &Plan, source: Option<&Source>) -> Header {
             content_hash: revision.content_hash,
             argument: plan.choice.source.argument().map(text),
         },
-        expectations: true,
-        ..Header::default()
+        ..Session::new_header()
     }
 }
 

@@ -14,6 +14,7 @@ use regex::Regex;
 use super::selection::{Selection, describe};
 use crate::app::App;
 
+pub const DEFAULT_TIMEOUT: &str = "30s";
 const MOST_JOBS: i64 = 1024;
 
 #[derive(Debug, clap::Args)]
@@ -64,7 +65,7 @@ pub struct JudgingArgs {
     #[arg(long, value_name = "DIR")]
     pub baseline: Option<PathBuf>,
     /// How long one case may take before it is a hang
-    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = duration)]
+    #[arg(long, value_name = "TIME", default_value = DEFAULT_TIMEOUT, value_parser = duration)]
     timeout: Duration,
 }
 
@@ -75,18 +76,29 @@ pub fn duration(text: &str) -> Result<Duration, String> {
     }
 }
 
+/// The built-in rules, with the project's files and these further ones. Reads the files, so that a bad one
+/// is reported before any download.
+pub fn rules(
+    project: &ProjectFile,
+    expectations: &[PathBuf],
+    models: &[PathBuf],
+    timeout: Duration,
+) -> Result<Rules> {
+    let mut rules = Rules::built_in(timeout);
+    // A script may still name a file that the project now lists.
+    let files = project.expectations.iter().chain(expectations);
+    for path in files.unique_by(|path| path.canonicalize().unwrap_or_else(|_| path.into())) {
+        rules.expectations.add(&path.display().to_string(), &read_given(path)?)?;
+    }
+    for path in project.models.iter().chain(models) {
+        rules.models.add(&path.display().to_string(), &read_given(path)?)?;
+    }
+    Ok(rules)
+}
+
 impl JudgingArgs {
-    /// Reads the files, so that a bad one is reported before any download.
     pub fn rules(&self, project: &ProjectFile) -> Result<Rules> {
-        let mut rules = Rules::built_in(self.timeout);
-        // A script may still name a file that the project now lists.
-        let files = project.expectations.iter().chain(&self.expectations);
-        for path in files.unique_by(|path| path.canonicalize().unwrap_or_else(|_| path.into())) {
-            rules.expectations.add(&path.display().to_string(), &read_given(path)?)?;
-        }
-        for path in project.models.iter().chain(&self.models) {
-            rules.models.add(&path.display().to_string(), &read_given(path)?)?;
-        }
+        let mut rules = rules(project, &self.expectations, &self.models, self.timeout)?;
         rules.baseline_folder = self.baseline.clone().or(project.baseline.clone());
         rules.excuses = if self.no_expectations { Excuses::None } else { Excuses::Known };
         Ok(rules)

@@ -16,4 +16,5 @@ pub mod replay;
 pub mod report;
 pub mod support;
 pub mod sync;
+pub mod trace;
 pub mod track_issue;

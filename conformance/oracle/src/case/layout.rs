@@ -111,6 +111,27 @@ impl Layout {
         Some((placement, size.saturating_add(offset)))
     }
 
+    /// The layout that gives these strides to every dimension that has more than one block, if any does.
+    pub fn of_strides(blocks: Shape, strides: [usize; 4], block_bytes: usize) -> Option<Self> {
+        let with_order = |order: [usize; 4]| {
+            // The stride and the position of the last dimension that could take a gap.
+            let (mut gaps, mut step, mut extent, mut open) = ([0; 3], block_bytes, 1, None);
+            for (position, dimension) in order.into_iter().enumerate() {
+                if blocks[dimension] > 1 {
+                    let steps = Some(strides[dimension]).filter(|it| it.is_multiple_of(step))? / step;
+                    if steps != extent {
+                        gaps[open?] = u32::try_from(steps.checked_sub(extent)?).ok()?;
+                    }
+                    (step, extent, open) = (strides[dimension], blocks[dimension], Some(position));
+                }
+                open = open.or(Some(position));
+            }
+            Some(Self { order: order.map(|dimension| dimension as u8), gaps, ..Self::DENSE })
+        };
+        let orders = crate::numbers::tabulate([4; 4], |[d3, d2, d1, d0]| [d0, d1, d2, d3]).into_iter();
+        orders.filter(|order| (0..4).all(|dimension| order.contains(&dimension))).find_map(with_order)
+    }
+
     /// Layouts that are one step nearer to dense.
     pub fn simpler(self) -> Vec<Self> {
         let mut layouts =
@@ -266,6 +287,18 @@ mod tests {
     fn an_idle_stride_is_odd_and_moves_nothing() {
         let (placement, size) = "idle3".parse::<Layout>().unwrap().place(Type::I8, [4, 1, 2, 1]).unwrap();
         assert_eq!((placement.strides, size), ([1, 7, 4, 11], 8));
+    }
+
+    #[test]
+    fn strides_give_back_the_layout_that_made_them() {
+        for text in ["dense", "gap200", "perm0213+gap030", "perm1023+gap104", "perm3210"] {
+            let (layout, shape) = (text.parse::<Layout>().unwrap(), [5, 3, 2, 4]);
+            let strides = layout.place(Type::F32, shape).unwrap().0.strides;
+            assert_eq!(Layout::of_strides(shape, strides, 4), Some(layout));
+        }
+        let column = Layout::of_strides([1, 3, 1, 1], [4, 40, 120, 120], 4);
+        assert_eq!(column.unwrap().to_string(), "gap900");
+        assert_eq!(Layout::of_strides([5, 3, 1, 1], [4, 8, 0, 0], 4), None);
     }
 
     #[test]

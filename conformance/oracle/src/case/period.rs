@@ -13,7 +13,7 @@ const MOST_TILE_COST: usize = 1 << 22;
 const BYTES_FOR_EACH_COST: usize = 64;
 
 impl Case {
-    fn extent(&self, axis: &Axis) -> usize {
+    pub(crate) fn extent(&self, axis: &Axis) -> usize {
         self.get(axis.key).map_or(1, |value| value.ints()[axis.component] as usize)
     }
 
@@ -47,7 +47,7 @@ impl Case {
         shape
     }
 
-    pub(super) fn lacks_period(&self) -> bool {
+    pub(crate) fn lacks_period(&self) -> bool {
         !self.op.axes.is_empty() && self.int("period") == 0 && self.cost() > MOST_PLAIN_COST
     }
 

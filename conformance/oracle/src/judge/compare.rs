@@ -21,7 +21,7 @@ pub(crate) fn accepts(ty: Type, got: f64, want: Approx) -> bool {
 
 /// The bound with the output's own rounding.
 #[inline]
-pub(super) fn bound_of(ty: Type, want: Approx) -> f64 {
+pub(crate) fn bound_of(ty: Type, want: Approx) -> f64 {
     if !ty.is_float() {
         return want.error;
     }

@@ -11,7 +11,7 @@ use std::rc::Rc;
 use ggml_harness_vocabulary::{Death, Mismatch, Outcome, Output, Phase, Verdict};
 
 pub use accuracy::{Accuracy, Deviation};
-pub(crate) use compare::{accepts, compare};
+pub(crate) use compare::{accepts, bound_of, compare};
 pub(crate) use node::{Node, Operand};
 pub(crate) use read::{Reading, elements, read};
 

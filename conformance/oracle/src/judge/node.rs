@@ -31,11 +31,30 @@ pub(crate) struct Node {
     nudged: Vec<Vec<Inputs>>,
     /// Subjects of one precision profile share a reference.
     references: RefCell<Vec<(Variation, Rc<Expected>)>>,
+    /// Its operands are a real program's.
+    pub is_traced: bool,
 }
 
 impl Node {
     pub fn new(case: Case, computation: &'static Computation, inputs: Inputs) -> Self {
-        Self { case, computation, inputs, nudged: Vec::new(), references: RefCell::default() }
+        Self {
+            case,
+            computation,
+            inputs,
+            nudged: Vec::new(),
+            references: RefCell::default(),
+            is_traced: false,
+        }
+    }
+
+    pub fn traced(case: Case, inputs: Inputs) -> Self {
+        let computation = case.op.computation.as_ref().expect("a traced node is no whole graph");
+        Self { is_traced: true, ..Self::new(case, computation, inputs) }
+    }
+
+    /// As for [`Self::is_in_contract`], but a real program adds its masks to any operand.
+    pub fn is_usable_in_a_trace(tensor: &Tensor) -> bool {
+        tensor.values.iter().all(|value| value.abs() <= LARGEST || *value <= f64::from(f32::MIN) / 2.0)
     }
 
     pub fn with_operands(
@@ -96,6 +115,9 @@ impl Node {
         let tile = self.case.tile();
         let reference = |inputs: &Inputs| (self.computation.reference)(&tile, inputs, precision);
         let mut expected = reference(&self.inputs);
+        if self.is_traced {
+            return expected.for_real_operands(self.case.op.name);
+        }
         if expected.values.is_empty() {
             expected.checks.extend(self.nudged.iter().flatten().flat_map(|inputs| reference(inputs).checks));
             return expected;

@@ -12,7 +12,7 @@ use crate::case::Case;
 use crate::formats::{self, Codebooks, Type};
 use crate::judge::{Accuracy, Judge, Judgement, Node, Reading, elements};
 use crate::numbers::{Precision, Tensor};
-use crate::op::{Computation, Draw, Expected, Graph};
+use crate::op::{Computation, Draw, Expected, Graph, Inputs};
 use crate::{Execute, args};
 
 /// The copies of a tile by which an answer's accuracy is measured.
@@ -31,8 +31,18 @@ impl LoneNode {
         computation: &'static Computation,
         codebooks: &Codebooks,
     ) -> Result<Self, String> {
-        let (op, mut draw) = (case.op, Draw::new(case.int("seed") as u64, codebooks));
+        let mut draw = Draw::new(case.int("seed") as u64, codebooks);
         let inputs = (computation.inputs)(&case.tile(), &mut draw);
+        Self::of(Node::new(case.clone(), computation, inputs), draw)
+    }
+
+    /// With a traced program's operands in the place of the case's own.
+    pub(crate) fn with_operands(case: &Case, inputs: Inputs, codebooks: &Codebooks) -> Result<Self, String> {
+        Self::of(Node::traced(case.clone(), inputs), Draw::new(0, codebooks))
+    }
+
+    fn of(node: Node, mut draw: Draw) -> Result<Self, String> {
+        let (Node { case, computation, inputs, .. }, op) = (&node, node.case.op);
         let mut program = Program::default();
         program.heavy_seconds = case.seconds() as u32;
         let mut operands = Vec::new();
@@ -47,7 +57,7 @@ impl LoneNode {
         let mut graph = Graph::new(&mut program, &operands, case.in_place());
         let output = (computation.call)(case, &mut graph);
         let alias = case.option("alias").map(|name| graph.input(name));
-        let outputs: Vec<Slot> = [output].into_iter().chain(graph.into_further_outputs()).collect();
+        let mut outputs: Vec<Slot> = [output].into_iter().chain(graph.into_further_outputs()).collect();
         if let Some(source) = alias {
             program.push(Step::Alias { slot: output, source });
         }
@@ -59,7 +69,8 @@ impl LoneNode {
             add_companion(&mut program);
         }
         program.push(Step::Run { threads });
-        Ok(Self { node: Node::new(case.clone(), computation, inputs), program, outputs })
+        outputs.truncate(if node.is_traced { 1 } else { usize::MAX });
+        Ok(Self { node, program, outputs })
     }
 
     /// What a backend with this precision may answer.
@@ -70,7 +81,7 @@ impl LoneNode {
     /// A case that its own data leaves inconclusive is decided by its op's retests.
     pub(crate) fn judge(&self, judge: &Judge, execute: &mut Execute) -> Result<Judgement> {
         let mut judgement = self.judge_as("", judge, execute)?;
-        let retests = if judgement.verdict.is_right() {
+        let retests = if judgement.verdict.is_right() && !self.node.is_traced {
             (self.node.case.op.retests)(&self.node.case)
         } else {
             Vec::new()

@@ -29,6 +29,15 @@ impl Tensor {
         self.offset_magnitudes.as_ref().unwrap_or(&self.values).iter().map(|value| value.abs())
     }
 
+    /// These values as if they were of a type whose format is not known. Any of a block's values may be
+    /// the difference of terms as large as its peak.
+    pub(crate) fn standing_in(self, ty: Type) -> Self {
+        let peaks = self.values.chunks(ty.block_len()).flat_map(|block| {
+            std::iter::repeat_n(block.iter().fold(0.0_f64, |peak, x| peak.max(x.abs())), block.len())
+        });
+        Self { ty, offset_magnitudes: Some(peaks.collect()), ..self }
+    }
+
     /// Rounds `values` to a plain type.
     pub fn from_values(ty: Type, shape: Shape, values: &[f64]) -> Self {
         Self::from_bytes(ty, shape, formats::encode(ty, values), &Codebooks::default())

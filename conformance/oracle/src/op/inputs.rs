@@ -37,6 +37,12 @@ impl Inputs {
         self
     }
 
+    /// Gives back the tensor that the operand had.
+    pub(crate) fn replace(&mut self, operand: &str, tensor: Tensor) -> Tensor {
+        let found = self.0.iter_mut().find(|(name, _)| *name == operand);
+        std::mem::replace(&mut found.unwrap_or_else(|| panic!("there is no `{operand}`")).1, tensor)
+    }
+
     pub fn get(&self, operand: &str) -> Option<&Tensor> {
         self.iter().find(|(name, _)| *name == operand).map(|(_, tensor)| tensor)
     }

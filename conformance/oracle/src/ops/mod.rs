@@ -34,6 +34,7 @@ use std::sync::LazyLock;
 
 use ggml_harness_vocabulary::suggest;
 
+pub(crate) use self::optimisers::parameter_order;
 pub use self::quantiser::QUANTISER;
 use crate::op::{Definition, Op};
 

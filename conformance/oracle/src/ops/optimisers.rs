@@ -17,6 +17,11 @@ pub fn ops() -> Vec<Definition> {
     vec![sgd(), adamw()]
 }
 
+/// The keys that an op's operand `parameters` holds.
+pub(crate) fn parameter_order(op: &str) -> &'static [&'static str] {
+    if op == "OPT_STEP_SGD" { &SGD } else { &ADAMW }
+}
+
 fn optimiser(name: &'static str) -> Definition {
     let keys = [
         Key::cell("type", &FLOATS),

@@ -107,7 +107,7 @@ fn a_damaged_recording_is_refused_with_its_cause() {
         (edited("NEG(", "NEGG("), "there is no op `NEGG`"),
         (edited("[4,1,1,1],data", "[400000,400000,1,1],data"), "the limit is 1099511627776 bytes"),
         (edited("\"computed\"", "\"done\""), "in line 2, unknown variant `done`"),
-        (edited("\"memory\":\"", "\"memory\":\"!"), "`memory` is not Base64"),
+        (edited("\"memory\":\"", "\"memory\":\"!"), "the bytes are not Base64"),
         (edited("\"outcome\"", "\"variant\":\"other\",\"outcome\""), "`variant` is in no header"),
     ] {
         let refusal = judged(&bytes).unwrap_err();

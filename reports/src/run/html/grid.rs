@@ -64,7 +64,7 @@ pub fn of(record: &RunRecord, texts: &mut Texts) -> (Value, serde_json::Value) {
         let finding = group.finding;
         // For each variant, its column and its command in parts, since only the last part differs.
         let replays = group.variants.iter().map(|&name| {
-            let command = replay_command(record.header_of(name), finding, name);
+            let command = replay_command(record.header_of(name), finding, name).unwrap_or_default();
             let (start, flags) = command.split_at(command.find(" --variant").unwrap_or(0));
             (columns.iter().position(|it| it.name == name), [texts.add(start), texts.add(flags)])
         });

@@ -14,6 +14,7 @@ mod matrix_cases;
 mod mul_mat;
 mod mul_mat_id;
 mod out_prod;
+mod real_data;
 mod sparse;
 mod steering;
 #[cfg(test)]
@@ -25,6 +26,7 @@ pub use arithmetic::Hints;
 pub use dots::Signs;
 pub(super) use dots::dot;
 pub use mul_mat::mul_mat;
+pub(crate) use real_data::{as_rounded, promising_random_signs};
 
 use crate::op::Definition;
 
