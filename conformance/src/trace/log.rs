@@ -94,7 +94,7 @@ pub(super) struct Log<'a> {
     /// The position of each fault, by what tells it from the others.
     signatures: BTreeMap<String, usize>,
     /// The faults after which the program said no more.
-    endings: Vec<usize>,
+    endings: BTreeSet<usize>,
     cases: BTreeMap<String, Case>,
     /// By variant and by a sentence about them, the nodes of each op that no reference judged.
     weakly_judged: BTreeMap<(String, String), BTreeMap<String, u64>>,
@@ -225,7 +225,7 @@ impl<'a> Log<'a> {
         }
     }
 
-    pub fn finish(mut self, status: ExitStatus, is_cancelled: bool) -> (Vec<NodeFault>, Vec<Case>) {
+    pub fn finish(mut self, status: ExitStatus) -> (Vec<NodeFault>, Vec<Case>) {
         for ((variant, weakness), ops) in std::mem::take(&mut self.weakly_judged) {
             let counts: Vec<String> = ops.iter().map(|(op, count)| format!("{count} of {op}")).collect();
             self.emit(Event::Remark {
@@ -233,13 +233,8 @@ impl<'a> Log<'a> {
                 text: format!("of the nodes, {}: {weakness}", counts.join(", ")),
             });
         }
-        self.endings.dedup();
-        for &position in self.endings.iter().rev() {
-            if is_cancelled {
-                self.faults.remove(position);
-            } else {
-                self.faults[position].finding.message += &format!(" ({status})");
-            }
+        for position in self.endings {
+            self.faults[position].finding.message += &format!(" ({status})");
         }
         self.cases.retain(|name, _| name.parse::<Case>().is_ok());
         (self.faults, self.cases.into_values().collect())

@@ -73,7 +73,7 @@ impl Runner {
             walk::judge_graph(&mut graph, device, &mut log, &context.cancel);
             Ok(())
         })?;
-        let (faults, cases) = log.finish(status, context.cancel.is_requested());
+        let (faults, cases) = log.finish(status);
         Ok(Trace { library, version, status, faults, cases })
     }
 

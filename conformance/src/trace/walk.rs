@@ -41,7 +41,9 @@ pub(super) fn judge_graph<'a>(
     let device_name = &described.name;
     let mut walk =
         Walk { flow, channel, device, log, device_name, cancel, last_computed, checksums, non_finite };
-    if let Err(lost) = walk.graph() {
+    if let Err(lost) = walk.graph()
+        && !cancel.is_requested()
+    {
         let place = walk.place(walk.last_computed.clone());
         match lost {
             Lost::Ended => walk.log.ended_at(&place),

@@ -62,6 +62,12 @@ impl Dots<'_> {
             return None;
         }
         let Matrix { values, biases, offsets, .. } = self.weights;
+        // Most data fails in its first sum, and the steps of all the rest can only be finer.
+        let (weights, activations) = (&values[..self.k], &self.activations[..self.k]);
+        let first_sum: f64 = weights.iter().zip(activations).map(|(w, x)| (w * x).abs()).sum();
+        if common_step(weights).zip(common_step(activations)).is_some_and(|(w, x)| first_sum > w * x / U) {
+            return None;
+        }
         let parts = [values, biases, offsets].map(common_step);
         let steps = [parts.into_iter().flatten().reduce(f64::min), common_step(self.activations)];
         let steps = steps.map(|step| step.unwrap_or(1.0));
