@@ -17,6 +17,8 @@ foreach(name ggml ggml-base)
     target_link_libraries(worker PRIVATE "${${name}_path}")
 endforeach()
 
+include("${CMAKE_SOURCE_DIR}/static.cmake" OPTIONAL)
+
 if(EXISTS "${CMAKE_SOURCE_DIR}/loopback/rpc.c")
     add_library(loopback MODULE loopback/rpc.c)
     set_target_properties(loopback PROPERTIES PREFIX "" SUFFIX .plugin)

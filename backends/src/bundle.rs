@@ -132,6 +132,7 @@ impl Bundle {
             hash: self.hash.clone(),
             description: format!("{}, in a bundle", self.description),
             bundle: Some(self.clone()),
+            prebuilt: None,
             tree: Arc::default(),
             host: Arc::default(),
         })

@@ -116,6 +116,24 @@ impl Host {
         ])
     }
 
+    /// The processor that a CPU backend was compiled for, from the features that it lists.
+    pub(crate) fn reported(listed: &[String]) -> Self {
+        let has = |feature: &&str| {
+            // ggml lists some under another name, and leaves out some that always come with another.
+            let sign = match *feature {
+                "SSE42" => "SSSE3",
+                "BMI2" => "AVX2",
+                "AMX_TILE" => "AMX_INT8",
+                "fp16" => "FP16_VA",
+                "i8mm" => "MATMUL_INT8",
+                same => same,
+            };
+            listed.iter().any(|name| name.eq_ignore_ascii_case(sign))
+        };
+        let arch = std::env::consts::ARCH;
+        Self { arch, features: Isa::levels(arch).flat_map(features).unique().filter(has).collect() }
+    }
+
     fn having<const N: usize>(detected: [(&'static str, bool); N]) -> Self {
         let present = detected.into_iter().filter(|(_, present)| *present);
         Self { arch: std::env::consts::ARCH, features: present.map(|(name, _)| name).collect() }
@@ -193,6 +211,17 @@ mod tests {
             assert_eq!(judged(Isa::Native), (level, precision.to_owned()));
             assert_eq!(judged(Isa::I8mm), (Isa::I8mm, "cpu-f16-sums".to_owned()));
         }
+    }
+
+    #[test]
+    #[cfg(target_arch = "x86_64")]
+    fn a_finished_build_has_the_level_of_the_features_that_it_lists() {
+        let level = |listed: &str| {
+            Host::reported(&listed.split(' ').map(str::to_owned).collect_vec()).kernels(Isa::Native).level
+        };
+        assert_eq!(level("SSE3 OPENMP"), Isa::X64);
+        assert_eq!(level("SSE3 SSSE3 AVX AVX2 F16C FMA REPACK"), Isa::Haswell);
+        assert_eq!(level("SSE3 SSSE3 AVX AVX2 F16C FMA BMI2 AVX512 AVX512_VNNI"), Isa::Cascadelake);
     }
 
     #[test]

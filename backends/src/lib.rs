@@ -12,6 +12,7 @@ pub mod devices;
 pub mod job;
 pub mod launch;
 pub mod platform;
+pub mod prebuilt;
 pub mod sdk;
 pub mod source;
 pub mod subject;

@@ -28,6 +28,9 @@ pub struct Subject {
     /// The variables by which the variant switches features of the device off.
     #[serde(default)]
     pub switched_off: Vec<String>,
+    /// The user built it, with options that need not be the baseline's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_prebuilt: bool,
     /// How many times slower it is than hardware, as under an emulator.
     #[serde(default = "full_speed")]
     pub slowdown: u32,
@@ -125,6 +128,7 @@ impl Subject {
             kernels: build.kernels.clone(),
             checks_undefined_behaviour: sanitizer.is_some_and(|value| is_on(value)),
             switched_off: variant.env.keys().filter(switches_off).cloned().collect(),
+            is_prebuilt: false,
             slowdown: variant.slowdown,
             ops: hello.ops.clone(),
             types: hello.types.clone(),

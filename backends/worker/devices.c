@@ -19,6 +19,15 @@ static void put_fact(const char * key, const char * value) {
     put_text(value);
 }
 
+static void put_cpu_features(ggml_backend_dev_t cpu) {
+    ggml_backend_get_features_t list;
+    *(void **) &list = backend_function(cpu, "ggml_backend_get_features");
+    const struct ggml_backend_feature * feature = list ? list(ggml_backend_dev_backend_reg(cpu)) : NULL;
+    for (; feature && feature->name; feature++) {
+        put_fact("cpu feature", feature->name);
+    }
+}
+
 static void put_device(ggml_backend_dev_t device) {
     struct ggml_backend_dev_props props = {
         .name = ggml_backend_dev_name(device),
@@ -27,6 +36,7 @@ static void put_device(ggml_backend_dev_t device) {
     // llama.cpp asks each device this way. That would open a context on every GPU, so only the CPU is asked.
     if (ggml_backend_dev_type(device) == GGML_BACKEND_DEVICE_TYPE_CPU) {
         ggml_backend_dev_get_props(device, &props);
+        put_cpu_features(device);
     }
     put_fact("device", props.name);
     put_fact("description", props.description);

@@ -74,6 +74,16 @@ impl Binary {
         format!("{}-{}", self.os(), self.arch)
     }
 
+    pub(crate) fn is_for_this_machine(&self) -> bool {
+        let arch = match std::env::consts::ARCH {
+            "x86_64" => "x64",
+            "aarch64" => "arm64",
+            // Its own name for another processor is not known here, so the loader decides.
+            _ => self.arch,
+        };
+        self.arch == arch && std::env::consts::OS.starts_with(self.os())
+    }
+
     /// The rest of a name such as `libggml-cpu-haswell.so`.
     pub fn backend(&self) -> Option<&str> {
         let name = self.name().trim_start_matches("lib").strip_prefix("ggml-")?;
@@ -90,10 +100,15 @@ impl Binary {
 /// `None` if the file is of no binary format. A universal file has one binary for each processor, and an
 /// object file or GPU code has none.
 pub fn read(path: &str, place: &Path) -> Result<Option<Vec<Binary>>> {
-    slices(path, place).map_err(Failure::toolchain)
+    slices(path, place, true).map_err(Failure::toolchain)
 }
 
-fn slices(path: &str, place: &Path) -> Parsed<Option<Vec<Binary>>> {
+/// As [`read`], without the slow look at the code. A file that cannot be read has no binary.
+pub(crate) fn read_headers(place: &Path) -> Vec<Binary> {
+    slices(&place.to_string_lossy(), place, false).ok().flatten().unwrap_or_default()
+}
+
+fn slices(path: &str, place: &Path, reads_code: bool) -> Parsed<Option<Vec<Binary>>> {
     let data = ReadCache::new(File::open(place)?);
     let ranges = match FileKind::parse(&data) {
         Ok(FileKind::Elf32 | FileKind::Elf64 | FileKind::Pe32 | FileKind::Pe64)
@@ -111,13 +126,13 @@ fn slices(path: &str, place: &Path) -> Parsed<Option<Vec<Binary>>> {
     for (offset, size) in ranges {
         let slice = data.range(offset, size);
         if !matches!(FileKind::parse(slice), Ok(FileKind::Archive)) {
-            binaries.extend(one(path, slice, size)?);
+            binaries.extend(one(path, slice, size, reads_code)?);
         }
     }
     Ok(Some(binaries))
 }
 
-fn one<'data>(path: &str, data: impl ReadRef<'data>, size: u64) -> Parsed<Option<Binary>> {
+fn one<'data>(path: &str, data: impl ReadRef<'data>, size: u64, reads_code: bool) -> Parsed<Option<Binary>> {
     let file = object::File::parse(data)?;
     let arch = match file.architecture() {
         Architecture::X86_64 => "x64",
@@ -158,6 +173,9 @@ fn one<'data>(path: &str, data: impl ReadRef<'data>, size: u64) -> Parsed<Option
         has_metal_library: file.section_by_name("__ggml_metallib").is_some(),
     };
     headers::read(&file, &mut binary)?;
+    if !reads_code {
+        return Ok(Some(binary));
+    }
     instructions::scan(&file, &mut binary)?;
     binary.unread_gpu_code = gpu::read(&file, data, &mut binary.gpu_targets).err().map(|why| why.to_string());
     Ok(Some(binary))

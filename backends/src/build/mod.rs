@@ -2,6 +2,7 @@
 
 mod cmake;
 mod library;
+mod prebuilt;
 mod readback;
 pub mod release;
 mod variant;
@@ -15,7 +16,8 @@ use ggml_harness_vocabulary::{Failure, Result, ensure};
 
 pub(crate) use self::cmake::cmake_path;
 use self::library::{Libraries, Recipe, Stored};
-pub(crate) use self::readback::truth;
+pub use self::prebuilt::Started;
+pub(crate) use self::readback::{Configuration, truth};
 pub use self::variant::{WorkerStep, build_variant};
 pub use self::worker::BuiltWorker;
 
@@ -98,7 +100,8 @@ fn compiler_runtime(variant: &Variant, recipe: &Recipe) -> Vec<PathBuf> {
 
 /// Builds ggml for `variant`, unless the cache has it. Without a guard, a failed build is an error.
 pub fn ggml(context: &Context, source: &Source, variant: &Variant) -> Result<Build> {
-    ensure!(source.bundle.is_none(), Usage, "{} has no source to build", source.description);
+    let is_tree = source.bundle.is_none() && source.prebuilt.is_none();
+    ensure!(is_tree, Usage, "{} has no source to build", source.description);
     let (isa, targets) = (backend::isa(variant), backend::targets(variant));
     let variant = &Variant { isa, targets, local_targets: false, ..variant.clone() };
     let edited = source.edited_for(variant)?;

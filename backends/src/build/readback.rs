@@ -12,12 +12,12 @@ use super::cmake::{self, Project};
 pub(super) const FILES: [&str; 2] = ["CMakeCache.txt", "compile_commands.json"];
 
 #[derive(Deserialize)]
-pub(super) struct Compilation {
+pub(crate) struct Compilation {
     pub file: PathBuf,
     pub command: String,
 }
 
-pub(super) struct Configuration {
+pub(crate) struct Configuration {
     /// The variables that the project declares. One that was only passed in is not here.
     pub declared: BTreeMap<String, String>,
     pub compilations: Vec<Compilation>,
@@ -29,16 +29,17 @@ impl Configuration {
             let path = build.join(name);
             std::fs::read(&path).during(|| format!("cannot read {}", path.display()))
         });
-        let declared = String::from_utf8_lossy(&variables?)
-            .lines()
-            .filter(|line| !line.starts_with(['#', '/']))
-            .filter_map(|line| {
-                let (name, rest) = line.split_once(':')?;
-                let (kind, value) = rest.split_once('=')?;
-                (kind != "UNINITIALIZED").then(|| (name.to_owned(), value.to_owned()))
-            })
-            .collect();
+        let declared = declared(&variables?);
         Ok(Self { declared, compilations: serde_json::from_slice(&commands?).map_err(Failure::toolchain)? })
+    }
+
+    /// For the user's own build folder, where either file may be missing.
+    pub fn read_what_is_there(build: &Path) -> Self {
+        let [variables, commands] = FILES.map(|name| std::fs::read(build.join(name)).unwrap_or_default());
+        Self {
+            declared: declared(&variables),
+            compilations: serde_json::from_slice(&commands).unwrap_or_default(),
+        }
     }
 
     pub fn is_on(&self, option: &str) -> bool {
@@ -52,7 +53,11 @@ impl Configuration {
     }
 
     /// Configures the project, and fails if its build would not be the variant that it claims to be.
-    pub fn checked(project: &Project, variant: &Variant, options: &BTreeMap<String, String>) -> Result<Self> {
+    pub(super) fn checked(
+        project: &Project,
+        variant: &Variant,
+        options: &BTreeMap<String, String>,
+    ) -> Result<Self> {
         let printed = project.configure(options)?;
         let found = Self::read(&project.build)?;
         let who = format!("the variant `{}`", variant.name);
@@ -78,6 +83,18 @@ impl Configuration {
         }
         Ok(found)
     }
+}
+
+fn declared(cache: &[u8]) -> BTreeMap<String, String> {
+    String::from_utf8_lossy(cache)
+        .lines()
+        .filter(|line| !line.starts_with(['#', '/']))
+        .filter_map(|line| {
+            let (name, rest) = line.split_once(':')?;
+            let (kind, value) = rest.split_once('=')?;
+            (kind != "UNINITIALIZED").then(|| (name.to_owned(), value.to_owned()))
+        })
+        .collect()
 }
 
 /// CMake's spellings of true and false.

@@ -130,10 +130,8 @@ pub fn worker(
         ("ggml-base_path", cmake_path(libraries[1])),
     ];
     let mut options = worker::options(variant, &options);
-    if platform::os(variant) == "linux" {
-        // What the libraries need in their turn is for the load check to find.
-        options.insert("CMAKE_EXE_LINKER_FLAGS".into(), "-Wl,--allow-shlib-undefined".into());
-    }
+    // What the libraries lack is for the load check to find.
+    options.extend(owned(worker::leave_libraries_to_the_loader(variant)));
     let key = format!("audit-{}-{}", platform::os(variant), platform::arch(variant));
     let workbench = Locked::acquire(context, "workbenches", &key)?;
     let project = Project::new(context, &workbench, "building the worker for the archive".to_owned())?;

@@ -24,6 +24,13 @@ pub struct BuiltWorker {
     pub cached: bool,
 }
 
+pub(super) struct CompiledWorker {
+    pub program: PathBuf,
+    /// The plug-in that serves an RPC variant.
+    pub loopback: Option<PathBuf>,
+    pub cached: bool,
+}
+
 impl Ggml {
     /// Compiles the worker against this build, unless the cache has it.
     ///
@@ -37,12 +44,8 @@ impl Ggml {
 
     /// Also gives whether an earlier run did the work.
     pub(crate) fn worker_files(&self, context: &Context, deny_warnings: bool) -> Result<(Files, bool)> {
-        let is_windows = platform::os(&self.variant) == "windows";
-        let program = if is_windows { "worker.exe" } else { "worker" };
-        let loopback = (self.variant.backend == Backend::Rpc).then_some(LOOPBACK);
         let mut sources = worker::sources(&self.dir.join("include"))?;
         sources.extend(worker::backend_internals(&self.source.root));
-        sources.extend(loopback.map(|_| (LOOPBACK_SOURCE.0, LOOPBACK_SOURCE.1.to_owned())));
         let flags: Vec<_> =
             self.libraries.sanitizer_flags.iter().cloned().chain(self.host_settings.flags()).collect();
         let options = [
@@ -52,28 +55,19 @@ impl Ggml {
             ("HARNESS_DENY_WARNINGS", deny_warnings.to_string()),
         ];
         let options = self::options(&self.variant, &options);
-        let key = cache::key(&(&options, &sources, LISTS));
-        let entry = Entry::get_or_make(context, "workers", &key, |folder| {
-            let label = format!("building the worker for {}", self.variant.name);
-            let project = Project::new(context, folder, label)?;
-            compile(&project, &sources, &options)?;
-            for name in std::iter::once(program).chain(loopback) {
-                std::fs::rename(project.build.join(name), folder.dir.join(name))?;
-            }
-            cache::remove(&project.build)
-        })?;
+        let CompiledWorker { program, loopback, cached } =
+            cached(context, &self.variant, sources, &options, &[])?;
 
         let (cpu_plugins, cpu_cached) = self.cpu_plugins(context)?;
-        let loopback = loopback.map(|name| entry.dir.join(name));
         let mut library_path = vec![self.lib()];
         library_path.extend(self.sdk.iter().flat_map(|sdk| sdk.library_path.clone()));
-        if is_windows {
+        if platform::os(&self.variant) == "windows" {
             library_path
                 .extend(self.compiler_runtime().iter().filter_map(|file| Some(file.parent()?.to_owned())));
             library_path.dedup();
         }
         let plugins = self.plugins().into_iter().chain(cpu_plugins).chain(loopback).collect();
-        Ok((Files { program: entry.dir.join(program), plugins, library_path }, entry.cached && cpu_cached))
+        Ok((Files { program, plugins, library_path }, cached && cpu_cached))
     }
 
     /// The CPU plug-in for a build that has none. It comes from the build of a plain CPU variant.
@@ -90,6 +84,36 @@ impl Ggml {
             _ => bail!(Toolchain, "`{name}` needs the CPU backend as a plug-in, which `isa: {level}` is not"),
         }
     }
+}
+
+/// Compiles the worker, unless the cache has it. `taken` is all else that it depends on.
+pub(super) fn cached(
+    context: &Context,
+    variant: &Variant,
+    mut sources: Vec<(&'static str, String)>,
+    options: &Variables,
+    taken: &[String],
+) -> Result<CompiledWorker> {
+    let program = if platform::os(variant) == "windows" { "worker.exe" } else { "worker" };
+    let loopback = (variant.backend == Backend::Rpc).then_some(LOOPBACK);
+    sources.extend(loopback.map(|_| (LOOPBACK_SOURCE.0, LOOPBACK_SOURCE.1.to_owned())));
+    let key = cache::key(&(options, &sources, LISTS, taken));
+    let entry = Entry::get_or_make(context, "workers", &key, |folder| {
+        let project = Project::new(context, folder, format!("building the worker for {}", variant.name))?;
+        compile(&project, &sources, options)?;
+        for name in std::iter::once(program).chain(loopback) {
+            std::fs::rename(project.build.join(name), folder.dir.join(name))?;
+        }
+        cache::remove(&project.build)
+    })?;
+    let loopback = loopback.map(|name| entry.dir.join(name));
+    Ok(CompiledWorker { program: entry.dir.join(program), loopback, cached: entry.cached })
+}
+
+/// The option by which the linker does not look for what ggml's shared libraries need in their turn.
+pub(super) fn leave_libraries_to_the_loader(variant: &Variant) -> Option<(&'static str, String)> {
+    let flag = "-Wl,--allow-shlib-undefined";
+    (platform::os(variant) == "linux").then(|| ("CMAKE_EXE_LINKER_FLAGS", flag.to_owned()))
 }
 
 /// `own`, with the options that every worker of the variant is built with.

@@ -91,7 +91,7 @@ pub(super) fn within(folder: &Path) -> Result<Option<PathBuf>> {
     Err(Failure::Usage(message))
 }
 
-fn root_at(folder: &Path) -> Option<PathBuf> {
+pub(super) fn root_at(folder: &Path) -> Option<PathBuf> {
     [folder.to_owned(), folder.join("ggml")].into_iter().find(|root| tree::is_root(root))
 }
 

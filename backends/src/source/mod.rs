@@ -1,4 +1,5 @@
-//! Where ggml comes from: a folder, an archive, a git revision, a bundle or the pinned default.
+//! Where ggml comes from: a folder, an archive, a git revision, a bundle, a finished build or the
+//! pinned default.
 
 mod archive;
 mod commit;
@@ -22,12 +23,13 @@ pub use git::history;
 pub(crate) use host::Host;
 pub use host::HostSettings;
 pub use locate::PROJECT_FILE;
-pub(crate) use pinned::{TREE_HASH as PINNED_HASH, adopt_codebook_header};
+pub(crate) use pinned::{TREE_HASH as PINNED_HASH, VERSION as PINNED_VERSION, adopt_codebook_header};
 pub use pinned::{codebook_header, pinned};
 pub(crate) use tree::Tree;
 
 use crate::bundle::Bundle;
 use crate::context::Context;
+use crate::prebuilt::Prebuilt;
 use crate::subject::Revision;
 
 /// The word for the pinned default, wherever a source is named.
@@ -52,6 +54,8 @@ pub enum Origin {
     /// Finished builds, and no source.
     #[display("the bundle {}", _0.dir.display())]
     Bundle(Arc<Bundle>),
+    #[display("the build in {}", _0.dir.display())]
+    Prebuilt(Arc<Prebuilt>),
 }
 
 impl Origin {
@@ -65,9 +69,7 @@ impl Origin {
             return Ok(Self::Bundle(Arc::new(bundle)));
         }
         if argument.is_dir() {
-            let root = locate::within(&dunce::canonicalize(argument)?)?;
-            let refusal = || Failure::Usage(tree::why_not_ggml(argument));
-            return Ok(Self::Folder(root.ok_or_else(refusal)?));
+            return Self::of_folder(argument);
         }
         if argument.is_file() {
             archive::Format::of(argument)?;
@@ -87,12 +89,31 @@ impl Origin {
         bail!(Usage, "the source {text} does not exist; give a folder, an archive or URL@rev")
     }
 
+    /// A source tree comes before the libraries that lie beside it.
+    fn of_folder(argument: &Path) -> Result<Self> {
+        let folder = dunce::canonicalize(argument)?;
+        let root =
+            if Prebuilt::is_output(&folder) { Ok(locate::root_at(&folder)) } else { locate::within(&folder) };
+        if !matches!(root, Ok(Some(_)))
+            && let Some(prebuilt) = Prebuilt::read(&folder)?
+        {
+            return Ok(Self::Prebuilt(Arc::new(prebuilt)));
+        }
+        root?.map(Self::Folder).ok_or_else(|| Failure::Usage(tree::why_not_ggml(argument)))
+    }
+
+    /// Whether it is compiled already, so that a variant's flags and options cannot reach it.
+    pub fn is_built(&self) -> bool {
+        matches!(self, Self::Bundle(_) | Self::Prebuilt(_))
+    }
+
     /// Downloads and unpacks as needed, and reads the tree.
     pub fn open(&self, context: &Context) -> Result<Source> {
         let mut place = self.to_string();
         let (root, host) = match self {
             Self::Pinned => return pinned(context),
             Self::Bundle(bundle) => return bundle.open(context),
+            Self::Prebuilt(prebuilt) => return prebuilt.open(context),
             Self::Folder(root) => (root.clone(), Host::read(root)),
             Self::Archive(path) => archive::open(context, path)?,
             Self::Commit(commit) => commit.open(context)?,
@@ -111,6 +132,7 @@ impl Origin {
             Self::Pinned => Some(HostSettings::default()),
             Self::Folder(root) => Some(Host::read(root).settings(variant)),
             Self::Bundle(bundle) => Some(bundle.host_settings(variant)),
+            Self::Prebuilt(prebuilt) => Some(prebuilt.host_settings()),
             Self::Archive(_) | Self::Git { .. } | Self::Commit(_) => None,
         }
     }
@@ -119,7 +141,7 @@ impl Origin {
 /// A ggml tree as it was at one moment. Later edits to the folder do not reach its builds.
 #[derive(Clone)]
 pub struct Source {
-    /// The folder with ggml's `CMakeLists.txt`, `include` and `src`.
+    /// The folder with ggml's `CMakeLists.txt`, `include` and `src`. A finished build may have only `include`.
     pub root: PathBuf,
     /// Old trees state none.
     pub version: Option<Version>,
@@ -129,6 +151,8 @@ pub struct Source {
     pub description: String,
     /// What takes the place of the tree, which is then empty.
     pub bundle: Option<Arc<Bundle>>,
+    /// Takes the place of the tree too. `hash` is then that of its libraries.
+    pub prebuilt: Option<Arc<Prebuilt>>,
     pub(crate) tree: Arc<Tree>,
     pub(crate) host: Arc<Host>,
 }
@@ -140,7 +164,11 @@ impl Source {
 
     /// What the project around this ggml adds to the variant's build.
     pub fn host_settings(&self, variant: &Variant) -> HostSettings {
-        self.bundle.as_ref().map_or_else(|| self.host.settings(variant), |it| it.host_settings(variant))
+        match (&self.bundle, &self.prebuilt) {
+            (Some(bundle), _) => bundle.host_settings(variant),
+            (_, Some(prebuilt)) => prebuilt.host_settings(),
+            _ => self.host.settings(variant),
+        }
     }
 
     /// The same tree, to be built as if no project were around it.
@@ -156,6 +184,15 @@ impl Source {
         let (version, hash) = (tree.version(), tree.hash());
         let numbered = version.as_ref().map_or(String::new(), |version| format!(" {version}"));
         let description = format!("ggml{numbered} from {place}");
-        Ok(Self { root, version, hash, description, bundle: None, tree: tree.into(), host: host.into() })
+        Ok(Self {
+            root,
+            version,
+            hash,
+            description,
+            bundle: None,
+            prebuilt: None,
+            tree: tree.into(),
+            host: host.into(),
+        })
     }
 }

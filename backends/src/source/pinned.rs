@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use ggml_harness_vocabulary::{During, Failure, Result, ensure};
+use semver::Version;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use xshell::cmd;
@@ -16,6 +17,8 @@ use crate::job::{self, Job};
 pub(super) const CRATE: &str = "llama-cpp-sys-2";
 pub(super) const CRATE_VERSION: &str = "0.1.161";
 const CRATE_SHA256: &str = "e9bea77fde41bbc15a278891cd5edd2ba07c5260d162614b41080ba1f100b39b";
+/// [`Source::version`] of the ggml in that crate.
+pub(crate) const VERSION: Version = Version::new(0, 26, 0);
 /// [`Source::hash`] of the ggml in that crate.
 pub(crate) const TREE_HASH: &str = "fb700ed43a461ac8c25a09e502f68088ab1b17ba0af2047ab6a2f5ee25ced44e";
 const CODEBOOKS: &str = "codebooks";
@@ -34,6 +37,7 @@ pub fn pinned(context: &Context) -> Result<Source> {
     })?;
     let source = Source::read(entry.dir.join("ggml"), Host::default(), &Origin::Pinned.to_string())?;
     verify(&source.hash, &entry.dir)?;
+    debug_assert_eq!(source.version, Some(VERSION));
     Ok(source)
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use ggml_harness_vocabulary::{During, Failure, Result, ensure};
 use itertools::Itertools;
@@ -50,7 +50,15 @@ pub(crate) struct Tree(pub BTreeMap<String, Vec<u8>>);
 
 impl Tree {
     pub fn read(root: &Path) -> Result<Self> {
-        let mut files = BTreeMap::new();
+        let read = |(name, path): (String, PathBuf)| {
+            Ok((name, fs::read(&path).during(|| format!("cannot read {}", path.display()))?))
+        };
+        Self::files(root)?.into_iter().map(read).collect::<Result<_>>().map(Self)
+    }
+
+    /// The name and the path of each file.
+    pub fn files(root: &Path) -> Result<Vec<(String, PathBuf)>> {
+        let mut files = Vec::new();
         let mut size = 0;
         for input in INPUTS.iter().map(|name| root.join(name)).filter(|input| input.exists()) {
             let walk = WalkDir::new(input).follow_links(true).into_iter();
@@ -69,10 +77,10 @@ impl Tree {
                 ensure!(size <= MAX_MIB << 20, Usage, "{top} passes the limit of {MAX_MIB} MiB at {shown}");
                 let parts = path.strip_prefix(root).map_err(Failure::internal)?.iter();
                 let name = parts.map(|part| part.to_string_lossy()).join("/");
-                files.insert(name, fs::read(path).during(|| format!("cannot read {shown}"))?);
+                files.push((name, path.to_owned()));
             }
         }
-        Ok(Self(files))
+        Ok(files)
     }
 
     pub fn hash(&self) -> String {
@@ -87,6 +95,21 @@ impl Tree {
     pub fn is_too_old(&self) -> bool {
         let header = self.0.get("include/ggml-backend.h");
         header.is_some_and(|header| !String::from_utf8_lossy(header).contains(OLDEST_API))
+    }
+
+    /// The tree at `root` with only one of its files.
+    fn one_file(root: &Path, name: &str) -> Self {
+        Self(fs::read(root.join(name)).into_iter().map(|contents| (name.to_owned(), contents)).collect())
+    }
+
+    /// Refuses the finished build in `place` if its headers, in `root`, are too old.
+    pub fn check_headers(root: &Path, place: &Path) -> Result<()> {
+        let is_too_old = Self::one_file(root, "include/ggml-backend.h").is_too_old();
+        if is_too_old { Err(too_old(place.display())) } else { Ok(()) }
+    }
+
+    pub fn version_at(root: &Path) -> Option<Version> {
+        Self::one_file(root, "CMakeLists.txt").version()
     }
 
     pub fn version(&self) -> Option<Version> {

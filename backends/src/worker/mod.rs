@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 
 use ggml_harness_vocabulary::{During, Result};
 
+pub(crate) use process::withheld_variables;
 pub use reply::{Device, Hello, Rejection};
 pub use start::{StartFailed, hello};
 pub use supervisor::Worker;

@@ -41,13 +41,24 @@ impl Watched {
     }
 }
 
+/// A case must not depend on the shell that it is run from.
+fn is_withheld(variable: &str) -> bool {
+    ["GGML_", "OMP_", "GOMP_"].iter().any(|prefix| variable.starts_with(prefix))
+}
+
+/// The user's variables that reach a worker only if its variant sets them, apart from this program's own.
+pub(crate) fn withheld_variables() -> impl Iterator<Item = (String, String)> {
+    let all = std::env::vars_os();
+    all.filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+        .filter(|(name, _)| is_withheld(name) && !name.starts_with("GGML_HARNESS_"))
+}
+
 fn command(launch: &Launch, device: &str, forks: bool) -> Command {
     let mut words = launch.launcher.iter().map(OsStr::new).chain([launch.program.as_os_str()]);
     let mut command = Command::new(words.next().expect("the program is always there"));
     command.args(words).arg(if forks { "fork" } else { "single" }).arg(device).args(&launch.plugins);
     for (name, _) in std::env::vars_os() {
-        // A case must not depend on the shell that it is run from.
-        if ["GGML_", "OMP_", "GOMP_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+        if is_withheld(&name.to_string_lossy()) {
             command.env_remove(name);
         }
     }

@@ -15,6 +15,8 @@ pub struct Hello {
     /// Op names, with the unary and GLU ops among them.
     pub ops: Vec<String>,
     pub types: Vec<String>,
+    /// What the CPU backend was compiled with, by ggml's names.
+    pub cpu_features: Vec<String>,
     /// The worker of an old bundle takes no tiles, and cannot quantise.
     pub has_all_steps: bool,
 }
@@ -172,6 +174,7 @@ impl<R: Read> Frame<R> {
                 ("steps", _) => hello.has_all_steps = true,
                 ("op", _) => hello.ops.push(value),
                 ("type", _) => hello.types.push(value),
+                ("cpu feature", _) => hello.cpu_features.push(value),
                 ("device", _) => hello.devices.push(Device { name: value, ..Device::default() }),
                 ("description", Some(device)) => device.description = value.trim().to_owned(),
                 ("backend", Some(device)) => device.backend = value,

@@ -71,10 +71,18 @@ fn sections(subject: &Subject, cell: &str) -> Vec<String> {
     switched.into_iter().chain(plain.into_iter().map(str::to_owned)).collect()
 }
 
+/// A graph may need ggml's source or the CPU backend, and the user's own build can come without them.
+pub(crate) fn may_lack_graph(subject: &Subject, case: &Case) -> bool {
+    subject.is_prebuilt && case.op.name == "GRAPH"
+}
+
 /// RPC is held to the CPU's baseline but has no extra buffer types, and an old bundle's worker cannot quantise.
+/// The user's own build has the buffer types that its options give.
 fn can_be_asked(subject: &Subject, case: &Case) -> bool {
+    let has = |buffer: &str| subject.device.extra_buffer_types.iter().any(|own| own == buffer);
     match case.op.name {
         QUANTISER => subject.ops.iter().any(|op| op == QUANTISER),
+        _ if subject.is_prebuilt => case.buffer().is_none_or(has) && !may_lack_graph(subject, case),
         _ => subject.backend != Backend::Rpc || case.buffer().is_none(),
     }
 }

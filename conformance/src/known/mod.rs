@@ -6,6 +6,7 @@ mod expectations;
 mod failures;
 mod symptom;
 
+pub(crate) use baseline::may_lack_graph;
 pub use baseline::{Baseline, Survey};
 pub use expectations::{Entry, Expectation, Expectations};
 pub(crate) use failures::Failures;

@@ -8,6 +8,7 @@ use ggml_harness_vocabulary::{Answer, Outcome, Result, Verdict};
 
 use super::rules::Excuse;
 use super::seat::{Attempt, Seat};
+use crate::known::may_lack_graph;
 
 /// A side that does the same this many times is steady.
 const STEADY: usize = 4;
@@ -70,6 +71,7 @@ impl SeatPair<'_, '_, '_> {
         match (before.own, now.own) {
             (_, verdict) if verdict.is_finding() => self.hold_failure_to_base(&mut now, &before)?,
             (verdict, _) if verdict.is_finding() => self.note_fix(&mut now, &before)?,
+            (_, Verdict::Absent) if may_lack_graph(self.candidate.rules.subject(), self.prepared.case()) => {}
             (verdict, skipped) if verdict.is_right() && skipped.is_skip() => {
                 let message = format!("the base computes it, but {}", now.judgement.message);
                 now.judgement = Judgement::new(Verdict::Dropped, message);

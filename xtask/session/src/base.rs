@@ -4,27 +4,41 @@ use std::path::Path;
 
 use ggml_harness_backends::context::Context;
 use ggml_harness_backends::source::Origin;
+use ggml_harness_matrices::Variant;
 use ggml_harness_vocabulary::{During, Finding, KnownAs, Result, Verdict};
 
 use crate::plan::without_device;
 use crate::{Choice, Input, Plan, Purpose, Session};
 
+/// The argument that selects the variant where it can run.
+fn optional(variant: &Variant) -> String {
+    format!("{}?", variant.name)
+}
+
 impl Choice {
     /// The plans of the source that `argument` names and of this one, with the same variants.
     pub fn plans(&self, argument: &Path, purpose: Purpose) -> Result<[Plan; 2]> {
         let (mut base, mut candidate) = (self.base(argument), self.clone());
-        // A recording or a bundle has only its own variants, whatever the profile's are.
+        // A recording, a bundle or a finished build has only its own variants, whatever the profile's are.
         if self.variants.is_empty() {
             let brought = base.plan(Purpose::Describe).during(|| "in --base")?;
-            if matches!(brought.input, Input::Recording(_) | Input::Source(Origin::Bundle(_))) {
-                candidate.variants = brought.rows().map(|(variant, _)| variant.name.clone()).collect();
-            }
+            candidate.variants = match &brought.input {
+                Input::Recording(_) | Input::Source(Origin::Bundle(_)) => {
+                    brought.rows().map(|(variant, _)| variant.name.clone()).collect()
+                }
+                Input::Source(Origin::Prebuilt(_)) => brought.variants.iter().map(optional).collect(),
+                Input::Source(_) => Vec::new(),
+            };
         }
         let candidate = candidate.plan(purpose)?;
-        let running = candidate.variants.iter().filter(|variant| variant.guard.is_none());
-        let guards = candidate.variants.iter().filter(|variant| variant.guard.is_some());
+        // Only a run shows which backends of a finished build have a device.
+        let is_prebuilt = matches!(candidate.input, Input::Source(Origin::Prebuilt(_)));
+        let (running, uncertain): (Vec<_>, Vec<_>) = candidate
+            .variants
+            .iter()
+            .partition(|variant| variant.guard.is_none() && (!is_prebuilt || self.requires(&variant.name)));
         base.variants =
-            running.map(|it| it.name.clone()).chain(guards.map(|it| format!("{}?", it.name))).collect();
+            running.iter().map(|it| it.name.clone()).chain(uncertain.into_iter().map(optional)).collect();
         Ok([base.plan(purpose).during(|| "in --base")?, candidate])
     }
 }
@@ -37,7 +51,7 @@ impl Session {
             findings.iter().any(|it| it.variant == name && it.verdict == Verdict::Unguarded)
         };
         let loaded: Vec<_> = self.subjects.iter().map(|it| without_device(&it.subject.variant)).collect();
-        let mut plan = Plan { skipped: Vec::new(), ..plan.clone() };
+        let mut plan = plan.clone();
         plan.variants.retain(|it| loaded.contains(&without_device(&it.name)) || is_unguarded(self, &it.name));
 
         let base = Self::open(context, &plan)?;

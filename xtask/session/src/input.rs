@@ -83,7 +83,7 @@ impl SourceChoice {
             }
             Input::Source(Origin::Git { url, .. }) => (None, Some(PathBuf::from(url))),
             Input::Source(Origin::Folder(root)) => (Some(root), self.argument().map(Path::to_owned)),
-            // An archive, a bundle or a recording was most likely made from the current folder's project.
+            // An archive, a build or a recording was most likely made from the current folder's project.
             _ => (None, None),
         };
         // The folder that the user named or is in comes first, so that a submodule's project is found.

@@ -133,6 +133,8 @@ impl Choice {
                     variant = adopted;
                     backend::run_obstacle(&variant)
                 }),
+                // Whether it has a device is for its own ggml to say, which may bring its own driver.
+                Origin::Prebuilt(prebuilt) => prebuilt.adopt(&variant).map(|adopted| variant = adopted).err(),
                 // A variant with a guard is only ever compiled.
                 _ if variant.guard.is_some() || named && purpose == Purpose::Build => {
                     backend::build_obstacle(&variant)
@@ -160,15 +162,19 @@ impl Choice {
         self.variants.iter().any(|name| name == variant)
     }
 
-    /// A bundle's variants come before the matrix's, and take the place of the profile's.
+    /// The variants of a bundle or a finished build come before the matrix's, and take the place of the profile's.
     fn choose(&self, matrix: &Matrix, profile: &Profile, origin: &Origin) -> Result<Vec<Variant>> {
-        let bundled: Vec<&Variant> = match origin {
-            Origin::Bundle(bundle) => bundle.variants().collect(),
+        let own: Vec<Variant> = match origin {
+            Origin::Bundle(bundle) => bundle.variants().cloned().collect(),
+            Origin::Prebuilt(prebuilt) => prebuilt.variants(),
             _ => Vec::new(),
         };
         if self.variants.is_empty() {
-            let brought = if bundled.is_empty() { matrix.variants_of(profile) } else { bundled };
-            return Ok(brought.into_iter().cloned().collect());
+            return Ok(if own.is_empty() {
+                matrix.variants_of(profile).into_iter().cloned().collect()
+            } else {
+                own
+            });
         }
         let mut chosen = Vec::new();
         for argument in &self.variants {
@@ -178,8 +184,8 @@ impl Choice {
             }
             for name in names {
                 let plain = without_device(name);
-                let in_bundle = bundled.iter().copied().find(|variant| variant.name == plain);
-                let variant = in_bundle.map_or_else(|| matrix.variant(plain), Ok)?;
+                let brought = own.iter().find(|variant| variant.name == plain);
+                let variant = brought.map_or_else(|| matrix.variant(plain), Ok)?;
                 let variant = Variant { name: name.to_owned(), ..variant.clone() };
                 if !chosen.contains(&variant) {
                     chosen.push(variant);
@@ -246,6 +252,14 @@ impl Plan {
             bail!(NothingRan, "-b {wanted} selects none of the planned variants{hint}");
         }
         Ok(())
+    }
+
+    /// The backend and the ISA level to show. Only a run tells the level of a finished build.
+    pub fn backend_and_level<'a>(&self, variant: &'a Variant) -> [&'a str; 2] {
+        match &self.input {
+            Input::Source(Origin::Prebuilt(prebuilt)) => [prebuilt.backend_of(variant), "as built"],
+            _ => [variant.backend.name(), backend::isa(variant).name()],
+        }
     }
 
     /// Every variant, with the reason if it is skipped.

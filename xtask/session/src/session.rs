@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use ggml_harness_backends::build::{Build, BuildResult, WorkerStep, build_variant};
+use ggml_harness_backends::build::{Build, BuildResult, Started, WorkerStep, build_variant};
 use ggml_harness_backends::context::Context;
 use ggml_harness_backends::devices::Gpu;
 use ggml_harness_backends::source::Source;
@@ -12,7 +12,7 @@ use ggml_harness_conformance::known::Survey;
 use ggml_harness_conformance::recording::{Recording, RecordingWriter};
 use ggml_harness_conformance::runner::{Runner, Suite};
 use ggml_harness_conformance::{Access, Loaded};
-use ggml_harness_matrices::Variant;
+use ggml_harness_matrices::{Backend, Variant};
 use ggml_harness_reports::run::{self, Header, RecordBuilder, State};
 use ggml_harness_vocabulary::{Event, Failure, Finding, Result, Topic, Verdict, bail};
 use itertools::Itertools;
@@ -80,7 +80,7 @@ impl Session {
             definition: source.map(|source| definition(variant, source)),
             notes: skip.map_or_else(|| notes(variant, source), |_| Vec::new()),
             state: skip.map_or(State::Planned, |reason| State::Skipped { reason: reason.to_owned() }),
-            ..run::VariantRecord::new(&variant.name, variant.backend.name())
+            ..run::VariantRecord::new(&variant.name, plan.backend_and_level(variant)[0])
         });
         let record = RecordBuilder::new(header(plan, source), variants.collect());
         Self { source: source.cloned(), subjects: Vec::new(), record }
@@ -128,7 +128,31 @@ impl Session {
         })
     }
 
-    /// Builds the variant, or takes it from the bundle, and adds a subject for each of its devices.
+    /// Builds what the source does not bring, and starts the worker. A variant with a guard has none.
+    fn start(&mut self, context: &Context, source: &Source, variant: &Variant) -> Result<Option<Started>> {
+        let mut note_brought = |compiler: &str| {
+            let row = self.record.variant_mut(&variant.name);
+            (row.compiler, row.state) = (Some(compiler.to_owned()), State::Built);
+        };
+        if let Some(prebuilt) = &source.prebuilt {
+            note_brought(&prebuilt.compiler);
+            return prebuilt.start(context, source, variant).map(Some);
+        }
+        let launch = if let Some(bundle) = &source.bundle {
+            let (build, launch) = bundle.launch(context, variant)?;
+            note_brought(&build.compiler);
+            launch
+        } else {
+            let (build, worker) = build_variant(context, source, variant, WorkerStep::Compile)?;
+            self.note_build(&variant.name, &build);
+            let Some(worker) = worker else { return Ok(None) };
+            worker.launch
+        };
+        let hello = worker::hello(&launch, &context.cancel)?;
+        Ok(Some(Started::Running(launch, hello)))
+    }
+
+    /// Adds a subject for each of the variant's devices.
     fn load(
         &mut self,
         context: &Context,
@@ -136,20 +160,22 @@ impl Session {
         variant: &Variant,
         wanted: Option<&str>,
     ) -> Result<()> {
-        let (launch, compiler) = if let Some(bundle) = &source.bundle {
-            let (build, launch) = bundle.launch(context, variant)?;
-            let row = self.record.variant_mut(&variant.name);
-            (row.compiler, row.state) = (Some(build.compiler.clone()), State::Built);
-            (launch, build.compiler.clone())
-        } else {
-            let (build, worker) = build_variant(context, source, variant, WorkerStep::Compile)?;
-            self.note_build(&variant.name, &build);
-            let Some(worker) = worker else { return Ok(()) };
-            (worker.launch, build.compiler)
-        };
-        let (name, hello) = (&variant.name, worker::hello(&launch, &context.cancel)?);
-        let mut devices: Vec<_> = hello.devices_of(variant.backend).collect();
+        let name = &variant.name;
         let gpus: Vec<Gpu> = backend::gpus(variant).into_iter().flatten().flatten().collect();
+        // A finished build often has a backend for hardware that this machine lacks.
+        let may_lack_device = source.prebuilt.is_some()
+            && variant.backend != Backend::Cpu
+            && gpus.is_empty()
+            && !self.record.variant_mut(name).required;
+        let (launch, hello) = match self.start(context, source, variant)? {
+            Some(Started::Running(launch, hello)) => (launch, hello),
+            Some(Started::Unavailable(reason)) => {
+                self.note_no_device(name, reason, may_lack_device);
+                return Ok(());
+            }
+            None => return Ok(()),
+        };
+        let mut devices: Vec<_> = hello.devices_of(variant.backend).collect();
 
         let wanted = name.split_once('@').map(|(_, device)| device).or(wanted);
         let missing = match wanted.filter(|it| !backend::is_called(variant.backend, it)) {
@@ -161,8 +187,7 @@ impl Session {
             None => overlooked(variant, &gpus, devices.len()),
         };
         if let Some(reason) = missing {
-            let row = self.record.variant_mut(name);
-            (row.required, row.state) = (true, State::DeviceMissing { reason });
+            self.note_no_device(name, reason, may_lack_device && wanted.is_none());
             return Ok(());
         }
 
@@ -170,19 +195,32 @@ impl Session {
             [_] => vec![name.clone()],
             several => several.iter().map(|device| format!("{name}@{}", device.name)).collect(),
         };
+        let kernels =
+            source.prebuilt.as_ref().map_or_else(|| CpuKernels::of(variant), |it| it.kernels(&hello));
+        let row = self.record.variant_mut(name);
+        row.precision = kernels.precision_of(variant).to_owned();
+        if source.prebuilt.is_some() && variant.backend == Backend::Cpu {
+            row.notes.push(format!("its kernels are those of the level {}", kernels.level.name()));
+        }
+        let compiler = row.compiler.clone().unwrap_or_default();
+        let facts = BuildFacts { variant, kernels, compiler, source: source.revision() };
         self.record.split_variant(name, &names);
-        let facts =
-            BuildFacts { variant, kernels: CpuKernels::of(variant), compiler, source: source.revision() };
         for (name, device) in names.into_iter().zip(devices) {
             let description = steady_description(variant, device);
             let by_driver = gpus.iter().find(|gpu| gpu.name == description).map(Gpu::to_string);
             let row = self.record.variant_mut(&name);
             (row.device, row.state) = (by_driver.or(Some(description)), State::Loaded);
             let mut subject = Subject::new(&facts, &hello, device);
-            subject.variant = name;
+            (subject.variant, subject.is_prebuilt) = (name, source.prebuilt.is_some());
             self.subjects.push(Loaded::new(subject, Access::Worker(launch.clone())));
         }
         Ok(())
+    }
+
+    fn note_no_device(&mut self, name: &str, reason: String, is_skipped: bool) {
+        let row = self.record.variant_mut(name);
+        row.required = !is_skipped;
+        row.state = if is_skipped { State::Skipped { reason } } else { State::DeviceMissing { reason } };
     }
 
     pub(crate) fn note_build(&mut self, name: &str, build: &Build) {
@@ -262,13 +300,23 @@ fn notes(variant: &Variant, source: Option<&Source>) -> Vec<String> {
     let software = backend::software_device(variant).map(|name| format!("runs on {name}, not on a GPU"));
     let settings = source.and_then(|source| source.host_settings(variant).summary());
     let settings = settings.map(|settings| format!("built with the project's own {settings}"));
-    settings.into_iter().chain(edits).chain(emulator).chain(software).dedup().collect()
+    let prebuilt = source.and_then(|source| source.prebuilt.as_ref());
+    let staleness = prebuilt.and_then(|prebuilt| prebuilt.staleness());
+    let variables = variant.env.iter().map(|(name, value)| format!("{name}={value}")).join(" ");
+    let variables = prebuilt.filter(|_| !variables.is_empty()).map(|_| format!("runs with {variables}"));
+    staleness
+        .into_iter()
+        .chain(variables)
+        .chain(settings)
+        .chain(edits)
+        .chain(emulator)
+        .chain(software)
+        .dedup()
+        .collect()
 }
 
 #[cfg(test)]
 mod tests {
-    use ggml_harness_matrices::Backend;
-
     use super::*;
 
     #[test]

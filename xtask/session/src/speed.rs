@@ -29,9 +29,9 @@ pub struct Setup {
 }
 
 impl Setup {
-    /// A bundle is built already, and all sides must be built alike.
+    /// A side may be built already, and all sides must be built alike.
     pub fn align(&self, plans: &mut [Plan]) {
-        if self.aligns && !plans.iter().any(|plan| matches!(plan.origin(), Ok(Origin::Bundle(_)))) {
+        if self.aligns && !plans.iter().any(|plan| plan.origin().is_ok_and(Origin::is_built)) {
             plans.iter_mut().flat_map(|plan| &mut plan.variants).for_each(bench::align);
         }
     }

@@ -72,7 +72,8 @@ pub fn describe(plan: &Plan) -> String {
         if skip.is_none() && !settings.is_empty() {
             action += &format!(": {}", settings.join(" "));
         }
-        [&variant.name, variant.backend.name(), backend::isa(variant).name(), &action].map(str::to_owned)
+        let [backend, level] = plan.backend_and_level(variant);
+        [&variant.name, backend, level, &action].map(str::to_owned)
     });
     let (project, table) = (project_line(&plan.choice.project), table(std::iter::once(heading).chain(rows)));
     let why = plan.fallback().map_or(String::new(), |why| format!(" ({why})"));

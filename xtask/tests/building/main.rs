@@ -13,6 +13,7 @@ mod legs;
 mod locating;
 mod outputs;
 mod plans;
+mod prebuilt;
 mod projects;
 mod revisions;
 mod sources;

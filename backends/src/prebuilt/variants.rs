@@ -1,0 +1,91 @@
+//! The variants of a finished ggml: one for each of its backends.
+
+use ggml_harness_matrices::{Backend, Isa, Matrix, Variant};
+use itertools::Itertools;
+
+use super::Prebuilt;
+use crate::subject::CpuKernels;
+use crate::worker::{self, Hello};
+use crate::{binary, cpu};
+
+const RELAXED: &str = "cpu-relaxed";
+
+fn known(name: &str) -> Option<Backend> {
+    Backend::ALL.into_iter().find(|backend| backend.name() == name)
+}
+
+impl Prebuilt {
+    /// The CPU's is first. A backend of an unknown kind has one too, which [`Self::adopt`] refuses.
+    pub fn variants(&self) -> Vec<Variant> {
+        let (matrix, names) = (Matrix::built_in(), self.backends());
+        let names = names.sorted_by_key(|name| (*name != Backend::Cpu.name(), known(name).is_none()));
+        names.map(|name| self.variant(&matrix, name)).collect()
+    }
+
+    fn variant(&self, matrix: &Matrix, name: &str) -> Variant {
+        let backend = known(name).unwrap_or(Backend::Cpu);
+        let mut variant = Variant::new(name, backend);
+        let is_half = backend == Backend::Sycl && self.settings.switch("GGML_SYCL_F16") == Some(true);
+        if let Ok(usual) = matrix.variant(if is_half { "sycl-f16" } else { name }) {
+            (variant.precision, variant.slowdown) = (usual.precision.clone(), usual.slowdown);
+        }
+        if variant.precision == "cpu" && self.settings.has_fast_math() {
+            variant.precision = RELAXED.to_owned();
+        }
+        let sanitizers = self.settings.sanitizer_flags();
+        if let Some(usual) = matrix.variant("cpu-asan").ok().filter(|_| !sanitizers.is_empty()) {
+            variant.env.clone_from(&usual.env);
+            variant.env.retain(|name, _| std::env::var_os(name).is_none());
+        }
+        if sanitizers.iter().any(|flag| flag.contains("undefined")) {
+            variant.options.insert("GGML_SANITIZE_UNDEFINED".to_owned(), "ON".to_owned());
+        }
+        variant.env.extend(worker::withheld_variables());
+        variant
+    }
+
+    /// The name of the variant's backend, even if that is of an unknown kind.
+    pub fn backend_of<'a>(&self, variant: &'a Variant) -> &'a str {
+        if self.backends().contains(&variant.name.as_str()) { &variant.name } else { variant.backend.name() }
+    }
+
+    /// `variant` as it runs on this build, or why it cannot. One of the matrix may only add variables.
+    pub fn adopt(&self, variant: &Variant) -> Result<Variant, String> {
+        let (all, backend) = (self.variants(), self.backend_of(variant));
+        if known(backend).is_none() {
+            return Err(format!("ggml-harness cannot judge the {backend} backend"));
+        }
+        let Some(own) = all.iter().find(|own| own.name == backend) else {
+            return Err(format!("the build has no {backend} backend, only {}", self.backends().join(", ")));
+        };
+        let is_own = variant.name.split('@').next() == Some(backend);
+        let is_plain = variant.options.is_empty() && variant.flags.is_empty() && variant.edits.is_empty();
+        let is_for_here = variant.isa == Isa::Best && variant.platform.is_none() && !variant.software;
+        if !is_own && !(is_plain && is_for_here && variant.guard.is_none()) {
+            return Err(format!("it needs a build of its own; `{backend}` is this build as it is"));
+        }
+        let env = own.env.clone().into_iter().chain(variant.env.clone()).collect();
+        let adopted = Variant { name: variant.name.clone(), env, gates: variant.gates, ..own.clone() };
+        self.obstacle(variant.backend).map_or(Ok(adopted), Err)
+    }
+
+    fn obstacle(&self, backend: Backend) -> Option<String> {
+        let binaries = binary::read_headers(&self.base.path);
+        if !binaries.is_empty() && !binaries.iter().any(binary::Binary::is_for_this_machine) {
+            return Some(format!("the build is for {}", binaries[0].platform()));
+        }
+        let can_serve = !self.base.is_archive && self.backends().contains(&Backend::Cpu.name());
+        (backend == Backend::Rpc && !can_serve)
+            .then(|| "its server needs shared libraries and the CPU backend".to_owned())
+    }
+
+    /// Those that the CPU backend says that it was compiled with.
+    pub fn kernels(&self, hello: &Hello) -> CpuKernels {
+        let mut kernels = cpu::Host::reported(&hello.cpu_features).kernels(Isa::Native);
+        kernels.isa = kernels.level;
+        if self.settings.has_fast_math() {
+            kernels.precision = RELAXED.to_owned();
+        }
+        kernels
+    }
+}
