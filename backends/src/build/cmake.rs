@@ -31,12 +31,15 @@ pub(super) struct Project<'a> {
 
 impl<'a> Project<'a> {
     pub fn new(context: &'a Context, folder: &'a Locked, label: String) -> Result<Self> {
+        // CMake asks the linker for its version, which removes any `a.out` in the current folder.
+        let shell = job::shell()?;
+        shell.change_dir(&folder.dir);
         Ok(Self {
             source: folder.dir.join("project"),
             build: folder.dir.join("build"),
             env: &[],
             folder: &folder.dir,
-            shell: job::shell()?,
+            shell,
             cmake: CMAKE.provide(context)?,
             ninja: NINJA.provide(context)?,
             job: Job::start(context, folder, label)?,

@@ -49,6 +49,12 @@ impl CaseFilter {
         Self { cases, ops: self.ops.clone(), parameters: self.parameters.clone(), shard: self.shard }
     }
 
+    /// Only those of `cases` whose ops it has, beside the cases that it names. Nothing is drawn.
+    pub fn among(self, cases: &[Case]) -> Self {
+        let chosen = cases.iter().filter(|case| self.has_op(case.op.name));
+        Self { cases: chosen.chain(&self.cases).cloned().collect(), ops: Vec::new(), ..self }
+    }
+
     /// Whether the run reports what no case shows: it has no `-p`, and is the first shard if it is one.
     pub(super) fn speaks_for_its_ops(&self) -> bool {
         self.parameters.is_none() && self.shard.is_none_or(|it| it.index == 1)

@@ -88,18 +88,25 @@ impl fmt::Display for Source {
     }
 }
 
-/// The values of `-o`, `-b` and `-p`.
+/// The values of `-o`, `-b`, `-p` and `--test-file`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Filters {
     pub ops: Option<String>,
     pub backend: Option<String>,
     pub params: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub test_file: Option<String>,
 }
 
 /// As they were typed. Empty if there are none.
 impl fmt::Display for Filters {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let flags = [("-o", &self.ops), ("-b", &self.backend), ("-p", &self.params)];
+        let flags = [
+            ("-o", &self.ops),
+            ("-b", &self.backend),
+            ("-p", &self.params),
+            ("--test-file", &self.test_file),
+        ];
         let typed =
             |&(flag, value): &(_, &Option<String>)| Some(format!("{flag} {}", shell_word(value.as_ref()?)));
         f.write_str(&flags.iter().filter_map(typed).join(" "))

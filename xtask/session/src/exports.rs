@@ -2,15 +2,21 @@
 
 use std::path::{Path, PathBuf};
 
+use ggml_harness_backends::source::Source;
 use ggml_harness_conformance::known::{Baseline, Survey};
-use ggml_harness_conformance::runner::{CaseFilter, Runner};
-use ggml_harness_oracle::case::Case;
+use ggml_harness_conformance::runner::CaseFilter;
+use ggml_harness_oracle::Prepared;
 use ggml_harness_oracle::numbers::Precision;
 use ggml_harness_oracle::standalone::{self, Setting};
-use ggml_harness_reports::file::write_atomically;
+use ggml_harness_reports::file::{read_given, write_atomically};
 use ggml_harness_vocabulary::{Failure, Finding, Result};
 
 use crate::Session;
+
+/// The text of its `ggml.h`.
+pub(crate) fn header_of(source: &Source) -> Result<String> {
+    read_given(&source.root.join("include/ggml.h"))
+}
 
 impl Session {
     /// Puts what a run found of the filter's ops into the baselines in `folder`, and gives the files.
@@ -29,24 +35,19 @@ impl Session {
     }
 
     /// The case as it runs on the finding's subject, or else on the first.
-    pub fn standalone_program(
-        &self,
-        runner: &Runner,
-        case: &Case,
-        finding: Option<&Finding>,
-    ) -> Result<String> {
+    pub fn standalone_program(&self, prepared: &Prepared, finding: Option<&Finding>) -> Result<String> {
         let mut subjects = self.subjects.iter().map(|loaded| &loaded.subject);
         let subject = subjects.find(|subject| finding.is_none_or(|it| it.variant == subject.variant));
         let subject = subject.ok_or_else(|| Failure::internal("a verdict has no subject"))?;
-        let header =
-            self.source.as_ref().and_then(|it| std::fs::read_to_string(it.root.join("include/ggml.h")).ok());
+        let source =
+            self.source.as_ref().ok_or_else(|| Failure::usage("--emit-c needs the source's ggml.h"))?;
         let setting = Setting {
             device_name: &subject.device.name,
             device_description: &subject.device.description,
             version: subject.source.release(),
             precision: Precision::named(&subject.precision).map_err(Failure::Usage)?,
-            header: &header.ok_or_else(|| Failure::usage("--emit-c needs the source's ggml.h"))?,
+            header: &header_of(source)?,
         };
-        standalone::program(case, &setting, finding, &runner.codebooks).map_err(Failure::usage)
+        standalone::program(prepared, &setting, finding).map_err(Failure::usage)
     }
 }

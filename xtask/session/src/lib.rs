@@ -16,6 +16,7 @@ mod project;
 mod session;
 pub mod speed;
 mod terms;
+mod test_file;
 pub mod trace;
 
 pub use build::build;
@@ -23,3 +24,4 @@ pub use input::{Input, SourceChoice};
 pub use plan::{Choice, Plan, Purpose};
 pub use project::ProjectFile;
 pub use session::Session;
+pub use test_file::TestFile;

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use ggml_harness_backends::context::Observer;
 use ggml_harness_conformance::runner::Runner;
 use ggml_harness_matrices::Variant;
 use ggml_harness_reports::bench::history::Place;
@@ -10,8 +11,8 @@ use ggml_harness_reports::file::write_atomically;
 use ggml_harness_reports::folder::{self, BENCH_RECORD, BENCH_TABLE};
 use ggml_harness_reports::run::Page;
 use ggml_harness_reports::sheet::table;
-use ggml_harness_session::Purpose;
 use ggml_harness_session::speed::{self, Setup};
+use ggml_harness_session::{Purpose, TestFile};
 use ggml_harness_vocabulary::Result;
 use itertools::Itertools;
 use regex::Regex;
@@ -35,6 +36,9 @@ pub struct Args {
     /// Only these ops, benchmarks or whole cases, with commas between them
     #[arg(short, long, value_name = "OPS")]
     ops: Option<String>,
+    /// Time the cases that `trace --save-cases` or llama.cpp's test-export-graph-ops wrote to this file
+    #[arg(long, value_name = "FILE", conflicts_with = "ops")]
+    test_file: Option<PathBuf>,
     /// Only benchmarks whose key=value list matches this regular expression
     #[arg(short, long, value_name = "REGEX")]
     params: Option<Regex>,
@@ -53,7 +57,13 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         folder::clear(args.out.as_deref().unwrap_or(Path::new(DEFAULT_FOLDER)), &folder::BENCH)?;
     }
     let mut plans = args.session.choice()?.plans(&args.base, Purpose::Time)?;
-    let setup = Setup { list: args.ops.clone(), pattern: args.params.clone(), ..args.timing.setup() };
+    let mut list = args.ops.clone();
+    if let Some(path) = &args.test_file {
+        let TestFile { cases, left_out } = TestFile::read(&app.context, &plans[1], path)?;
+        left_out.iter().for_each(|why| app.progress.note(&format!("note: not timed: {why}")));
+        list = Some(cases.iter().join(","));
+    }
+    let setup = Setup { list, pattern: args.params.clone(), ..args.timing.setup() };
     setup.align(&mut plans);
     let benchmarks = setup.benchmarks(&plans[1].variants[0])?;
     let rules = args.session.judging.rules(&plans[1].choice.project)?;

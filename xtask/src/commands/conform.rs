@@ -8,7 +8,7 @@ use ggml_harness_conformance::runner::{Excuses, Suite};
 use ggml_harness_matrices::Seed;
 use ggml_harness_reports::folder;
 use ggml_harness_reports::run::{self, Filters, Finished, Header};
-use ggml_harness_session::{Plan, Purpose, Session};
+use ggml_harness_session::{Plan, Purpose, Session, TestFile};
 use ggml_harness_vocabulary::{During, Failure, Result, Shard, bail};
 use regex::Regex;
 
@@ -27,6 +27,9 @@ pub struct Args {
     base: Base,
     #[command(flatten)]
     filter: FilterArgs,
+    /// Run only the cases that `trace --save-cases` or llama.cpp's test-export-graph-ops wrote to this file
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["cases", "budget", "update_baseline"])]
+    test_file: Option<PathBuf>,
     #[command(flatten)]
     jobs: Jobs,
     /// The seed of the random cases [default: the profile's]
@@ -62,6 +65,9 @@ pub fn run(app: &App, args: &Args, purpose: Purpose) -> Result<Exit> {
     args.refuse_what_a_recording_ignores(&plan, base.as_ref())?;
     plan.profile.seed = args.seed.map_or(plan.profile.seed, Seed::Fixed);
     plan.profile.cases = args.cases.unwrap_or(plan.profile.cases);
+    let test_file =
+        args.test_file.as_ref().map(|path| TestFile::read(&app.context, &plan, path)).transpose()?;
+    let filter = args.filter.filter(args.shard)?;
     let suite = Suite {
         seed: plan.profile.seed.draw(),
         cases: plan.profile.cases,
@@ -69,7 +75,7 @@ pub fn run(app: &App, args: &Args, purpose: Purpose) -> Result<Exit> {
         budget: args.budget,
         has_large_cases: plan.profile.large,
         triages: true,
-        filter: args.filter.filter(args.shard)?,
+        filter: test_file.iter().fold(filter, |filter, file| filter.among(&file.cases)),
         jobs: args.jobs.count(),
     };
     let baseline_folder = args.baseline_folder(&plan)?;
@@ -92,6 +98,10 @@ pub fn run(app: &App, args: &Args, purpose: Purpose) -> Result<Exit> {
     args.describe_run(session.record.header_mut(), &suite);
     if let Some(path) = &args.list_cases {
         session.record.list_cases(path).map_err(Failure::into_usage)?;
+    }
+    let first = session.subjects.first().filter(|_| args.shard.is_none_or(|shard| shard.index == 1));
+    for (file, loaded) in test_file.iter().zip(first) {
+        file.findings(&loaded.subject.variant).for_each(|finding| session.record.add_finding(finding));
     }
     let surveys = session.judge(&app.context, &runner, &suite, recording.as_ref());
 
@@ -131,6 +141,7 @@ impl Args {
             ("--budget", self.budget.is_some()),
             ("--update-baseline", self.update_baseline),
             ("--record", self.record.is_some()),
+            ("--test-file", self.test_file.is_some()),
         ];
         let Some((flag, _)) = flags.into_iter().find(|(_, is_given)| *is_given) else { return Ok(()) };
         // A recording as the base fixes the cases, and the candidate's answers may still be kept.
@@ -142,6 +153,7 @@ impl Args {
         header.seed = suite.seed;
         header.filters = Filters {
             ops: self.filter.ops.clone(),
+            test_file: self.test_file.as_ref().map(|path| path.display().to_string()),
             backend: self.session.judging.backend.clone(),
             params: self.filter.params.as_ref().map(Regex::to_string),
         };

@@ -4,10 +4,12 @@ use std::path::PathBuf;
 
 use ggml_harness_backends::context::Observer;
 use ggml_harness_conformance::runner::check_memory;
+use ggml_harness_conformance::trace::operands::OperandsFile;
+use ggml_harness_oracle::Prepared;
 use ggml_harness_oracle::case::Case;
 use ggml_harness_oracle::pasted;
 use ggml_harness_reports::escape::line;
-use ggml_harness_reports::file::write_atomically;
+use ggml_harness_reports::file::{read_given, write_atomically};
 use ggml_harness_reports::folder;
 use ggml_harness_reports::run::{Conclusion, finding_text, write_reports};
 use ggml_harness_session::Purpose;
@@ -56,7 +58,16 @@ fn read_case(app: &App, text: &str) -> Result<Case, Failure> {
 /// The status is 1 if a case fails, even as a known defect: the question is whether it reproduces.
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
     clear_if_given(args.out.as_deref().filter(|_| !args.session.selection.dry_run), &folder::RUN)?;
-    let cases: Vec<Case> = args.cases.iter().map(|text| read_case(app, text)).collect::<Result<_, _>>()?;
+    let saved = match &args.cases[..] {
+        [path] if path.ends_with(".json") => {
+            Some(OperandsFile::parse(&read_given(path.as_ref())?).during(|| format!("cannot load {path}"))?)
+        }
+        _ => None,
+    };
+    let cases: Vec<Case> = match &saved {
+        Some(file) => vec![file.case()?],
+        None => args.cases.iter().map(|text| read_case(app, text)).collect::<Result<_, _>>()?,
+    };
     cases.iter().try_for_each(check_memory)?;
     ensure!(args.emit_c.is_none() || cases.len() == 1, Usage, "--emit-c takes one case");
     let (plan, base) = args.session.plan_against(&args.base, Purpose::Inspect)?;
@@ -67,7 +78,13 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         return Ok(Exit::Passed);
     };
     let (header, mut events) = (session.record.so_far().header.clone(), Vec::new());
-    runner.replay(&session.subjects, &cases, &mut |event| events.push(event))?;
+    let saved = saved.map(|file| file.prepare(&runner.codebooks)).transpose()?;
+    match &saved {
+        Some(prepared) => {
+            runner.replay_prepared(&session.subjects, prepared, &mut |event| events.push(event))?
+        }
+        None => runner.replay(&session.subjects, &cases, &mut |event| events.push(event))?,
+    }
 
     let mut verdicts = Vec::new();
     for event in &events {
@@ -101,7 +118,9 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         });
         // A fault may have shown only in one of the case's retests.
         let case = finding.and_then(|finding| finding.case.parse().ok()).unwrap_or_else(|| cases[0].clone());
-        write_atomically(path, session.standalone_program(&runner, &case, finding)?)?;
+        let prepared =
+            saved.map_or_else(|| Prepared::new(&case, &runner.codebooks).map_err(Failure::Usage), Ok)?;
+        write_atomically(path, session.standalone_program(&prepared, finding)?)?;
         app.print(format_args!("Wrote {}", path.display()))?;
     }
     let record = session.record.finish(app.context.cancel.is_requested()).record;

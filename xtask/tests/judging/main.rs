@@ -13,4 +13,6 @@ mod repeatability;
 mod run;
 #[cfg(target_os = "linux")]
 mod supervision;
+#[cfg(target_os = "linux")]
+mod traces;
 mod usage;

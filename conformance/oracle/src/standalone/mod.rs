@@ -10,8 +10,6 @@ use regex::Regex;
 use semver::Version;
 
 use crate::Prepared;
-use crate::case::Case;
-use crate::formats::Codebooks;
 use crate::lone::LoneNode;
 use crate::numbers::{Precision, Shape};
 use crate::op::Expected;
@@ -42,12 +40,12 @@ pub struct Setting<'a> {
 /// The program exits with 0 if the answer is right, and says what is wrong if not. Fails with the
 /// reason if the case cannot be written so.
 pub fn program(
-    case: &Case,
+    prepared: &Prepared,
     setting: &Setting,
     finding: Option<&Finding>,
-    codebooks: &Codebooks,
 ) -> Result<String, Box<dyn Error>> {
-    let Prepared::Lone(prepared) = Prepared::new(case, codebooks)? else {
+    let case = prepared.case();
+    let Prepared::Lone(prepared) = prepared else {
         return Err(format!("{} cases cannot be written as C", case.op.name).into());
     };
     let expected = prepared.reference(setting.precision);
@@ -62,7 +60,7 @@ pub fn program(
 
     let mut text = Text::default();
     let verdict = finding.map(|finding| finding.verdict);
-    let alias = text.add_steps(&prepared, setting.header, verdict == Some(Verdict::OutOfBounds))?;
+    let alias = text.add_steps(prepared, setting.header, verdict == Some(Verdict::OutOfBounds))?;
     for (slot, expected) in prepared.outputs.iter().zip(expected.outputs()) {
         text.add_limits(*slot, case.whole_shape(None, expected.shape), expected)?;
     }
