@@ -61,7 +61,8 @@ impl Prebuilt {
         let is_own = variant.name.split('@').next() == Some(backend);
         let is_plain = variant.options.is_empty() && variant.flags.is_empty() && variant.edits.is_empty();
         let is_for_here = variant.isa == Isa::Best && variant.platform.is_none() && !variant.software;
-        if !is_own && !(is_plain && is_for_here && variant.guard.is_none()) {
+        let only_sets_variables = is_plain && is_for_here && variant.guard.is_none();
+        if !is_own && !only_sets_variables {
             return Err(format!("it needs a build of its own; `{backend}` is this build as it is"));
         }
         let env = own.env.clone().into_iter().chain(variant.env.clone()).collect();
