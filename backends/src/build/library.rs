@@ -16,8 +16,9 @@ use serde::{Deserialize, Serialize};
 
 use super::cmake::{self, Project};
 use super::readback::{self, Configuration};
+use super::workbench;
 use crate::backend::{self, Options};
-use crate::cache::{self, Entry, Locked};
+use crate::cache::{self, Entry};
 use crate::context::Context;
 use crate::sdk::Sdk;
 use crate::source::{HostSettings, Source, Tree};
@@ -99,7 +100,7 @@ pub(super) fn build(
 ) -> Result<Entry<Stored>> {
     let key = cache::key(&(recipe, &source.hash, &variant.guard));
     Entry::get_or_make(context, "builds", &key, |entry| {
-        let workbench = Locked::acquire(context, "workbenches", &cache::key(recipe))?;
+        let workbench = workbench::acquire(context, &cache::key(recipe), source)?;
         let mut project = Project::new(context, &workbench, label(variant))?;
         project.env = &recipe.env;
         context.observer.advance(&label(variant), 0, 0);

@@ -6,6 +6,7 @@ mod prebuilt;
 mod readback;
 pub mod release;
 mod variant;
+mod workbench;
 mod worker;
 
 use std::collections::BTreeMap;

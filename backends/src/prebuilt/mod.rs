@@ -138,6 +138,7 @@ impl Prebuilt {
     }
 
     pub(crate) fn open(self: &Arc<Self>, context: &Context) -> Result<Source> {
+        context.cache.keep(&self.dir);
         let (root, lender) = self.provide_headers(context)?;
         Tree::check_headers(&root, &self.dir)?;
         let numbered = self.version.as_ref().map_or(String::new(), |version| format!(" {version}"));

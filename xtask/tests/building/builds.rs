@@ -30,6 +30,28 @@ fn an_edit_recompiles_only_its_file_and_is_never_missed() {
 }
 
 #[test]
+fn two_trees_take_turns_without_recompiling_each_other() {
+    let fixture = Fixture::new();
+    fixture.add_tree("other");
+    fixture.write("other/src/base.c", "int base(void) { return 2; }\n");
+    fixture.pack("old.tgz", "other", &["ggml"]);
+    let build = |source| Ran::of(&mut fixture.build_command(source, "cpu")).compiled();
+    assert_eq!(build("my project").compilations(), 2);
+    assert_eq!(build("old.tgz").compilations(), 1, "a new source starts from the last one's objects");
+
+    for (turn, word) in ["first", "second"].into_iter().enumerate() {
+        for (source, root) in [("my project", "my project/ggml"), ("other", "other")] {
+            let text = format!("{source} {word}");
+            fixture.write(&format!("{root}/src/cpu.c"), format!("const char *words = \"{text}\";\n"));
+            let ran = build(source);
+            let is_new = (source, turn) == ("other", 0);
+            assert_eq!(ran.compilations(), if is_new { 2 } else { 1 }, "{text}");
+            assert!(ran.plugin_has(&text));
+        }
+    }
+}
+
+#[test]
 fn only_what_changes_the_libraries_changes_the_key() {
     let fixture = Fixture::new();
     let matrix = "format: 1
@@ -98,6 +120,22 @@ fn two_runs_that_share_a_cache_build_once() {
     let runs = runs.map(|run| run.gave(0, "cpu: built"));
     let cached = runs.iter().filter(|run| run.stdout.contains("(cached)"));
     assert_eq!(cached.count(), 1, "{runs:#?}");
+}
+
+#[test]
+fn a_full_cache_loses_what_earlier_runs_used_and_keeps_this_runs() {
+    let fixture = Fixture::new();
+    let build =
+        |size| Ran::of(fixture.build_command("my project", "cpu").env("GGML_HARNESS_CACHE_SIZE", size));
+    let first = build("1K").compiled();
+    assert!(first.plugin_has("original-kernel") && !first.stderr.contains("removed"));
+    fixture.edit("src/cpu.c", "original", "second");
+    let second = build("1G").compiled();
+    assert!(first.dir().exists());
+    fixture.edit("src/cpu.c", "second", "third");
+    let third = build("1K").gave(0, "removed 1 MiB to keep the cache under");
+    assert_eq!([&first, &second, &third].map(|ran| ran.dir().exists()), [false, false, true]);
+    build("lots").gave(2, "must be a size such as 500M");
 }
 
 #[test]

@@ -1,5 +1,8 @@
 //! The cache folder. An entry is made once, under a lock, and never changes after its marker appears.
 
+mod eviction;
+mod leases;
+
 use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
@@ -18,10 +21,12 @@ use crate::context::Context;
 /// The layout's version. Another version has its own subfolder, so the two never meet.
 const FORMAT: &str = "v1";
 const MARKER: &str = "complete.json";
+const SIZE_VARIABLE: &str = "GGML_HARNESS_CACHE_SIZE";
 
 #[derive(Clone, Debug)]
 pub struct Cache {
     root: PathBuf,
+    most_bytes: u64,
 }
 
 impl Cache {
@@ -30,21 +35,55 @@ impl Cache {
         let chosen = std::env::var_os("GGML_HARNESS_CACHE").filter(|path| !path.is_empty());
         let default = || Some(dirs::cache_dir()?.join("ggml-harness"));
         let homeless = || Failure::usage("this user has no cache directory; set GGML_HARNESS_CACHE");
-        Ok(Self::at(std::path::absolute(chosen.map(PathBuf::from).or_else(default).ok_or_else(homeless)?)?))
+        let root = std::path::absolute(chosen.map(PathBuf::from).or_else(default).ok_or_else(homeless)?)?;
+        let Some(size) = std::env::var_os(SIZE_VARIABLE).filter(|size| !size.is_empty()) else {
+            return Ok(Self::at(root));
+        };
+        let size = size.to_string_lossy();
+        let refusal =
+            || Failure::Usage(format!("{SIZE_VARIABLE} must be a size such as 500M or 40G, not `{size}`"));
+        Ok(Self { root, most_bytes: eviction::parse_size(&size).ok_or_else(refusal)? })
     }
 
     pub fn at(root: PathBuf) -> Self {
-        Self { root }
+        Self { root, most_bytes: eviction::DEFAULT_BYTES }
     }
 
     pub fn root(&self) -> &Path {
         &self.root
     }
 
+    /// The folder of the shelves.
+    fn top(&self) -> PathBuf {
+        self.root.join(FORMAT)
+    }
+
+    /// Keeps a folder from eviction until this process ends.
+    fn lease(&self, shelf: &str, key: &str) {
+        // A cache that is read-only takes no lease, and loses nothing either.
+        let _ = leases::take(&self.top(), shelf, key);
+    }
+
+    /// The shelf and the key of the folder that a real path is in.
+    fn place_of<'a>(&self, path: &'a Path) -> Option<(&'a str, &'a str)> {
+        let inner = path.strip_prefix(dunce::canonicalize(self.top()).ok()?).ok()?;
+        inner.iter().map_while(|part| part.to_str()).next_tuple()
+    }
+
+    pub(crate) fn holds(&self, path: &Path) -> bool {
+        self.place_of(path).is_some()
+    }
+
+    /// For a path that the user gave, which may be in the cache.
+    pub(crate) fn keep(&self, path: &Path) {
+        self.place_of(path).inspect(|(shelf, key)| self.lease(shelf, key));
+    }
+
     /// The real path of an entry, since a symbolic link in it can make ninja reconfigure for ever.
     fn path(&self, shelf: &str, key: &str) -> Result<PathBuf> {
-        let shelf = self.root.join(FORMAT).join(shelf);
-        let real = fs::create_dir_all(&shelf).and_then(|()| dunce::canonicalize(&shelf));
+        let folder = self.top().join(shelf);
+        let real = fs::create_dir_all(&folder).and_then(|()| dunce::canonicalize(&folder));
+        self.lease(shelf, key);
         let root = self.root.display();
         let advice = || format!("cannot use the cache folder {root}; GGML_HARNESS_CACHE moves it");
         Ok(real.during(advice)?.join(key))
@@ -52,14 +91,35 @@ impl Cache {
 
     /// A folder that another program keeps its own state in, such as compiled kernels.
     pub(crate) fn scratch(&self, name: &str) -> Result<PathBuf> {
-        self.path("scratch", name).and_then(|dir| Ok(fs::create_dir_all(&dir).map(|()| dir)?))
+        let dir = self.path("scratch", name)?;
+        eviction::forget_size(&dir);
+        Ok(fs::create_dir_all(&dir).map(|()| dir)?)
     }
 
     /// The folder of an entry, if it is complete.
     pub(crate) fn peek(&self, shelf: &str, key: &str) -> Option<PathBuf> {
-        let dir = self.root.join(FORMAT).join(shelf).join(key);
+        let dir = Some(self.top().join(shelf).join(key)).filter(|dir| dir.exists())?;
+        self.lease(shelf, key);
         Entry::<serde::de::IgnoredAny>::read(&dir).map(|entry| entry.dir)
     }
+}
+
+/// Evicts if the cache has grown too large. The run can go on whether or not that succeeds.
+fn trim(Context { cache, observer, .. }: &Context) {
+    let limit = format!("the cache under {} MiB ({SIZE_VARIABLE})", cache.most_bytes >> 20);
+    match eviction::trim(&cache.top(), cache.most_bytes) {
+        Ok(0) => {}
+        Ok(freed) => observer.note(&format!("removed {} MiB to keep {limit}", freed.div_ceil(1 << 20))),
+        Err(cause) => observer.note(&format!("cannot keep {limit}: {cause}")),
+    }
+}
+
+fn lock_path(path: &Path) -> PathBuf {
+    path.with_added_extension("lock")
+}
+
+fn open_lock(path: &Path) -> io::Result<File> {
+    File::options().read(true).append(true).create(true).open(path)
 }
 
 /// A short name for everything that a result depends on.
@@ -77,9 +137,9 @@ pub(crate) struct Locked {
 impl Locked {
     pub fn acquire(context: &Context, shelf: &str, key: &str) -> Result<Self> {
         let dir = context.cache.path(shelf, key)?;
-        let path = dir.with_added_extension("lock");
+        let path = lock_path(&dir);
         let cannot = || format!("cannot lock {}", path.display());
-        let lock = File::options().read(true).append(true).create(true).open(&path).during(cannot)?;
+        let lock = open_lock(&path).during(cannot)?;
         for attempt in 0u64.. {
             context.stop_if_cancelled()?;
             match lock.try_lock() {
@@ -92,6 +152,7 @@ impl Locked {
                 Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(50)),
             }
         }
+        eviction::forget_size(&dir);
         fs::create_dir_all(&dir).during(cannot)?;
         Ok(Self { dir, lock })
     }
@@ -158,6 +219,8 @@ impl<T: DeserializeOwned> Entry<T> {
         fs::create_dir(&dir)?;
         let value = make(&locked)?;
         seal(&dir, &value).during(|| format!("cannot complete the cache entry {}", dir.display()))?;
+        drop(locked);
+        trim(context);
         Ok(Self { dir, value, cached: false })
     }
 }
