@@ -12,8 +12,8 @@ use crate::op::Draw;
 const POISON: u8 = 0xFF;
 /// Finite, so that an op applied to a destination's gap changes it.
 const CANARY: u8 = 0x7B;
-/// Of one operand with its gaps, unless it is as large without them.
-const MOST_BYTES: usize = 1 << 30;
+/// Of one operand with its gaps, unless it is as large without them. It lets an offset pass 32 bits.
+const MOST_BYTES: usize = 5 << 30;
 
 pub(super) fn tiling(ty: Type, tile: Shape, whole: Shape) -> Tiling {
     let [tile, whole] = [tile, whole].map(|[n0, n1, n2, n3]| [ty.row_bytes(n0), n1, n2, n3]);
