@@ -14,8 +14,8 @@ use ggml_harness_vocabulary::Result;
 
 use crate::app::App;
 use crate::commands::{
-    audit, bench, bisect, build, compare, conform, doctor, faults, history, package, plan, publish, replay,
-    report, support, sync, track_issue,
+    audit, bench, bisect, build, compare, conform, doctor, faults, history, ops, package, plan, publish,
+    replay, report, support, sync, track_issue,
 };
 use crate::exit::Exit;
 
@@ -41,6 +41,8 @@ enum Command {
     Conform(conform::Args),
     /// Run a case by its name
     Replay(replay::Args),
+    /// List the ops, or the keys of one
+    Ops(ops::Args),
     /// Show which ops, types and layouts each variant runs
     Support(support::Args),
     /// Plant faults in the pinned ggml, and check that the default run catches each
@@ -78,6 +80,7 @@ fn run(command: Command) -> Result<Exit> {
         Command::Build(args) => build::run(&app, &args),
         Command::Conform(args) => conform::run(&app, &args, Purpose::Judge),
         Command::Replay(args) => replay::run(&app, &args),
+        Command::Ops(args) => ops::run(&app, &args),
         Command::Support(args) => support::run(&app, &args),
         Command::Faults(args) => faults::run(&app, &args),
         Command::Bench(args) => bench::run(&app, &args),

@@ -9,6 +9,7 @@ pub mod conform;
 pub mod doctor;
 pub mod faults;
 pub mod history;
+pub mod ops;
 pub mod package;
 pub mod plan;
 pub mod publish;

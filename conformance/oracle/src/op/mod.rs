@@ -2,6 +2,7 @@
 
 mod axis;
 mod definition;
+mod description;
 mod expected;
 mod graph;
 mod inputs;
@@ -12,6 +13,7 @@ use semver::Version;
 
 pub use axis::{Axis, ID_BYTES, Load};
 pub use definition::{BUFFERS, Definition, Forms};
+pub use description::KeyDescription;
 pub use expected::{Expected, Violation};
 pub use graph::Graph;
 pub use inputs::{ALL_FAMILIES, Draw, Inputs, MODERATE_FAMILIES, norm_families};
