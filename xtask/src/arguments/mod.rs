@@ -1,5 +1,6 @@
 //! Arguments that several commands share.
 
+pub mod cases;
 pub mod floor;
 pub mod form;
 pub mod judging;

@@ -2,29 +2,23 @@
 
 use std::path::PathBuf;
 
-use ggml_harness_backends::context::Observer;
-use ggml_harness_conformance::runner::check_memory;
-use ggml_harness_oracle::case::Case;
-use ggml_harness_oracle::pasted;
 use ggml_harness_reports::escape::line;
 use ggml_harness_reports::file::write_atomically;
 use ggml_harness_reports::folder;
 use ggml_harness_reports::run::{Conclusion, finding_text, write_reports};
 use ggml_harness_session::Purpose;
-use ggml_harness_vocabulary::{CaseVerdict, During, Event, Failure, Result, Verdict, ensure};
-use itertools::Itertools;
+use ggml_harness_vocabulary::{CaseVerdict, During, Event, Result, Verdict, ensure};
 
 use crate::app::App;
+use crate::arguments::cases::CaseArgs;
 use crate::arguments::judging::{Base, SessionArgs};
 use crate::arguments::output::clear_if_given;
 use crate::exit::Exit;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// A case, such as 'SCALE(type=f16,ne=[4,1,1,1])', or a line that test-backend-ops printed.
-    /// Several run in order, in one worker
-    #[arg(required = true, value_name = "CASE")]
-    cases: Vec<String>,
+    #[command(flatten)]
+    cases: CaseArgs,
     #[command(flatten)]
     session: SessionArgs,
     #[command(flatten)]
@@ -37,37 +31,21 @@ pub struct Args {
     emit_c: Option<PathBuf>,
 }
 
-fn read_case(app: &App, text: &str) -> Result<Case, Failure> {
-    let Some(line) = pasted::read(text) else {
-        return text.parse().map_err(|error| {
-            let is_a_result = [": OK", "FAIL", "\u{1b}["].iter().any(|mark| text.contains(mark));
-            let ops = pasted::op_names().join(", ");
-            let hint = format!("\nLines of test-backend-ops can be read for {ops}.");
-            Failure::Usage(format!("{error}{}", if is_a_result { &hint } else { "" }))
-        });
-    };
-    let line = line.map_err(Failure::Usage)?;
-    if !line.left_out.is_empty() {
-        app.progress.note(&format!("note: the case leaves out {}", line.left_out.join(", ")));
-    }
-    Ok(line.case)
-}
-
 /// The status is 1 if a case fails, even as a known defect: the question is whether it reproduces.
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
     clear_if_given(args.out.as_deref().filter(|_| !args.session.selection.dry_run), &folder::RUN)?;
-    let cases: Vec<Case> = args.cases.iter().map(|text| read_case(app, text)).collect::<Result<_, _>>()?;
-    cases.iter().try_for_each(check_memory)?;
+    let given = args.cases.read(app)?;
+    let cases = &given.cases;
     ensure!(args.emit_c.is_none() || cases.len() == 1, Usage, "--emit-c takes one case");
     let (plan, base) = args.session.plan_against(&args.base, Purpose::Inspect)?;
     if args.emit_c.is_some() {
         plan.origin().during(|| "--emit-c needs the source's ggml.h")?;
     }
     let Some((mut session, runner)) = args.session.open(app, &plan, base.as_ref())? else {
-        return Ok(Exit::Passed);
+        return given.conclude(app, Exit::Passed);
     };
     let (header, mut events) = (session.record.so_far().header.clone(), Vec::new());
-    runner.replay(&session.subjects, &cases, &mut |event| events.push(event))?;
+    runner.replay(&session.subjects, cases, &mut |event| events.push(event))?;
 
     let mut verdicts = Vec::new();
     for event in &events {
@@ -108,11 +86,12 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     if let Some(folder) = &args.out {
         write_reports(&record, folder)?;
     }
-    Ok(match record.outcome() {
+    let exit = match record.outcome() {
         Conclusion::BuildFailed => Exit::Toolchain,
         _ if verdicts.iter().copied().any(Verdict::is_finding) => Exit::Findings,
         _ if verdicts.iter().copied().all(Verdict::is_skip) => Exit::NothingRan,
         _ if record.lacks_only_a_pass() => Exit::Passed,
         outcome => outcome.into(),
-    })
+    };
+    given.conclude(app, exit)
 }

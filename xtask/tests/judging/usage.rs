@@ -1,4 +1,4 @@
-use crate::run::{command, run};
+use crate::run::{command, run, run_with};
 
 #[test]
 fn a_mistake_is_named_with_the_nearest_valid_name() {
@@ -30,6 +30,17 @@ fn replays_a_line_of_test_backend_ops() {
     let output = replay.arg(line).output().unwrap();
     let text = String::from_utf8(output.stdout).unwrap();
     assert!(output.status.success() && text.contains("pass: MUL_MAT(type_a=q4_K"), "{text}");
+}
+
+#[test]
+fn a_line_of_a_log_that_cannot_run_stops_no_other_and_is_never_green() {
+    let log = "  ALIBI(type=f32): FAIL\n  COS(type=f32,ne=[3,1,1,1]): OK\n  SUM(type=f32,ne=[2,1,1,1],novel=1): FAIL\n";
+    let replay = run_with("replay --log ci.log", &[("ci.log", log)])
+        .gave(2, "1 of 2 lines cannot run:\n  ALIBI(type=f32): no op or chain has the graph of ALIBI")
+        .gave(2, "the case leaves out novel=1")
+        .gave(2, "pass: SUM(type=f32,ne=[2,1,1,1]");
+    assert!(!replay.text.contains("COS"));
+    run_with("replay --log ci.log", &[("ci.log", "make: Error 2")]).gave(2, "no line of test-backend-ops");
 }
 
 #[test]

@@ -12,7 +12,7 @@ use crate::ops;
 #[error("`{name}` is not a case: {cause}")]
 pub struct ParseError {
     name: String,
-    cause: String,
+    pub(crate) cause: String,
 }
 
 /// Splits at the commas that are outside all brackets and parentheses.
