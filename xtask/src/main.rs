@@ -14,8 +14,8 @@ use ggml_harness_vocabulary::Result;
 
 use crate::app::App;
 use crate::commands::{
-    audit, bench, bisect, build, compare, conform, doctor, faults, history, package, plan, publish, replay,
-    report, support, sync, trace, track_issue,
+    audit, bench, bisect, build, compare, conform, doctor, faults, history, ops, package, plan, publish,
+    replay, report, support, sync, trace, track_issue,
 };
 use crate::exit::Exit;
 
@@ -43,6 +43,8 @@ enum Command {
     Replay(replay::Args),
     /// Run a program that uses ggml, and name the first node that it computes wrongly
     Trace(trace::Args),
+    /// List the ops, or the keys of one
+    Ops(ops::Args),
     /// Show which ops, types and layouts each variant runs
     Support(support::Args),
     /// Plant faults in the pinned ggml, and check that the default run catches each
@@ -81,6 +83,7 @@ fn run(command: Command) -> Result<Exit> {
         Command::Conform(args) => conform::run(&app, &args, Purpose::Judge),
         Command::Replay(args) => replay::run(&app, &args),
         Command::Trace(args) => trace::run(&app, &args),
+        Command::Ops(args) => ops::run(&app, &args),
         Command::Support(args) => support::run(&app, &args),
         Command::Faults(args) => faults::run(&app, &args),
         Command::Bench(args) => bench::run(&app, &args),

@@ -66,7 +66,9 @@ impl TracedNode {
     /// It is no view, and has elements.
     pub fn computes(&self) -> bool {
         let is_view = matches!(&*self.op, "NONE" | "VIEW" | "RESHAPE" | "PERMUTE" | "TRANSPOSE");
-        !is_view && !self.is_left_out && !self.output.shape.contains(&0)
+        // SET_ROWS names all of its destination, however few rows it writes.
+        let written = self.operands().next().filter(|_| self.op == "SET_ROWS").unwrap_or(&self.output);
+        !is_view && !self.is_left_out && !written.shape.contains(&0)
     }
 
     pub fn operands(&self) -> impl Iterator<Item = &TracedTensor> {

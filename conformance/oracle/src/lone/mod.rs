@@ -89,7 +89,8 @@ impl LoneNode {
         if judgement.verdict != Verdict::Inconclusive && retests.first() != Some(&self.node.case) {
             return Ok(judgement);
         }
-        let mut verdicts = Vec::new();
+        // A retest that is itself inconclusive leaves its share of the terms untested.
+        let mut verdicts = Vec::from_iter(retests.contains(&self.node.case).then_some(judgement.verdict));
         for case in retests.into_iter().filter(|retest| *retest != self.node.case) {
             let Ok(retest) = Self::new(&case, self.node.computation, judge.codebooks) else { continue };
             let further = retest.judge_as(&case.difference_from(&self.node.case), judge, execute)?;

@@ -129,6 +129,11 @@ impl Decoder<'_> {
 impl Decoded {
     /// Nothing if no reference covers the node.
     pub fn new(node: &TracedNode) -> Option<Self> {
+        let mut filled = node.operands().filter(|it| !it.shape.contains(&0));
+        if let ("CONCAT", Some(only), None) = (&*node.op, filled.next(), filled.next()) {
+            let (op, sources) = ("CONT".to_owned(), vec![Some(only.clone())]);
+            return Self::new(&TracedNode { op, sources, parameters: [0; 16], ..node.clone() });
+        }
         let op = crate::ops::all().iter().find(|op| op.name == node.op && op.computation.is_some())?;
         let mut decoder = Decoder {
             node,
