@@ -52,7 +52,7 @@ layers:
     - MUL_MAT(type_a={weights},k={~~inner},m={~width},n={tokens},data={data},buffer={buffer})
   gated:
     - "{unit}(ne=[{~inner},{tokens},1,1],b=1)"
-    - MUL_MAT+MUL_MAT+GLU(type_a={fused},k={~~width},m={~inner},n=1,data=lattice,gate=second)
+    - MUL_MAT+MUL_MAT+GLU(type_a={fused},k={~~width},m={~inner},n=1,data=lattice,period=31)
     - MUL_MAT+ADD(type_a={fused},k={~~inner},m={~width},n=1,data=lattice)
   projections:
     - MUL_MAT(type_a={weights},k={~width},m={~kv_heads*head_size},n={tokens},data={data},buffer={buffer})

@@ -32,6 +32,7 @@ impl App {
 
     /// For a command whose stdout is another program's.
     pub fn printing_to_stderr(&self) -> Self {
+        self.progress.keep_off_stdout();
         Self { context: self.context.clone(), progress: self.progress.clone(), prints_to_stderr: true }
     }
 

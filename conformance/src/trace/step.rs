@@ -125,7 +125,9 @@ impl Walk<'_, '_> {
 
     /// A node is right on whatever operands it gets, so damage between two nodes shows only here.
     fn changed_operand(&self, node: &Decoded, held: &[Held]) -> Option<Judgement> {
-        node.operands.iter().zip(held).find_map(|((_, region), held)| {
+        // Indices have been renumbered.
+        let mut as_read = node.operands.iter().zip(held).filter(|((name, _), _)| *name != "ids");
+        as_read.find_map(|((_, region), held)| {
             let &(index, checksum) = self.checksums.get(&region.tensor.root)?;
             let (tensor, made) = (&region.tensor, &self.flow.nodes[index].output);
             let is_all_of_it = (tensor.address, tensor.span()) == (made.address, made.span()) && region.is_dense();

@@ -79,8 +79,10 @@ impl<'a> Group<'a> {
     pub fn details(&self) -> Vec<(&'static str, String)> {
         let finding = self.finding;
         let mut details: Vec<_> = finding.after.iter().map(|case| ("after", case.clone())).collect();
+        let mut message = clip(finding.message.trim_end(), MESSAGE_LIMIT);
         if let Some(node) = &finding.node {
             details.extend([("first at", node.to_string()), ("computes", node.forms.join("\n"))]);
+            details.push(("message", std::mem::take(&mut message)));
         }
         // A traced node's own case may pass, since it has other data.
         if finding.node.as_ref().is_none_or(|node| node.replayed_by.as_ref() == Some(&finding.case)) {
@@ -99,7 +101,7 @@ impl<'a> Group<'a> {
             finding.known_as.iter().map(ToString::to_string).chain(finding.reason.clone()).collect();
         details.extend([
             ("phase", finding.phase.map_or_else(String::new, |phase| phase.to_string())),
-            ("message", clip(finding.message.trim_end(), MESSAGE_LIMIT)),
+            ("message", message),
             ("models", finding.reach.as_ref().map_or_else(String::new, Reach::to_string)),
             ("listed", known_as.join(": ")),
         ]);

@@ -42,7 +42,8 @@ impl CaseArgs {
         if let ([path], None) = (&self.cases[..], &self.log)
             && path.ends_with(".json")
         {
-            let file = OperandsFile::parse(&read_given(path.as_ref())?).during(|| format!("cannot load {path}"))?;
+            let file =
+                OperandsFile::parse(&read_given(path.as_ref())?).during(|| format!("cannot load {path}"))?;
             return Ok(Given { cases: vec![runnable(Ok(file.case()?))?], saved: Some(file), ..given });
         }
         for pasted in self.cases.iter().flat_map(|text| pasted::read(text)) {

@@ -12,7 +12,7 @@ use ggml_harness_vocabulary::{Death, Mismatch, Outcome, Output, Phase, Verdict};
 
 pub use accuracy::{Accuracy, Deviation};
 pub(crate) use compare::{accepts, bound_of, compare};
-pub(crate) use node::{Node, Operand};
+pub(crate) use node::{Node, Operand, is_mask};
 pub(crate) use read::{Reading, elements, read};
 
 use crate::case::Case;

@@ -20,6 +20,11 @@ pub(crate) struct Operand {
     pub nudged: Vec<Tensor>,
 }
 
+/// A program hides a key with minus infinity, or with the least number that it has.
+pub(crate) fn is_mask(value: f64) -> bool {
+    value <= f64::from(f32::MIN) / 2.0
+}
+
 type Variation = (*const Precision, Option<Imitation>);
 
 pub(crate) struct Node {
@@ -54,7 +59,7 @@ impl Node {
 
     /// As for [`Self::is_in_contract`], but a real program adds its masks to any operand.
     pub fn is_usable_in_a_trace(tensor: &Tensor) -> bool {
-        tensor.values.iter().all(|value| value.abs() <= LARGEST || *value <= f64::from(f32::MIN) / 2.0)
+        tensor.values.iter().all(|value| value.abs() <= LARGEST || is_mask(*value))
     }
 
     pub fn with_operands(

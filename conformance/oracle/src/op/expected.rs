@@ -80,7 +80,12 @@ impl Expected {
     /// its memory held no poison by which to tell what was left unwritten.
     pub(crate) fn for_real_operands(mut self, op: &str) -> Self {
         for it in self.values.iter_mut().filter(|it| !it.value.is_finite() || it.error.is_nan()) {
-            *it = if it.value.is_infinite() { Approx::exact(it.value) } else { Approx::ANY };
+            // A pool starts from the least finite number, which hides a key as well as minus infinity does.
+            *it = if it.value.is_infinite() && !op.starts_with("POOL") {
+                Approx::exact(it.value)
+            } else {
+                Approx::ANY
+            };
         }
         self.checks.retain(|_| op != "GATED_DELTA_NET");
         Self { next: None, ..self }

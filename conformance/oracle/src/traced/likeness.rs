@@ -25,6 +25,8 @@ pub fn variations(case: &Case, threads: usize) -> Vec<Case> {
             }
         }
     }
+    // Among a cache's many rows, a few indices would rarely be the one that matters.
+    cases.extend(case.get("spare").map(|_| threaded.and("spare", 0_i64)));
     cases.retain(|case| case.to_string().parse::<Case>().is_ok());
     cases
 }

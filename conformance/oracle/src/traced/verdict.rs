@@ -8,7 +8,7 @@ use super::pieces::Piece;
 use super::region::{Held, boxed};
 use crate::case::Case;
 use crate::formats::{Codebooks, Type};
-use crate::judge::{Judge, Judgement, Node, bound_of};
+use crate::judge::{Judge, Judgement, Node, bound_of, is_mask};
 use crate::numbers::{Approx, Tensor};
 use crate::op::Inputs;
 use crate::ops::products;
@@ -43,7 +43,7 @@ struct PieceJudgement {
     bounds: Vec<u8>,
 }
 
-/// Minus infinity is how a mask hides a key.
+/// Minus infinity is not, since masks are made of it.
 fn is_spoilt(value: f64) -> bool {
     value.is_nan() || value == f64::INFINITY
 }
@@ -122,13 +122,15 @@ impl TracedValues {
 
         let mut node = Node::traced(products::promising_random_signs(case, judge.precision), inputs);
         let mut proof = None;
-        if let Some((rounded_case, rounded)) = products::as_rounded(&node.case, &node.inputs, judge.precision)
-        {
-            let (case, own) = (node.case, node.inputs.replace("b", rounded));
-            let mut sharp = Node::traced(rounded_case, node.inputs);
-            proof = Some(judge.node(&sharp, &got).0).filter(|it| it.verdict == Verdict::Pass);
-            sharp.inputs.replace("b", own);
-            node = Node::traced(case, sharp.inputs);
+        for (path, activations) in products::likely_paths(&node.case, &node.inputs, judge.precision) {
+            if proof.is_none() {
+                // The weights are lent, since they are large.
+                let own = node.inputs.replace("b", activations);
+                let mut on_path = Node::traced(path, std::mem::take(&mut node.inputs));
+                proof = Some(judge.node(&on_path, &got).0).filter(|it| it.verdict == Verdict::Pass);
+                on_path.inputs.replace("b", own);
+                node.inputs = on_path.inputs;
+            }
         }
         let is_finite = got.iter().flatten().all(|got| got.values.iter().all(|value| value.is_finite()));
         if let Some(judgement) = proof.take_if(|_| is_finite && !wants_bounds) {
@@ -141,7 +143,7 @@ impl TracedValues {
             .then_some(())?;
         tensor.shape = expected.shape;
         let is_unforeseen =
-            |(got, want): (&f64, &Approx)| is_spoilt(*got) || got.is_infinite() && *got != want.value;
+            |(got, want): (&f64, &Approx)| is_spoilt(*got) || got.is_infinite() && !is_mask(want.value);
         let has_non_finite = !is_finite && tensor.values.iter().zip(&expected.values).any(is_unforeseen);
         let (mut judgement, expected) = judge.node(&node, &got);
         judgement = proof.unwrap_or(judgement);

@@ -26,7 +26,7 @@ pub use arithmetic::Hints;
 pub use dots::Signs;
 pub(super) use dots::dot;
 pub use mul_mat::mul_mat;
-pub(crate) use real_data::{as_rounded, promising_random_signs};
+pub(crate) use real_data::{likely_paths, promising_random_signs};
 
 use crate::op::Definition;
 
