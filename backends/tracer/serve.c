@@ -191,10 +191,12 @@ static ssize_t transmit(void * socket, const char * bytes, size_t size) {
 
 static struct sockaddr_un address = {.sun_family = AF_UNIX};
 
-// A program may clear its environment once it has started.
-__attribute__((constructor)) static void read_address(void) {
-    const char * path = getenv("GGML_HARNESS_TRACE_SOCKET");
-    snprintf(address.sun_path, sizeof address.sun_path, "%s", path ? path : "");
+// The socket is beside the link by which this library was preloaded.
+__attribute__((constructor)) static void find_judge(void) {
+    Dl_info own;
+    dladdr((void *) find_judge, &own);
+    const char * name = strrchr(own.dli_fname, '/');
+    snprintf(address.sun_path, sizeof address.sun_path, "%.*s/socket", name ? (int) (name - own.dli_fname) : 0, own.dli_fname);
 }
 
 int serve(const struct engine * engine, struct graph * graph) {

@@ -28,14 +28,14 @@ pub(super) fn run(
     let folder = tempfile::Builder::new().prefix("trace-").permissions(private).tempdir()?;
     let (socket, link) = (folder.path().join("socket"), folder.path().join("tracer.so"));
     let listener = UnixListener::bind(&socket).during(|| format!("cannot listen on {}", socket.display()))?;
-    // LD_PRELOAD cannot hold a path with a space, which the cache's may have.
+    // The tracer finds the socket beside this link.
     std::os::unix::fs::symlink(tracer, &link)?;
     // The user's come first, as a sanitizer's runtime must.
     let mut preloads = std::env::var_os("LD_PRELOAD").unwrap_or_default();
     preloads.extend([" ".as_ref(), link.as_os_str()]);
 
     let mut child = Command::new(&command[0]);
-    child.args(&command[1..]).env("LD_PRELOAD", preloads).env("GGML_HARNESS_TRACE_SOCKET", &socket);
+    child.args(&command[1..]).env("LD_PRELOAD", preloads);
     let child = child.spawn().map_err(Failure::usage);
     let child = child.during(|| format!("cannot start {}", command[0].display()))?;
     let (has_ended, must_end) = (AtomicBool::new(false), AtomicBool::new(false));

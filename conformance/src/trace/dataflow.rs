@@ -3,13 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use ggml_harness_oracle::traced::Region;
+use ggml_harness_oracle::traced::{Decoded, Region};
 use ggml_harness_vocabulary::{TracedNode, TracedTensor};
 
 pub(super) struct Dataflow<'a> {
     pub nodes: &'a [TracedNode],
     /// What each computing node writes, by its index.
     pub written: BTreeMap<usize, Region>,
+    /// The nodes that may also change their operands, as an optimiser does and an unknown op might.
+    unruly: BTreeSet<usize>,
     /// By the owner of the memory, each computing node that reads it, and through which view.
     readers: BTreeMap<u64, Vec<(usize, &'a TracedTensor)>>,
 }
@@ -24,7 +26,9 @@ impl<'a> Dataflow<'a> {
                 readers.entry(operand.root).or_default().push((index, operand));
             }
         }
-        Self { nodes, written, readers }
+        let is_unruly =
+            |index: &usize| nodes[*index].op == "OPT_STEP_ADAMW" || Decoded::new(&nodes[*index]).is_none();
+        Self { nodes, unruly: written.keys().copied().filter(is_unruly).collect(), written, readers }
     }
 
     pub fn computing(&self, run: Range<usize>) -> impl Iterator<Item = usize> + Clone + use<'_> {
@@ -42,7 +46,7 @@ impl<'a> Dataflow<'a> {
     pub fn destroyed(&self, run: Range<usize>) -> Vec<Region> {
         let (made, writes) = (self.made_in(run.clone()), self.written.range(run.clone()).map(|(_, it)| it));
         let buffers: BTreeSet<u64> = writes.clone().map(|it| it.tensor.buffer).collect();
-        let operands = self.computing(run).flat_map(|index| self.nodes[index].operands());
+        let operands = self.computing(run.clone()).flat_map(|index| self.nodes[index].operands());
         let is_input = |it: &&TracedTensor| {
             !made.contains(&it.root) && buffers.contains(&it.buffer) && !it.shape.contains(&0)
         };
@@ -51,7 +55,9 @@ impl<'a> Dataflow<'a> {
             writes.clone().any(|it| it.tensor.root != input.root && it.tensor.overlaps(input))
         };
         let state = writes.clone().filter(|it| !made.contains(&it.tensor.root)).cloned();
-        state.chain(inputs.into_values().filter(is_reused).map(Region::from)).collect()
+        let of_unruly = self.unruly.range(run).flat_map(|index| self.nodes[*index].operands());
+        let changed = of_unruly.filter(|it| !made.contains(&it.root) && !it.shape.contains(&0));
+        state.chain(inputs.into_values().filter(is_reused).chain(changed).map(Region::from)).collect()
     }
 
     /// What the run leaves for later nodes and for the program, each with the last node that wrote it. A fused
@@ -99,6 +105,7 @@ mod tests {
             block_bytes: 1,
             shape,
             strides,
+            type_name: "i8".to_owned(),
             ..TracedTensor::default()
         }
     }
@@ -106,7 +113,7 @@ mod tests {
     /// `2 = f(1)`, `3 = f(2)` in the memory of 1, `4 = f(3, 9)`, and 4 copied into a view of the cache 8.
     fn graph() -> Vec<TracedNode> {
         let node = |output, sources: &[TracedTensor]| TracedNode {
-            op: "F".to_owned(),
+            op: if sources.len() == 2 { "ADD" } else { "SQR" }.to_owned(),
             output,
             sources: sources.iter().cloned().map(Some).collect(),
             ..TracedNode::default()

@@ -43,7 +43,13 @@ impl Saved {
         Ok(Self(parts))
     }
 
+    /// What has not changed is not written, since weights may be mapped read-only.
     pub fn restore(&self, channel: &mut Channel) -> Result<(), Lost> {
-        self.0.iter().try_for_each(|(tensor, offset, bytes)| channel.write(*tensor, *offset, bytes))
+        for (tensor, offset, bytes) in &self.0 {
+            if channel.read(*tensor, *offset..offset + bytes.len())?.as_ref() != Some(bytes) {
+                channel.write(*tensor, *offset, bytes)?;
+            }
+        }
+        Ok(())
     }
 }

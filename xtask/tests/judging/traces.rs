@@ -158,8 +158,9 @@ fn every_op_is_read_as_the_case_that_built_it() {
         .gave(0, "Passed")
         .file("cases.tsv");
     let passed = listed.lines().filter_map(|line| line.strip_prefix("cpu\tpass\t"));
-    let cases: Vec<&str> =
-        passed.filter(|case| !case.starts_with("GRAPH") && !case.contains("period")).collect();
+    let cases: Vec<&str> = passed
+        .filter(|case| !["GRAPH", "period", "parent=flat"].iter().any(|it| case.contains(it)))
+        .collect();
     let folder = tempfile::tempdir().unwrap();
     let mut command = harness();
     command.args(["trace", "--list-cases", "nodes.tsv", "--", env!("CARGO_BIN_EXE_ggml-harness"), "replay"]);

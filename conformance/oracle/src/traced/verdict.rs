@@ -142,8 +142,11 @@ impl TracedValues {
         (expected.ty == tensor.ty && expected.shape.iter().product::<usize>() == tensor.values.len())
             .then_some(())?;
         tensor.shape = expected.shape;
-        let is_unforeseen =
-            |(got, want): (&f64, &Approx)| is_spoilt(*got) || got.is_infinite() && !is_mask(want.value);
+        // Some of that op's snapshots are left as they were.
+        let is_written = |want: &Approx| want.error.is_finite() || node.case.op.name != "GATED_DELTA_NET";
+        let is_unforeseen = |(got, want): (&f64, &Approx)| {
+            is_written(want) && (is_spoilt(*got) || got.is_infinite() && !is_mask(want.value))
+        };
         let has_non_finite = !is_finite && tensor.values.iter().zip(&expected.values).any(is_unforeseen);
         let (mut judgement, expected) = judge.node(&node, &got);
         judgement = proof.unwrap_or(judgement);

@@ -59,7 +59,7 @@ int main(int count, char ** arguments) {
             x = ggml_set_name(ggml_exp(ctx, ggml_scale(ctx, x, 1e6f)), "spoilt");
         }
         struct ggml_cgraph * graph = ggml_new_graph(ctx);
-        ggml_build_forward_expand(graph, ggml_set_rows(ctx, cache, x, id));
+        ggml_build_forward_expand(graph, ggml_set_rows(ctx, cache, normed, id));
         struct ggml_tensor * result = ggml_sum_rows(ctx, ggml_add_inplace(ctx, state, x));
         ggml_set_output(result);
         ggml_build_forward_expand(graph, result);

@@ -116,11 +116,11 @@ fn pool_2d(d: &mut Decoder, pooled: [usize; 4]) -> Option<()> {
 fn region(d: &mut Decoder) -> Option<()> {
     let (a, b, size) = (d.bind(&["a", "b"])?.of("a"), d.of("b"), d.ty("a").block_bytes());
     let ([nb1, nb2, nb3, offset], _in_place) = (d.sizes([0, 1, 2, 3])?, d.int(4));
-    let (strides, offset, total) =
-        ([1, nb1 / size, nb2 / size, nb3 / size], offset / size, a.iter().product());
-    let as_box = |pitches: [usize; 4]| {
-        let ends = [pitches[1], pitches[2], pitches[3], total];
-        (0..4).all(|it| pitches[it] > 0 && usize::is_multiple_of(ends[it], pitches[it])).then_some(())?;
+    let (strides, offset) = ([1, nb1 / size, nb2 / size, nb3 / size], offset / size);
+    let (plane, volume, total) = (a[0] * a[1], a[0] * a[1] * a[2], a.iter().product());
+    // Each dimension has a pitch, and ends where the next larger one begins.
+    let as_box = |(parent, pitches, ends): (&'static str, [usize; 4], [usize; 4])| {
+        (0..4).all(|it| pitches[it] > 0 && ends[it].is_multiple_of(pitches[it])).then_some(())?;
         let step: [usize; 4] = from_fn(|it| if b[it] == 1 { 1 } else { strides[it] / pitches[it] });
         let before: [usize; 4] = from_fn(|it| offset % ends[it] / pitches[it]);
         let mut after = [0; 4];
@@ -128,14 +128,17 @@ fn region(d: &mut Decoder) -> Option<()> {
             (b[it] == 1 || step[it] * pitches[it] == strides[it]).then_some(())?;
             after[it] = (ends[it] / pitches[it]).checked_sub(before[it] + (b[it] - 1) * step[it] + 1)?;
         }
-        Some([before, step, after])
+        Some((parent, [before, step, after]))
     };
-    let mut own_pitches = [1, total, total, total];
-    (1..4).rev().for_each(|it| {
-        own_pitches[it] = if b[it] > 1 { strides[it] } else { *own_pitches.get(it + 1).unwrap_or(&total) }
-    });
-    let in_parent = as_box([1, a[0], a[0] * a[1], a[0] * a[1] * a[2]]).map(|found| ("box", found));
-    let (parent, [before, step, after]) = in_parent.or_else(|| Some(("flat", as_box(own_pitches)?)))?;
+    // The region's own strides, as a view of one flat row.
+    let mut own = [1, total, total, total, total];
+    (1..4).rev().for_each(|it| own[it] = if b[it] > 1 { strides[it] } else { own[it + 1] });
+    let parents = [
+        ("box", [1, a[0], plane, volume], [a[0], plane, volume, total]),
+        ("swapped", [1, plane, a[0], volume], [a[0], volume, plane, total]),
+        ("flat", from_fn(|it| own[it]), from_fn(|it| own[it + 1])),
+    ];
+    let (parent, [before, step, after]) = parents.into_iter().find_map(as_box)?;
     d.types(&[("type", "a")]).set("ne", b).set("parent", parent);
     d.set("before", before).set("step", step).set("after", after);
     Some(())
