@@ -93,7 +93,7 @@ impl Runner {
                 BuildFacts { variant, kernels: CpuKernels::of(variant), compiler: String::new(), source };
             Subject::new(&build, &Hello::default(), device)
         });
-        let usual = subject.as_ref().map_or(if kind == "blas" { "cpu" } else { "cuda" }, |it| &it.precision);
+        let usual = subject.as_ref().map_or(if kind == "blas" { "f32" } else { "cuda" }, |it| &it.precision);
         let profile = precision.unwrap_or(usual);
         let applying =
             self.rules.expectations.iter().filter(|it| subject.iter().any(|subject| it.applies_to(subject)));
