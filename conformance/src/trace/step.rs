@@ -88,6 +88,9 @@ impl Walk<'_, '_> {
         decoded: &Decoded,
     ) -> Result<Result<(Decoded, Vec<Held>), Box<Judgement>>, Lost> {
         let unjudged = |verdict, why: String| Ok(Err(Judgement::new(verdict, why).into()));
+        if decoded.has_window_out_of_range() {
+            return unjudged(Verdict::Inconclusive, "a window lies outside the input".to_owned());
+        }
         let (mut node, mut ids) = (decoded.clone(), None);
         if let Some(given) = decoded.indices().map(|it| memory::read(self.channel, it)).transpose()?.flatten()
         {
@@ -177,6 +180,9 @@ impl Walk<'_, '_> {
         let judgement = match type_of(&node.output) {
             _ if is_the_programs_own => {
                 Judgement::new(Verdict::Absent, "it calls a function of the program's own")
+            }
+            _ if node.operands().any(|it| it.shape.contains(&0)) => {
+                Judgement::new(Verdict::Inconclusive, "an operand has no elements")
             }
             None => {
                 Judgement::new(Verdict::Inconclusive, "nothing says how closely a new type must quantise")

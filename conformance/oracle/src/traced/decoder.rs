@@ -156,6 +156,12 @@ impl Decoded {
         self.case.op.name
     }
 
+    /// ggml says nothing of a window that lies wholly in the padding, or that is longer than its signal.
+    pub fn has_window_out_of_range(&self) -> bool {
+        let slides = self.case.get("kernel").is_some();
+        slides && self.case.op.rules.iter().any(|rule| !(rule.holds)(&self.case))
+    }
+
     /// The operand whose values are indices into another, if the op has one.
     pub fn indices(&self) -> Option<&Region> {
         self.chosen_along().and(self.operands.iter().find(|(name, _)| *name == "ids")).map(|(_, it)| it)
