@@ -30,17 +30,23 @@ static int list_library(struct dl_phdr_info * library, size_t size, void * list)
     return libraries->count == MAX_LIBRARIES;
 }
 
-// RTLD_NEXT would miss a ggml that was opened with RTLD_LOCAL, as Python's bindings open it.
-void * find_function(const char * name) {
-    struct libraries * libraries = calloc(1, sizeof *libraries);
+// Null unless the library, or one that it needs, has the function. The tracer's stand-in does not count.
+static void * function_of(void * library, const char * name) {
     Dl_info own, owner;
+    void * function = dlsym(library, name);
+    dladdr((void *) function_of, &own);
+    return function && dladdr(function, &owner) && owner.dli_fbase != own.dli_fbase ? function : NULL;
+}
+
+// RTLD_NEXT would miss a ggml that was opened with RTLD_LOCAL, as Python's bindings open it.
+static void * find_function_but(const char * name, void * unwanted) {
+    struct libraries * libraries = calloc(1, sizeof *libraries);
     void * found = NULL;
-    dladdr((void *) list_library, &own);
     dl_iterate_phdr(list_library, libraries);
     for (int i = 0; i < libraries->count && !found; i++) {
         void * library = dlopen(libraries->paths[i], RTLD_LAZY | RTLD_NOLOAD);
-        void * function = library ? dlsym(library, name) : NULL;
-        if (function && dladdr(function, &owner) && owner.dli_fbase != own.dli_fbase) {
+        void * function = library ? function_of(library, name) : NULL;
+        if (function && function != unwanted) {
             // The library stays open, since its function is kept.
             found = function;
         } else if (library) {
@@ -49,6 +55,10 @@ void * find_function(const char * name) {
     }
     free(libraries);
     return found;
+}
+
+void * find_function(const char * name) {
+    return find_function_but(name, NULL);
 }
 
 #define EACH_OF_8(make, n) make(n##0) make(n##1) make(n##2) make(n##3) make(n##4) make(n##5) make(n##6) make(n##7)
@@ -79,11 +89,28 @@ static struct hooked * find_hooked(void * backend) {
 }
 
 int compute_on(const struct engine * engine, struct graph * graph) {
-    return engine->backend ? engine->compute(engine->backend, graph)
-                           : GGML(ggml_graph_compute, int, void *, void *)(graph, engine->plan);
+    return engine->backend ? engine->compute(engine->backend, graph) : engine->compute(graph, engine->plan);
+}
+
+static int count_loads(struct dl_phdr_info * library, size_t size, void * count) {
+    (void) size;
+    *(unsigned long long *) count = library->dlpi_adds;
+    return 1;
+}
+
+// Every call would go to the first of two, whatever their versions.
+static void require_one_library(void) {
+    static _Thread_local unsigned long long checked_at;
+    unsigned long long loads = 0;
+    dl_iterate_phdr(count_loads, &loads);
+    if (loads != checked_at && find_function_but("ggml_graph_node", FUNCTION(ggml_graph_node))) {
+        refuse_two_libraries();
+    }
+    checked_at = loads;
 }
 
 static int intercept(const struct engine * engine, struct graph * graph) {
+    require_one_library();
     bool was_inside = is_inside;
     is_inside = true;
     bool passes = was_inside || (engine->backend && engine->backend == yardstick);
@@ -92,7 +119,7 @@ static int intercept(const struct engine * engine, struct graph * graph) {
     return status;
 }
 
-static int hooked_compute(void * backend, struct graph * graph) {
+static int hooked_compute(void * backend, void * graph) {
     pthread_mutex_lock(&hooked_lock);
     struct engine engine = find_hooked(backend)->engine;
     pthread_mutex_unlock(&hooked_lock);
@@ -100,10 +127,11 @@ static int hooked_compute(void * backend, struct graph * graph) {
 }
 
 static void hook(void * backend) {
-    if (!backend) {
+    // The backend that shares a model out among devices computes through theirs, which are traced.
+    if (!backend || strncmp(GGML(ggml_backend_name, const char *, void *)(backend), "Meta(", 5) == 0) {
         return;
     }
-    int (**slot)(void *, struct graph *) = (int (**)(void *, struct graph *)) backend + compute_slot();
+    int (**slot)(void *, void *) = (int (**)(void *, void *)) backend + compute_slot();
     pthread_mutex_lock(&hooked_lock);
     if (*slot != hooked_compute) {
         // A new backend may have the address of one that was freed.
@@ -149,8 +177,15 @@ EXPORT int ggml_backend_graph_compute_async(void * backend, void * graph) {
     return GGML(ggml_backend_graph_compute_async, int, void *, void *)(backend, graph);
 }
 
+// A build may have a CPU plug-in for each level of instructions, and each must get its own function.
 EXPORT int ggml_graph_compute(struct graph * graph, void * plan) {
-    return intercept(&(struct engine) {.plan = plan}, graph);
+    Dl_info caller;
+    void * library = dladdr(__builtin_return_address(0), &caller) ? dlopen(caller.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    void * own = library ? function_of(library, "ggml_graph_compute") : NULL;
+    if (library) {
+        dlclose(library);
+    }
+    return intercept(&(struct engine) {.compute = own ? own : FUNCTION(ggml_graph_compute), .plan = plan}, graph);
 }
 
 EXPORT void ggml_backend_tensor_set(struct tensor * tensor, const void * bytes, size_t offset, size_t size) {

@@ -1,5 +1,5 @@
 // One connection for each graph: it describes the graph, and then answers requests until the judge is done.
-// So threads and child processes need no care, and wait their turn.
+// So threads and child processes need no care.
 #include "tracer.h"
 
 #include <dlfcn.h>
@@ -199,6 +199,13 @@ __attribute__((constructor)) static void find_judge(void) {
     snprintf(address.sun_path, sizeof address.sun_path, "%.*s/socket", name ? (int) (name - own.dli_fname) : 0, own.dli_fname);
 }
 
+void refuse_two_libraries(void) {
+    char path[sizeof address.sun_path + 16];
+    snprintf(path, sizeof path, "%.*stwo-libraries", (int) (strlen(address.sun_path) - strlen("socket")), address.sun_path);
+    fopen(path, "w");
+    _exit(1);
+}
+
 int serve(const struct engine * engine, struct graph * graph) {
     int judge = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (TEMP_FAILURE_RETRY(connect(judge, (struct sockaddr *) &address, sizeof address)) != 0) {
@@ -211,7 +218,10 @@ int serve(const struct engine * engine, struct graph * graph) {
     int count = GGML(ggml_graph_n_nodes, int, void *)(graph);
     synchronise(engine);
     put_graph(out, engine, graph, count);
-    int status = answer_requests(in, out, engine, graph, count);
+    fflush(out);
+    // The judge takes no more graphs once the program that it started has ended.
+    int first = getc(in);
+    int status = ungetc(first, in) == EOF ? compute_on(engine, graph) : answer_requests(in, out, engine, graph, count);
     fclose(in);
     fclose(out);
     close(judge);

@@ -41,7 +41,8 @@ struct graph {
 // What computes a graph: a backend's own function, or for a program with no backend, the CPU's with its plan.
 struct engine {
     void * backend;
-    int (*compute)(void * backend, struct graph * graph);
+    // It takes the backend and the graph, or the graph and the plan.
+    int (*compute)(void *, void *);
     void * plan;
 };
 
@@ -54,6 +55,8 @@ int compute_on(const struct engine * engine, struct graph * graph);
 
 // serve.c
 
+// Tells the judge, and ends the program.
+void refuse_two_libraries(void);
 // Gives the status that the program is to see.
 int serve(const struct engine * engine, struct graph * graph);
 

@@ -17,18 +17,18 @@ use crate::context::Context;
 /// Text that every ggml holds, even when it is stripped.
 const MARK_OF_GGML: &[u8] = b"ggml_new_object";
 
-/// Runs `command` to its end. The program waits while `visit` has one of its graphs.
+/// Takes a graph, whose computation waits meanwhile. Graphs that are computed at once arrive at once, since
+/// one may be waiting for another.
+pub type Visit<'a> = &'a (dyn Fn(HeldGraph) -> Result<()> + Sync);
+
+/// Runs `command` to its end.
 #[cfg(target_os = "linux")]
-pub fn run(
-    context: &Context,
-    command: &[OsString],
-    visit: &mut dyn FnMut(HeldGraph) -> Result<()>,
-) -> Result<ExitStatus> {
+pub fn run(context: &Context, command: &[OsString], visit: Visit) -> Result<ExitStatus> {
     program::run(context, command, &library::provide(context)?, visit)
 }
 
 #[cfg(not(target_os = "linux"))]
-pub fn run(_: &Context, _: &[OsString], _: &mut dyn FnMut(HeldGraph) -> Result<()>) -> Result<ExitStatus> {
+pub fn run(_: &Context, _: &[OsString], _: Visit) -> Result<ExitStatus> {
     ggml_harness_vocabulary::bail!(Usage, "`trace` needs Linux, whose loader can preload the tracer")
 }
 

@@ -4,12 +4,13 @@ use std::ffi::OsString;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use ggml_harness_vocabulary::{During, Failure, Result};
+use ggml_harness_vocabulary::{During, Failure, Result, ensure};
 
-use super::HeldGraph;
+use super::{HeldGraph, Visit};
 use crate::cancel::Cancel;
 use crate::context::Context;
 
@@ -21,7 +22,7 @@ pub(super) fn run(
     context: &Context,
     command: &[OsString],
     tracer: &Path,
-    visit: &mut dyn FnMut(HeldGraph) -> Result<()>,
+    visit: Visit,
 ) -> Result<ExitStatus> {
     // Only this user can enter the folder, and so reach the program's memory.
     let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
@@ -38,41 +39,40 @@ pub(super) fn run(
     child.args(&command[1..]).env("LD_PRELOAD", preloads);
     let child = child.spawn().map_err(Failure::usage);
     let child = child.during(|| format!("cannot start {}", command[0].display()))?;
-    let (has_ended, must_end) = (AtomicBool::new(false), AtomicBool::new(false));
-    std::thread::scope(|scope| {
+    let (has_ended, failure) = (AtomicBool::new(false), OnceLock::new());
+    let serve = |stream: UnixStream| {
+        // A process that ends before it has described its graph has computed none of it.
+        HeldGraph::receive(Box::new(stream.try_clone()?), Box::new(stream)).map_or(Ok(()), visit)
+    };
+    let status = std::thread::scope(|scope| {
         let status = scope.spawn(|| {
-            let status = wait(child, &context.cancel, &must_end);
+            let status = wait(child, &context.cancel, &failure);
             has_ended.store(true, Ordering::SeqCst);
             // This wakes the loop below.
             let _ = UnixStream::connect(&socket);
             status
         });
-        let mut serve = || {
-            while let (stream, _) = listener.accept()?
-                && !has_ended.load(Ordering::SeqCst)
-            {
-                // A process that ends before it has described its graph has computed none of it.
-                if let Ok(graph) = HeldGraph::receive(Box::new(stream.try_clone()?), Box::new(stream)) {
-                    visit(graph)?;
-                }
-            }
-            Ok::<_, Failure>(())
-        };
-        let served = serve();
-        must_end.store(true, Ordering::SeqCst);
-        let status = status.join().expect("waiting does not panic");
-        served.and(status)
-    })
+        let (serve, failure) = (&serve, &failure);
+        for stream in listener.incoming().take_while(|_| !has_ended.load(Ordering::SeqCst)) {
+            scope.spawn(move || stream.map_err(Failure::from).and_then(serve).map_err(|it| failure.set(it)));
+        }
+        // Processes that outlive the program then compute without the judge.
+        drop(listener);
+        status.join().expect("waiting does not panic")
+    });
+    let has_two = folder.path().join("two-libraries").exists();
+    ensure!(!has_two, Usage, "the program has loaded two ggml libraries, and only one can be traced");
+    failure.into_inner().map_or(status, Err)
 }
 
-fn wait(mut child: Child, cancel: &Cancel, must_end: &AtomicBool) -> Result<ExitStatus> {
+fn wait(mut child: Child, cancel: &Cancel, failure: &OnceLock<Failure>) -> Result<ExitStatus> {
     let mut cancelled = None;
     loop {
         if let Some(status) = child.try_wait()? {
             return Ok(status);
         }
         cancelled = cancelled.or(cancel.is_requested().then(Instant::now));
-        if must_end.load(Ordering::SeqCst) || cancelled.is_some_and(|at| at.elapsed() > TIME_TO_END) {
+        if failure.get().is_some() || cancelled.is_some_and(|at| at.elapsed() > TIME_TO_END) {
             child.kill()?;
         }
         std::thread::sleep(POLL);

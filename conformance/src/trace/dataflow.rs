@@ -1,5 +1,6 @@
 //! What a run of a graph's nodes destroys, and what it leaves for others.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
@@ -41,23 +42,34 @@ impl<'a> Dataflow<'a> {
         outputs.filter(|output| output.root == output.id).map(|output| output.id).collect()
     }
 
-    /// What must be put back before the run can be computed again: the state that it changes, and the inputs
-    /// whose memory the allocator has given to its nodes.
+    /// What must be put back before the run is computed again. That is all that it writes, or a kernel which
+    /// leaves an output unwritten would find the right bytes there.
     pub fn destroyed(&self, run: Range<usize>) -> Vec<Region> {
         let (made, writes) = (self.made_in(run.clone()), self.written.range(run.clone()).map(|(_, it)| it));
-        let buffers: BTreeSet<u64> = writes.clone().map(|it| it.tensor.buffer).collect();
-        let operands = self.computing(run.clone()).flat_map(|index| self.nodes[index].operands());
-        let is_input = |it: &&TracedTensor| {
-            !made.contains(&it.root) && buffers.contains(&it.buffer) && !it.shape.contains(&0)
-        };
-        let inputs: BTreeMap<u64, &TracedTensor> = operands.filter(is_input).map(|it| (it.id, it)).collect();
-        let is_reused = |input: &&TracedTensor| {
-            writes.clone().any(|it| it.tensor.root != input.root && it.tensor.overlaps(input))
-        };
-        let state = writes.clone().filter(|it| !made.contains(&it.tensor.root)).cloned();
-        let of_unruly = self.unruly.range(run).flat_map(|index| self.nodes[*index].operands());
-        let changed = of_unruly.filter(|it| !made.contains(&it.root) && !it.shape.contains(&0));
-        state.chain(inputs.into_values().filter(is_reused).chain(changed).map(Region::from)).collect()
+        let (mut fresh, state): (Vec<&Region>, _) = writes.partition(|it| made.contains(&it.tensor.root));
+        // The allocator gives the same memory to many nodes.
+        fresh.sort_by_key(|it| (it.tensor.buffer, it.tensor.address, Reverse(it.tensor.span())));
+        let mut covered = (0, 0);
+        fresh.retain(|Region { tensor, .. }| {
+            let end = (tensor.buffer, tensor.address + tensor.span() as u64);
+            let is_new = covered < end;
+            covered = covered.max(end);
+            is_new
+        });
+        // A GPU's kernel may keep scratch data past the end of its output, where an input may have been.
+        let on_gpu = fresh
+            .iter()
+            .map(|it| &it.tensor)
+            .filter(|it| it.buffer != 0 && !it.buffer_type.starts_with("CPU"));
+        let with_scratch: BTreeSet<u64> = on_gpu.map(|it| it.buffer).collect();
+        let at_risk = self.computing(run).flat_map(|index| {
+            let is_unruly = self.unruly.contains(&index);
+            let operands =
+                self.nodes[index].operands().filter(|it| !made.contains(&it.root) && !it.shape.contains(&0));
+            operands.filter(|it| is_unruly || with_scratch.contains(&it.buffer)).collect::<Vec<_>>()
+        });
+        let inputs: BTreeMap<u64, &TracedTensor> = at_risk.map(|it| (it.id, it)).collect();
+        fresh.into_iter().chain(state).cloned().chain(inputs.into_values().map(Region::from)).collect()
     }
 
     /// What the run leaves for later nodes and for the program, each with the last node that wrote it. A fused
@@ -130,11 +142,11 @@ mod tests {
     }
 
     #[test]
-    fn a_run_destroys_its_state_and_reused_inputs_but_no_weight() {
+    fn a_run_destroys_what_it_writes_and_shared_memory_is_saved_once() {
         let nodes = graph();
         let ids =
             |run| Dataflow::new(&nodes).destroyed(run).iter().map(|it| it.tensor.id).collect::<Vec<_>>();
-        assert_eq!((ids(0..4), ids(0..1), ids(1..3)), (vec![5, 1], vec![], vec![]));
+        assert_eq!((ids(0..4), ids(0..1), ids(1..3)), (vec![3, 2, 4, 5], vec![2], vec![3, 4]));
     }
 
     #[test]

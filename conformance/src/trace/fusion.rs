@@ -14,6 +14,7 @@ use super::dataflow::Dataflow;
 use super::memory::{self, Saved};
 use super::step::extent;
 use super::walk::Walk;
+use crate::runner::locked;
 
 /// For each graph. A backend has some twenty patterns, for a few types each.
 const MOST_SEARCHES: usize = 64;
@@ -63,44 +64,44 @@ fn boundary(last: usize, mut holds: impl FnMut(usize) -> Result<bool, Lost>) -> 
 
 impl Walk<'_, '_> {
     /// Learns patterns until the graph's runs give the same bytes as the graph in one call.
-    pub fn find_fusions(&mut self, start: &Saved) -> Result<(), Lost> {
+    pub fn find_fusions(&mut self, start: &Saved, in_one_call: &[Option<Held>]) -> Result<(), Lost> {
         let whole = 0..self.flow.nodes.len();
-        let in_one_call = self.results_of(start, &[whole.clone()])?;
-        if self.results_of(start, &[whole.clone()])? != in_one_call {
-            return self.find_unsteady_node(start);
-        }
         for _ in 0..MOST_SEARCHES {
-            let runs = self.device.fusions.runs(&self.flow);
+            let runs = self.runs();
             if runs.len() == 1 || self.results_of(start, &runs)? == in_one_call {
                 return Ok(());
             }
             let last = boundary(runs.len() - 1, |last| {
-                Ok(self.results_of(start, &[0..runs[last].end])? != self.results_of(start, &runs[..=last])?)
+                Ok(self.in_one_call(start, runs[last].end)? != self.results_of(start, &runs[..=last])?)
             })?;
             let (apart, end) = (self.results_of(start, &runs[..=last])?, runs[last].end);
             let joined = boundary(last, |joined| {
                 let first = last - joined;
-                Ok(self.results_of(start, &[&runs[..first], &[runs[first].start..end]].concat())? != apart)
+                Ok(self.results_of(
+                    start,
+                    &[&runs[..first], std::slice::from_ref(&(runs[first].start..end))].concat(),
+                )? != apart)
             })?;
-            self.device.fusions.0.insert(pattern(&self.flow, runs[last - joined].start..end));
+            locked(&self.device.fusions).0.insert(pattern(&self.flow, runs[last - joined].start..end));
         }
         let why = "the graph gives other bytes in one call than node by node, and no short runs explain that";
-        self.log.add(&self.place(whole), None, Judgement::new(Verdict::Uncovered, why), || None);
+        self.log().add(&self.place(whole), None, Judgement::new(Verdict::Uncovered, why), || None);
         Ok(())
     }
 
-    fn find_unsteady_node(&mut self, start: &Saved) -> Result<(), Lost> {
+    pub fn find_unsteady_node(&mut self, start: &Saved) -> Result<(), Lost> {
         /// A race does not show in every run.
         const TRIES: usize = 4;
         let runs = Fusions::default().runs(&self.flow);
         let count = boundary(runs.len(), |count| {
-            let prefix = [0..runs[count - 1].end];
-            let first = self.results_of(start, &prefix)?;
-            (1..TRIES).try_fold(false, |differs, _| Ok(differs || self.results_of(start, &prefix)? != first))
+            let end = runs[count - 1].end;
+            let first = self.in_one_call(start, end)?;
+            (1..TRIES).try_fold(false, |differs, _| Ok(differs || self.in_one_call(start, end)? != first))
         })?;
-        let why = "in one call, the graph up to this node gives different bytes from the same inputs";
+        let why =
+            "in one call, the graph gives different bytes from the same inputs, at this node or before it";
         let judgement = Judgement::new(Verdict::Nondeterministic, why);
-        self.log.add(&self.place(runs[count - 1].clone()), None, judgement, || None);
+        self.log().add(&self.place(runs[count - 1].clone()), None, judgement, || None);
         Ok(())
     }
 
@@ -153,7 +154,7 @@ impl Walk<'_, '_> {
             );
         }
         let nodes: Vec<_> = steps.iter().map(|&index| &self.flow.nodes[index]).collect();
-        self.log.add(&self.place(run), chain_like(&nodes), judgement, || None);
+        self.log().add(&self.place(run), chain_like(&nodes), judgement, || None);
         Ok(())
     }
 

@@ -33,6 +33,7 @@ pub struct NodeFault {
 pub(super) struct Place<'g> {
     pub variant: String,
     pub device: &'g str,
+    pub graph: u64,
     pub nodes: &'g [TracedNode],
     pub indices: Vec<usize>,
 }
@@ -48,7 +49,7 @@ impl Place<'_> {
     }
 
     /// A run is known by its last node, whose result is the one that is wrong.
-    fn whereabouts(&self, graph: u64) -> Whereabouts {
+    fn whereabouts(&self) -> Whereabouts {
         let (index, mut forms) = (
             self.indices.last().copied().unwrap_or(0),
             Vec::from_iter(self.members().iter().map(|it| it.form())),
@@ -63,7 +64,7 @@ impl Place<'_> {
         // An unnamed node is in the layer of the last node before it that names one.
         let layer = self.nodes.iter().take(index + 1).rev().find_map(layer_of);
         Whereabouts {
-            graph,
+            graph: self.graph,
             index,
             name,
             layer: layer.flatten(),
@@ -125,8 +126,10 @@ impl<'a> Log<'a> {
         (self.emit)(event);
     }
 
-    pub fn begin_graph(&mut self) {
+    /// Gives its number.
+    pub fn begin_graph(&mut self) -> u64 {
         self.graph += 1;
+        self.graph
     }
 
     fn lasting(&mut self, name: &str) -> &'static str {
@@ -188,7 +191,7 @@ impl<'a> Log<'a> {
             known,
             known_as: defect.map(|it| KnownAs::Expectation(it.id().to_owned())),
             reason: defect.map(|it| it.reason().trim().to_owned()),
-            node: Some(place.whereabouts(self.graph)),
+            node: Some(place.whereabouts()),
             ..Finding::about(&place.variant, Topic::Op(op), verdict, judgement.message)
         };
         let keeps_operands =
@@ -214,7 +217,7 @@ impl<'a> Log<'a> {
     /// `place` has the first NaN or infinity of its graph.
     pub fn note_non_finite(&mut self, place: &Place, how: &str, spoils_result: bool) {
         if !std::mem::replace(&mut self.has_non_finite, true) {
-            let node = place.whereabouts(self.graph);
+            let node = place.whereabouts();
             let text = format!("the first NaN or infinity is in {node}, {}: {how}", node.forms.join(", "));
             self.emit(Event::Remark { variant: place.variant.clone(), text });
         }

@@ -12,9 +12,11 @@ mod step;
 mod walk;
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitStatus;
+use std::sync::{Arc, Mutex};
 
 use ggml_harness_backends::backend;
 use ggml_harness_backends::context::Context;
@@ -31,7 +33,7 @@ use semver::Version;
 use self::fusion::Fusions;
 use self::log::Log;
 pub use self::log::NodeFault;
-use crate::runner::{Emit, Runner};
+use crate::runner::{Emit, Runner, locked};
 
 /// What a trace found, apart from the verdicts, which it emits.
 pub struct Trace {
@@ -50,7 +52,7 @@ struct TracedDevice<'a> {
     variant: String,
     judge: Judge<'a>,
     is_cpu: bool,
-    fusions: Fusions,
+    fusions: Mutex<Fusions>,
 }
 
 impl Runner {
@@ -62,19 +64,22 @@ impl Runner {
         precision: Option<&str>,
         emit: &mut Emit,
     ) -> Result<Trace> {
-        let (mut log, mut devices) = (Log::new(&self.rules.expectations, emit), BTreeMap::new());
-        let (mut library, mut version) = (None, None);
-        let status = trace::run(context, command, &mut |mut graph| {
-            if !devices.contains_key(&graph.device.name) {
-                devices.insert(graph.device.name.clone(), self.meet(&graph, precision, &mut log)?);
-            }
-            let device = devices.get_mut(&graph.device.name).expect("it has been met");
-            (library, version) = (Some(graph.library.clone()), graph.version.clone());
-            walk::judge_graph(&mut graph, device, &mut log, &context.cancel);
+        let log = Mutex::new(Log::new(&self.rules.expectations, emit));
+        let (devices, ggml) = (Mutex::new(BTreeMap::new()), Mutex::new(None));
+        let status = trace::run(context, command, &|mut graph| {
+            let device = match locked(&devices).entry(graph.device.name.clone()) {
+                Entry::Occupied(met) => Arc::clone(met.get()),
+                Entry::Vacant(new) => {
+                    Arc::clone(new.insert(Arc::new(self.meet(&graph, precision, &mut locked(&log))?)))
+                }
+            };
+            locked(&ggml).get_or_insert((graph.library.clone(), graph.version.clone()));
+            walk::judge_graph(&mut graph, &device, &log, &context.cancel);
             Ok(())
         })?;
-        let (faults, cases) = log.finish(status);
-        Ok(Trace { library, version, status, faults, cases })
+        let (faults, cases) = log.into_inner().expect("no graph's thread has panicked").finish(status);
+        let (library, version) = locked(&ggml).take().unzip();
+        Ok(Trace { library, version: version.flatten(), status, faults, cases })
     }
 
     fn meet(&self, graph: &HeldGraph, precision: Option<&str>, log: &mut Log) -> Result<TracedDevice<'_>> {
@@ -108,6 +113,6 @@ impl Runner {
             precision: profile.to_owned(),
             description: device.description.clone(),
         });
-        Ok(TracedDevice { variant, judge, is_cpu: known == Some(Backend::Cpu), fusions: Fusions::default() })
+        Ok(TracedDevice { variant, judge, is_cpu: known == Some(Backend::Cpu), fusions: Mutex::default() })
     }
 }

@@ -36,7 +36,7 @@ impl Walk<'_, '_> {
             let (judgement, bounds) = self.step_without_reference(index, run)?;
             let is_wrong = judgement.verdict.is_finding();
             if counts {
-                self.log.add(&place, None, judgement, || None);
+                self.log().add(&place, None, judgement, || None);
             }
             return Ok(Stepped { is_wrong, bounds });
         };
@@ -76,7 +76,7 @@ impl Walk<'_, '_> {
         let is_wrong = judgement.verdict.is_finding() && !judgement.is_modelled();
         if counts {
             let operands = || values.as_ref()?.to_replay(judged.as_ref()?, self.device.judge.codebooks);
-            self.log.add(&place, Some(decoded.case()), changed.unwrap_or(judgement), operands);
+            self.log().add(&place, Some(decoded.case()), changed.unwrap_or(judgement), operands);
         }
         Ok(Stepped { is_wrong, bounds: judged.map(|it| it.bounds).unwrap_or_default() })
     }
@@ -150,7 +150,7 @@ impl Walk<'_, '_> {
             .map_or("it makes one from finite operands".to_owned(), |(_, Region { tensor, .. })| {
                 format!("its operand `{}` has one already", tensor.name)
             });
-        self.non_finite.get_or_insert((index, how, index)).2 = index;
+        self.non_finite.insert(index, how);
     }
 
     fn step_without_reference(
@@ -159,14 +159,17 @@ impl Walk<'_, '_> {
         run: Range<usize>,
     ) -> Result<(Judgement, Vec<f32>), Lost> {
         let node = &self.flow.nodes[index];
-        let (region, is_the_programs_own) = (Region::from(&node.output), node.op.contains("CUSTOM"));
+        let (region, is_the_programs_own) = (Region::from(&node.output), node.is_custom());
         let has_yardstick = !self.device.is_cpu && !is_the_programs_own;
         let on_host = if has_yardstick { self.channel.compute_on_host(&node.output)? } else { None };
         self.compute(run)?;
         self.checksums.remove(&node.output.root);
         if let Some(bytes) = on_host
-            && let Some(host) =
-                memory::hold(self.channel, &region, region.gather(&[0..bytes.len()], vec![bytes]))?
+            && let Some(host) = memory::hold(
+                self.channel,
+                &region,
+                region.gather(std::slice::from_ref(&(0..bytes.len())), vec![bytes]),
+            )?
             && let Some(got) = memory::read(self.channel, &region)?
         {
             let (mut judgement, bounds) = agrees_with_host(node, &got, &host, self.device.judge.codebooks);
@@ -178,9 +181,10 @@ impl Walk<'_, '_> {
             return Ok((judgement, bounds));
         }
         let judgement = match type_of(&node.output) {
-            _ if is_the_programs_own => {
-                Judgement::new(Verdict::Absent, "it calls a function of the program's own")
-            }
+            _ if is_the_programs_own => Judgement::new(
+                Verdict::Absent,
+                "they call the program's own functions, so their graphs ran only node by node",
+            ),
             _ if node.operands().any(|it| it.shape.contains(&0)) => {
                 Judgement::new(Verdict::Inconclusive, "an operand has no elements")
             }

@@ -71,6 +71,11 @@ impl TracedNode {
         !is_view && !self.is_left_out && !written.shape.contains(&0)
     }
 
+    /// It calls a function of the program's own.
+    pub fn is_custom(&self) -> bool {
+        self.op.contains("CUSTOM")
+    }
+
     pub fn operands(&self) -> impl Iterator<Item = &TracedTensor> {
         self.sources.iter().flatten()
     }

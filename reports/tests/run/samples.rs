@@ -68,6 +68,7 @@ pub fn wrong(variant: &str, length: usize) -> Finding {
         reason: None,
         after: Vec::new(),
         reach: None,
+        node: None,
     }
 }
 

@@ -120,6 +120,12 @@ fn a_wrong_fusion_is_narrowed_to_its_nodes_and_one_that_only_rounds_otherwise_pa
 }
 
 #[test]
+fn a_fusion_that_writes_nothing_or_fails_only_once_is_caught() {
+    trace("unwritten", "scheduler").0.gave(1, "RMS_NORM+MUL wrong");
+    trace("race", "scheduler").0.gave(1, "nondeterministic on cpu");
+}
+
+#[test]
 fn a_crash_an_overwritten_tensor_and_an_overflow_each_name_their_node() {
     trace("abort", "backend").0.gave(1, "SWIGLU crash").gave(1, "SIGABRT").gave(1, "replay 'SWIGLU(");
     trace("stray", "backend").0.gave(1, "its operand `normed-3` has changed since node 2 wrote it");
@@ -158,9 +164,8 @@ fn every_op_is_read_as_the_case_that_built_it() {
         .gave(0, "Passed")
         .file("cases.tsv");
     let passed = listed.lines().filter_map(|line| line.strip_prefix("cpu\tpass\t"));
-    let cases: Vec<&str> = passed
-        .filter(|case| !["GRAPH", "period", "parent=flat"].iter().any(|it| case.contains(it)))
-        .collect();
+    let cases: Vec<&str> =
+        passed.filter(|case| !["GRAPH", "period"].iter().any(|it| case.contains(it))).collect();
     let folder = tempfile::tempdir().unwrap();
     let mut command = harness();
     command.args(["trace", "--list-cases", "nodes.tsv", "--", env!("CARGO_BIN_EXE_ggml-harness"), "replay"]);

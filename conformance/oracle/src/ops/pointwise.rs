@@ -16,7 +16,7 @@ pub fn ops() -> Vec<Definition> {
     vec![
         // One IEEE operation is correctly rounded, which is what an error of zero asks for.
         plain("SQR", |_, x| Approx::exact(x.value * x.value)),
-        of_magnitudes(plain("SQRT", Precision::sqrt)),
+        of_magnitudes(plain("SQRT", |p, x| if x.value < 0.0 { Approx::ANY } else { p.sqrt(x) })),
         of_magnitudes(plain("LOG", |p, x| if x.value > 0.0 { p.log(x) } else { Approx::ANY })),
         plain("SIN", |p, x| p.sin_cos(x).0),
         plain("COS", |p, x| p.sin_cos(x).1),

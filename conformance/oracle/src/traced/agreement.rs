@@ -22,7 +22,7 @@ const HOST_TOLERANCES: [f64; 2] = [1.0 / 512.0, 1.0 / 16.0];
 pub fn nudged(output: &Held, bounds: &[f32], round: usize, node: usize) -> Option<Vec<u8>> {
     let none = Codebooks::default();
     output.ty.is_float().then_some(())?;
-    let mut draw = Draw::new((node << 8 | round / 2) as u64, &none);
+    let mut draw = Draw::new(((node << 8) + round / 2) as u64, &none);
     let nudge = |(value, bound): (f64, &f32)| match (bound.is_finite(), draw.below(2) == round % 2) {
         (false, _) if value.is_finite() => f64::NAN,
         (false, _) => value,

@@ -118,7 +118,7 @@ impl Decoder<'_> {
         standing_type(&self.node.output)
     }
 
-    /// Leaves out the rows by which a mask is padded.
+    /// Leaves out the rows that the op does not read, such as those by which a mask is padded.
     pub fn keep_rows(&mut self, operand: &str, rows: usize) {
         for (_, region) in self.operands.iter_mut().filter(|(name, _)| *name == operand) {
             region.tensor.shape[1] = region.tensor.shape[1].min(rows);

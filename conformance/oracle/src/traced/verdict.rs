@@ -75,7 +75,9 @@ impl TracedValues {
             Verdict::Inconclusive
         };
         let gravity = |it: &Judgement| {
-            (it.verdict.is_finding(), it.verdict.is_finding() && !it.is_modelled(), it.verdict == usual)
+            // A piece that was excused has a message, and is not outvoted.
+            let is_finding = it.verdict.is_finding();
+            (is_finding, is_finding && !it.is_modelled(), !it.message.is_empty(), it.verdict == usual)
         };
         let (failed_piece, gravest) =
             judged.iter().enumerate().rev().max_by_key(|(_, it)| gravity(&it.judgement))?;
@@ -156,7 +158,10 @@ impl TracedValues {
         let spoilt =
             || read().find(|(_, tensor)| tensor.values.iter().copied().any(is_spoilt)).map(|it| it.0);
         if judgement.verdict.is_finding() && !read().all(|(_, tensor)| Node::is_usable_in_a_trace(tensor)) {
-            judgement = Judgement::new(Verdict::Inconclusive, "");
+            judgement = Judgement::new(
+                Verdict::Inconclusive,
+                "an operand has a NaN, or a value so large that nothing is promised",
+            );
         }
         let bound =
             |index: usize| expected.values.get(index).map_or(0.0, |want| bound_of(expected.ty, *want) as f32);

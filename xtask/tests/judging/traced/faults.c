@@ -33,6 +33,10 @@ void ggml_compute_forward_glu(const void * parameters, struct ggml_tensor * node
 }
 
 void ggml_compute_forward_rms_norm_mul_fused(const void * parameters, struct ggml_tensor * norm, struct ggml_tensor * product) {
+    static int calls;
+    if (is("unwritten") || (is("race") && *(const int *) parameters == 0 && calls++ == 0)) {
+        return;
+    }
     ((void (*)(const void *, struct ggml_tensor *, struct ggml_tensor *)) real(__func__))(parameters, norm, product);
     // The first of the parameters is the thread's number, and the first row is that of thread 0.
     if (*(const int *) parameters == 0) {

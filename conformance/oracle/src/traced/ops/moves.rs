@@ -22,6 +22,7 @@ pub(super) fn decode(d: &mut Decoder) -> Option<()> {
         }
         "GET_ROWS_BACK" => {
             let rows = d.bind(&["a", "ids"])?.of("ids")[0];
+            d.keep_rows("a", rows);
             d.types(&[("type", "a")]).set("ne", [output[0], output[1]]).set("rows", rows)
         }
         "REPEAT" => {
@@ -112,34 +113,10 @@ fn pool_2d(d: &mut Decoder, pooled: [usize; 4]) -> Option<()> {
     Some(())
 }
 
-/// SET and ACC. Their strides and offset must pick a box, with steps, out of some view of `a` as a box.
+/// SET and ACC.
 fn region(d: &mut Decoder) -> Option<()> {
     let (a, b, size) = (d.bind(&["a", "b"])?.of("a"), d.of("b"), d.ty("a").block_bytes());
-    let ([nb1, nb2, nb3, offset], _in_place) = (d.sizes([0, 1, 2, 3])?, d.int(4));
-    let (strides, offset) = ([1, nb1 / size, nb2 / size, nb3 / size], offset / size);
-    let (plane, volume, total) = (a[0] * a[1], a[0] * a[1] * a[2], a.iter().product());
-    // Each dimension has a pitch, and ends where the next larger one begins.
-    let as_box = |(parent, pitches, ends): (&'static str, [usize; 4], [usize; 4])| {
-        (0..4).all(|it| pitches[it] > 0 && ends[it].is_multiple_of(pitches[it])).then_some(())?;
-        let step: [usize; 4] = from_fn(|it| if b[it] == 1 { 1 } else { strides[it] / pitches[it] });
-        let before: [usize; 4] = from_fn(|it| offset % ends[it] / pitches[it]);
-        let mut after = [0; 4];
-        for it in 0..4 {
-            (b[it] == 1 || step[it] * pitches[it] == strides[it]).then_some(())?;
-            after[it] = (ends[it] / pitches[it]).checked_sub(before[it] + (b[it] - 1) * step[it] + 1)?;
-        }
-        Some((parent, [before, step, after]))
-    };
-    // The region's own strides, as a view of one flat row.
-    let mut own = [1, total, total, total, total];
-    (1..4).rev().for_each(|it| own[it] = if b[it] > 1 { strides[it] } else { own[it + 1] });
-    let parents = [
-        ("box", [1, a[0], plane, volume], [a[0], plane, volume, total]),
-        ("swapped", [1, plane, a[0], volume], [a[0], volume, plane, total]),
-        ("flat", from_fn(|it| own[it]), from_fn(|it| own[it + 1])),
-    ];
-    let (parent, [before, step, after]) = parents.into_iter().find_map(as_box)?;
-    d.types(&[("type", "a")]).set("ne", b).set("parent", parent);
-    d.set("before", before).set("step", step).set("after", after);
-    Some(())
+    let (place, _in_place) = (d.sizes([0, 1, 2, 3])?, d.int(4));
+    d.types(&[("type", "a")]).set("ne", b).set("ne_a", a).set("place", place.map(|bytes| bytes / size));
+    place.iter().all(|bytes| bytes % size == 0).then_some(())
 }
