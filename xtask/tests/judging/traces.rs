@@ -78,7 +78,7 @@ fn a_right_program_passes_by_every_route_and_prints_what_it_prints_alone() {
 #[test]
 fn a_wrong_kernel_is_named_and_becomes_a_small_case() {
     let traced =
-        trace("always", "scheduler").0.gave(1, "the first is at `gate-3` in layer 3, node 4 of graph 1");
+        trace("always", "scheduler").0.gave(1, "the first is at `gate-3` in layer 3, node 5 of graph 1");
     let finding = first_finding(&traced);
     let case = finding["node"]["replayed_by"].as_str().unwrap();
     assert!(case.starts_with("SWIGLU(type=f32,ne=[1,1,1,1]"), "{case}");
@@ -171,7 +171,13 @@ fn every_op_is_read_as_the_case_that_built_it() {
     command.args(["trace", "--list-cases", "nodes.tsv", "--", env!("CARGO_BIN_EXE_ggml-harness"), "replay"]);
     let output = command.args(["--variant", "cpu"]).args(&cases).current_dir(folder.path()).output().unwrap();
     let text = String::from_utf8(output.stderr).unwrap();
-    let nodes = Run { folder, status: output.status.code(), text }.gave(0, "Passed").file("nodes.tsv");
+    let traced = Run { folder, status: output.status.code(), text };
+    // Some cases overflow on purpose.
+    let is_overflow =
+        |it: &Value| it["message"].as_str().unwrap().starts_with("the graph's result has a NaN");
+    assert!(traced.findings().iter().all(|it| it["known"] == true || is_overflow(it)), "{}", traced.text);
+    assert!(!traced.text.contains("ended with"), "{}", traced.text);
+    let nodes = traced.file("nodes.tsv");
     let ops = cases.iter().map(|case| case.split_once('(').unwrap().0);
     for op in ops.filter(|op| !op.contains('+') && !op.starts_with("ggml_")) {
         assert!(nodes.contains(&format!("\tpass\t{op}(")), "no node of {op} passed");

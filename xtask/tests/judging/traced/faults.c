@@ -40,7 +40,7 @@ void ggml_compute_forward_rms_norm_mul_fused(const void * parameters, struct ggm
     ((void (*)(const void *, struct ggml_tensor *, struct ggml_tensor *)) real(__func__))(parameters, norm, product);
     // The first of the parameters is the thread's number, and the first row is that of thread 0.
     if (*(const int *) parameters == 0) {
-        float * first = product->data;
-        *first = is("fused") ? *first * 1.001f : is("rounded") ? nextafterf(*first, 0) : *first;
+        float * element = (float *) product->data + 1;
+        *element = is("fused") ? *element * 1.001f : is("rounded") ? nextafterf(*element, 0) : *element;
     }
 }
