@@ -27,6 +27,12 @@ if(EXISTS "${CMAKE_SOURCE_DIR}/loopback/rpc.c")
                           $<$<PLATFORM_ID:Windows>:ws2_32>)
 endif()
 
+if(EXISTS "${CMAKE_SOURCE_DIR}/lavapipe/sleep.c")
+    target_sources(worker PRIVATE lavapipe/sleep.c)
+    file(WRITE "${CMAKE_BINARY_DIR}/exports" "{ vkGetInstanceProcAddr; };")
+    target_link_options(worker PRIVATE "LINKER:--dynamic-list=exports")
+endif()
+
 if(NOT MSVC)
     target_link_libraries(worker PRIVATE m)
 endif()

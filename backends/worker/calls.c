@@ -48,6 +48,7 @@ static void on_abort(const char * message) {
     }
     fprintf(stderr, "%s\n", message);
     fflush(stderr);
+    unwind_if_survivable();
     abort_at_once();
 }
 #endif
@@ -67,7 +68,7 @@ __attribute__((weak)) void ggml_abort(const char * file, int line, const char * 
 }
 #endif
 
-void catch_constructor_aborts(void) {
+void catch_aborts(void) {
 #ifdef HAS_ABORT_CALLBACK
     ggml_set_abort_callback(on_abort);
 #endif

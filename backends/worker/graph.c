@@ -6,6 +6,8 @@
 
 struct graphs graphs;
 
+// The backend of lone nodes, while the graphs borrow it.
+static ggml_backend_t borrowed;
 static struct ggml_threadpool * threadpool;
 static void (*free_threadpool)(struct ggml_threadpool *);
 
@@ -28,9 +30,14 @@ static void close_backends(void) {
     ggml_backend_sched_free(graphs.scheduler);
     ggml_gallocr_free(graphs.allocator);
     for (int side = 0; side < SIDES; side++) {
-        ggml_backend_free(graphs.backends[side]);
+        if (graphs.backends[side] != borrowed) {
+            ggml_backend_free(graphs.backends[side]);
+        } else if (borrowed) {
+            ggml_backend_synchronize(borrowed);
+        }
         graphs.backends[side] = NULL;
     }
+    borrowed = NULL;
     if (threadpool) {
         free_threadpool(threadpool);
     }
@@ -52,7 +59,9 @@ void close_graphs(struct program * program) {
 }
 
 static bool open_backend(enum side side, ggml_backend_dev_t device, bool apart, int threads) {
-    ggml_backend_t backend = apart ? open_cpu_apart(device) : ggml_backend_dev_init(device, NULL);
+    ggml_backend_t backend = side == SIDE_DEVICE && borrowed ? borrowed
+                             : apart                         ? open_cpu_apart(device)
+                                                             : ggml_backend_dev_init(device, NULL);
     if (!backend) {
         return apart ? say(REPLY_ABSENT, "a split on the CPU alone needs ggml's source")
                      : say(REPLY_FAILED, "ggml cannot open %s again", ggml_backend_dev_name(device));
@@ -86,7 +95,11 @@ bool step_open(struct program * program) {
     const int threads = (int) take_i64();
     const enum route route = (enum route) take_u8();
     say(REPLY_PHASE, "prepare");
+    const bool is_first = !graphs.backends[SIDE_DEVICE];
     close_backends();
+    if (is_first && route != ROUTE_HOST_ALONE && has_costly_backend(program)) {
+        borrowed = program->backend;
+    }
     ggml_backend_dev_t cpu = ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU);
     if (!cpu && route != ROUTE_DEVICE_ALONE) {
         return say(REPLY_ABSENT, "this build has no CPU backend, which the scheduler needs");

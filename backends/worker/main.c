@@ -193,7 +193,7 @@ int main(int argc, char ** argv) {
     die_quietly();
     ggml_time_init();
     ggml_log_set(log_problems, NULL);
-    catch_constructor_aborts();
+    catch_aborts();
     for (int i = 3; i < argc; i++) {
         if (!load_plugin(argv[i])) {
             return 1;

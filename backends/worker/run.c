@@ -245,7 +245,8 @@ void send_tensor(struct program * program, int index, enum reply tag) {
     frame_end();
 }
 
-static bool run(struct program * program, int threads) {
+static bool run(struct program * program) {
+    const int threads = (int) take_i64();
     say(REPLY_PHASE, "prepare");
     mark_what_may_change(program);
     if (!place_weights(program) || !is_supported(program) || !place_tensors(program)) {
@@ -265,7 +266,7 @@ static bool run(struct program * program, int threads) {
 
 bool step_run(struct program * program) {
     memory.buffer_count = memory.guard_count = 0;
-    const bool completed = run(program, (int) take_i64());
+    const bool completed = survive_asserts(run, program);
     for (int i = 0; i < memory.buffer_count; i++) {
         ggml_backend_buffer_free(memory.buffers[i]);
     }

@@ -159,6 +159,10 @@ void wire_flush(void) {
     empty(&replies);
 }
 
+void wire_discard(void) {
+    empty(&replies);
+}
+
 bool say(enum reply tag, const char * format, ...) {
     char text[2048];
     va_list arguments;

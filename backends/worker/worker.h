@@ -12,7 +12,7 @@
 #define ggml_backend_view_init(...) (ggml_backend_view_init(__VA_ARGS__), GGML_STATUS_SUCCESS)
 #endif
 
-// A buffer above this is given back after its program, since every lane of a run has a worker.
+// A buffer above this is given back after its program, since on a CPU every lane of a run has a worker.
 #define MOST_KEPT_BYTES ((size_t) 96 << 20)
 
 enum step {
@@ -43,6 +43,7 @@ enum reply {
     REPLY_OVERWRITTEN,
     REPLY_DIED,
     REPLY_UNSTARTED,
+    REPLY_SURVIVED,
     REPLY_READING = 32,
     REPLY_NOTE,
 };
@@ -67,6 +68,8 @@ void put_i64(int64_t value);
 void put_text(const char * text);
 void frame_end(void);
 void wire_flush(void);
+// Drops what has not been sent, which may end in half a frame.
+void wire_discard(void);
 // Sends a frame that holds one text. Returns false, so that a step can give up in one line.
 bool say(enum reply tag, const char * format, ...);
 void note(const char * what, const char * text, int64_t number);
@@ -106,7 +109,7 @@ struct program {
 
 struct slot * take_slot(struct program * program);
 bool step_call(struct program * program);
-void catch_constructor_aborts(void);
+void catch_aborts(void);
 
 // data.c
 
@@ -126,6 +129,17 @@ bool step_run(struct program * program);
 bool is_rpc(const struct program * program);
 struct slot * slot_of(struct program * program, const struct ggml_tensor * tensor);
 void send_tensor(struct program * program, int index, enum reply tag);
+
+// survive.c
+
+typedef bool (*action)(struct program * program);
+
+// Gives what `work` gives. After an assert that the device can outlive, it says so and gives false.
+bool survive_asserts(action work, struct program * program);
+// Returns only if the assert must end the process.
+void unwind_if_survivable(void);
+// Whether a new backend of the device must make streams, pools and a BLAS library's handles.
+bool has_costly_backend(const struct program * program);
 
 // graph.c
 

@@ -16,6 +16,7 @@ use crate::worker::{self, Launch};
 
 const LISTS: &str = include_str!("../../cmake/worker.cmake");
 const LOOPBACK_SOURCE: (&str, &str) = ("loopback/rpc.c", include_str!("../../loopback/rpc.c"));
+const LAVAPIPE_SOURCE: (&str, &str) = ("lavapipe/sleep.c", include_str!("../../worker/lavapipe/sleep.c"));
 const LOOPBACK: &str = "loopback.plugin";
 
 pub struct BuiltWorker {
@@ -97,6 +98,9 @@ pub(super) fn cached(
     let program = if platform::os(variant) == "windows" { "worker.exe" } else { "worker" };
     let loopback = (variant.backend == Backend::Rpc).then_some(LOOPBACK);
     sources.extend(loopback.map(|_| (LOOPBACK_SOURCE.0, LOOPBACK_SOURCE.1.to_owned())));
+    if variant.backend == Backend::Vulkan && variant.software && platform::os(variant) == "linux" {
+        sources.push((LAVAPIPE_SOURCE.0, LAVAPIPE_SOURCE.1.to_owned()));
+    }
     let key = cache::key(&(options, &sources, LISTS, taken));
     let entry = Entry::get_or_make(context, "workers", &key, |folder| {
         let project = Project::new(context, folder, format!("building the worker for {}", variant.name))?;

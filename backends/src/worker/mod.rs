@@ -1,6 +1,8 @@
 //! The C worker: its sources, its protocol and its supervisor.
 
 mod call_table;
+mod compiling;
+mod last_words;
 mod process;
 mod reply;
 mod start;
@@ -42,6 +44,7 @@ pub(crate) fn sources(ggml_include_dir: &Path) -> Result<Vec<(&'static str, Stri
         "wire.c",
         "calls.c",
         "run.c",
+        "survive.c",
         "devices.c",
         "fence.h",
         "fence.c",

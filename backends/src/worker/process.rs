@@ -11,6 +11,7 @@ use process_wrap::std::{ChildWrapper, CommandWrap};
 use tempfile::NamedTempFile;
 
 use super::Launch;
+use super::compiling::{Patience, touched_pages};
 use super::reply::Reply;
 use crate::cancel::Cancel;
 
@@ -26,12 +27,20 @@ pub(super) struct Process {
 
 struct Watched {
     child: Box<dyn ChildWrapper>,
-    deadline: Option<Instant>,
+    /// Since when it has been waited for.
+    waiting: Option<(Instant, Patience)>,
+    /// Its device has a driver.
+    may_compile: bool,
     timed_out: bool,
     reaped: bool,
 }
 
 impl Watched {
+    fn is_overdue(&mut self) -> bool {
+        let pages = || self.may_compile.then(|| touched_pages(self.child.id())).flatten();
+        self.waiting.as_mut().is_some_and(|(since, patience)| patience.is_over(since.elapsed(), pages))
+    }
+
     /// Once reaped, its id may belong to another process.
     fn kill(&mut self) {
         if !self.reaped {
@@ -88,8 +97,9 @@ impl Process {
 
         let requests = child.stdin().take().expect("stdin is piped");
         let replies = BufReader::new(child.stdout().take().expect("stdout is piped"));
-        let watched =
-            Arc::new(Mutex::new(Watched { child, deadline: None, timed_out: false, reaped: false }));
+        let may_compile = device != "CPU";
+        let watched = Watched { child, waiting: None, may_compile, timed_out: false, reaped: false };
+        let watched = Arc::new(Mutex::new(watched));
         let (weak, cancel) = (Arc::downgrade(&watched), cancel.clone());
         std::thread::spawn(move || watch(&weak, &cancel));
         Ok(Self { requests, replies, log, watched })
@@ -100,7 +110,7 @@ impl Process {
     }
 
     pub(super) fn set_timeout(&self, timeout: Option<Duration>) {
-        self.watched().deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        self.watched().waiting = timeout.map(|timeout| (Instant::now(), Patience::new(timeout)));
     }
 
     pub(super) fn send(&mut self, frame: &[u8]) -> io::Result<()> {
@@ -142,7 +152,7 @@ fn watch(watched: &Weak<Mutex<Watched>>, cancel: &Cancel) {
             return;
         };
         let mut watched = watched.lock().expect("the supervisor does not panic while it holds this");
-        watched.timed_out = watched.deadline.is_some_and(|deadline| Instant::now() > deadline);
+        watched.timed_out = watched.is_overdue();
         if watched.timed_out || cancel.is_requested() {
             return watched.kill();
         }

@@ -68,6 +68,8 @@ pub(super) enum Reply {
     Refused(String),
     /// The program ended early, and the worker can take another.
     Ended(Outcome),
+    /// ggml asserted, as the log says, and the worker can take another program.
+    Survived,
     /// The wait status of a forked child.
     Died(i32),
 }
@@ -88,6 +90,7 @@ impl Reply {
             9 => Self::Ended(Outcome::Overwritten { message: frame.text()? }),
             10 => Self::Died(frame.integer()? as i32),
             11 => Self::Unstarted(frame.rejection()?),
+            12 => frame.text().map(|_| Self::Survived)?,
             32 => Self::Note(Note::Reading(frame.output()?)),
             33 => Self::Note(note(&frame.text()?, frame.text()?, frame.size()? as u64).ok_or_else(garbled)?),
             _ => return Err(garbled()),

@@ -1,12 +1,11 @@
 //! Runs programs on a worker, blames a death on the program in flight, and starts another.
 
 use std::process::ExitStatus;
-
 use std::time::Duration;
 
 use ggml_harness_vocabulary::{Answer, Death, Failure, Note, Outcome, Phase, Program, Step};
-use regex::regex;
 
+use super::last_words::{assertion, died};
 use super::process::Process;
 use super::reply::Reply;
 use super::start::start;
@@ -95,6 +94,10 @@ impl Worker {
                     break Outcome::Refused { message: assertion(&why).unwrap_or(why) };
                 }
                 Ok(Reply::Ended(outcome)) => break outcome,
+                Ok(Reply::Survived) => {
+                    let message = assertion(&process.recent_log()).unwrap_or("ggml asserted".to_owned());
+                    break Outcome::Abort(Death { message, phase: Some(phase), fatal: false });
+                }
                 Ok(Reply::Died(status)) => {
                     // A child that died this early may have left part of the program unread.
                     let in_step = phase != Phase::Construct || program.steps() == [Step::Exit];
@@ -105,9 +108,11 @@ impl Worker {
                     return outcome;
                 }
                 Ok(Reply::Hello(_) | Reply::Unstarted(_)) | Err(_) => {
-                    return match process.finish() {
-                        Some(status) => died(phase, &status.to_string(), &process.recent_log()),
-                        None => Outcome::Hang(Death {
+                    return match (process.finish(), process.recent_log()) {
+                        (Some(status), log) => died(phase, &status.to_string(), &log),
+                        // It hung while it cleared up after an assert.
+                        (None, log) if !self.forks && assertion(&log).is_some() => died(phase, "", &log),
+                        (None, _) => Outcome::Hang(Death {
                             phase: Some(phase),
                             fatal: true,
                             message: format!("no answer within {timeout:?}"),
@@ -129,71 +134,4 @@ fn describe_wait_status(status: i32) -> String {
     #[cfg(windows)]
     let status = <ExitStatus as std::os::windows::process::ExitStatusExt>::from_raw(status as u32);
     status.to_string()
-}
-
-fn died(phase: Phase, status: &str, log: &str) -> Outcome {
-    let death = |message| Death { message, phase: Some(phase), fatal: true };
-    match assertion(log) {
-        Some(message) if phase == Phase::Construct => Outcome::Refused { message },
-        Some(message) => Outcome::Abort(death(message)),
-        None => {
-            // qemu adds a line that only repeats the status.
-            let is_news = |line: &&str| !line.trim().is_empty() && !line.starts_with("qemu: uncaught");
-            let lines: Vec<&str> = log.lines().filter(is_news).collect();
-            let sanitizer = lines.iter().find(|line| line.starts_with("SUMMARY:"));
-            let sanitizer = sanitizer.map(|line| without_folder(line));
-            let said = sanitizer.as_deref().or(lines.last().copied());
-            let said = said.map_or(String::new(), |line| format!(": {line}"));
-            Outcome::Crash(death(format!("{status}{said}")))
-        }
-    }
-}
-
-/// A sanitizer names a file by its place in the cache, which differs by machine.
-fn without_folder(summary: &str) -> String {
-    match (summary.split_once(" /"), summary.rsplit_once('/')) {
-        (Some((before, _)), Some((_, after))) => format!("{before} {after}"),
-        _ => summary.to_owned(),
-    }
-}
-
-/// The first `file:line: text` that `ggml_abort` printed, less the folder, which differs by machine.
-fn assertion(log: &str) -> Option<String> {
-    let assertion = regex!(r"[A-Za-z0-9_.-]+\.(?:c|cpp|h|hpp|cu|cuh|m):[0-9]+: [^\r\n]*");
-    assertion.find(log).map(|found| found.as_str().to_owned())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    const LOG: &str = "note\n/a b/src/ops.cpp:12: GGML_ASSERT(n > 0) failed\r\n/a b/src/ops.cpp:99: later\n";
-
-    #[test]
-    fn an_abort_keeps_the_first_message_without_its_folder() {
-        let Outcome::Abort(death) = died(Phase::Compute, "signal 6", LOG) else { panic!() };
-        assert_eq!(death.message, "ops.cpp:12: GGML_ASSERT(n > 0) failed");
-    }
-
-    #[test]
-    fn a_sanitizer_is_quoted_without_its_folder() {
-        let log = "SUMMARY: UndefinedBehaviorSanitizer: invalid-shift-base /a b/src/quants.c:34:69 in\nlater";
-        let Outcome::Crash(death) = died(Phase::Compute, "status 1", log) else { panic!() };
-        assert!(death.message.ends_with(": invalid-shift-base quants.c:34:69 in"), "{}", death.message);
-    }
-
-    #[test]
-    fn an_abort_in_a_constructor_is_a_refusal() {
-        assert!(matches!(died(Phase::Construct, "signal 6", LOG), Outcome::Refused { .. }));
-    }
-
-    #[test]
-    fn a_crash_keeps_the_status_and_the_last_words() {
-        let Outcome::Crash(death) =
-            died(Phase::Read, "signal 6", "a\nfree(): invalid size\n\nqemu: uncaught target signal 6")
-        else {
-            panic!()
-        };
-        assert_eq!(death.message, "signal 6: free(): invalid size");
-    }
 }
