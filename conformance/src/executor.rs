@@ -6,6 +6,7 @@ use std::time::Duration;
 use ggml_harness_backends::cancel::Cancel;
 use ggml_harness_backends::subject::Subject;
 use ggml_harness_backends::worker::{Launch, Worker};
+use ggml_harness_matrices::Backend;
 use ggml_harness_oracle::case::Case;
 use ggml_harness_vocabulary::{Answer, Failure, Outcome, Program, Result};
 
@@ -86,6 +87,11 @@ impl Loaded {
             #[cfg(test)]
             Access::Scripted(scripted) => Box::new(scripted.clone()),
         }
+    }
+
+    /// A GPU switches between processes slowly, and a driver starts them one at a time.
+    pub(crate) fn takes_one_worker(&self) -> bool {
+        self.subject.computing_backend() != Backend::Cpu && self.recorded().is_none()
     }
 
     pub(crate) fn recorded(&self) -> Option<&Answers> {

@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, RandomState};
 
 use ggml_harness_backends::context::Context;
 use ggml_harness_vocabulary::timing::{Change, Comparison, Estimate, Measured, Standing, Timing, median};
-use ggml_harness_vocabulary::{CaseVerdict, Failure, Result};
+use ggml_harness_vocabulary::{CaseVerdict, Event, Failure, Result};
 
 use super::{Benchmark, Stopped, Timer, Workload, statistics};
 use crate::Loaded;
@@ -15,6 +15,8 @@ const TURNS: usize = 7;
 /// A turn computes twice, or for about this long.
 const TURN_NANOSECONDS: u64 = 500_000;
 const MOST_REPEATS: u64 = 64;
+/// Starting a GPU's worker takes longer than a round, so each serves this many.
+const ROUNDS_OF_A_GPU_WORKER: usize = 4;
 
 /// Judges each benchmark on `[base, candidate]`, and times those that both get right.
 /// A benchmark gets more pairs for as long as `needs_more` says so of its ratios.
@@ -26,9 +28,19 @@ pub fn compare(
     needs_more: &dyn Fn(&[f64]) -> bool,
 ) -> Result<Comparison> {
     let (mut entries, subjects) = (Vec::new(), sides.map(Loaded::clone));
-    for (done, Benchmark { case, .. }) in benchmarks.iter().enumerate() {
-        context.observer.advance("checking answers", done as u64, benchmarks.len() as u64);
-        let judged = runner.last_verdicts(&subjects, std::slice::from_ref(case))?;
+    let cases = Vec::from_iter(benchmarks.iter().map(|it| it.case.clone()));
+    let (mut verdicts, observer) = (Vec::new(), &context.observer);
+    observer.advance("checking answers", 0, cases.len() as u64);
+    runner.replay(&subjects, &cases, &mut |event| {
+        if let Event::Judged(judged) = event {
+            verdicts.push(judged);
+            observer.advance("checking answers", verdicts.len() as u64 / 2, cases.len() as u64);
+        }
+    })?;
+    if context.cancel.is_requested() {
+        return Err(Failure::Interrupted);
+    }
+    for (case, judged) in cases.iter().zip(verdicts.chunks(2)) {
         entries.push(match obstacle(&judged[0], &judged[1]) {
             Some(standing) => Err(standing),
             None => Ok(Entry::new(Workload::new(case, &runner.codebooks).map_err(Failure::Usage)?)),
@@ -106,7 +118,7 @@ struct Rounds<'a> {
 }
 
 impl Rounds<'_> {
-    /// Each round has new workers and gives each benchmark one pair, so that neither a process's
+    /// Workers are replaced often, and a round gives each benchmark one pair, so that neither a process's
     /// luck with addresses nor a bad minute has more than a few votes. Returns the control's pairs.
     fn take(
         &self,
@@ -116,6 +128,8 @@ impl Rounds<'_> {
         let mut control = Vec::new();
         let is_open =
             |entry: &Result<Entry, _>| entry.as_ref().is_ok_and(|it| needs_more(&ratios(&it.samples)));
+        let lifetime = if self.sides[0].takes_one_worker() { ROUNDS_OF_A_GPU_WORKER } else { 1 };
+        let (mut kept, mut kept_for_control) = (None, None);
         for round in 0.. {
             let open: Vec<usize> = (0..entries.len()).filter(|&index| is_open(&entries[index])).collect();
             if open.is_empty() {
@@ -124,7 +138,8 @@ impl Rounds<'_> {
             let planned = [20, 50].into_iter().find(|&pairs| round < pairs).unwrap_or(80);
             self.context.observer.advance("timing pairs", round as u64, planned as u64);
 
-            let mut timers = self.timers(self.sides, round)?;
+            let is_last = (round + 1) % lifetime == 0;
+            let mut timers = kept.take().map_or_else(|| self.timers(self.sides, round), Ok)?;
             for &index in &open {
                 let Ok(entry) = &mut entries[index] else { continue };
                 match pair(&mut timers, &entry.workload) {
@@ -142,13 +157,16 @@ impl Rounds<'_> {
                     }
                 }
             }
-            drop(timers);
+            kept = keep(timers, is_last)?;
 
             if let Ok(entry) = &entries[open[round % open.len()]] {
-                match pair(&mut self.timers([self.sides[0]; 2], round)?, &entry.workload) {
+                let new = || self.timers([self.sides[0]; 2], round);
+                let mut timers = kept_for_control.take().map_or_else(new, Ok)?;
+                match pair(&mut timers, &entry.workload) {
                     Err((_, Stopped::Broken(error))) => return Err(error),
                     taken => control.extend(taken.ok().map(|(sample, _)| sample)),
                 }
+                kept_for_control = keep(timers, is_last)?;
             }
         }
         Ok(control)
@@ -162,6 +180,17 @@ impl Rounds<'_> {
             timers[side].pin(round)?;
         }
         Ok(timers)
+    }
+}
+
+/// Workers that wait for another round hold no memory of the device meanwhile.
+fn keep(mut timers: [Timer; 2], is_last_round: bool) -> Result<Option<[Timer; 2]>> {
+    if is_last_round {
+        return Ok(None);
+    }
+    match timers.iter_mut().try_for_each(Timer::release) {
+        Err(Stopped::Broken(error)) => Err(error),
+        released => Ok(released.is_ok().then_some(timers)),
     }
 }
 

@@ -1,4 +1,4 @@
-//! A fresh worker that holds one graph at a time, and times it when asked.
+//! A worker that holds one graph at a time, and times it when asked.
 
 use std::time::Duration;
 
@@ -69,11 +69,17 @@ impl Timer {
         self.ask(&[GraphStep::Pin { turn }]).map(drop)
     }
 
-    /// Puts the workload in new memory, and gives the size of its compute buffer.
-    pub fn hold(&mut self, workload: &Workload) -> Result<u64, Stopped> {
+    /// Frees the graph that is held, if there is one.
+    pub(super) fn release(&mut self) -> Result<(), Stopped> {
         if std::mem::take(&mut self.is_holding) {
             self.ask(&[])?;
         }
+        Ok(())
+    }
+
+    /// Puts the workload in new memory, and gives the size of its compute buffer.
+    pub fn hold(&mut self, workload: &Workload) -> Result<u64, Stopped> {
+        self.release()?;
         let notes = self.run(&workload.program)?;
         self.is_holding = true;
         let size = |note: Note| match note {

@@ -3,16 +3,16 @@
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
-use ggml_harness_oracle::case::Case;
+use ggml_harness_oracle::case::{Case, LayoutClass};
 use ggml_harness_oracle::generate::{CellState, CellStates, Stream, Support, layout_probes, probes};
 use ggml_harness_oracle::op::Op;
 use ggml_harness_vocabulary::{Result, Verdict};
 
-use super::Excuses;
 use super::findings::Provenance;
 use super::lane::Lane;
 use super::seat::Attempt;
 use super::stages::Stages;
+use super::{Excuses, locked};
 
 /// The further cases that a cell gets when its probe fails. If none passes, it gets no random ones.
 const TRIES_AROUND: u64 = 4;
@@ -30,16 +30,20 @@ impl Cells {
 }
 
 type BySubject = BTreeMap<usize, CellStates>;
+/// The first probe of an op that ended a worker, by subject, operand and class.
+type DeadlyLayouts = BTreeMap<(usize, &'static str, LayoutClass), Tried>;
 /// Runs a case on some subjects, and counts it among the run's.
 type TryCase<'f> = &'f mut dyn FnMut(&Case, &[usize], Provenance) -> Result<Vec<Tried>>;
 
 /// What one case of a cell did on one subject.
+#[derive(Clone)]
 struct Tried {
     subject: usize,
     /// Nothing for a cell that is absent.
     state: Option<CellState>,
     /// The base fails a case that the subject skips, and may pass the rest of the cell.
     is_given_up: bool,
+    fatal: Option<String>,
 }
 
 impl Tried {
@@ -52,7 +56,7 @@ impl Tried {
             _ => Some(CellState::Works),
         };
         let is_given_up = attempt.own.is_skip() && attempt.base.is_some_and(Verdict::is_finding);
-        Self { subject: *subject, state, is_given_up }
+        Self { subject: *subject, state, is_given_up, fatal: attempt.fatal.clone() }
     }
 }
 
@@ -60,10 +64,16 @@ impl<'r, 'a> Stages<'r, 'a> {
     /// Every shard probes every cell, since the states decide the random cases, and reports its own.
     pub(super) fn probe(&self, cells: &[Cells]) -> Result<Vec<Support>> {
         let units: Vec<_> = cells.iter().flat_map(|cells| cells.probes.iter().enumerate()).collect();
-        let probed = self
-            .each("cells", &units, |lane, &(position, (_, probe))| self.probe_cell(lane, position, probe))?;
+        // On a GPU an op's cells go in order, so that each knows which layouts have ended the worker.
+        let runs = Vec::from_iter(units.chunk_by(|_, (position, _)| self.has_queue() && *position > 0));
+        let probed = self.each("cells", &runs, |lane, run| {
+            let mut deadly = DeadlyLayouts::new();
+            run.iter()
+                .map(|&(position, (_, probe))| self.probe_cell(lane, position, probe, &mut deadly))
+                .collect::<Result<Vec<_>>>()
+        })?;
         let mut support = vec![Support::new(); self.run.subjects.len()];
-        for ((_, (name, _)), by_subject) in units.iter().zip(probed) {
+        for ((_, (name, _)), by_subject) in units.iter().zip(probed.into_iter().flatten()) {
             for (subject, states) in by_subject {
                 support[subject].insert(name.clone(), states);
             }
@@ -71,12 +81,21 @@ impl<'r, 'a> Stages<'r, 'a> {
         Ok(support)
     }
 
-    fn probe_cell(&self, lane: &mut Lane<'r, 'a>, position: usize, probe: &Case) -> Result<BySubject> {
-        let filter = &self.suite.filter;
+    fn reports(&self, position: usize, case: &Case) -> bool {
+        self.suite.filter.owns(case.op, position as u64) && self.suite.filter.matches(case)
+    }
+
+    fn probe_cell(
+        &self,
+        lane: &mut Lane<'r, 'a>,
+        position: usize,
+        probe: &Case,
+        deadly: &mut DeadlyLayouts,
+    ) -> Result<BySubject> {
         let mut try_case = |case: &Case, subjects: &[usize], provenance: Provenance| -> Result<Vec<Tried>> {
             let attempts = self.attempt(lane, case, subjects)?;
             let tried = attempts.iter().map(Tried::of).collect();
-            if filter.owns(case.op, position as u64) && filter.matches(case) {
+            if self.reports(position, case) {
                 attempts.into_iter().for_each(|(subject, it)| self.count(subject, case, provenance, it));
             }
             Ok(tried)
@@ -88,7 +107,7 @@ impl<'r, 'a> Stages<'r, 'a> {
         if self.suite.cases > 0 {
             self.try_around(probe, &dense, &mut cells, &mut try_case)?;
         }
-        probe_layouts(position, probe, &mut cells, &mut try_case)?;
+        self.probe_layouts((position, probe), &mut cells, deadly, &mut try_case)?;
         Ok(cells)
     }
 
@@ -124,20 +143,46 @@ impl<'r, 'a> Stages<'r, 'a> {
         }
         Ok(())
     }
-}
 
-fn probe_layouts(position: usize, probe: &Case, cells: &mut BySubject, try_case: TryCase) -> Result<()> {
-    let working: Vec<usize> =
-        cells.keys().copied().filter(|it| cells[it].dense == CellState::Works).collect();
-    for (operand, class, case) in layout_probes(probe) {
-        let tried = try_case(&case, &working, Provenance::Probe(position, Some((operand, class as usize))))?;
-        for (subject, cell) in cells.iter_mut().filter(|(subject, _)| working.contains(subject)) {
-            // A layout that the operand's type cannot have counts as declined.
-            let state = tried.iter().find(|it| it.subject == *subject).and_then(|it| it.state);
-            if state != Some(CellState::Works) {
-                cell.layouts.insert((operand.to_owned(), class), state.unwrap_or(CellState::Declined));
+    fn probe_layouts(
+        &self,
+        (position, probe): (usize, &Case),
+        cells: &mut BySubject,
+        deadly: &mut DeadlyLayouts,
+        try_case: TryCase,
+    ) -> Result<()> {
+        let working: Vec<usize> =
+            cells.keys().copied().filter(|it| cells[it].dense == CellState::Works).collect();
+        for (operand, class, case) in layout_probes(probe) {
+            // What the baseline has working is owed, whatever another type does.
+            let is_spared = |subject: &usize| {
+                let rules = &self.run.subjects[*subject];
+                deadly.contains_key(&(*subject, operand, class))
+                    && rules.is_spared()
+                    && !rules.baseline.has_working(rules.subject(), &case)
+            };
+            let (spared, asked): (Vec<usize>, Vec<usize>) = working.iter().copied().partition(is_spared);
+            let mut tried =
+                try_case(&case, &asked, Provenance::Probe(position, Some((operand, class as usize))))?;
+            for dead in tried.iter().filter(|it| it.fatal.is_some()) {
+                deadly.entry((dead.subject, operand, class)).or_insert_with(|| dead.clone());
+            }
+            for dead in spared.into_iter().map(|subject| &deadly[&(subject, operand, class)]) {
+                if let Some(message) = dead.fatal.as_ref().filter(|_| self.reports(position, &case)) {
+                    let what =
+                        format!("cells of {} with the layout {} on `{operand}`", case.op.name, class.name());
+                    locked(&self.sparing).leave_out(dead.subject, what, message);
+                }
+                tried.push(dead.clone());
+            }
+            for (subject, cell) in cells.iter_mut().filter(|(subject, _)| working.contains(subject)) {
+                // A layout that the operand's type cannot have counts as declined.
+                let state = tried.iter().find(|it| it.subject == *subject).and_then(|it| it.state);
+                if state != Some(CellState::Works) {
+                    cell.layouts.insert((operand.to_owned(), class), state.unwrap_or(CellState::Declined));
+                }
             }
         }
+        Ok(())
     }
-    Ok(())
 }

@@ -5,7 +5,7 @@ use ggml_harness_oracle::case::Case;
 use ggml_harness_oracle::judge::Judgement;
 use ggml_harness_vocabulary::Verdict;
 
-use super::findings::Provenance;
+use super::findings::{Held, Provenance};
 use super::rules::Excuse;
 use super::seat::Attempt;
 use super::stages::Stages;
@@ -38,6 +38,24 @@ impl Stages<'_, '_> {
             let symptom = attempt.own.is_finding().then(|| attempt.symptom());
             locked(&self.surveys)[subject].cases.push((case.clone(), symptom));
         }
+        if attempt.judgement.verdict.is_finding() {
+            let executions = std::mem::take(&mut attempt.executions);
+            let mut groups = locked(&self.groups);
+            let signature = groups.add(subject, case, provenance, attempt.clone());
+            if self.run.recording.is_some() {
+                attempt.executions = executions;
+            }
+            if self.run.subjects[subject].is_queued() && attempt.excuse.is_none() && !groups.is_closed {
+                let held = Held { case: case.clone(), provenance, attempt };
+                return groups.held.entry(signature).or_default().push(held);
+            }
+        }
+        self.give_out(subject, case, provenance, attempt);
+    }
+
+    /// Puts the verdict in the run's record, and the answers in its recording.
+    pub(super) fn give_out(&self, subject: usize, case: &Case, provenance: Provenance, mut attempt: Attempt) {
+        let rules = &self.run.runner.rules;
         let role = match provenance {
             Provenance::Probe(..) => Some(Role::Probe),
             Provenance::Witness(position) => {
@@ -48,10 +66,6 @@ impl Stages<'_, '_> {
         };
         self.run.save_answers(subject, case, role, &mut attempt);
         self.run.emit_verdict(subject, case, &attempt);
-        if attempt.judgement.verdict.is_finding() {
-            attempt.executions.clear();
-            locked(&self.groups).add(subject, case, provenance, attempt);
-        }
     }
 
     /// On the pinned source a witness that passes means that its expectation is wrong.

@@ -9,8 +9,8 @@ use ggml_harness_oracle::op::BUFFERS;
 use ggml_harness_oracle::ops;
 use ggml_harness_vocabulary::{Event, FORMER_REPACK, Finding, KnownAs, Topic, Verdict};
 
-use super::Excuses;
 use super::stages::Stages;
+use super::{Excuses, locked};
 
 /// Op codes that compute nothing, call the user's code, stand for a family, or cannot be constructed.
 const NOT_COMPUTATIONS: [&str; 13] = [
@@ -65,7 +65,7 @@ impl Stages<'_, '_> {
         let (own, variant) = (rules.subject(), &rules.subject().variant);
         let (ops, types) = (uncovered_ops(own), uncovered_types(own));
         self.run.emit(Event::Uncovered { variant: variant.clone(), ops: ops.clone(), types: types.clone() });
-        let remark = |text| self.run.emit(Event::Remark { variant: variant.clone(), text });
+        let remark = |text| self.run.remark(subject, text);
         if let Some(version) = rules.baseline.other_version(own).filter(|_| rules.base.is_none()) {
             let use_of_it =
                 if *version > own.source.release() { "newer, so it only excuses aborts" } else { "older" };
@@ -78,6 +78,7 @@ impl Stages<'_, '_> {
             let (cells, ops) = (left_out.len(), Vec::from_iter(BTreeSet::from_iter(left_out)).join(", "));
             remark(format!("cells that failed every try got no random cases: {cells}, in {ops}"));
         }
+        locked(&self.sparing).remarks(subject).for_each(remark);
         let filter = &self.suite.filter;
         for (op, only_type) in self.hanging(subject) {
             let of_type = only_type.map_or(String::new(), |name| format!(" of {name}"));

@@ -50,15 +50,43 @@ pub(super) struct Group {
     pub model: Option<usize>,
 }
 
+impl Group {
+    /// A known failure is shown by its witness, which is small already. Each try at a hang costs a timeout.
+    pub fn needs_triage(&self) -> bool {
+        match self.attempt.judgement.verdict {
+            _ if self.attempt.excuse.is_some() => false,
+            Verdict::Fixed | Verdict::Hang => false,
+            Verdict::Dropped => self.attempt.base.is_some(),
+            _ => true,
+        }
+    }
+}
+
+/// A new failure on a GPU. Its verdict is not given out until triage shows that its worker was not the cause.
+pub(super) struct Held {
+    pub case: Case,
+    pub provenance: Provenance,
+    pub attempt: Attempt,
+}
+
 #[derive(Default)]
 pub(super) struct Groups {
+    /// Triage has begun, so no further verdict is held.
+    pub is_closed: bool,
+    pub held: BTreeMap<Signature, Vec<Held>>,
     pub by_signature: BTreeMap<Signature, Group>,
     /// By subject and op. A hang that is not new counts only against its own tensor type.
     pub hangs: BTreeMap<(usize, &'static str, Option<&'static str>), u64>,
 }
 
 impl Groups {
-    pub fn add(&mut self, subject: usize, case: &Case, provenance: Provenance, attempt: Attempt) {
+    pub fn add(
+        &mut self,
+        subject: usize,
+        case: &Case,
+        provenance: Provenance,
+        attempt: Attempt,
+    ) -> Signature {
         let verdict = attempt.judgement.verdict;
         if attempt.own == Verdict::Hang || attempt.base == Some(Verdict::Hang) {
             let only_type = attempt.excuse.map(|_| case.main_type().name());
@@ -90,13 +118,15 @@ impl Groups {
         let model = if let Provenance::Model { position, .. } = provenance { Some(position) } else { None };
         let new = Group { count: 1, provenance, case: case.clone(), attempt, model };
         let Some(group) = self.by_signature.get_mut(&signature) else {
-            return drop(self.by_signature.insert(signature, new));
+            self.by_signature.insert(signature.clone(), new);
+            return signature;
         };
         let (count, model) = (group.count + 1, group.model.into_iter().chain(model).min());
         if provenance < group.provenance {
             *group = new;
         }
         (group.count, group.model) = (count, model);
+        signature
     }
 }
 

@@ -79,10 +79,21 @@ impl<'r, 'a> Lane<'r, 'a> {
         base.iter_mut().for_each(Seat::restart);
     }
 
+    /// How many processes the subject's station has had.
+    pub fn starts(&self, subject: usize) -> usize {
+        self.seats[subject].0.station().starts()
+    }
+
+    pub fn restart_if_spoilt(&mut self, subject: usize) {
+        let (seat, base) = &mut self.seats[subject];
+        base.iter_mut().chain([seat]).filter(|seat| seat.station().is_spoilt()).for_each(Seat::restart);
+    }
+
     /// Attempts the case on each subject, and reports each verdict as it is, with no triage.
     pub fn replay(&mut self, prepared: &Prepared) -> Result<()> {
         let (run, case) = (self.run, prepared.case());
         for subject in 0..run.subjects.len() {
+            self.restart_if_spoilt(subject);
             let Some(attempt) = self.attempt(prepared, subject, 0)? else { return Ok(()) };
             run.emit_verdict(subject, case, &attempt);
             if attempt.judgement.verdict.is_finding() {

@@ -1,6 +1,7 @@
 //! Runs cases on subjects.
 
 mod base;
+mod budget;
 mod cells;
 mod counting;
 mod coverage;
@@ -12,7 +13,9 @@ mod models;
 mod recorded;
 mod rules;
 mod seat;
+mod sparing;
 mod stages;
+mod station;
 #[cfg(test)]
 pub(crate) mod tests;
 mod triage;
@@ -141,6 +144,10 @@ impl<'a> Run<'a> {
 
     fn emit(&self, event: Event) {
         (locked(&self.emit))(event);
+    }
+
+    fn remark(&self, subject: usize, text: String) {
+        self.emit(Event::Remark { variant: self.subjects[subject].subject().variant.clone(), text });
     }
 
     fn is_cancelled(&self) -> bool {

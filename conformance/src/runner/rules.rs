@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use ggml_harness_backends::subject::Subject;
@@ -16,6 +16,7 @@ use ggml_harness_vocabulary::{Failure, Result, Verdict};
 
 use super::base::Steadiness;
 use super::seat::Attempt;
+use super::station::Station;
 use super::{Runner, locked};
 use crate::Loaded;
 use crate::known::{Baseline, Expectations, Failures};
@@ -71,11 +72,17 @@ pub(super) struct SubjectRules<'a> {
     /// ggml's constructors are the same for every backend, so the CPU's baseline says what they accept.
     cpu_baseline: Baseline,
     pub base: Option<Box<Self>>,
+    /// The one that all lanes share, if the device takes only one worker.
+    queue: Option<Arc<Mutex<Station>>>,
     excuses: Excuses,
     /// Whether a defect's witness still fails, by the defect's position.
     witnessed: Mutex<BTreeMap<usize, bool>>,
     /// For a base, by op.
     steadiness: Mutex<BTreeMap<&'static str, Steadiness>>,
+}
+
+fn new_station(runner: &Runner, loaded: &Loaded) -> Arc<Mutex<Station>> {
+    Arc::new(Mutex::new(Station::new(loaded.executor(runner.rules.timeout, &runner.cancel))))
 }
 
 impl<'a> SubjectRules<'a> {
@@ -103,6 +110,7 @@ impl<'a> SubjectRules<'a> {
             baseline,
             cpu_baseline,
             base,
+            queue: loaded.takes_one_worker().then(|| new_station(runner, loaded)),
             excuses: rules.excuses,
             witnessed,
             steadiness,
@@ -111,6 +119,20 @@ impl<'a> SubjectRules<'a> {
 
     pub fn subject(&self) -> &'a Subject {
         &self.loaded.subject
+    }
+
+    pub fn is_queued(&self) -> bool {
+        self.queue.is_some()
+    }
+
+    /// For one more lane.
+    pub fn station(&self, runner: &Runner) -> Arc<Mutex<Station>> {
+        self.queue.clone().unwrap_or_else(|| new_station(runner, self.loaded))
+    }
+
+    /// Whether cases may be left out to save restarts. A new baseline must hold only what was seen.
+    pub fn is_spared(&self) -> bool {
+        self.is_queued() && matches!(self.excuses, Excuses::Known | Excuses::None)
     }
 
     /// The judges, without the defects that have turned out to be fixed.

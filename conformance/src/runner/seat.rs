@@ -1,7 +1,7 @@
-//! One executor of one subject: it executes and judges a case, and remembers what it has run.
+//! A lane's place at one subject: it has a case executed, and judges it.
 
-use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use ggml_harness_oracle::Prepared;
 use ggml_harness_oracle::case::Case;
@@ -9,14 +9,12 @@ use ggml_harness_oracle::generate::probes_of;
 use ggml_harness_oracle::judge::Judgement;
 use ggml_harness_vocabulary::{Answer, Failure, Outcome, Phase, Program, Result, Verdict};
 
-use super::Runner;
 use super::rules::{Excuse, SubjectRules};
-use crate::executor::{Executor, Request};
+use super::station::{Past, Station, fatal_message};
+use super::{Runner, locked};
+use crate::executor::Request;
 use crate::known::Symptom;
 use crate::recording::Executed;
-
-/// How many earlier cases an order-dependent failure can be traced to.
-const HISTORY: usize = 64;
 
 /// One case, executed and judged once on one subject.
 #[derive(Clone, Debug)]
@@ -30,7 +28,9 @@ pub(super) struct Attempt {
     /// Another attempt at the same case gave another answer.
     pub is_unsteady: bool,
     /// For a failure, what the executor had run before it.
-    pub earlier: Vec<Case>,
+    pub past: Past,
+    /// The message with which it ended a process.
+    pub fatal: Option<String>,
     /// Kept only for a recording or a comparison.
     pub executions: Vec<Executed>,
 }
@@ -74,9 +74,11 @@ impl Attempt {
 pub(super) struct Seat<'r, 'a> {
     pub rules: &'r SubjectRules<'a>,
     runner: &'a Runner,
-    executor: Box<dyn Executor>,
-    history: VecDeque<Case>,
+    station: Arc<Mutex<Station>>,
     keeps_answers: bool,
+    /// These two are gathered for the attempt in progress, since other lanes move the station on.
+    past: Option<Past>,
+    fatal: Option<String>,
 }
 
 /// A mistake in a definition must name the case that shows it.
@@ -87,13 +89,15 @@ pub(super) fn in_definition<T>(case: &Case, work: impl FnOnce() -> T) -> Result<
 
 impl<'r, 'a> Seat<'r, 'a> {
     pub fn new(runner: &'a Runner, rules: &'r SubjectRules<'a>, keeps_answers: bool) -> Self {
-        let executor = rules.loaded.executor(runner.rules.timeout, &runner.cancel);
-        Self { rules, runner, executor, history: VecDeque::new(), keeps_answers }
+        Self { rules, runner, station: rules.station(runner), keeps_answers, past: None, fatal: None }
+    }
+
+    pub fn station(&self) -> MutexGuard<'_, Station> {
+        locked(&self.station)
     }
 
     pub fn restart(&mut self) {
-        self.executor.restart();
-        self.history.clear();
+        self.station().restart();
     }
 
     /// Whether it can execute cases that no run has had before.
@@ -125,15 +129,20 @@ impl<'r, 'a> Seat<'r, 'a> {
 
     /// Only the answer to the case's real program, which is not judged.
     pub fn answer(&mut self, prepared: &Prepared, occurrence: usize) -> Result<Answer> {
+        (self.past, self.fatal) = (None, None);
         let (case, program) = (prepared.case(), &prepared.program());
         self.execute(&Request { program, case, occurrence, mode: "", repeat: 0 })
     }
 
     fn execute(&mut self, request: &Request) -> Result<Answer> {
-        match request.case.since().filter(|since| self.rules.subject().source.release() < *since) {
-            Some(since) => Ok(Outcome::Absent { message: format!("ggml allows it from {since}") }.into()),
-            None => self.executor.execute(request),
+        if let Some(since) = request.case.since().filter(|it| self.rules.subject().source.release() < *it) {
+            return Ok(Outcome::Absent { message: format!("ggml allows it from {since}") }.into());
         }
+        let (answer, before) = self.station().execute(request)?;
+        let is_spoilt = before.is_spoilt;
+        self.past.get_or_insert(before).is_spoilt |= is_spoilt;
+        self.fatal = self.fatal.take().or(fatal_message(&answer).map(str::to_owned));
+        Ok(answer)
     }
 
     fn judge(
@@ -142,6 +151,9 @@ impl<'r, 'a> Seat<'r, 'a> {
         prepared: &Prepared,
         occurrence: usize,
     ) -> Result<Attempt> {
+        if first.is_none() {
+            (self.past, self.fatal) = (None, None);
+        }
         let (case, judges) = (prepared.case(), self.rules.current_judges());
         let (mut modes, mut executions) = (Vec::<String>::new(), Vec::<Executed>::new());
         let mut execute = |mode: &str, program: &Program| {
@@ -158,9 +170,10 @@ impl<'r, 'a> Seat<'r, 'a> {
         let judgement = in_definition(case, || prepared.judge(&judges, &mut execute))??;
         let own = judgement.verdict;
         let is_unexplained = own.is_finding() && (judgement.defect.is_none() || self.rules.base.is_some());
-        let earlier = if is_unexplained { self.history.iter().cloned().collect() } else { Vec::new() };
-        self.recover(case, &judgement);
-        Ok(Attempt { judgement, own, base: None, excuse: None, is_unsteady: false, earlier, executions })
+        let (past, fatal) =
+            (self.past.take().filter(|_| is_unexplained).unwrap_or_default(), self.fatal.take());
+        self.recover(&judgement);
+        Ok(Attempt { judgement, own, base: None, excuse: None, is_unsteady: false, past, fatal, executions })
     }
 
     /// A definition's rules make a case valid in all but its types and layouts, which ggml's
@@ -183,19 +196,17 @@ impl<'r, 'a> Seat<'r, 'a> {
     }
 
     /// Keeps what a failure may have damaged from being blamed on a later case.
-    fn recover(&mut self, case: &Case, judgement: &Judgement) {
-        match judgement.verdict {
-            Verdict::Abort | Verdict::Crash | Verdict::Hang => self.history.clear(),
+    fn recover(&mut self, judgement: &Judgement) {
+        let is_due = match judgement.verdict {
+            Verdict::Error => true,
+            // Where a restart is dear, triage confirms the later failures instead.
+            Verdict::OutOfBounds => !self.rules.is_queued(),
             // A kernel that misreads its operands may also have overrun its scratch memory.
-            Verdict::Wrong if self.executor.restarts_cheaply() && !judgement.is_modelled() => self.restart(),
-            Verdict::OutOfBounds | Verdict::Error => self.restart(),
-            verdict if verdict.is_skip() => {}
-            _ => {
-                if self.history.len() == HISTORY {
-                    self.history.pop_front();
-                }
-                self.history.push_back(case.clone());
-            }
+            Verdict::Wrong => !judgement.is_modelled() && self.station().restarts_cheaply(),
+            _ => false,
+        };
+        if is_due {
+            self.restart();
         }
     }
 }

@@ -9,12 +9,13 @@ use std::time::Instant;
 use ggml_harness_oracle::case::Case;
 use ggml_harness_oracle::generate::{Stream, Support};
 use ggml_harness_oracle::ops;
-use ggml_harness_vocabulary::{Event, Failure, Finding, Reach, Result};
+use ggml_harness_vocabulary::{Event, Failure, Result, Verdict};
 
 use super::cells::Cells;
 use super::findings::{Groups, Provenance};
 use super::lane::Lane;
 use super::seat::Attempt;
+use super::sparing::Sparing;
 use super::{Run, Suite, locked};
 use crate::Loaded;
 use crate::known::Survey;
@@ -23,8 +24,8 @@ use crate::known::Survey;
 const BATCH: u64 = 32;
 /// After this many hangs, the rest of an op's cases are left out, since each hang costs a whole timeout.
 const MOST_HANGS: u64 = 2;
-/// Findings of one op on one subject. Further ones are reported as they were drawn.
-const MOST_SHRUNK: usize = 24;
+/// On a GPU, each op's random cases run in waves, which end at these eighths of them.
+const WAVES: [u64; 4] = [1, 2, 4, 8];
 
 pub(super) struct Stages<'r, 'a> {
     pub run: &'r Run<'a>,
@@ -33,6 +34,7 @@ pub(super) struct Stages<'r, 'a> {
     pool: rayon::ThreadPool,
     lanes: Vec<Mutex<Lane<'r, 'a>>>,
     pub groups: Mutex<Groups>,
+    pub sparing: Mutex<Sparing>,
     pub surveys: Mutex<Vec<Survey>>,
 }
 
@@ -47,6 +49,7 @@ pub(super) fn run(run: &Run, suite: &Suite) -> Result<Vec<Survey>> {
         pool: pool.map_err(|cause| Failure::Machine(format!("cannot start the judging threads: {cause}")))?,
         lanes: (0..suite.jobs).map(|_| Mutex::new(Lane::new(run))).collect(),
         groups: Mutex::default(),
+        sparing: Mutex::default(),
         surveys: Mutex::new(run.subjects.iter().map(|_| Survey::default()).collect()),
     };
     let is_recorded = |loaded: &Loaded| loaded.recorded().is_some();
@@ -88,6 +91,10 @@ impl<'r, 'a> Stages<'r, 'a> {
         Ok(support)
     }
 
+    pub(super) fn has_queue(&self) -> bool {
+        self.run.subjects.iter().any(|rules| rules.is_queued())
+    }
+
     /// Shares `units` among the lanes. Gives the results in order.
     pub(super) fn each<U: Sync, T: Send>(
         &self,
@@ -95,9 +102,21 @@ impl<'r, 'a> Stages<'r, 'a> {
         units: &[U],
         work: impl Fn(&mut Lane<'r, 'a>, &U) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        let (next, done, failed) = (AtomicUsize::new(0), AtomicUsize::new(0), AtomicBool::new(false));
-        if !units.is_empty() && !self.run.is_cancelled() {
-            self.run.emit(Event::Progress { stage, done: 0, total: units.len() as u64 });
+        self.each_of_part(stage, 0, units.len(), units, work)
+    }
+
+    /// As [`Self::each`], for the units that follow the first `before` of a stage's `total`.
+    fn each_of_part<U: Sync, T: Send>(
+        &self,
+        stage: &'static str,
+        before: usize,
+        total: usize,
+        units: &[U],
+        work: impl Fn(&mut Lane<'r, 'a>, &U) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let (next, done, failed) = (AtomicUsize::new(0), AtomicUsize::new(before), AtomicBool::new(false));
+        if before == 0 && !units.is_empty() && !self.run.is_cancelled() {
+            self.run.emit(Event::Progress { stage, done: 0, total: total as u64 });
         }
         let by_lane = self.pool.broadcast(|thread| {
             let mut lane = locked(&self.lanes[thread.index()]);
@@ -111,7 +130,7 @@ impl<'r, 'a> Stages<'r, 'a> {
                 ));
                 let done = done.fetch_add(1, Ordering::Relaxed) as u64 + 1;
                 if !self.run.is_cancelled() {
-                    self.run.emit(Event::Progress { stage, done, total: units.len() as u64 });
+                    self.run.emit(Event::Progress { stage, done, total: total as u64 });
                 }
             }
             Ok(results)
@@ -178,13 +197,25 @@ impl<'r, 'a> Stages<'r, 'a> {
         }
         // All ops advance together, so that a run which is cut short has seen each of them.
         batches.sort_by_key(|(cells, _, numbers)| numbers.start / cells.op.share as u64);
-        self.each("cases", &batches, |lane, (cells, quota, numbers)| {
-            if is_over() || self.run.is_cancelled() {
-                Ok(())
-            } else {
-                self.draw_batch(lane, cells, *quota, numbers.clone(), support)
-            }
-        })?;
+        let wave_of = |(_, quota, numbers): &(_, u64, Range<u64>)| {
+            WAVES
+                .iter()
+                .position(|end| 8 * (numbers.start % quota) < end * quota)
+                .filter(|_| self.has_queue())
+        };
+        batches.sort_by_key(wave_of);
+        let mut done = 0;
+        for wave in batches.chunk_by(|a, b| wave_of(a) == wave_of(b)) {
+            self.each_of_part("cases", done, batches.len(), wave, |lane, (cells, quota, numbers)| {
+                if is_over() || self.run.is_cancelled() {
+                    Ok(())
+                } else {
+                    self.draw_batch(lane, cells, *quota, numbers.clone(), support)
+                }
+            })?;
+            locked(&self.sparing).end_wave();
+            done += wave.len();
+        }
         self.run_nearby(support, round, is_over)
     }
 
@@ -193,6 +224,17 @@ impl<'r, 'a> Stages<'r, 'a> {
         let slowdown = self.run.subjects[subject].subject().slowdown;
         let divisor = if self.suite.spares_slow_subjects { slowdown } else { 1 };
         number % quota < quota.div_ceil(divisor.into())
+    }
+
+    /// A known death never costs an op its random cases, and hangs have a limit of their own.
+    fn note_random_death(&self, subject: usize, case: &Case, attempt: &Attempt) {
+        if let Some(message) = &attempt.fatal
+            && self.run.subjects[subject].is_spared()
+            && attempt.excuse.is_none()
+            && attempt.own != Verdict::Hang
+        {
+            locked(&self.sparing).note_random_death(subject, case, message);
+        }
     }
 
     fn draw_batch(
@@ -208,49 +250,14 @@ impl<'r, 'a> Stages<'r, 'a> {
             for (case, mut subjects) in stream.cases(number, &cells.probes, support) {
                 subjects.retain(|subject| self.gets(*subject, number, quota));
                 if self.suite.filter.matches(&case) {
+                    subjects.retain(|subject| !locked(&self.sparing).spares_random(*subject, &case));
                     for (subject, attempt) in self.attempt(lane, &case, &subjects)? {
+                        self.note_random_death(subject, &case, &attempt);
                         self.count(subject, &case, Provenance::Drawn { cost: case.cost(), number }, attempt);
                     }
                 }
             }
         }
-        Ok(())
-    }
-
-    fn triage(&self) -> Result<()> {
-        let mut ranks: BTreeMap<_, usize> = BTreeMap::new();
-        let groups = std::mem::take(&mut locked(&self.groups).by_signature);
-        let units: Vec<_> = groups
-            .iter()
-            .map(|(signature, group)| {
-                let rank = ranks.entry((signature.subject, signature.op)).or_default();
-                *rank += 1;
-                (signature.subject, group, *rank <= MOST_SHRUNK)
-            })
-            .collect();
-        let mut findings: Vec<Finding> = Vec::new();
-        for new in self.each("shrinking", &units, |lane, &(subject, group, may_shrink)| {
-            let finding = match self.suite.triages {
-                true => lane.triage(subject, group, may_shrink)?,
-                false => self.run.as_seen(subject, group),
-            };
-            let fails = group
-                .model
-                .map(|position| Reach::Fails(self.run.runner.rules.models.name(position).to_owned()));
-            Ok(Finding { reach: fails.or(finding.reach), ..finding })
-        })? {
-            let is_same = |old: &&mut Finding| {
-                (&old.variant, &old.case, old.verdict, &old.known_as)
-                    == (&new.variant, &new.case, new.verdict, &new.known_as)
-            };
-            match findings.iter_mut().find(is_same) {
-                Some(old) => {
-                    (old.count, old.reach) = (old.count + new.count, old.reach.clone().min(new.reach))
-                }
-                None => findings.push(new),
-            }
-        }
-        findings.into_iter().for_each(|finding| self.run.emit(Event::Finding(finding.into())));
         Ok(())
     }
 }

@@ -14,7 +14,7 @@ use crate::recording::{Answers, Role};
 /// A race does not show in every run.
 const TRIES_ALONE: usize = 8;
 /// Each hang of a candidate costs a whole timeout.
-const MOST_HANGS: usize = 2;
+const MOST_HANGS: usize = 1;
 /// On a slow device, each candidate just under a size limit may take many seconds to pass.
 const SHRINKING_TIME: Duration = Duration::from_secs(30);
 
@@ -28,33 +28,71 @@ fn is_same_failure(original: &Attempt, other: &Attempt) -> bool {
         && (a.verdict != Verdict::Abort || a.message == b.message || a.graph.is_some())
 }
 
+/// What the triage of one group may spend.
+#[derive(Clone, Copy)]
+pub(super) struct Allowance {
+    pub may_shrink: bool,
+    /// Once the subject has had this many processes, only what a verdict needs gets another.
+    pub last_start: usize,
+}
+
 impl Lane<'_, '_> {
-    pub(super) fn triage(&mut self, subject: usize, group: &Group, may_shrink: bool) -> Result<Finding> {
+    /// Nothing if its first case failed only by what the worker had survived.
+    pub(super) fn triage(
+        &mut self,
+        subject: usize,
+        group: &Group,
+        allowance: Allowance,
+    ) -> Result<Option<Finding>> {
         let as_seen = self.run.as_seen(subject, group);
-        let verdict = group.attempt.judgement.verdict;
-        // A known failure is shown by its witness, which is small already.
-        if group.attempt.excuse.is_some()
-            || verdict == Verdict::Fixed
-            || verdict == Verdict::Dropped && group.attempt.base.is_none()
-            || self.run.is_cancelled()
-        {
-            return Ok(as_seen);
+        if self.run.is_cancelled() {
+            return Ok(Some(as_seen));
         }
         if let Some(answers) = self.run.subjects[subject].loaded.recorded() {
-            return self.recall_triage(subject, group, answers, as_seen);
+            return self.recall_triage(subject, group, answers, as_seen).map(Some);
         }
-        if self.failure_after(&[], subject, group)?.is_none() {
-            return self.trace_to_earlier_cases(subject, group, as_seen);
+        match self.failure_after(&[], subject, group)? {
+            Some(_) => self.shrink(subject, group, allowance, as_seen).map(Some),
+            None => self.trace_to_earlier_cases(subject, group, allowance, as_seen),
         }
+    }
+
+    /// The least that a failure in a spoilt worker needs: to come again in another. An assert or an overrun
+    /// names its own cause, so those may share one, where a restart for each would outlast the run.
+    pub(super) fn confirm(&mut self, subject: usize, group: &Group) -> Result<Option<Finding>> {
+        if group.attempt.past.is_spoilt {
+            let names_its_cause = matches!(group.attempt.own, Verdict::Abort | Verdict::OutOfBounds);
+            if !names_its_cause || group.attempt.fatal.is_some() {
+                self.restart_if_spoilt(subject);
+            }
+            if !self
+                .attempt_case(&group.case, subject)?
+                .is_some_and(|it| is_same_failure(&group.attempt, &it))
+            {
+                return self.triage(subject, group, Allowance { may_shrink: false, last_start: 0 });
+            }
+        }
+        Ok(Some(self.run.as_seen(subject, group)))
+    }
+
+    fn shrink(
+        &mut self,
+        subject: usize,
+        group: &Group,
+        allowance: Allowance,
+        as_seen: Finding,
+    ) -> Result<Finding> {
         // A recorded base has no answer to a smaller case.
         let base = self.run.subjects[subject].base.as_ref();
-        if !may_shrink || base.is_some_and(|base| base.loaded.recorded().is_some()) {
+        if !allowance.may_shrink || base.is_some_and(|base| base.loaded.recorded().is_some()) {
             return Ok(as_seen);
         }
 
         let (mut hangs, started) = (0, Instant::now());
         let (case, attempt) = shrink(&group.case, group.attempt.clone(), |candidate| {
-            let goes_on = hangs < MOST_HANGS && started.elapsed() < SHRINKING_TIME;
+            let goes_on = hangs < MOST_HANGS
+                && started.elapsed() < SHRINKING_TIME
+                && self.starts(subject) < allowance.last_start;
             let attempt = if goes_on { self.attempt_case(candidate, subject)? } else { None };
             hangs += usize::from(
                 attempt.as_ref().is_some_and(|attempt| attempt.judgement.verdict == Verdict::Hang),
@@ -63,10 +101,7 @@ impl Lane<'_, '_> {
         })?;
         let smallest = Group { case, attempt, ..group.clone() };
         // The candidates shared a worker, and the replay will not.
-        let ran_alone = verdict == Verdict::Hang;
-        if smallest.case == group.case
-            || !(ran_alone || self.failure_after(&[], subject, &smallest)?.is_some())
-        {
+        if smallest.case == group.case || self.failure_after(&[], subject, &smallest)?.is_none() {
             return Ok(as_seen);
         }
         Ok(self.conclude(subject, group, &smallest.case, smallest.attempt, Vec::new()))
@@ -118,9 +153,12 @@ impl Lane<'_, '_> {
     }
 
     /// The failure, if a fresh executor fails the same way once it has run `earlier`.
-    fn failure_after(&mut self, earlier: &[Case], subject: usize, group: &Group) -> Result<Option<Attempt>> {
-        for _ in 0..if earlier.is_empty() { TRIES_ALONE } else { 1 } {
-            self.restart(subject);
+    fn failure_after(&mut self, earlier: &[&Case], subject: usize, group: &Group) -> Result<Option<Attempt>> {
+        for number in 0..if earlier.is_empty() { TRIES_ALONE } else { 1 } {
+            match number > 0 && self.run.subjects[subject].is_queued() {
+                true => self.restart_if_spoilt(subject),
+                false => self.restart(subject),
+            }
             for case in earlier {
                 self.attempt_case(case, subject)?;
             }
@@ -136,22 +174,37 @@ impl Lane<'_, '_> {
         &mut self,
         subject: usize,
         group: &Group,
+        allowance: Allowance,
         mut as_seen: Finding,
-    ) -> Result<Finding> {
-        let mut earlier = group.attempt.earlier.clone();
+    ) -> Result<Option<Finding>> {
+        let history = &group.attempt.past.latest;
+        let mut earlier: Vec<&Case> = history.iter().filter(|it| !it.spoils).map(|it| &*it.case).collect();
         let again = if earlier.is_empty() { None } else { self.failure_after(&earlier, subject, group)? };
         let Some(attempt) = again else {
+            let all: Vec<&Case> = history.iter().map(|it| &*it.case).collect();
+            if all.len() > earlier.len() && self.failure_after(&all, subject, group)?.is_some() {
+                return Ok(None);
+            }
             if !self.run.is_cancelled() {
                 as_seen.message += &format!(" (it did not fail again in {TRIES_ALONE} tries)");
             }
-            return Ok(as_seen);
+            return Ok(Some(as_seen));
         };
-        for position in (0..earlier.len()).rev() {
-            let fewer = [&earlier[..position], &earlier[position + 1..]].concat();
-            if !fewer.is_empty() && self.failure_after(&fewer, subject, group)?.is_some() {
-                earlier = fewer;
+        // Halves go first, since each try costs a restart.
+        let mut size = earlier.len();
+        while size > 1 {
+            size = size.div_ceil(2);
+            for start in (0..earlier.len()).step_by(size).rev() {
+                let fewer = [&earlier[..start], &earlier[earlier.len().min(start + size)..]].concat();
+                if !fewer.is_empty()
+                    && self.starts(subject) < allowance.last_start
+                    && self.failure_after(&fewer, subject, group)?.is_some()
+                {
+                    earlier = fewer;
+                }
             }
         }
-        Ok(self.conclude(subject, group, &group.case, attempt, earlier.iter().map(Case::to_string).collect()))
+        let after = earlier.iter().map(|case| case.to_string()).collect();
+        Ok(Some(self.conclude(subject, group, &group.case, attempt, after)))
     }
 }

@@ -4,7 +4,9 @@ mod base;
 mod baselines;
 mod false_greens;
 mod models;
+mod queue;
 mod recordings;
+mod simulation;
 mod triage;
 
 use std::sync::Arc;
@@ -20,7 +22,7 @@ use ggml_harness_oracle::formats::Codebooks;
 use ggml_harness_oracle::models::Models;
 use ggml_harness_oracle::numbers::{Precision, Tensor};
 use ggml_harness_vocabulary::{
-    Answer, CaseVerdict, Death, Event, Finding, Outcome, Output, Result, Step, Verdict,
+    Answer, CaseVerdict, Death, Event, Finding, Outcome, Output, Program, Result, Step, Verdict,
 };
 
 use super::{CaseFilter, Excuses, Rules, Runner, Suite};
@@ -32,6 +34,7 @@ use crate::{Access, Loaded};
 /// What a script is told of an execution.
 pub struct Turn<'a> {
     pub case: &'a Case,
+    pub program: &'a Program,
     pub repeat: usize,
     /// The cases since the last restart or death.
     pub earlier: &'a [Case],
@@ -41,6 +44,7 @@ pub enum Reply {
     /// The reference's values, each times this.
     Scaled(f64),
     Outcome(Outcome),
+    Answer(Answer),
 }
 
 pub const RIGHT: Reply = Reply::Scaled(1.0);
@@ -58,17 +62,18 @@ pub struct Scripted {
 
 impl Executor for Scripted {
     fn execute(&mut self, request: &Request) -> Result<Answer> {
-        let reply =
-            (self.script)(&Turn { case: request.case, repeat: request.repeat, earlier: &self.earlier });
-        self.earlier.push(request.case.clone());
-        let outcome = match reply {
-            Reply::Scaled(factor) => Outcome::Computed { outputs: vec![scaled(request, factor)] },
-            Reply::Outcome(outcome) => outcome,
+        let &Request { case, program, repeat, .. } = request;
+        let reply = (self.script)(&Turn { case, program, repeat, earlier: &self.earlier });
+        self.earlier.push(case.clone());
+        let answer = match reply {
+            Reply::Scaled(factor) => Outcome::Computed { outputs: vec![scaled(request, factor)] }.into(),
+            Reply::Outcome(outcome) => outcome.into(),
+            Reply::Answer(answer) => answer,
         };
-        if matches!(outcome, Outcome::Abort(_) | Outcome::Crash(_) | Outcome::Hang(_)) {
+        if super::station::fatal_message(&answer).is_some() {
             self.restart();
         }
-        Ok(outcome.into())
+        Ok(answer)
     }
 
     fn restart(&mut self) {

@@ -65,8 +65,7 @@ fn an_op_is_given_up_after_two_hangs_and_the_others_go_on() {
     });
     assert_eq!((seen.only_finding().verdict, seen.count(Verdict::Hang)), (Verdict::Hang, 2));
     assert_eq!(seen.count(Verdict::Pass), run("ABS", |_| RIGHT).count(Verdict::Pass));
-    // Two in the run, one to confirm, and at most two while shrinking.
-    assert!(hangs.load(Ordering::Relaxed) <= 5, "{hangs:?}");
+    assert_eq!(hangs.load(Ordering::Relaxed), 2);
 }
 
 #[test]
