@@ -97,7 +97,8 @@ bool step_open(struct program * program) {
     say(REPLY_PHASE, "prepare");
     const bool is_first = !graphs.backends[SIDE_DEVICE];
     close_backends();
-    if (is_first && route != ROUTE_HOST_ALONE && has_costly_backend(program)) {
+    // A new CUDA backend must make its streams, its pools and cuBLAS's handles.
+    if (is_first && route != ROUTE_HOST_ALONE && is_cuda_or_hip(program)) {
         borrowed = program->backend;
     }
     ggml_backend_dev_t cpu = ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU);

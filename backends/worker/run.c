@@ -150,7 +150,7 @@ static bool place_tensors(struct program * program) {
     if (!place(buffer, memory.arena, 0)) {
         return false;
     }
-    if (ggml_backend_buffer_is_host(buffer)) {
+    if (ggml_backend_buffer_is_host(buffer) || is_cuda_or_hip(program)) {
         ggml_backend_buffer_clear(buffer, POISON);
     } else {
         // Vulkan's clear sets only one byte in four.

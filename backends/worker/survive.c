@@ -10,7 +10,7 @@ static bool is_backend(const struct program * program, const char * name) {
     return registry && strcmp(ggml_backend_reg_name(registry), name) == 0;
 }
 
-bool has_costly_backend(const struct program * program) {
+bool is_cuda_or_hip(const struct program * program) {
     return is_backend(program, "CUDA") || is_backend(program, "ROCm");
 }
 
@@ -66,7 +66,7 @@ __attribute__((noinline)) static bool ends_in_assert(action work, struct program
 }
 
 static bool clear_backend(struct program * program) {
-    if (has_costly_backend(program)) {
+    if (is_cuda_or_hip(program)) {
         // After an error that has spoilt the driver's context, this asserts too.
         ggml_backend_synchronize(program->backend);
         return true;
@@ -106,7 +106,7 @@ static bool succeeds(action work, struct program * program) {
 
 bool survive_asserts(action work, struct program * program) {
     // Other backends compute on threads or queues of their own, which unwinding would leave waiting.
-    if (!has_costly_backend(program) && !is_backend(program, "Vulkan")) {
+    if (!is_cuda_or_hip(program) && !is_backend(program, "Vulkan")) {
         return work(program);
     }
     bool result = false;

@@ -138,8 +138,7 @@ typedef bool (*action)(struct program * program);
 bool survive_asserts(action work, struct program * program);
 // Returns only if the assert must end the process.
 void unwind_if_survivable(void);
-// Whether a new backend of the device must make streams, pools and a BLAS library's handles.
-bool has_costly_backend(const struct program * program);
+bool is_cuda_or_hip(const struct program * program);
 
 // graph.c
 

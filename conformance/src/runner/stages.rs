@@ -9,7 +9,7 @@ use std::time::Instant;
 use ggml_harness_oracle::case::Case;
 use ggml_harness_oracle::generate::{Stream, Support};
 use ggml_harness_oracle::ops;
-use ggml_harness_vocabulary::{Event, Failure, Result, Verdict};
+use ggml_harness_vocabulary::{Event, Failure, Result};
 
 use super::cells::Cells;
 use super::findings::{Groups, Provenance};
@@ -213,7 +213,7 @@ impl<'r, 'a> Stages<'r, 'a> {
                     self.draw_batch(lane, cells, *quota, numbers.clone(), support)
                 }
             })?;
-            locked(&self.sparing).end_wave();
+            locked(&self.sparing).end_wave(&self.run.subjects);
             done += wave.len();
         }
         self.run_nearby(support, round, is_over)
@@ -224,17 +224,6 @@ impl<'r, 'a> Stages<'r, 'a> {
         let slowdown = self.run.subjects[subject].subject().slowdown;
         let divisor = if self.suite.spares_slow_subjects { slowdown } else { 1 };
         number % quota < quota.div_ceil(divisor.into())
-    }
-
-    /// A known death never costs an op its random cases, and hangs have a limit of their own.
-    fn note_random_death(&self, subject: usize, case: &Case, attempt: &Attempt) {
-        if let Some(message) = &attempt.fatal
-            && self.run.subjects[subject].is_spared()
-            && attempt.excuse.is_none()
-            && attempt.own != Verdict::Hang
-        {
-            locked(&self.sparing).note_random_death(subject, case, message);
-        }
     }
 
     fn draw_batch(
@@ -250,9 +239,13 @@ impl<'r, 'a> Stages<'r, 'a> {
             for (case, mut subjects) in stream.cases(number, &cells.probes, support) {
                 subjects.retain(|subject| self.gets(*subject, number, quota));
                 if self.suite.filter.matches(&case) {
-                    subjects.retain(|subject| !locked(&self.sparing).spares_random(*subject, &case));
+                    subjects.retain(|&it| {
+                        !locked(&self.sparing).spares_random(it, &self.run.subjects[it], &case)
+                    });
                     for (subject, attempt) in self.attempt(lane, &case, &subjects)? {
-                        self.note_random_death(subject, &case, &attempt);
+                        if self.run.subjects[subject].is_spared() {
+                            locked(&self.sparing).note_random(subject, &case, &attempt);
+                        }
                         self.count(subject, &case, Provenance::Drawn { cost: case.cost(), number }, attempt);
                     }
                 }

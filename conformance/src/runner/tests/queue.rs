@@ -85,6 +85,24 @@ fn new_deaths_stop_an_ops_random_cases_at_the_same_place_for_any_number_of_lanes
 }
 
 #[test]
+fn a_known_death_is_left_out_only_where_its_expectation_is_exact() {
+    let run = |least_deadly: usize| {
+        let runner = runner_expecting(&[
+            "id: long, versions: '*', when: ['ne[0] > 8'], verdicts: [abort], message: misaligned, reason: r, \
+             witness: 'NEG(ne=[99,1,1,1])'",
+        ]);
+        let script = move |turn: &Turn| if row_length(turn.case) >= least_deadly { fatal() } else { RIGHT };
+        Seen::of(&runner, &[scripted("fake", script)], &Suite { cases: 60_000, ..suite("NEG") }, None)
+    };
+    let (exact, broad) = (run(9), run(30));
+    assert!(exact.new_findings().is_empty() && exact.remarks[0].starts_with("random cases of NEG were left"));
+    assert!(broad.remarks.is_empty() && broad.count(Verdict::Abort) > 8, "{:?}", broad.remarks);
+    let short =
+        |seen: &Seen| seen.cases.iter().filter(|it| row_length(&it.case.parse().unwrap()) < 9).count();
+    assert_eq!(short(&exact), short(&broad));
+}
+
+#[test]
 fn a_failure_that_needs_a_survived_assert_is_no_finding_and_hides_no_other() {
     let run = |is_really_wrong: fn(i64) -> bool| {
         run("NEG(seed=1),NEG(seed=2),NEG(seed=3)", move |turn| match turn.case.int("seed") {

@@ -1,7 +1,7 @@
 //! A run on a scripted H100, which fails as a table of a real one's verdicts says, and charges the costs
 //! that were measured on it to a clock of its own.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Mutex;
 
 use ggml_harness_backends::cache::Cache;
@@ -16,7 +16,7 @@ const CASE_SECONDS: f64 = 0.29e-3;
 const DECLINE_SECONDS: f64 = 0.04e-3;
 const ASSERT_SECONDS: f64 = 3e-3;
 const START_SECONDS: f64 = 0.3;
-/// The 95 graph cells took 6.6 s. All of that is charged, as if keeping a backend saved nothing.
+/// With new backends for each program, the 95 graph cells took 6.6 s. What a kept backend saves is unmeasured.
 const GRAPH_SECONDS: f64 = 6.6 / 95.0;
 /// Assumed, for the pipe and the bus together.
 const BYTES_A_SECOND: f64 = 5e9;
@@ -62,13 +62,13 @@ impl Table {
 }
 
 /// What the device's one queue has spent.
-#[derive(Debug, Default)]
+#[derive(Default)]
 struct Bill {
     starts: usize,
     asserts: usize,
     programs: usize,
     declines: usize,
-    graphs: usize,
+    graphs: HashSet<String>,
     bytes: usize,
 }
 
@@ -89,25 +89,24 @@ impl Bill {
             }
             _ => {}
         }
-        self.programs += 1;
         let steps = turn.program.steps();
-        let is_graph = steps.iter().any(|step| matches!(step, Step::Graph(GraphStep::Open { .. })));
-        self.graphs += usize::from(is_graph && turn.earlier.last() != Some(turn.case));
+        let passes = steps.iter().filter(|step| matches!(step, Step::Graph(GraphStep::Compute))).count();
+        self.programs += passes.max(1);
+        self.graphs.extend((passes > 0).then(|| turn.case.to_string()));
         for step in steps {
             if let Step::Data { bytes, tiling, .. } = step {
-                // An input's memory is poisoned, then set, and read back to see that it is unchanged.
-                self.bytes += 3 * tiling.as_ref().map_or(bytes.len(), |it| it.whole.iter().product());
+                // An input is set, and read back to see that it is unchanged.
+                self.bytes += 2 * tiling.as_ref().map_or(bytes.len(), |it| it.whole.iter().product());
             }
         }
     }
 
-    fn seconds(&self) -> [(&'static str, f64); 6] {
+    fn seconds(&self) -> [(&'static str, f64); 5] {
         [
             ("starts", self.starts as f64 * START_SECONDS),
             ("asserts", self.asserts as f64 * ASSERT_SECONDS),
             ("programs", self.programs as f64 * CASE_SECONDS),
             ("declines", self.declines as f64 * DECLINE_SECONDS),
-            ("graphs", self.graphs as f64 * GRAPH_SECONDS),
             ("transfers", self.bytes as f64 / BYTES_A_SECOND),
         ]
     }
@@ -134,7 +133,7 @@ fn the_deadly_layouts_of_rope_cost_one_restart_each_and_not_one_for_each_cell() 
     let suite =
         Suite { cases: 0, triages: false, jobs: 2, filter: CaseFilter::exactly(&["ROPE"]), ..suite("NEG") };
     Seen::of(&runner(), &[subject], &suite, None);
-    assert_eq!(bill.lock().unwrap().starts, 1 + 2, "the excerpt has 4 deaths, and this many layouts");
+    assert_eq!(bill.lock().unwrap().starts, 1 + 2, "the excerpt has four deaths in two layouts");
 }
 
 /// In user and system mode, without the worker's.
@@ -186,12 +185,20 @@ fn a_default_run() {
     let seen = Seen::of(&runner, &[loaded], &Suite { cases: 30_000, jobs: 2, filter, ..suite("NEG") }, None);
     let (judging, bill) = (own_cpu_seconds() - before, bill.lock().unwrap());
     let device: f64 = bill.seconds().iter().map(|(_, seconds)| seconds).sum();
-    let (cases, new) = (seen.cases.len(), seen.new_findings().len());
+    let Bill { starts, asserts, programs, bytes, .. } = *bill;
+    println!("{}", seen.remarks.join("\n"));
+    println!("{} cases, {} new findings", seen.cases.len(), seen.new_findings().len());
     println!(
-        "{}\n{cases} cases, {new} new findings\n{bill:?}\n{:.1?}",
-        seen.remarks.join("\n"),
+        "{starts} starts, {asserts} asserts, {programs} computations, {bytes} bytes: {:.1?}",
         bill.seconds()
     );
-    println!("device: {device:.1} s, judging: {judging:.1} CPU s");
-    println!("with no overlap of the two: {:.1} s", device + judging / CORES);
+    println!(
+        "device: {device:.1} s, judging: {judging:.1} CPU s, in turn: {:.1} s",
+        device + judging / CORES
+    );
+    let graphs = bill.graphs.len();
+    println!(
+        "if keeping a backend saves nothing, {graphs} graphs add {:.1} s",
+        graphs as f64 * GRAPH_SECONDS
+    );
 }
