@@ -45,6 +45,17 @@ vulkan:
   scales_each_term: true
   attention: &half {f16_accumulator: true, f16_staging: true}
   products: {activations: q8_1, staging: [f16], f16_accumulator: always, truncates: true}
+  # ggml_vk_mul_mat and ggml_vk_mul_mat_id give these to the matrix-vector shaders, which have only f32.
+  # MUL_MAT has them for up to 8 tokens, but ggml 1.1 stops at 4 on some devices.
+  product_paths:
+    - ops: [MUL_MAT]
+      when: ["n < 5", "n = 1 or bs[0]*bs[1]*nr[0]*nr[1] = 1", "type_a != f8_e4m3"]
+      # A matrix past the device's maxStorageBufferRange goes to the matrix shaders. No device has less.
+      most_weight_bytes: 134217728
+      products: {activations: q8_1}
+    - ops: [MUL_MAT_ID]
+      when: ["n < 9", "type_a != bf16|f8_e4m3"]
+      products: {activations: q8_1}
 
 # Built with -use_fast_math, under which tanh is one instruction that is good to 2^-11.
 cuda:
@@ -56,7 +67,33 @@ cuda:
   one_pass_variance: true
   scales_each_term: true
   attention: *half
-  products: &tensor-cores {activations: q8_1, staging: [f16, tf32], f16_accumulator: always, truncates: true}
+  scans_by_products_above: 128
+  products: &tensor-cores
+    {activations: q8_1, staging: [f16, tf32], f16_accumulator: always, truncates: true, one_scale_for_64: [q2_K]}
+  product_paths:
+    # ggml_cuda_should_use_mmvq takes these, or leaves a K type to MMQ. Both sum in f32, and MMQ holds scales in f16.
+    - &integer-kernels
+      ops: [MUL_MAT, MUL_MAT_ID]
+      when: ["n < 9", "type_a = quantised", "type_a != f8_e4m3", "type_b = f32"]
+      products:
+        activations: q8_1
+        staging: [f16]
+        one_scale_for_64: [q2_K]
+        integer_division: [iq2_xxs, iq2_xs, iq2_s, iq3_xxs]
+        f16_scale_products: [q4_1, q5_1]
+    # ggml_cuda_mul_mat_cublas computes in the type of float weights, as MMVF and MMF do. Only f16 is summed in f16.
+    - &f32-weights
+      ops: [MUL_MAT, MUL_MAT_ID]
+      when: ["type_a = f32"]
+      products: {staging: [tf32], truncates: true}
+    - ops: [MUL_MAT, MUL_MAT_ID]
+      when: ["type_a = bf16"]
+      products: {staging: [tf32], truncates: true}
+    # Asked for the range of bf16, it computes in bf16 what it would have in f16.
+    - &bf16-hint
+      ops: [MUL_MAT, MUL_MAT_ID]
+      when: ["acc = bf16", "type_a = f16|iq1_m or type_b != f32"]
+      products: {activations: q8_1, staging: [f16, bf16, tf32], truncates: true}
 
 # CUDA's kernels without fast math. ROCm's library keeps OpenCL's full-profile limits.
 hip:
@@ -68,6 +105,7 @@ hip:
   scales_each_term: true
   attention: *half
   products: *tensor-cores
+  product_paths: [*integer-kernels, *f32-weights, *bf16-hint]
 
 # The kernels call sycl::native functions.
 sycl:

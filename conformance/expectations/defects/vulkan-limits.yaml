@@ -4,11 +4,25 @@ defects:
   - id: vulkan-diag-mask-inf-workgroups
     versions: "*"
     device: lavapipe
-    also:
-      [RMS_NORM, RMS_NORM+MUL, RMS_NORM+MUL+ADD, RMS_NORM+MUL+ADD+MUL, RMS_NORM+ADD, RMS_NORM+SCALE,
-       RMS_NORM+SET_ROWS, RMS_NORM+MUL+ROPE, RMS_NORM+MUL+ROPE+SET_ROWS, ADD+RMS_NORM+MUL, ggml_conv_3d,
-       TIMESTEP_EMBEDDING]
     verdicts: [abort]
     message: maxComputeWorkGroupCount
-    reason: One dimension of the dispatch grows with the tensor and passes the device's limit of 65,535, which supports_op does not check.
+    reason: &too_many One dimension of the dispatch grows with the tensor and passes the device's limit of 65,535, which supports_op does not check.
     witness: DIAG_MASK_INF(type=f32,ne=[1,1,1,65536],n_past=0)
+
+  - id: vulkan-rms-norm-workgroups
+    versions: "<1.1.1"
+    also:
+      [RMS_NORM+MUL, RMS_NORM+MUL+ADD, RMS_NORM+MUL+ADD+MUL, RMS_NORM+ADD, RMS_NORM+SCALE,
+       RMS_NORM+SET_ROWS, RMS_NORM+MUL+ROPE, RMS_NORM+MUL+ROPE+SET_ROWS, ADD+RMS_NORM+MUL]
+    verdicts: [abort]
+    message: maxComputeWorkGroupCount
+    reason: *too_many
+    witness: RMS_NORM(ne=[2,1,1,66342])
+
+  - id: vulkan-timestep-workgroups
+    versions: "*"
+    also: [ggml_conv_3d]
+    verdicts: [abort]
+    message: maxComputeWorkGroupCount
+    reason: *too_many
+    witness: TIMESTEP_EMBEDDING(dim=2,steps=65779)

@@ -85,3 +85,10 @@ defects:
     verdicts: [wrong, out_of_bounds]
     reason: The first operand is addressed as contiguous, and nothing checks that it is.
     witness: SET(type=f32,ne=[1,1,1,1],before=[0,0,0,0],step=[1,1,1,1],after=[0,0,0,1],parent=box,layout_a=gap100)
+
+  - id: vulkan-concat-offset-in-8-bits
+    versions: "*"
+    when: ["type = quantised", "layout_b = offset"]
+    verdicts: [wrong]
+    reason: init_pushconst_tensor_offsets packs the second operand's offset into 8 bits. A view of large blocks needs more, and spills into the first operand's offset.
+    witness: CONCAT(type=iq3_xxs,dim=0,ne=[512,2,1,2],more=3,layout_b=gap521+off6,seed=3324706916)

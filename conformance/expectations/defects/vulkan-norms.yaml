@@ -48,8 +48,9 @@ defects:
     witness: RMS_NORM(ne=[2,2,1,1],inplace=1,layout_a=gap100)
 
   - id: vulkan-norm-in-place-extra-rows
-    versions: "*"
+    versions: "<1.1.1"
     when: ["inplace = 1", "layout_a = permuted|transposed|strided"]
+    also: [L2_NORM]
     verdicts: [wrong, out_of_bounds]
     reason: More than 512 rows are dispatched as a multiple of 512, and the shader does not check its row. In a permuted view the extra rows lie inside the tensor's memory.
     witness: NORM(ne=[1,1,2,257],inplace=1,layout_a=perm0132+gap001)

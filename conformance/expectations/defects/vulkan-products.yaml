@@ -1,13 +1,30 @@
 format: 1
 backend: vulkan
 defects:
+  - id: vulkan-mul-mat-id-ids-stride
+    versions: "*"
+    when: ["layout_ids = transposed|strided"]
+    also: &chains
+      [MUL_MAT_ID+MUL, MUL_MAT_ID+ADD_ID+MUL, MUL_MAT_ID+MUL_MAT_ID+GLU, MUL_MAT_ID+ADD_ID+MUL_MAT_ID+ADD_ID+GLU]
+    verdicts: [wrong, hang]
+    reason: The product's shaders index `data_ids` with no stride between a token's ids. What lies in a gap then chooses the expert, and a GPU that faults on that read never answers.
+    witness: MUL_MAT_ID(k=8,m=4,n=9,experts=3,used=2,layout_ids=perm1023)
+
+  - id: vulkan-mul-mat-id-ids-offset
+    versions: "*"
+    when: ["n > 8", "layout_ids = offset"]
+    also: *chains
+    verdicts: [wrong]
+    reason: With more than 8 tokens, ggml_vk_mul_mat_id_q_f16 adds what the ids' offset leaves over the device's alignment twice.
+    witness: MUL_MAT_ID(type_a=f32,type_b=f32,k=48,m=12,n=9,experts=3,used=2,b_rows=2,routing=skewed,data=lattice,layout_ids=off1,seed=1)
+
   - id: vulkan-mul-mat-id-ids-layout
     versions: "*"
-    when: ["n > 8", "layout_ids = offset|permuted|transposed|strided"]
-    also:
-      [MUL_MAT_ID+MUL, MUL_MAT_ID+ADD_ID+MUL, MUL_MAT_ID+MUL_MAT_ID+GLU, MUL_MAT_ID+ADD_ID+MUL_MAT_ID+ADD_ID+GLU]
+    device: lavapipe
+    when: ["n > 8", "layout_ids = permuted"]
+    also: *chains
     verdicts: [wrong]
-    reason: With more than 8 tokens, the ids are bound with nb[2] as their size, and what their offset leaves over the device's alignment is added twice.
+    reason: With more than 8 tokens, the ids are bound with nb[2] as their size. A driver that checks bounds gives zeros past that.
     witness: MUL_MAT_ID(k=8,m=4,n=9,experts=3,used=2,layout_ids=perm0321)
 
   - id: vulkan-mul-mat-id-token-in-16-bits
@@ -51,3 +68,11 @@ defects:
     modelled: ignores_src_hint
     reason: ggml_prec_set_src forbids converting activations below a rank, and MUL_MAT never reads it. MUL_MAT_ID only declines F32.
     witness: MUL_MAT(type_a=f16,n=2,bs=[1,2],acc=f32,src=f32)
+
+  - id: vulkan-mul-mat-vector-view-f16
+    versions: "<1.1.1"
+    when: ["n = 1", "type_a = f16", "type_b = f16", "layout_a != dense"]
+    verdicts: [abort]
+    message: src1->type == GGML_TYPE_F32
+    reason: ggml_vk_mul_mat gives one token and a view of f16 weights to shaders that take only f32 activations.
+    witness: MUL_MAT(type_a=f16,type_b=f16,k=16,m=4,layout_a=gap800)

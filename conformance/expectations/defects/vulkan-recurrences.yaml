@@ -32,8 +32,8 @@ defects:
   - id: vulkan-ssm-scan-ids-stride
     versions: "*"
     when: ["layout_ids = strided"]
-    verdicts: [wrong, crash]
-    reason: The vector `ids` is read as contiguous, and nothing checks that it is. What lies in a gap then indexes the states.
+    verdicts: [wrong, crash, hang]
+    reason: The vector `ids` is read as contiguous, and nothing checks that it is. What lies in a gap then indexes the states, and a GPU that faults on that read never answers.
     witness: SSM_SCAN(type=f32,sizes=model,rates=per_head,d_state=128,head_size=16,heads=1,groups_tokens_sequences=[1,1,2],spare=0,snapshots=2,memory=short,layout_ids=perm1230+gap001,seed=2)
 
   - id: vulkan-ssm-scan-extra-rows

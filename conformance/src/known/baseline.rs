@@ -154,9 +154,17 @@ impl Baseline {
         states.is_some_and(|states| states.touched_by(case).any(|state| state == CellState::Declined))
     }
 
+    /// A device that has no section takes the aborts of the backend's other devices, since an assert is in
+    /// code that they share. What it declines is its own affair.
     pub(crate) fn has_aborting(&self, subject: &Subject, case: &Case) -> bool {
-        let states = self.states(subject, case);
-        states.is_some_and(|states| states.touched_by(case).any(|state| state == CellState::Aborts))
+        let aborts = |states: &CellStates| states.touched_by(case).any(|state| state == CellState::Aborts);
+        let cell = case.cell();
+        let is_unlisted = subject.computing_backend() != Backend::Cpu
+            && !sections(subject, &cell).iter().any(|name| self.sections.contains_key(name));
+        if is_unlisted {
+            return self.sections.values().filter_map(|cells| cells.get(&cell)).any(aborts);
+        }
+        self.states(subject, case).is_some_and(aborts)
     }
 
     pub(crate) fn failures(&self, subject: &Subject) -> Option<&Failures> {

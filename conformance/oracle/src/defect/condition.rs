@@ -1,16 +1,17 @@
-//! A condition on a case's keys: `ne[3] > 1`, `type = f16|bf16`, `layout_a = gaps or threads > 1`.
+//! A condition on a case's keys: `ne[3] > 1`, `type = f16|bf16`, `layout_a = gaps or threads > 1`,
+//! `ne[1]*ne[2] > 512`.
 
 use crate::case::{Case, LayoutClass, Value};
 use crate::op::{Domain, Op};
 
 /// Holds if any of its comparisons does.
 #[derive(Debug)]
-pub(super) struct Condition(Vec<Comparison>);
+pub(crate) struct Condition(Vec<Comparison>);
 
 #[derive(Debug)]
 struct Comparison {
-    position: usize,
-    component: usize,
+    /// The positions of a key and of one of its numbers. Several are multiplied.
+    factors: Vec<(usize, usize)>,
     test: Test,
 }
 
@@ -23,11 +24,11 @@ enum Test {
 }
 
 impl Condition {
-    pub(super) fn parse(op: &Op, text: &str) -> Result<Self, String> {
+    pub(crate) fn parse(op: &Op, text: &str) -> Result<Self, String> {
         text.split(" or ").map(|part| Comparison::parse(op, part)).collect::<Result<_, _>>().map(Self)
     }
 
-    pub(super) fn holds(&self, case: &Case) -> bool {
+    pub(crate) fn holds(&self, case: &Case) -> bool {
         self.0.iter().any(|comparison| comparison.holds(case))
     }
 }
@@ -38,16 +39,24 @@ impl Comparison {
         let [subject, operator, operand] = text.split_whitespace().collect::<Vec<_>>()[..] else {
             return Err(malformed());
         };
-        let (name, component) = match subject.strip_suffix(']').and_then(|subject| subject.split_once('[')) {
-            Some((name, component)) => (name, Some(component.parse().map_err(|_| malformed())?)),
-            None => (subject, None),
-        };
-        let position = op.known_position(name)?;
-        let key = &op.keys[position];
-        let count = key.simplest.ints().len();
-        if component.map_or(count > 1, |component| component >= count) {
-            return Err(format!("`{name}` has {count} numbers, and `{subject}` is not one of them"));
+        let mut factors = Vec::new();
+        for factor in subject.split('*') {
+            let (name, component) = match factor.strip_suffix(']').and_then(|factor| factor.split_once('[')) {
+                Some((name, component)) => (name, Some(component.parse().map_err(|_| malformed())?)),
+                None => (factor, None),
+            };
+            let position = op.known_position(name)?;
+            let count = op.keys[position].simplest.ints().len();
+            if component.map_or(count > 1, |component| component >= count) {
+                return Err(format!("`{name}` has {count} numbers, and `{factor}` is not one of them"));
+            }
+            if count == 0 && factor != subject {
+                return Err(format!("`{name}` is no whole number, so it cannot be multiplied"));
+            }
+            factors.push((position, component.unwrap_or(0)));
         }
+        let key = &op.keys[factors[0].0];
+        let count = key.simplest.ints().len();
         let is_number = count > 0 || matches!(key.domain, Domain::Real { .. });
         let number = |text: &str| text.parse::<f64>().ok().filter(|_| is_number).ok_or_else(malformed);
         let name = |text: &str| match key.domain {
@@ -71,12 +80,15 @@ impl Comparison {
             "%" if count > 0 && number(operand)? >= 2.0 => Test::NotMultipleOf(number(operand)?),
             _ => return Err(malformed()),
         };
-        Ok(Self { position, component: component.unwrap_or(0), test })
+        Ok(Self { factors, test })
     }
 
     fn holds(&self, case: &Case) -> bool {
-        let value = match &case.values[self.position] {
-            Value::Ints(numbers) => &Value::Int(numbers[self.component]),
+        let factor = |&(position, component): &(usize, usize)| case.values[position].ints()[component];
+        let value = match &case.values[self.factors[0].0] {
+            Value::Int(_) | Value::Ints(_) => {
+                &Value::Int(self.factors.iter().map(factor).fold(1, i64::saturating_mul))
+            }
             value => value,
         };
         let number = match *value {
@@ -112,6 +124,7 @@ mod tests {
         for condition in [
             "ne[1] = 3",
             "max > 2",
+            "ne[0]*ne[1]*threads = 12",
             "ne[1] % 2",
             "type = f32|f16",
             "type != quantised",
@@ -138,6 +151,7 @@ mod tests {
             "layout_a = gapz",
             "nee[0] = 1",
             "max>2",
+            "ne[0]*type > 1",
         ] {
             assert!(holds(condition).is_err(), "{condition}");
         }

@@ -5,7 +5,7 @@ mod condition;
 use ggml_harness_vocabulary::Verdict;
 use serde::Deserialize;
 
-use self::condition::Condition;
+pub(crate) use self::condition::Condition;
 use crate::case::Case;
 use crate::judge::Judgement;
 use crate::op::Op;
@@ -19,9 +19,11 @@ pub enum Imitation {
     AddsAHalf,
     Cancels,
     F16Overflow,
+    FiniteMask,
     FlatGroups,
     IgnoresF32Hint,
     IgnoresSrcHint,
+    MaskedRowIsNan,
     MixesBatchesAndChannels,
     Nvfp4TopScales,
     #[serde(rename = "pi_of_64_bits")]

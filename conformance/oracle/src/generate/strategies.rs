@@ -10,7 +10,7 @@ use crate::op::{Domain, Key};
 pub(super) fn of_key(key: &Key) -> Option<BoxedStrategy<Value>> {
     Some(match &key.domain {
         Domain::Size { .. } => return None,
-        Domain::OneOf(_) if key.enumerated => return None,
+        Domain::OneOf(_) if key.enumerated || key.undrawn => return None,
         Domain::OneOf(values) => select(values.clone()).boxed(),
         Domain::Int { range } if range.start() == range.end() => return None,
         Domain::Int { range } => {

@@ -45,6 +45,7 @@ pub(crate) fn op() -> Op {
         Key::one_of("cache", &[Type::F16, Type::F16, Type::Q8_0, Type::F32]).quiet(),
         Key::one_of("pipelined", &[false, false, false, true]).quiet(),
         Key::one_of("interrupt", &[0_i64, 0, 0, 0, 0, 1, 2, 5, 13]).typically(2_i64).quiet(),
+        Key::undrawn("change", &["none", "parameter", "shape", "address", "nodes"]),
     ];
     let op = Definition::new("GRAPH", keys)
         // A block's cells differ in their wiring, which two types show as well as ten.
@@ -62,6 +63,17 @@ pub(crate) fn op() -> Op {
         .require("a quantised `cache` needs `model=llama_flash`", |c| {
             !c.ty("cache").is_quantized() || c.word("model") == "llama_flash"
         })
+        .require("a `change` needs `model=random` and `drive=once`", |c| {
+            c.word("change") == "none" || is(c, "random") && c.word("drive") == "once"
+        })
+        .always("route=allocator,nodes=0-13,width=32,tokens=2,change=parameter,seed=2")
+        .always("route=allocator,nodes=0-13,width=32,tokens=3,change=shape,seed=3")
+        .always("route=allocator,nodes=0-13,width=32,tokens=2,change=address,seed=4")
+        .always("route=allocator,nodes=0-13,width=32,tokens=2,change=nodes,seed=5")
+        .always("type=q4_0,route=device,nodes=0-13,width=64,tokens=1,change=parameter,seed=6")
+        .always("type=q4_0,route=device,nodes=0-13,width=64,tokens=2,change=shape,seed=7")
+        .always("type=q4_0,route=device,nodes=0-13,width=64,tokens=1,change=address,seed=8")
+        .always("type=q4_0,route=device,nodes=0-13,width=64,tokens=1,change=nodes,seed=9")
         .favours(|c| is(c, "random"))
         .cost(cost)
         .share(12);

@@ -6,6 +6,7 @@ mod contents;
 mod diagnosis;
 mod execution;
 mod keys;
+mod likely;
 mod lowering;
 mod models;
 mod nodes;

@@ -7,6 +7,7 @@ use ggml_harness_vocabulary::{Output, Verdict};
 
 use super::contents::{Contents, zeros};
 use super::execution::{Execution, Started};
+use super::likely;
 use super::script::{GraphNode, Id, Kind, Pass, Script, Value};
 use crate::formats::Codebooks;
 use crate::judge::{Judgement, Judges, Node, Operand, compare, read};
@@ -54,7 +55,8 @@ pub(super) fn judge_nodes(
         script.residents.iter().map(|it| Cow::Borrowed(&it.tensor)).collect();
     for (index, (pass, started)) in script.passes.iter().zip(&execution.passes).enumerate() {
         verdicts.passes.push(JudgedPass::default());
-        let mut walk = Walk { judges, pass, started, memory: memory_at_start(pass, &residents, codebooks) };
+        let memory = memory_at_start(pass, &residents, codebooks);
+        let mut walk = Walk { judges, pass, started, memory, likely: BTreeMap::new() };
         for (id, node) in pass.nodes() {
             let suggestion = guide.passes.get(index).and_then(|guide| guide.readings.get(&id));
             let contents = walk.node(&mut verdicts, id, node, suggestion);
@@ -94,6 +96,8 @@ struct Walk<'a> {
     pass: &'a Pass,
     started: &'a Started,
     memory: Memory<'a>,
+    /// For the nodes that were not read, their values on the paths that they most likely took.
+    likely: BTreeMap<Id, Contents<'a>>,
 }
 
 impl Walk<'_> {
@@ -102,9 +106,21 @@ impl Walk<'_> {
         Some(contents.seen_as(&self.pass[id], self.judges.device.codebooks))
     }
 
+    /// The node on its likely operands, if any of those differs from what is known of it.
+    fn likely_node(&self, in_graph: &GraphNode) -> Option<Node> {
+        let likely = |id: Id| self.likely.get(&self.pass[id].root);
+        in_graph.operands.iter().find_map(|&(_, id)| likely(id))?;
+        let operand = |&(name, id): &(&'static str, Id)| {
+            let seen = likely(id).map(|it| it.seen_as(&self.pass[id], self.judges.device.codebooks));
+            Some((name, seen.or_else(|| self.operand(id))?))
+        };
+        let operands = in_graph.operands.iter().map(operand).collect::<Option<_>>()?;
+        Some(Node::with_operands(in_graph.case.clone(), in_graph.computation(), operands))
+    }
+
     /// Judges a node if it was read, and gives what is known of it.
     fn node(
-        &self,
+        &mut self,
         verdicts: &mut NodeVerdicts,
         id: Id,
         in_graph: &GraphNode,
@@ -112,7 +128,8 @@ impl Walk<'_> {
     ) -> Option<Contents<'static>> {
         let (index, form) = (verdicts.passes.len() - 1, (self.pass[id].ty, self.pass[id].shape));
         let is_on_device = self.started.devices.get(&id).is_some_and(|name| name == self.judges.device_name);
-        let judge = if is_on_device { &self.judges.device } else { &self.judges.host };
+        let judges = self.judges;
+        let judge = if is_on_device { &judges.device } else { &judges.host };
         let read = |output| read(output, form, None, judge.codebooks);
         let exactly = |tensor| Contents::exactly(Cow::Owned(tensor));
         let reading = self.started.readings.get(&id).map(read);
@@ -121,6 +138,8 @@ impl Walk<'_> {
         let node = operands
             .collect::<Option<_>>()
             .map(|operands| Node::with_operands(in_graph.case.clone(), in_graph.computation(), operands));
+        let likely_node = self.likely_node(in_graph);
+        self.likely.remove(&self.pass[id].root);
         let Some(node) = node.filter(Node::is_in_contract) else {
             verdicts.is_inconclusive = true;
             let unreadable = |judgement| verdicts.wrong = Some(Wrong { pass: index, id, judgement });
@@ -131,13 +150,27 @@ impl Walk<'_> {
         let Some(reading) = reading else {
             verdicts.passes[index].variance += relative_variance(&expected);
             if !expected.values.is_empty() {
+                // The guide's answer shows which path the node takes.
+                let on_path = suggestion.and_then(|it| read(it).ok()).and_then(|got| {
+                    likely::proof(likely_node.as_ref().unwrap_or(&node), judge.precision, &got)
+                });
+                let likely = on_path.map(|it| it.1).or_else(|| Some(likely_node?.reference(judge.precision)));
+                let contents = likely.and_then(|it| Contents::within(&it, judge.codebooks));
+                self.likely.extend(contents.map(|it| (self.pass[id].root, it)));
                 return Contents::within(&expected, judge.codebooks);
             }
             let suggested = read(suggestion?).ok();
             return suggested.filter(|it| compare(it, &expected).verdict == Verdict::Pass).map(exactly);
         };
 
-        let (judgement, expected) = judge.node(&node, std::slice::from_ref(&reading));
+        let (mut judgement, expected) = judge.node(&node, std::slice::from_ref(&reading));
+        if let (Verdict::Inconclusive, Ok(got)) = (judgement.verdict, &reading) {
+            let on_path = likely::proof(likely_node.as_ref().unwrap_or(&node), judge.precision, got);
+            let proof = on_path
+                .map(|it| it.0)
+                .or_else(|| Some(compare(got, &likely_node?.reference(judge.precision))));
+            judgement = proof.filter(|it| it.verdict == Verdict::Pass).unwrap_or(judgement);
+        }
         let is_unproven = judgement.defect.is_some_and(|defect| !defect.is_proven);
         verdicts.is_inconclusive |= judgement.verdict == Verdict::Inconclusive || is_unproven;
         verdicts.bound_used = verdicts.bound_used.max(judgement.bound_used);

@@ -8,6 +8,7 @@ use super::builder::{Builder, op};
 use super::keys::MOST_NODES;
 use super::schedule::{Batch, Form};
 use super::script::{Id, Rows};
+use crate::case::Case;
 use crate::formats::Type;
 use crate::op::Draw;
 
@@ -218,13 +219,14 @@ fn build_step(
     positions: Id,
     (batches, pass): (&[Batch], usize),
 ) -> (Id, Id) {
-    let (a, name) = (values[step.first], format!("weight {number}"));
+    let (a, form) = (values[step.first], batches[pass].form);
+    let name = format!("{}weight {number}", if form == Form::Moved { "other " } else { "" });
     let shape @ [width, heads, tokens, _] = b.shape(a);
     let (row, whole) = (width * heads, width * heads * tokens);
     let node = match step.op {
         "ADD" | "SUB" | "MUL" | "SWIGLU" | "GEGLU" => {
             let second = match step.second {
-                Second::Value { .. } if batches[pass].form == Form::Rewired => {
+                Second::Value { .. } if form == Form::Rewired => {
                     Second::Value { index: step.first, is_row: false }
                 }
                 second => second,
@@ -269,5 +271,17 @@ fn build_step(
         "SCALE" => b.unary_with(op("SCALE").and("scale", 0.9), a),
         name => b.unary(name, a),
     };
+    if form == Form::Retuned {
+        retune(&mut b.node_mut(node).case);
+    }
     (node, node)
+}
+
+/// Changes what a kernel takes by value, and no tensor.
+fn retune(node: &mut Case) {
+    for (key, value) in [("eps", 0.25), ("scale", 0.5), ("freq_base", 100.0)] {
+        if node.get(key).is_some() {
+            node.set(key, value);
+        }
+    }
 }

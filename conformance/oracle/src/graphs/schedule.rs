@@ -7,6 +7,9 @@ use crate::case::Case;
 /// Single tokens that follow the prompt in `drive=decode`.
 const DECODE_STEPS: usize = 3;
 
+/// A backend that captures graphs runs one plainly, captures it the second time, and replays it the third.
+const PASSES_TO_REPLAY: usize = 3;
+
 /// One run through a text. Runs of the same text share no cache, and should give the same results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Sequence {
@@ -21,6 +24,10 @@ pub(super) enum Form {
     Short,
     /// With the same nodes, but other edges.
     Rewired,
+    /// With other parameters.
+    Retuned,
+    /// With other weights of the same shapes, which lie elsewhere.
+    Moved,
 }
 
 #[derive(Clone, Debug)]
@@ -66,6 +73,18 @@ pub(super) fn batches(case: &Case) -> Vec<Batch> {
             alone(3, 0..count + 1, Form::Whole),
         ],
         "rewire" => vec![first, alone(1, 0..count, Form::Rewired)],
-        _ => vec![first],
+        _ => {
+            let changed = match case.word("change") {
+                "parameter" => alone(1, 0..count, Form::Retuned),
+                "shape" => alone(1, 0..if count > 1 { count - 1 } else { 2 }, Form::Whole),
+                "address" => alone(1, 0..count, Form::Moved),
+                "nodes" => alone(1, 0..count, Form::Short),
+                _ => return vec![first],
+            };
+            [first, changed]
+                .into_iter()
+                .flat_map(|batch| std::iter::repeat_n(batch, PASSES_TO_REPLAY))
+                .collect()
+        }
     }
 }

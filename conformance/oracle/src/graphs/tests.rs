@@ -201,3 +201,20 @@ fn a_node_is_a_valid_case_whose_operands_have_the_types_and_shapes_that_it_has_i
     }
     assert!(checked.len() > 500, "{}", checked.len());
 }
+
+#[test]
+fn a_change_comes_after_three_equal_passes_and_alters_the_graph() {
+    for case in crate::ops::named("GRAPH").unwrap().always() {
+        let script = Script::new(&case, &Codebooks::default());
+        let repeats: Vec<bool> = script.passes.windows(2).map(|it| it[0].values == it[1].values).collect();
+        assert_eq!(repeats, [true, true, false, true, true], "{case}");
+    }
+}
+
+#[test]
+fn a_replay_with_the_old_parameters_is_wrong() {
+    let keys = "nodes=0-13,width=32,change=parameter,seed=2";
+    let mut stale = script(keys);
+    stale.passes[3].values = stale.passes[2].values.clone();
+    assert_eq!(judged(&script(keys), &ideal(&stale, |_, _, _| {})).wrong.map(|it| it.pass), Some(3));
+}

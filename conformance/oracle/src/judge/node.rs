@@ -5,8 +5,10 @@ use std::rc::Rc;
 
 use crate::case::Case;
 use crate::defect::Imitation;
-use crate::numbers::{Precision, Tensor};
+use crate::formats::Type;
+use crate::numbers::{Precision, TINY, Tensor};
 use crate::op::{Computation, Expected, Inputs};
+use crate::ops::products;
 
 /// Random nudges partly cancel in an op that mixes elements. In any other, a factor of 1 is exact.
 const MARGIN: f64 = 2.0;
@@ -18,6 +20,18 @@ const LARGEST: f64 = 1e15;
 pub(crate) struct Operand {
     pub tensor: Tensor,
     pub nudged: Vec<Tensor>,
+}
+
+impl Operand {
+    /// A kernel may read an earlier node's denormals as zeros, and a norm then magnifies the difference.
+    fn allow_flushing(&mut self) {
+        let (Tensor { ty, shape, values, .. }, is_denormal) =
+            (&self.tensor, |x: f64| x != 0.0 && x.abs() < TINY);
+        if *ty == Type::F32 && self.nudged.is_empty() && values.iter().copied().any(is_denormal) {
+            let flushed: Vec<f64> = values.iter().map(|&x| if is_denormal(x) { 0.0 } else { x }).collect();
+            self.nudged.push(Tensor::from_values(*ty, *shape, &flushed));
+        }
+    }
 }
 
 /// A program hides a key with minus infinity, or with the least number that it has.
@@ -38,6 +52,8 @@ pub(crate) struct Node {
     references: RefCell<Vec<(Variation, Rc<Expected>)>>,
     /// Its operands are a real program's.
     pub is_traced: bool,
+    /// The node that the backend computed, if this is a piece of it.
+    whole: Option<Case>,
 }
 
 impl Node {
@@ -49,12 +65,17 @@ impl Node {
             nudged: Vec::new(),
             references: RefCell::default(),
             is_traced: false,
+            whole: None,
         }
     }
 
     pub fn traced(case: Case, inputs: Inputs) -> Self {
         let computation = case.op.computation.as_ref().expect("a traced node is no whole graph");
         Self { is_traced: true, ..Self::new(case, computation, inputs) }
+    }
+
+    pub fn piece_of(self, whole: Case) -> Self {
+        Self { whole: Some(whole), ..self }
     }
 
     /// As for [`Self::is_in_contract`], but a real program adds its masks to any operand.
@@ -65,8 +86,9 @@ impl Node {
     pub fn with_operands(
         case: Case,
         computation: &'static Computation,
-        operands: Vec<(&'static str, Operand)>,
+        mut operands: Vec<(&'static str, Operand)>,
     ) -> Self {
+        operands.iter_mut().for_each(|(_, operand)| operand.allow_flushing());
         let with = |changed: &str, nudged: &Tensor| {
             operands.iter().fold(Inputs::default(), |inputs, (name, operand)| {
                 inputs.with(name, if *name == changed { nudged } else { &operand.tensor }.clone())
@@ -118,6 +140,7 @@ impl Node {
     /// An op that is judged by a predicate must meet it however they are nudged.
     pub fn reference(&self, precision: &Precision) -> Expected {
         let tile = self.case.tile();
+        let precision = &*products::on_its_path(precision, self.whole.as_ref().unwrap_or(&self.case));
         let reference = |inputs: &Inputs| (self.computation.reference)(&tile, inputs, precision);
         let mut expected = reference(&self.inputs);
         if self.is_traced {

@@ -6,5 +6,5 @@ mod primitives;
 mod tensor;
 
 pub use approx::{Approx, TINY, U, gamma};
-pub use precision::{Activations, F16Accumulator, Precision, Staging};
+pub use precision::{Activations, F16Accumulator, KernelPath, Precision, Staging};
 pub use tensor::{Shape, Tensor, tabulate, times, unravel};

@@ -35,6 +35,11 @@ pub struct Precision {
     pub attention: Attention,
     #[serde(default)]
     pub products: Products,
+    /// The first that takes a matrix product stands in for `products`.
+    #[serde(default)]
+    pub product_paths: Vec<KernelPath>,
+    /// SSM_SCAN with one rate for each head may use tensor cores above this many tokens.
+    pub scans_by_products_above: Option<usize>,
     #[serde(skip)]
     imitation: Option<Imitation>,
 }
@@ -75,6 +80,24 @@ pub struct Products {
     pub f16_accumulator: F16Accumulator,
     /// Sums may be cut instead of rounded, as tensor cores do.
     pub truncates: bool,
+    /// Beside weights of these types, 64 activations may share one 8-bit scale.
+    pub one_scale_for_64: Vec<String>,
+    /// The scale of a group of these weights may be applied by an integer division.
+    pub integer_division: Vec<String>,
+    /// The scale and the offset of these weights may meet those of the activations in f16.
+    pub f16_scale_products: Vec<String>,
+}
+
+/// The matrix products for which a backend's source leaves only some kernels, and what those may lose.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct KernelPath {
+    pub ops: Vec<String>,
+    /// Conditions on the case's keys, as in an expectation.
+    pub when: Vec<String>,
+    /// Of one matrix.
+    pub most_weight_bytes: Option<usize>,
+    pub products: Products,
 }
 
 /// What activations may become when they meet quantised weights.

@@ -21,6 +21,8 @@ pub struct Key {
     pub(crate) quiet: bool,
     /// A typed name may hold any count, and not only the listed ones.
     pub(crate) open: bool,
+    /// Only a typed name changes it.
+    pub(crate) undrawn: bool,
 }
 
 pub(crate) enum Domain {
@@ -50,6 +52,7 @@ impl Key {
             multiplies: false,
             quiet: false,
             open: false,
+            undrawn: false,
         }
     }
 
@@ -63,6 +66,11 @@ impl Key {
     /// Drawn from a list of counts. A typed name may hold any other.
     pub fn count(name: &str, drawn: &[i64]) -> Self {
         Self { open: true, ..Self::one_of(name, drawn) }
+    }
+
+    /// A list whose first value every drawn case has. It leaves the draws of the other keys as they are.
+    pub fn undrawn(name: &str, values: &[&'static str]) -> Self {
+        Self { undrawn: true, ..Self::one_of(name, values).quiet() }
     }
 
     /// Enumerated: a type, or a mode that decides whether a backend takes the op at all.

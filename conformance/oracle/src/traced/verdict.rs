@@ -120,13 +120,16 @@ impl TracedValues {
         let bytes = boxed(self.output.ty, self.node.shape, start, shape).gather(&self.output.bytes);
         let mut got = [Ok(Tensor::from_bytes(self.output.ty, shape, bytes.into_owned(), judge.codebooks))];
 
-        let mut node = Node::traced(products::promising_random_signs(case, judge.precision), inputs);
+        let whole = self.node.placed(self.node.case.clone());
+        let case = products::promising_random_signs(case, judge.precision);
+        let mut node = Node::traced(case, inputs).piece_of(whole.clone());
         let mut proof = None;
         for (path, activations) in products::likely_paths(&node.case, &node.inputs, judge.precision) {
             if proof.is_none() {
                 // The weights are lent, since they are large.
                 let own = node.inputs.replace("b", activations);
-                let mut on_path = Node::traced(path, std::mem::take(&mut node.inputs));
+                let mut on_path =
+                    Node::traced(path, std::mem::take(&mut node.inputs)).piece_of(whole.clone());
                 proof = Some(judge.node(&on_path, &got).0).filter(|it| it.verdict == Verdict::Pass);
                 on_path.inputs.replace("b", own);
                 node.inputs = on_path.inputs;

@@ -165,6 +165,9 @@ pub(super) fn reference(case: &Case, x: &Inputs, p: &Precision) -> Expected {
                     accumulator.weighted_sum(&weights, head_rows(v, &v_magnitudes, kv_head, batch), dv);
                 values.extend(sums.into_iter().map(|sum| sum.widened(floor)));
             }
+            None if p.imitates(Imitation::MaskedRowIsNan) => {
+                values.extend(std::iter::repeat_n(Approx::ANY, dv))
+            }
             // Unlike SOFT_MAX, a fully masked row is inside the contract.
             None => values.extend(std::iter::repeat_n(Approx::exact(0.0), dv)),
         }

@@ -3,6 +3,7 @@
 use super::{MOVABLE, gathered, source};
 use crate::args;
 use crate::case::Case;
+use crate::defect::Imitation;
 use crate::numbers::{Approx, Shape};
 use crate::op::{Definition, Expected, Key};
 use crate::ops::extents::elements;
@@ -63,8 +64,9 @@ fn diag_mask(name: &'static str, masked: f64) -> Definition {
         .adjust(|c| c.set("n_past", c.size("n_past") % (c.shape("ne")[0] + 1)))
         .inputs(&["a"], |c, draw| source(c, draw, c.shape("ne")))
         .call(move |c, g| g.op(&constructor, args![g.input("a"), c.int("n_past")]))
-        .reference(move |c, x, _| {
+        .reference(move |c, x, p| {
             let (a, n_past) = (&x["a"], c.size("n_past"));
+            let masked = if p.imitates(Imitation::FiniteMask) { masked.max(f32::MIN.into()) } else { masked };
             Expected::each(a.ty, a.shape, |index| {
                 Approx::exact(if index[0] > n_past + index[1] { masked } else { a.at(index) })
             })

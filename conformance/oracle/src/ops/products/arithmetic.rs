@@ -1,5 +1,6 @@
 //! What one product may lose: a precision profile, narrowed by the operands' types and the hints.
 
+use super::block_losses::BlockLoss;
 use crate::defect::Imitation;
 use crate::formats::Type;
 use crate::numbers::{Activations, F16Accumulator, Precision, Staging, TINY, U};
@@ -62,6 +63,9 @@ pub(super) struct Arithmetic {
     activation_staging: Vec<Format>,
     /// Activations may become 8-bit codes, with one scale for this many.
     eight_bit_block: Option<usize>,
+    /// Or with one for 64.
+    has_wide_blocks: bool,
+    pub block_loss: Option<BlockLoss>,
     /// The sum of each 32 activations may be held in f16, to meet the weights' offsets.
     f16_block_sums: bool,
     /// That sum may also take away the bias of unsigned codes.
@@ -102,6 +106,8 @@ impl Arithmetic {
             activation_staging: weight_staging.iter().copied().chain(own_format).collect(),
             weight_staging,
             eight_bit_block: None,
+            has_wide_blocks: false,
+            block_loss: None,
             f16_block_sums: false,
             biased_codes: false,
             approximate_scale: false,
@@ -115,7 +121,7 @@ impl Arithmetic {
         }
     }
 
-    /// A hint only ever takes a freedom away: it gives a backend none that its profile lacks.
+    /// A hint gives a backend no freedom that its profile lacks.
     pub fn of_matrices(p: &Precision, weights: Type, activations: Type, hints: Hints) -> Self {
         let mut this = Self::of_floats(p, weights);
         if !matches!(hints.acc, "default" | "f16") && !p.imitates(Imitation::IgnoresF32Hint) {
@@ -133,9 +139,15 @@ impl Arithmetic {
             let is_q8_1 = kind == Activations::Q8_1;
             let block = if weights.block_len() == 256 && !is_q8_1 { 256 } else { 32 };
             this.eight_bit_block = Some(block).filter(|_| !activations.is_quantized());
-            this.biased_codes = is_q8_1 && matches!(weights, Type::Q4_0 | Type::Q5_0);
+            this.biased_codes = is_q8_1 && matches!(weights, Type::Q4_0 | Type::Q5_0 | Type::IQ1S);
             this.f16_block_sums = this.biased_codes || (weights.has_offset() && block == 32);
             this.approximate_scale = this.eight_bit_block.is_some() && p.ulps.divide > 1.0;
+            let is_among = |names: &[String]| may_quantise && names.iter().any(|name| name == weights.name());
+            this.has_wide_blocks = is_among(&p.products.one_scale_for_64);
+            this.block_loss = match (is_among(&p.products.integer_division), &p.products.f16_scale_products) {
+                (true, _) => Some(BlockLoss::IntegerDivision),
+                (_, names) => is_among(names).then_some(BlockLoss::F16Products),
+            };
         }
         this
     }
@@ -152,7 +164,8 @@ impl Arithmetic {
         for format in &self.activation_staging {
             losses.iter_mut().zip(values).for_each(|(loss, &x)| *loss = loss.max(format.loss(x)));
         }
-        if let Some(block) = self.eight_bit_block {
+        let wide = self.eight_bit_block.and(self.has_wide_blocks.then_some(64));
+        for block in self.eight_bit_block.into_iter().chain(wide) {
             for (losses, values) in losses.chunks_mut(block).zip(values.chunks(block)) {
                 add_eight_bit_losses(losses, values);
             }
@@ -172,8 +185,8 @@ fn add_eight_bit_losses(losses: &mut [f64], values: &[f64]) {
     if step == 0.0 {
         return;
     }
-    // Only a block of 32 keeps its scale in f16.
-    let stored = if values.len() == 32 { Format::F16 } else { Format::F32 };
+    // A block of 256 keeps its scale in f32.
+    let stored = if values.len() < 256 { Format::F16 } else { Format::F32 };
     let scale_loss = match stored.loss(step) {
         0.0 if libm::frexp(step).0 == 0.5 => 0.0,
         f64::INFINITY => f64::INFINITY,

@@ -3,7 +3,9 @@
 //! Nothing here trusts the generator about exactness: that is proven from the operands.
 
 use super::arithmetic::{Arithmetic, Format};
+use super::block_losses;
 use super::weights::Matrix;
+use crate::formats::Type;
 use crate::numbers::{Approx, U, gamma};
 
 /// The standard deviations that a bound for random signs allows. By Hoeffding's inequality a sum of
@@ -44,8 +46,17 @@ pub(super) struct Exact {
 
 impl Dots<'_> {
     pub fn bounded(&self, signs: Signs) -> Vec<Approx> {
-        let values = multiply(self.k, self.weights.values, self.activations);
         let losses = self.arithmetic.activation_losses(self.activations);
+        let of_blocks = self.arithmetic.block_loss.map(|kind| block_losses::of_each_dot(self, kind, &losses));
+        let mut bounded = self.summed(losses, signs);
+        for (value, loss) in bounded.iter_mut().zip(of_blocks.into_iter().flatten()) {
+            *value = if loss.is_finite() { value.widened(loss) } else { Approx::ANY };
+        }
+        bounded
+    }
+
+    fn summed(&self, losses: Vec<f64>, signs: Signs) -> Vec<Approx> {
+        let values = multiply(self.k, self.weights.values, self.activations);
         let Some(exact) = self.proof_given(&losses) else { return self.rounded(&values, losses, signs) };
         let slack = if self.arithmetic.approximate_scale { APPROXIMATE_DIVISION } else { 0.0 };
         let rows = values.chunks(self.weights.values.len() / self.k).zip(exact.sums);
@@ -54,6 +65,7 @@ impl Dots<'_> {
 
     pub fn proof(&self) -> Option<Exact> {
         self.proof_given(&self.arithmetic.activation_losses(self.activations))
+            .filter(|_| self.arithmetic.block_loss.is_none())
     }
 
     fn proof_given(&self, losses: &[f64]) -> Option<Exact> {
@@ -131,14 +143,16 @@ impl Dots<'_> {
         let (by, accumulator) = (self.arithmetic, self.arithmetic.accumulator);
         let power = |x: f64| if signs == Signs::Random { x * x } else { x.abs() };
         let mut magnitudes: Vec<f64> = self.weights.magnitudes.iter().map(|&w| power(w)).collect();
-        if by.biased_codes && doubts.iter().any(|&loss| loss > 0.0) {
+        let [staging, staging_floor] = self.weight_loss();
+        // IQ1_S has its bias staged as part of its offset.
+        let is_bias_staged = by.weights == Type::IQ1S && staging > 0.0;
+        if by.biased_codes && (is_bias_staged || doubts.iter().any(|&loss| loss > 0.0)) {
             for (block, &bias) in magnitudes.chunks_mut(32).zip(self.weights.biases) {
                 block.iter_mut().for_each(|magnitude| *magnitude += power(bias));
             }
         }
         let hidden = self.weights.hidden_size();
         let root = |x: f64| if signs == Signs::Random { x.sqrt() } else { x };
-        let [staging, staging_floor] = self.weight_loss();
         let mut rows = Vec::new();
         let counts = by.has_sparse_weights.then(|| self.largest_sums(|x| f64::from(x != 0.0)));
         for (doubts, row) in doubts.chunks_mut(self.k).zip(self.activations.chunks(self.k)) {

@@ -5,6 +5,7 @@
 //! nothing. [`mul_mat`] gives the same bounds without a case.
 
 mod arithmetic;
+mod block_losses;
 mod checks;
 mod columns;
 mod convolutions;
@@ -14,6 +15,7 @@ mod matrix_cases;
 mod mul_mat;
 mod mul_mat_id;
 mod out_prod;
+mod paths;
 mod real_data;
 mod sparse;
 mod steering;
@@ -26,6 +28,7 @@ pub use arithmetic::Hints;
 pub use dots::Signs;
 pub(super) use dots::dot;
 pub use mul_mat::mul_mat;
+pub(crate) use paths::on_its_path;
 pub(crate) use real_data::{likely_paths, promising_random_signs};
 
 use crate::op::Definition;

@@ -207,7 +207,7 @@ struct Product<'a> {
 
 impl<'a> Product<'a> {
     fn new(a: &'a Tensor, b: &'a Tensor, arithmetic: &'a Arithmetic) -> Self {
-        Self { a, b, weights: Weights::of(a), arithmetic }
+        Self { a, b, weights: Weights::of(a, arithmetic), arithmetic }
     }
 
     /// Each run of `b` that meets one matrix of `a`, in the result's order.

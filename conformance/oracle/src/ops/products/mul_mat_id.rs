@@ -136,7 +136,8 @@ fn reference(case: &Case, x: &Inputs, p: &Precision) -> Expected {
     for (slot, &id) in ids.values.iter().enumerate().filter(|(_, id)| **id >= 0.0) {
         slots[id as usize].push(slot);
     }
-    let (arithmetic, weights) = (cases::arithmetic(case, p, a.ty, b.ty), Weights::of(a));
+    let arithmetic = cases::arithmetic(case, p, a.ty, b.ty);
+    let weights = Weights::of(a, &arithmetic);
 
     let mut values = vec![Approx::exact(0.0); m * used * n];
     for (expert, slots) in slots.iter().enumerate().filter(|(_, slots)| !slots.is_empty()) {

@@ -2,6 +2,10 @@
 
 use std::borrow::Cow;
 
+use half::f16;
+
+use super::arithmetic::Arithmetic;
+use super::block_losses::BlockLoss;
 use crate::formats::{Codebooks, Type, scales_and_offsets};
 use crate::numbers::Tensor;
 
@@ -17,11 +21,22 @@ fn code_bias(ty: Type) -> f64 {
     }
 }
 
+/// The IQ types other than IQ1_M start with it.
+fn block_scale(block: &[u8]) -> f64 {
+    f16::from_le_bytes([block[0], block[1]]).to_f64()
+}
+
+/// The size of each group's scale, which is its bias too. Decoding the block would take the codebooks.
+fn iq1_s_scales(block: &[u8]) -> impl Iterator<Item = f64> {
+    block[34..].chunks(2).map(|word| block_scale(block).abs() * f64::from(2 * (word[1] >> 4 & 7) + 1))
+}
+
 pub(super) struct Weights<'a> {
     values: &'a [f64],
     magnitudes: Cow<'a, [f64]>,
     biases: Vec<f64>,
     offsets: Vec<f64>,
+    block_scales: Vec<(f64, f64)>,
 }
 
 /// Some whole rows of weights.
@@ -33,10 +48,12 @@ pub(super) struct Matrix<'a> {
     /// One for each group that shares a scale, if the type has any.
     pub biases: &'a [f64],
     pub offsets: &'a [f64],
+    /// The stored scale and offset that each 32 weights have, if the kernel loses something by them.
+    pub block_scales: &'a [(f64, f64)],
 }
 
 impl<'a> Weights<'a> {
-    pub fn of(tensor: &'a Tensor) -> Self {
+    pub fn of(tensor: &'a Tensor, by: &Arithmetic) -> Self {
         let (ty, bias) = (tensor.ty, code_bias(tensor.ty));
         let groups = || scales_and_offsets(ty, &tensor.bytes, &Codebooks::default()).into_iter();
         // An IQ1 offset is an eighth of its scale, so the values already show its lowest bit.
@@ -46,10 +63,20 @@ impl<'a> Weights<'a> {
             magnitudes: if ty.has_offset() { tensor.magnitudes().collect() } else { (&tensor.values).into() },
             biases: if bias > 0.0 {
                 groups().map(|(scale, _)| bias * scale.abs()).collect()
+            } else if ty == Type::IQ1S && by.biased_codes {
+                tensor.bytes.chunks(ty.block_bytes()).flat_map(iq1_s_scales).collect()
             } else {
                 Vec::new()
             },
             offsets: if hides_offsets { groups().map(|(_, offset)| offset).collect() } else { Vec::new() },
+            block_scales: match by.block_loss {
+                None => Vec::new(),
+                Some(BlockLoss::F16Products) => groups().collect(),
+                Some(BlockLoss::IntegerDivision) => {
+                    let each = |block| std::iter::repeat_n((block_scale(block), 0.0), ty.block_len() / 32);
+                    tensor.bytes.chunks(ty.block_bytes()).flat_map(each).collect()
+                }
+            },
         }
     }
 
@@ -58,14 +85,16 @@ impl<'a> Weights<'a> {
         let [values, magnitudes, biases, offsets] =
             [self.values, &self.magnitudes, &self.biases, &self.offsets]
                 .map(|all| &all[all.len() / count * index..][..all.len() / count]);
-        Matrix { values, magnitudes, biases, offsets }
+        let length = self.block_scales.len() / count;
+        let block_scales = &self.block_scales[length * index..][..length];
+        Matrix { values, magnitudes, biases, offsets, block_scales }
     }
 }
 
 impl<'a> Matrix<'a> {
     /// Weights that a kernel decodes before it multiplies them.
     pub fn decoded(values: &'a [f64], magnitudes: &'a [f64]) -> Self {
-        Self { values, magnitudes, biases: &[], offsets: &[] }
+        Self { values, magnitudes, biases: &[], offsets: &[], block_scales: &[] }
     }
 
     /// The most that the two sums of a biased kernel exceed a weight by.

@@ -3,6 +3,7 @@
 //! Each bound is a running error. It stays small because the inputs are contractive: what a step feeds
 //! back of an error is at most what its decay takes away, or nearly so over the whole sequence.
 
+mod chunks;
 mod delta_net;
 mod linear_attention;
 mod solve;

@@ -4,6 +4,7 @@ use ggml_harness_vocabulary::{Arg, Slot};
 
 use super::super::activations::softplus;
 use super::super::types::FLOATS;
+use super::chunks::ChunkLoss;
 use super::{
     Place, Scan, cost, dot, has_long_memory, has_model_sizes, memory, repeating_heads, signed, sizes,
     snapshots,
@@ -134,17 +135,47 @@ fn reference(case: &Case, inputs: &Inputs, p: &Precision) -> Expected {
         ["state", "x", "dt", "rate", "b", "c", "ids"].map(|name| &inputs[name]);
     let (d_state, heads_per_group) = (case.size("d_state"), case.size("heads"));
     let initial_of = |sequence: usize| ids.values[sequence] as usize;
-    let values = scan(case).run(state, initial_of, |at, state, output| {
+    let is_long = p.scans_by_products_above.is_some_and(|most| dt.shape[1] > most);
+    let loss = (is_long && is_mamba2(case) && case.size("snapshots") == 1)
+        .then(|| ChunkLoss::new([x, dt, rate, b, c]));
+    let mut values = scan(case).run(state, initial_of, |at, state, output| {
+        let staged = |term: Approx| loss.as_ref().map_or(term, |loss| term.rounded(loss.relative[at.head]));
+        if at.token == 0 {
+            state.iter_mut().for_each(|element| *element = staged(*element));
+        }
         let group = Place { head: at.head / heads_per_group, ..at };
         let step = softplus(p, dt.at([at.head, at.token, at.sequence, 0]).into());
         let decays: Vec<Approx> = rate.row(at.head, 0, 0).iter().map(|&rate| p.exp(step * rate)).collect();
         for ((row, output), &x) in state.chunks_mut(d_state).zip(output).zip(at.row(x)) {
-            let input = step * x;
+            let input = staged(step * x);
             for ((element, &decay), &b) in row.iter_mut().zip(decays.iter().cycle()).zip(group.row(b)) {
                 *element = *element * decay + input * b;
             }
             *output = dot(row, group.row(c));
         }
     });
+    if let Some(loss) = loss {
+        values.iter_mut().for_each(|value| *value = value.widened(loss.absolute));
+    }
     Expected::within(Type::F32, [values.len(), 1, 1, 1], values)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::lone::LoneNode;
+
+    /// An H100 gave 53.8649597 for this case's 53.8957286.
+    #[test]
+    fn a_long_scan_may_use_tensor_cores_on_cuda() {
+        let case = "SSM_SCAN(sizes=model,d_state=128,head_size=16,groups_tokens_sequences=[1,257,1],\
+                    gaps_x=[1,0],gaps_b=[2,1],gaps_c=[1,1],memory=long,seed=2869612755)";
+        let case: Case = case.parse().unwrap();
+        let lone = LoneNode::new(&case, case.op.computation.as_ref().unwrap(), &Default::default()).unwrap();
+        let bound = |profile| {
+            let values = lone.reference(Precision::named(profile).unwrap()).values;
+            values.iter().find(|it| (it.value - 53.895_728_6).abs() < 1e-6).unwrap().error
+        };
+        assert!(bound("hip") < 0.001 && (0.031..2.0).contains(&bound("cuda")), "{}", bound("cuda"));
+    }
 }

@@ -1,0 +1,46 @@
+format: 1
+backend: cuda
+defects:
+  - id: cuda-attention-query-stride
+    versions: "*"
+    when: ["layout_q = gaps"]
+    verdicts: [wrong]
+    reason: &pairs The kernels of fattn-mma-f16.cuh read pairs of values, and round an odd stride down.
+    witness: FLASH_ATTN_EXT(type_k=f16,type_v=f16,keys=7,queries=3,dk=64,dv=64,kv_heads=2,batches=2,group=2,prec=f32,scale=0.125,mask=per_batch,masking=values,sinks=1,data=pilot,layout_q=gap111,seed=1)
+
+  - id: cuda-attention-key-stride
+    versions: "*"
+    when: ["type_k = f16", "layout_k = gaps"]
+    verdicts: [wrong]
+    reason: *pairs
+    witness: FLASH_ATTN_EXT(type_k=f16,type_v=f16,keys=7,queries=3,dk=64,dv=64,kv_heads=2,batches=2,group=2,prec=f32,scale=0.125,mask=per_batch,masking=values,sinks=1,data=pilot,layout_k=gap111,seed=1)
+
+  - id: cuda-attention-value-stride
+    versions: "*"
+    when: ["type_v = f16", "layout_v = gaps"]
+    verdicts: [wrong]
+    reason: *pairs
+    witness: FLASH_ATTN_EXT(type_k=f16,type_v=f16,keys=7,queries=3,dk=64,dv=64,kv_heads=2,batches=2,group=2,prec=f32,scale=0.125,mask=per_batch,masking=values,sinks=1,data=pilot,layout_v=gap111,seed=1)
+
+  - id: cuda-attention-sinks-stride
+    versions: "*"
+    when: ["layout_sinks = strided"]
+    verdicts: [wrong]
+    reason: The kernels read the vector `sinks` as contiguous, and nothing checks that it is.
+    witness: FLASH_ATTN_EXT(type_k=f16,type_v=f16,keys=7,queries=3,dk=64,dv=64,kv_heads=2,batches=2,group=2,prec=f32,scale=0.125,mask=per_batch,masking=values,sinks=1,data=pilot,layout_sinks=perm3210+gap111,seed=1)
+
+  - id: cuda-attention-masked-row
+    versions: "*"
+    when: ["sinks = 0", "mask != none"]
+    verdicts: [wrong]
+    modelled: masked_row_is_nan
+    reason: The kernels and launch_fattn's reductions divide by the sum of the weights, so a fully masked row gives NaN. The CPU gives zeros.
+    witness: FLASH_ATTN_EXT(type_k=q4_1,type_v=q4_1,keys=1,queries=2,dk=64,dv=64,kv_heads=3,group=3,prec=default,scale=0.47,mask=per_batch,masking=rows,sparse=1,data=flat,seed=1428091454)
+
+  - id: cuda-attention-soft-cap-head-size
+    versions: "*"
+    when: ["softcap != 0", "dk != 128|256|512"]
+    verdicts: [abort]
+    message: has no device code
+    reason: With a soft cap the kernels are compiled only for heads of 128, 256 and 512, and ggml_cuda_get_best_fattn_kernel accepts the others too.
+    witness: FLASH_ATTN_EXT(type_k=f16,type_v=q8_0,queries=4,dk=64,dv=64,kv_heads=2,batches=2,prec=f32,scale=0.5,softcap=1.5,data=flat)
