@@ -17,8 +17,7 @@ kernel then refuses with an assert are too many to list: `ggml-harness support` 
 
 The CUDA defects, and the Vulkan ones that only a real GPU shows, were read by a language model from the
 [recordings](recordings.md) of one NVIDIA H100 on ggml 0.26.0, and from the source. So was the AMX defect, from one report
-of a crash. Their version ranges come from reading ggml 1.1.1, so a range that ends there may end sooner. Some of their
-witnesses are smaller than the recorded cases, and have not run on such a device.
+of a crash. Their version ranges come from reading ggml 1.1.1, so a range that ends there may end sooner.
 
 `UPDATE_DOCS=1 cargo test --workspace --test defects_page` writes this page from `conformance/expectations/defects`.
 ";

@@ -21,4 +21,4 @@ defects:
     verdicts: [abort]
     message: Unsupported memory layout
     reason: As on the CPU, ggml_is_contiguous_channels does not recognise a packed input that is one pixel wide.
-    witness: CONV_2D_DW(in=[1,2],ic=2,order=cwhn)
+    witness: CONV_2D_DW(type_a=f16,type_b=f32,in=[1,3],ic=3,kernel=[3,3],batch=1,stride=[2,2],pad=[1,1],dilation=[1,1],data=lattice,order=cwhn,threads=3,seed=3743772178)

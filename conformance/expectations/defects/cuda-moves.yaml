@@ -6,7 +6,7 @@ defects:
     when: ["parent = swapped"]
     verdicts: [wrong]
     reason: acc.cu finds the box by dividing by nb3, nb2 and nb1 in turn, which holds only if they descend.
-    witness: ACC(type=f32,ne=[1,2,5,1],before=[0,0,0,0],step=[1,1,1,1],after=[0,2,2,0],parent=swapped,seed=653897781)
+    witness: ACC(type=f32,ne=[1,2,5,1],before=[0,0,0,0],step=[1,1,1,1],after=[0,2,2,0],parent=swapped,threads=6,runs=2,seed=653897781)
 
   - id: cuda-cpy-quantises-along-memory
     versions: "*"

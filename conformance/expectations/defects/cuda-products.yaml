@@ -8,7 +8,7 @@ defects:
       [MUL_MAT_ID+MUL, MUL_MAT_ID+ADD_ID+MUL, MUL_MAT_ID+MUL_MAT_ID+GLU, MUL_MAT_ID+ADD_ID+MUL_MAT_ID+ADD_ID+GLU]
     verdicts: [out_of_bounds]
     reason: For short rows mul_mat_vec_q takes several at once, and checks them against stride_col_dst, which here spans all of a token's experts. So the spare rows of each expert land on the next, or past the output.
-    witness: MUL_MAT_ID(type_a=q4_0,type_b=f32,k=32,m=1,n=1,experts=3,used=3,b_rows=3,data=lattice)
+    witness: MUL_MAT_ID(type_a=q4_0,type_b=f32,k=32,m=1,n=1,experts=3,used=3,b_rows=3,routing=even,data=lattice,acc=f16,threads=1,seed=2075701795)
 
   - id: cuda-mmq-reads-past-a-row
     versions: "*"
@@ -49,8 +49,9 @@ defects:
        ggml_conv_2d_dw, ggml_conv_2d_s1_ph, ggml_conv_2d_sk_p0, ggml_conv_3d]
     verdicts: [abort]
     message: misaligned address
+    deadly: ["type_a != quantised", "layout_a = odd or layout_b = odd"]
     reason: MMVF, MMF and quantize_mmq_q8_1 load several values at once, and cublasGemmBatchedEx needs aligned matrices. Nothing checks where every row of a view starts.
-    witness: MUL_MAT(type_a=bf16,type_b=f32,k=122,m=16,n=1,data=pilot,layout_b=off7)
+    witness: MUL_MAT(type_a=f32,type_b=f32,k=2,m=2,n=1,bs=[1,1],nr=[1,2],hint=hadamard,data=large,acc=f32,layout_a=off9,layout_b=perm0132,threads=3,seed=1450411605)
 
   - id: cuda-batched-blas-unaligned-bf16
     versions: "*"
@@ -66,7 +67,7 @@ defects:
     verdicts: [abort]
     message: stride_col_y % 2 == 0
     reason: ggml_cuda_should_use_mmvf and ggml_cuda_should_use_mmf check the strides of the weights, and the kernels need even strides of the activations too.
-    witness: MUL_MAT(type_a=f16,type_b=f32,k=22,m=16,n=1,nr=[1,2],data=lattice,layout_b=gap700)
+    witness: MUL_MAT(type_a=f16,type_b=f32,k=22,m=16,n=1,bs=[1,1],nr=[1,2],data=lattice,acc=f16,layout_b=gap700,threads=1,seed=2980558229)
 
   - id: cuda-mmf-weight-stride
     versions: "*"
@@ -75,7 +76,7 @@ defects:
     verdicts: [abort]
     message: stride_row % 2 == 0
     reason: MMF needs an even stride in pairs of weights, and ggml_cuda_should_use_mmf asks for an even stride in weights.
-    witness: MUL_MAT_ID(type_a=f16,type_b=f32,k=128,m=128,n=3,experts=3,used=3,layout_a=gap200)
+    witness: MUL_MAT_ID(type_a=bf16,type_b=f32,k=128,m=64,n=32,experts=3,used=3,b_rows=1,routing=skewed,data=lattice,layout_a=gap600,layout_ids=gap521,threads=1,seed=944263275)
 
   - id: cuda-mul-mat-id-ids-stride
     versions: "*"
@@ -85,7 +86,7 @@ defects:
     verdicts: [abort]
     message: ids->nb[0] == ggml_type_size
     reason: Only the fallback of ggml_cuda_mul_mat_id takes a stride between a token's ids, and supports_op does not look at the ids.
-    witness: MUL_MAT_ID(type_a=q4_0,type_b=f32,k=32,m=3,n=3,experts=3,used=3,layout_ids=perm1023)
+    witness: MUL_MAT_ID(type_a=q4_0,type_b=f32,k=64,m=12,n=9,experts=3,used=2,b_rows=2,routing=skewed,data=lattice,layout_ids=perm3210,threads=1,seed=1)
 
   - id: cuda-mul-mat-id-tokens-in-shared-memory
     versions: "<1.1.1"
@@ -93,7 +94,7 @@ defects:
     verdicts: [abort]
     message: nbytes_shared <= smpbo
     reason: mmid.cu keeps four bytes of shared memory for each token, and supports_op does not limit them.
-    witness: MUL_MAT_ID(type_a=q4_0,k=32,m=2,n=65539,experts=3,used=1,data=pilot)
+    witness: MUL_MAT_ID(type_a=q4_0,type_b=f32,k=32,m=2,n=65539,experts=3,used=1,b_rows=1,routing=even,data=pilot,threads=2,seed=0)
 
   - id: cuda-mmq-source-hint
     versions: "*"
@@ -102,7 +103,7 @@ defects:
     verdicts: [abort]
     message: prec == GGML_PREC_Q8
     reason: MMQ asserts that the hint allows 8-bit activations, and ggml_cuda_should_use_mmq does not read the hint.
-    witness: MUL_MAT(type_a=iq4_nl,type_b=f32,k=192,m=48,n=9,data=one_hot,src=f16)
+    witness: MUL_MAT(type_a=iq4_nl,type_b=f32,k=192,m=48,n=9,bs=[1,1],nr=[1,1],data=one_hot,src=f16,threads=1,seed=1154184295)
 
   - id: cuda-mul-mat-ignores-source-hint
     versions: "*"
@@ -111,4 +112,4 @@ defects:
     verdicts: [wrong]
     modelled: ignores_src_hint
     reason: ggml_prec_set_src forbids converting activations below a rank, and only MMQ reads it. The matrix-vector kernels quantise them all the same, and cuBLAS gets them in the type of the weights.
-    witness: MUL_MAT(type_a=iq2_xxs,k=512,m=1,n=4,bs=[2,2],data=pilot,src=f16,seed=1050817857)
+    witness: MUL_MAT(type_a=iq2_xxs,type_b=f32,k=512,m=1,n=4,bs=[2,2],nr=[1,1],data=pilot,src=bf16,threads=6,seed=1050817857)

@@ -7,7 +7,7 @@ defects:
     verdicts: [wrong]
     message: an element is poison
     reason: argmax.cu starts from -FLT_MAX at index -1, so a row that is all minus infinity gives -1. That has the bits of poison.
-    witness: ARGMAX(type=f32,ne=[1,3],data=masked,seed=204082968)
+    witness: ARGMAX(type=f32,ne=[1,3],data=masked,threads=7,seed=204082968)
 
   - id: cuda-router-ends-the-graph
     versions: "*"

@@ -16,4 +16,4 @@ defects:
     verdicts: [abort]
     message: fatal error
     reason: gated_delta_net.cu has kernels for four head sizes, and supports_op accepts any.
-    witness: GATED_DELTA_NET(sizes=model,gates=per_element,head_size=96,heads_tokens_sequences=[1,3,1],snapshots=1,memory=short)
+    witness: GATED_DELTA_NET(sizes=any,gates=per_head,head_size=5,heads_tokens_sequences=[2,3,2],nr=[2,1],snapshots=2,memory=short,threads=1,seed=1)

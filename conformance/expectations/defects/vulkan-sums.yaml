@@ -29,7 +29,7 @@ defects:
     when: ["ne[1]*ne[2]*ne[3] > 512", "ne[1]*ne[2]*ne[3] % 512"]
     verdicts: [out_of_bounds, hang]
     reason: More than 512 rows are dispatched as a multiple of 512, and cumsum.comp does not check its row. A driver that checks no bounds writes past the output, or faults and never answers.
-    witness: CUMSUM(ne=[2,42,6,4])
+    witness: CUMSUM(type=f32,ne=[2,42,6,4],data=positive,layout_a=off4,threads=4,runs=2,seed=3854269584)
 
   - id: vulkan-cumsum-long-row-offset
     versions: "*"
@@ -38,4 +38,4 @@ defects:
     verdicts: [abort]
     message: misalign_bytes == 0
     reason: For fewer long rows than the device has cores, ggml_vk_cumsum takes two passes, which need the input at the device's alignment.
-    witness: CUMSUM(ne=[5111,1,3,3],layout_a=off3)
+    witness: CUMSUM(type=f32,ne=[5111,1,3,3],data=offset,layout_a=off3,threads=1,runs=2,seed=1330878187)

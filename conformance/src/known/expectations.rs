@@ -42,6 +42,7 @@ pub struct Entry {
     pub every_op: bool,
     #[serde(default)]
     pub also: Vec<String>,
+    pub deadly: Option<Vec<String>>,
     pub reason: String,
     pub witness: String,
 }
@@ -86,6 +87,7 @@ impl Expectation {
             imitation: entry.modelled,
             every_op: entry.every_op,
             also: entry.also.clone(),
+            deadly: entry.deadly.clone(),
         };
         let defect = Defect::new(position, criteria(), witness)?;
         super::breadth::check(&defect.witness, criteria)?;

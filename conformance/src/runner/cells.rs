@@ -144,6 +144,17 @@ impl<'r, 'a> Stages<'r, 'a> {
         Ok(())
     }
 
+    /// How a layout's probe would end the worker, by a known defect or as it did in an `earlier` cell.
+    fn foreseen_death(&self, subject: usize, case: &Case, earlier: Option<&Tried>) -> Option<Tried> {
+        let rules = Some(&self.run.subjects[subject]).filter(|it| it.is_spared())?;
+        let fatal = locked(&self.sparing).known_death(subject, |defect| defect.selects(case));
+        if fatal.is_some() && rules.baseline.has_aborting(rules.subject(), case) {
+            return Some(Tried { subject, state: Some(CellState::Aborts), is_given_up: false, fatal });
+        }
+        // What the baseline has working is owed, whatever another type does.
+        earlier.filter(|_| !rules.baseline.has_working(rules.subject(), case)).cloned()
+    }
+
     fn probe_layouts(
         &self,
         (position, probe): (usize, &Case),
@@ -154,26 +165,24 @@ impl<'r, 'a> Stages<'r, 'a> {
         let working: Vec<usize> =
             cells.keys().copied().filter(|it| cells[it].dense == CellState::Works).collect();
         for (operand, class, case) in layout_probes(probe) {
-            // What the baseline has working is owed, whatever another type does.
-            let is_spared = |subject: &usize| {
-                let rules = &self.run.subjects[*subject];
-                deadly.contains_key(&(*subject, operand, class))
-                    && rules.is_spared()
-                    && !rules.baseline.has_working(rules.subject(), &case)
-            };
-            let (spared, asked): (Vec<usize>, Vec<usize>) = working.iter().copied().partition(is_spared);
+            let (mut asked, mut spared) = (Vec::new(), Vec::new());
+            for &subject in &working {
+                match self.foreseen_death(subject, &case, deadly.get(&(subject, operand, class))) {
+                    Some(dead) => spared.push(dead),
+                    None => asked.push(subject),
+                }
+            }
             let mut tried =
                 try_case(&case, &asked, Provenance::Probe(position, Some((operand, class as usize))))?;
             for dead in tried.iter().filter(|it| it.fatal.is_some()) {
                 deadly.entry((dead.subject, operand, class)).or_insert_with(|| dead.clone());
             }
-            for dead in spared.into_iter().map(|subject| &deadly[&(subject, operand, class)]) {
+            for dead in spared {
                 if let Some(message) = dead.fatal.as_ref().filter(|_| self.reports(position, &case)) {
-                    let what =
-                        format!("cells of {} with the layout {} on `{operand}`", case.op.name, class.name());
+                    let what = format!("layouts of the cells of {}", case.op.name);
                     locked(&self.sparing).leave_out(dead.subject, what, message);
                 }
-                tried.push(dead.clone());
+                tried.push(dead);
             }
             for (subject, cell) in cells.iter_mut().filter(|(subject, _)| working.contains(subject)) {
                 // A layout that the operand's type cannot have counts as declined.

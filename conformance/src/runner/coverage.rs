@@ -78,7 +78,7 @@ impl Stages<'_, '_> {
             let (cells, ops) = (left_out.len(), Vec::from_iter(BTreeSet::from_iter(left_out)).join(", "));
             remark(format!("cells that failed every try got no random cases: {cells}, in {ops}"));
         }
-        locked(&self.sparing).remarks(subject).for_each(remark);
+        locked(&self.sparing).remarks(subject).into_iter().for_each(remark);
         let filter = &self.suite.filter;
         for (op, only_type) in self.hanging(subject) {
             let of_type = only_type.map_or(String::new(), |name| format!(" of {name}"));

@@ -1,14 +1,56 @@
 //! The stage of the cases that the user, a definition, an expectation or the baseline names.
 
 use ggml_harness_oracle::case::Case;
+use ggml_harness_oracle::defect::Defect;
 use ggml_harness_vocabulary::Result;
 
 use super::findings::Provenance;
 use super::lane::Lane;
+use super::locked;
 use super::stages::Stages;
 use crate::known::Expectation;
 
 impl<'r, 'a> Stages<'r, 'a> {
+    /// Those whose witnesses the subject is given.
+    fn defects(&self, subject: usize) -> impl Iterator<Item = &'a Defect> {
+        let rules = &self.run.subjects[subject];
+        // Against a base, any version's witness may be the case that tells the two apart.
+        let is_tried = move |it: &&Expectation| match rules.base {
+            Some(_) => it.is_about_backend_of(rules.subject()),
+            None => rules.has_defect(it.defect.id().position),
+        };
+        let all = self.run.runner.rules.expectations.iter().filter(|_| rules.tries_witnesses());
+        all.filter(is_tried).map(|it| &it.defect)
+    }
+
+    fn goes_first(&self, subject: usize, defect: &Defect) -> bool {
+        self.run.subjects[subject].is_spared()
+            && defect.deadly_ops().any(|op| self.suite.filter.has_op(op.name))
+    }
+
+    /// Every shard runs these before the cells, since they decide which cases are left out.
+    pub(super) fn run_deadly_witnesses(&self) -> Result<()> {
+        let mut units = Vec::new();
+        for subject in 0..self.run.subjects.len() {
+            units.extend(
+                self.defects(subject).filter(|it| self.goes_first(subject, it)).map(|it| (subject, it)),
+            );
+        }
+        let attempts = self.each("witnesses", &units, |lane, (subject, defect)| {
+            self.attempt(lane, &defect.witness, &[*subject])
+        })?;
+        let filter = &self.suite.filter;
+        for ((_, defect), attempts) in units.into_iter().zip(attempts) {
+            for (subject, attempt) in attempts {
+                locked(&self.sparing).note_witness(subject, defect, &attempt);
+                if filter.has_op(defect.witness.op.name) && filter.takes(&defect.witness, 0) {
+                    self.count(subject, &defect.witness, Provenance::Witness(defect.id().position), attempt);
+                }
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn run_listed(&self) -> Result<()> {
         let filter = &self.suite.filter;
         let always = filter.ops.iter().flat_map(|op| op.always());
@@ -20,13 +62,8 @@ impl<'r, 'a> Stages<'r, 'a> {
             .map(|(number, case)| (Provenance::Named(number), case, all.clone()))
             .collect();
         for (subject, rules) in self.run.subjects.iter().enumerate() {
-            // Against a base, any version's witness may be the case that tells the two apart.
-            let is_tried = |it: &&Expectation| match rules.base {
-                Some(_) => it.is_about_backend_of(rules.subject()),
-                None => rules.has_defect(it.defect.id().position),
-            };
-            let defects = self.run.runner.rules.expectations.iter().filter(is_tried).map(|it| &it.defect);
-            let defects = defects.filter(|it| rules.tries_witnesses() && filter.has_op(it.witness.op.name));
+            let defects = self.defects(subject).filter(|it| filter.has_op(it.witness.op.name));
+            let defects = defects.filter(|it| !self.goes_first(subject, it));
             units.extend(
                 defects.map(|it| (Provenance::Witness(it.id().position), &it.witness, vec![subject])),
             );

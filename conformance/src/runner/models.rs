@@ -123,9 +123,7 @@ impl Stages<'_, '_> {
                     .into_iter()
                     .filter(|it| self.suite.filter.takes(&it.1, number))
                 {
-                    for (subject, attempt) in self.attempt(lane, &case, &subjects)? {
-                        self.count(subject, &case, Provenance::Drawn { cost: case.cost(), number }, attempt);
-                    }
+                    self.run_drawn(lane, &case, number, subjects)?;
                 }
                 Ok(())
             },

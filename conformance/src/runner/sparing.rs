@@ -5,93 +5,85 @@
 use std::collections::BTreeMap;
 
 use ggml_harness_oracle::case::Case;
-use ggml_harness_oracle::judge::Judgement;
+use ggml_harness_oracle::defect::Defect;
 use ggml_harness_vocabulary::Verdict;
 
-use super::rules::{Excuse, SubjectRules};
 use super::seat::Attempt;
 
 /// After this many new deaths with one message, the rest of an op's random cases are left out.
 const MOST_NEW_DEATHS: u64 = 4;
-/// After this many, so are those that the same expectation describes.
-const MOST_KNOWN_DEATHS: u64 = 2;
-
-/// One way in which random cases have ended the worker.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Cause {
-    /// The position of the expectation that explains it. Without one it is new.
-    expectation: Option<usize>,
-    verdict: Verdict,
-    message: String,
-}
-
-impl Cause {
-    fn describes(&self, case: &Case, rules: &SubjectRules) -> bool {
-        let explained = || rules.judges.device.explain(case, Judgement::new(self.verdict, &self.message));
-        self.expectation.is_none_or(|position| explained().defect.is_some_and(|it| it.position == position))
-    }
-}
 
 /// What one op's random cases have done on one subject.
 #[derive(Default)]
 struct Toll {
-    deaths: BTreeMap<Cause, u64>,
-    survivors: Vec<Case>,
-    /// The causes whose cases are left out.
-    settled: Vec<Cause>,
+    /// By message.
+    new_deaths: BTreeMap<String, u64>,
+    /// The message for which the op's cases are left out.
+    settled: Option<String>,
+}
+
+/// A deadly defect whose witness has ended the worker.
+struct Shown<'a> {
+    subject: usize,
+    defect: &'a Defect,
+    message: String,
 }
 
 #[derive(Default)]
-pub(super) struct Sparing {
+pub(super) struct Sparing<'a> {
+    shown: Vec<Shown<'a>>,
     tolls: BTreeMap<(usize, &'static str), Toll>,
-    /// By subject, what the cases are, and the message of those that ran.
+    /// By subject, the message of those that ran, and what the cases are.
     left_out: BTreeMap<(usize, String, String), u64>,
 }
 
-impl Sparing {
-    pub fn note_random(&mut self, subject: usize, case: &Case, attempt: &Attempt) {
-        let toll = self.tolls.entry((subject, case.op.name)).or_default();
-        let expectation = match (&attempt.fatal, attempt.excuse) {
-            (None, _) if !attempt.own.is_skip() => return toll.survivors.push(case.clone()),
-            // Hangs have a limit of their own.
-            (Some(_), None) if attempt.own != Verdict::Hang => None,
-            (Some(_), Some(Excuse::Expectation(position))) => Some(position),
-            _ => return,
-        };
-        let message = attempt.fatal.clone().unwrap_or_default();
-        *toll.deaths.entry(Cause { expectation, verdict: attempt.own, message }).or_default() += 1;
+impl<'a> Sparing<'a> {
+    pub fn note_witness(&mut self, subject: usize, defect: &'a Defect, attempt: &Attempt) {
+        let message =
+            attempt.fatal.clone().filter(|_| attempt.written_defect() == Some(defect.id().position));
+        self.shown.extend(message.map(|message| Shown { subject, defect, message }));
     }
 
-    /// Deaths take effect only here, where no lane is in the middle of a batch.
-    pub fn end_wave(&mut self, subjects: &[SubjectRules]) {
-        for (&(subject, _), Toll { deaths, survivors, settled }) in &mut self.tolls {
-            // An expectation that also describes a survivor is too broad to say which cases will die.
-            let is_settled = |(cause, deaths): &(&Cause, &u64)| match cause.expectation {
-                None => **deaths >= MOST_NEW_DEATHS,
-                Some(_) => {
-                    **deaths >= MOST_KNOWN_DEATHS
-                        && !survivors.iter().any(|case| cause.describes(case, &subjects[subject]))
-                }
-            };
-            *settled = deaths.iter().filter(is_settled).map(|(cause, _)| cause.clone()).collect();
+    /// How the witness of a defect that `covers` ended the worker.
+    pub fn known_death(&self, subject: usize, covers: impl Fn(&Defect) -> bool) -> Option<String> {
+        self.shown.iter().find(|it| it.subject == subject && covers(it.defect)).map(|it| it.message.clone())
+    }
+
+    pub fn note_random(&mut self, subject: usize, case: &Case, attempt: &Attempt) {
+        // Hangs have a limit of their own.
+        if let (Some(message), None, false) = (&attempt.fatal, attempt.excuse, attempt.own == Verdict::Hang) {
+            let toll = self.tolls.entry((subject, case.op.name)).or_default();
+            *toll.new_deaths.entry(message.clone()).or_default() += 1;
+        }
+    }
+
+    /// New deaths take effect only here, where no lane is in the middle of a batch.
+    pub fn end_wave(&mut self) {
+        for Toll { new_deaths, settled } in self.tolls.values_mut() {
+            *settled = new_deaths.iter().find(|(_, count)| **count >= MOST_NEW_DEATHS).map(|it| it.0.clone());
         }
     }
 
     /// Counts the case if it is left out.
-    pub fn spares_random(&mut self, subject: usize, rules: &SubjectRules, case: &Case) -> bool {
-        let mut settled = self.tolls.get(&(subject, case.op.name)).into_iter().flat_map(|it| &it.settled);
-        let Some(cause) = settled.find(|cause| cause.describes(case, rules)).cloned() else { return false };
-        self.leave_out(subject, format!("random cases of {}", case.op.name), &cause.message);
-        true
+    pub fn spares_random(&mut self, subject: usize, case: &Case) -> bool {
+        let settled = self.tolls.get(&(subject, case.op.name)).and_then(|it| it.settled.clone());
+        let message = settled.or_else(|| self.known_death(subject, |defect| defect.is_deadly_to(case)));
+        message.map(|it| self.leave_out(subject, format!("random cases of {}", case.op.name), &it)).is_some()
     }
 
     pub fn leave_out(&mut self, subject: usize, what: String, message: &str) {
-        *self.left_out.entry((subject, what, message.to_owned())).or_default() += 1;
+        *self.left_out.entry((subject, message.to_owned(), what)).or_default() += 1;
     }
 
-    pub fn remarks(&self, subject: usize) -> impl Iterator<Item = String> {
-        self.left_out.iter().filter(move |(key, _)| key.0 == subject).map(|((_, what, message), count)| {
-            format!("{what} were left out and are untested: {count}, since others ended the worker with: {message}")
-        })
+    /// One for each message.
+    pub fn remarks(&self, subject: usize) -> Vec<String> {
+        let mut by_message = BTreeMap::<&str, Vec<String>>::new();
+        for ((_, message, what), count) in self.left_out.iter().filter(|(key, _)| key.0 == subject) {
+            by_message.entry(message).or_default().push(format!("{count} {what}"));
+        }
+        let remark = |(message, parts): (&str, Vec<String>)| {
+            format!("left out and untested: {}. Others ended the worker with: {message}", parts.join(", "))
+        };
+        by_message.into_iter().map(remark).collect()
     }
 }

@@ -34,7 +34,7 @@ pub(super) struct Stages<'r, 'a> {
     pool: rayon::ThreadPool,
     lanes: Vec<Mutex<Lane<'r, 'a>>>,
     pub groups: Mutex<Groups>,
-    pub sparing: Mutex<Sparing>,
+    pub sparing: Mutex<Sparing<'a>>,
     pub surveys: Mutex<Vec<Survey>>,
 }
 
@@ -74,7 +74,9 @@ impl<'r, 'a> Stages<'r, 'a> {
     fn generate(&self) -> Result<Vec<Support>> {
         let (started, suite) = (Instant::now(), self.suite);
         let cells: Vec<Cells> = suite.filter.ops.iter().map(|&op| Cells::of(op)).collect();
-        let (models, support) = (self.plan_models()?, self.probe(&cells)?);
+        let models = self.plan_models()?;
+        self.run_deadly_witnesses()?;
+        let support = self.probe(&cells)?;
         self.run_listed()?;
         self.run_models(models, &support)?;
         self.draw(&cells, &support, 0, &|| false)?;
@@ -213,7 +215,7 @@ impl<'r, 'a> Stages<'r, 'a> {
                     self.draw_batch(lane, cells, *quota, numbers.clone(), support)
                 }
             })?;
-            locked(&self.sparing).end_wave(&self.run.subjects);
+            locked(&self.sparing).end_wave();
             done += wave.len();
         }
         self.run_nearby(support, round, is_over)
@@ -239,17 +241,26 @@ impl<'r, 'a> Stages<'r, 'a> {
             for (case, mut subjects) in stream.cases(number, &cells.probes, support) {
                 subjects.retain(|subject| self.gets(*subject, number, quota));
                 if self.suite.filter.matches(&case) {
-                    subjects.retain(|&it| {
-                        !locked(&self.sparing).spares_random(it, &self.run.subjects[it], &case)
-                    });
-                    for (subject, attempt) in self.attempt(lane, &case, &subjects)? {
-                        if self.run.subjects[subject].is_spared() {
-                            locked(&self.sparing).note_random(subject, &case, &attempt);
-                        }
-                        self.count(subject, &case, Provenance::Drawn { cost: case.cost(), number }, attempt);
-                    }
+                    self.run_drawn(lane, &case, number, subjects)?;
                 }
             }
+        }
+        Ok(())
+    }
+
+    pub(super) fn run_drawn(
+        &self,
+        lane: &mut Lane<'r, 'a>,
+        case: &Case,
+        number: u64,
+        mut subjects: Vec<usize>,
+    ) -> Result<()> {
+        subjects.retain(|&it| !locked(&self.sparing).spares_random(it, case));
+        for (subject, attempt) in self.attempt(lane, case, &subjects)? {
+            if self.run.subjects[subject].is_spared() {
+                locked(&self.sparing).note_random(subject, case, &attempt);
+            }
+            self.count(subject, case, Provenance::Drawn { cost: case.cost(), number }, attempt);
         }
         Ok(())
     }

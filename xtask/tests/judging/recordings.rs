@@ -1,4 +1,6 @@
-use crate::run::{run, run_with};
+use std::collections::BTreeSet;
+
+use crate::run::{Run, run, run_with};
 
 #[test]
 fn a_recording_of_the_cpu_gives_that_runs_verdicts_and_findings() {
@@ -33,4 +35,18 @@ fn an_updated_baseline_excuses_the_aborts_that_it_has() {
     let updated =
         run_with(&format!("{line} --update-baseline"), &[("cpu-0.26.0.txt", header)]).gave(0, "Baseline:");
     run_with(line, &[("cpu-0.26.0.txt", &updated.file("cpu-0.26.0.txt"))]).gave(0, "baseline finding");
+}
+
+/// A right answer of each op, and a failure of each defect, as an NVIDIA H100 gave them on ggml 0.26.0.
+#[test]
+fn a_real_gpu_is_green_and_each_of_its_failures_has_a_cause() {
+    for backend in ["cuda", "vulkan"] {
+        let (folder, mut command) = (tempfile::tempdir().unwrap(), crate::common::harness());
+        let recording = format!("{}/tests/judging/h100/{backend}.jsonl.gz", env!("CARGO_MANIFEST_DIR"));
+        command.args(["conform", "--source", &recording]).current_dir(folder.path());
+        let run = Run::of(command, folder).gave(0, "Passed");
+        let causes = run.findings().into_iter().map(|it| format!("{} {}", it["expectation"], it["verdict"]));
+        let causes = Vec::from_iter(BTreeSet::from_iter(causes)).join("\n").replace('"', "");
+        insta::assert_snapshot!(backend, format!("{}\n{causes}", run.record()["totals"]));
+    }
 }

@@ -27,13 +27,17 @@ pub fn run(line: &str) -> Run {
 }
 
 pub fn run_with(line: &str, files: &[(&str, &str)]) -> Run {
-    let (mut command, folder) = command(line, files);
-    let output = command.output().unwrap();
-    let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-    Run { folder, status: output.status.code(), text }
+    let (command, folder) = command(line, files);
+    Run::of(command, folder)
 }
 
 impl Run {
+    pub fn of(mut command: Command, folder: TempDir) -> Self {
+        let output = command.output().unwrap();
+        let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        Self { folder, status: output.status.code(), text }
+    }
+
     #[track_caller]
     pub fn gave(self, status: i32, text: &str) -> Self {
         assert!(self.status == Some(status) && self.text.contains(text), "{:?}\n{}", self.status, self.text);

@@ -61,7 +61,8 @@ impl Comparison {
         let number = |text: &str| text.parse::<f64>().ok().filter(|_| is_number).ok_or_else(malformed);
         let name = |text: &str| match key.domain {
             Domain::Layout { .. }
-                if text == "dense" || LayoutClass::ALL.iter().any(|class| class.name() == text) =>
+                if matches!(text, "dense" | "odd")
+                    || LayoutClass::ALL.iter().any(|class| class.name() == text) =>
             {
                 Ok(text.to_owned())
             }
@@ -97,6 +98,7 @@ impl Comparison {
             _ => f64::NAN,
         };
         let is_named = |name: &String| match value {
+            Value::Layout(layout) if name == "odd" => (layout.offset | layout.gaps[0]) % 2 == 1,
             Value::Layout(layout) if name != "dense" => layout.classes().any(|class| class.name() == name),
             Value::Type(ty) if name == "quantised" => ty.is_quantized(),
             _ => value.to_string() == *name,

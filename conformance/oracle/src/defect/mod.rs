@@ -1,4 +1,4 @@
-//! How a known defect shows: in which cases, with which verdicts, and what the reference can imitation of it.
+//! How a known defect shows: in which cases, with which verdicts, and how the reference can imitate it.
 
 mod condition;
 
@@ -51,24 +51,35 @@ pub struct Criteria {
     pub imitation: Option<Imitation>,
     pub every_op: bool,
     pub also: Vec<String>,
+    /// For a defect that ends a GPU's worker, what the cases that nearly always do so meet besides `when`.
+    pub deadly: Option<Vec<String>>,
 }
 
 pub struct Defect {
     position: usize,
     criteria: Criteria,
     pub witness: Case,
-    /// The witness's op and those of `also`, each with `when` as its own keys read it.
-    ops: Vec<(&'static Op, Vec<Condition>)>,
+    /// The witness's op and those of `also`.
+    ops: Vec<Reading>,
+}
+
+/// The conditions as one op's keys read them.
+struct Reading {
+    op: &'static Op,
+    when: Vec<Condition>,
+    deadly: Vec<Condition>,
 }
 
 impl Defect {
     /// Fails unless the criteria are narrow, and the witness has them.
     pub fn new(position: usize, criteria: Criteria, witness: Case) -> Result<Self, String> {
-        let Criteria { when, message, imitation, every_op, also, .. } = &criteria;
+        let Criteria { when, message, imitation, every_op, also, deadly, .. } = &criteria;
         let mut ops = Vec::new();
         for op in [Ok(witness.op)].into_iter().chain(also.iter().map(|name| ops::named(name))) {
             let op = op?;
-            ops.push((op, when.iter().map(|text| Condition::parse(op, text)).collect::<Result<_, _>>()?));
+            let read =
+                |texts: &[String]| texts.iter().map(|it| Condition::parse(op, it)).collect::<Result<_, _>>();
+            ops.push(Reading { op, when: read(when)?, deadly: read(deadly.as_deref().unwrap_or_default())? });
         }
         if when.is_empty() && imitation.is_none() && message.is_none() {
             return Err("it would excuse the whole op: give `when`, `message` or `modelled`".to_owned());
@@ -93,17 +104,29 @@ impl Defect {
     }
 
     /// A modelled defect must also pass under its imitation, which the judge checks.
-    pub(crate) fn describes(&self, case: &Case, judgement: &Judgement) -> bool {
+    pub fn describes(&self, case: &Case, judgement: &Judgement) -> bool {
         self.criteria.verdicts.contains(&judgement.verdict)
             && self.selects(case)
             && self.criteria.message.as_ref().is_none_or(|part| judgement.message.contains(part))
     }
 
-    fn selects(&self, case: &Case) -> bool {
-        self.criteria.every_op
-            || self.ops.iter().any(|(op, conditions)| {
-                std::ptr::eq(case.op, *op) && conditions.iter().all(|condition| condition.holds(case))
-            })
+    pub fn selects(&self, case: &Case) -> bool {
+        self.criteria.every_op || self.reading_of(case).is_some()
+    }
+
+    /// The ops in which it ends a GPU's worker.
+    pub fn deadly_ops(&self) -> impl Iterator<Item = &'static Op> {
+        self.ops.iter().map(|it| it.op).filter(|_| self.criteria.deadly.is_some())
+    }
+
+    pub fn is_deadly_to(&self, case: &Case) -> bool {
+        self.criteria.deadly.is_some()
+            && self.reading_of(case).is_some_and(|it| it.deadly.iter().all(|condition| condition.holds(case)))
+    }
+
+    /// Nothing unless the case meets `when`.
+    fn reading_of(&self, case: &Case) -> Option<&Reading> {
+        self.ops.iter().find(|it| std::ptr::eq(case.op, it.op) && it.when.iter().all(|when| when.holds(case)))
     }
 }
 

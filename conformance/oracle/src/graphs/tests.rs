@@ -216,5 +216,6 @@ fn a_replay_with_the_old_parameters_is_wrong() {
     let keys = "nodes=0-13,width=32,change=parameter,seed=2";
     let mut stale = script(keys);
     stale.passes[3].values = stale.passes[2].values.clone();
-    assert_eq!(judged(&script(keys), &ideal(&stale, |_, _, _| {})).wrong.map(|it| it.pass), Some(3));
+    let verdicts = judge_hiding(&script(keys), &ideal(&stale, |_, _, _| {}), &[]);
+    assert_eq!(verdicts.wrong.map(|it| it.pass), Some(3));
 }

@@ -64,7 +64,7 @@ fn a_layout_that_ends_the_worker_is_tried_for_one_type_unless_a_baseline_is_writ
     let left_out = whole.count(Verdict::Abort) - 1;
     assert!(left_out > 0 && spared.count(Verdict::Abort) == 1);
     assert_eq!(spared.count(Verdict::Pass), whole.count(Verdict::Pass));
-    assert!(spared.remarks[0].contains(&format!("untested: {left_out}, since")), "{:?}", spared.remarks);
+    assert!(spared.remarks[0].contains(&format!("untested: {left_out} layouts")), "{:?}", spared.remarks);
     assert_eq!(run(Backend::Cpu, Excuses::None).count(Verdict::Abort), left_out + 1);
 }
 
@@ -78,28 +78,26 @@ fn new_deaths_stop_an_ops_random_cases_at_the_same_place_for_any_number_of_lanes
     let (alone, all) = (run(1, dies), run(1, |_| RIGHT));
     assert_eq!(verdicts(&run(4, dies)), verdicts(&alone));
     let left_out = all.cases.len() - alone.cases.len();
-    assert!(
-        alone.remarks[0]
-            .starts_with(&format!("random cases of NEG were left out and are untested: {left_out},"))
-    );
+    assert!(alone.remarks[0].starts_with(&format!("left out and untested: {left_out} random cases of NEG.")));
 }
 
 #[test]
-fn a_known_death_is_left_out_only_where_its_expectation_is_exact() {
-    let run = |least_deadly: usize| {
+fn a_deadly_defects_cases_are_left_out_only_while_its_witness_ends_the_worker() {
+    let run = |script: fn(&Turn) -> Reply| {
         let runner = runner_expecting(&[
-            "id: long, versions: '*', when: ['ne[0] > 8'], verdicts: [abort], message: misaligned, reason: r, \
-             witness: 'NEG(ne=[99,1,1,1])'",
+            "id: long, versions: '*', when: ['ne[0] > 8'], deadly: ['ne[0] > 50'], verdicts: [abort], \
+             message: misaligned, reason: r, witness: 'NEG(ne=[99,1,1,1])'",
         ]);
-        let script = move |turn: &Turn| if row_length(turn.case) >= least_deadly { fatal() } else { RIGHT };
-        Seen::of(&runner, &[scripted("fake", script)], &Suite { cases: 60_000, ..suite("NEG") }, None)
+        let seen =
+            Seen::of(&runner, &[scripted("fake", script)], &Suite { cases: 60_000, ..suite("NEG") }, None);
+        let lengths = Vec::from_iter(seen.cases.iter().map(|it| row_length(&it.case.parse().unwrap())));
+        (lengths.iter().filter(|it| **it <= 50).count(), lengths.len(), seen)
     };
-    let (exact, broad) = (run(9), run(30));
-    assert!(exact.new_findings().is_empty() && exact.remarks[0].starts_with("random cases of NEG were left"));
-    assert!(broad.remarks.is_empty() && broad.count(Verdict::Abort) > 8, "{:?}", broad.remarks);
-    let short =
-        |seen: &Seen| seen.cases.iter().filter(|it| row_length(&it.case.parse().unwrap()) < 9).count();
-    assert_eq!(short(&exact), short(&broad));
+    let (short, all, _) = run(|_| RIGHT);
+    let (still_short, fewer, seen) = run(|turn| if row_length(turn.case) > 50 { fatal() } else { RIGHT });
+    assert!(seen.new_findings().is_empty() && still_short == short && fewer < all);
+    assert!(seen.remarks[0].contains(&format!("untested: {} random", all - fewer)), "{:?}", seen.remarks);
+    assert_eq!(run(|turn| if row_length(turn.case) > 50 { survived("misaligned") } else { RIGHT }).1, all);
 }
 
 #[test]

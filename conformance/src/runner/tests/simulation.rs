@@ -1,13 +1,14 @@
 //! A run on a scripted H100, which fails as a table of a real one's verdicts says, and charges the costs
 //! that were measured on it to a clock of its own.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::Mutex;
+use std::collections::HashMap;
+use std::sync::{LazyLock, Mutex};
 
 use ggml_harness_backends::cache::Cache;
 use ggml_harness_backends::context::{Context, Observer};
 use ggml_harness_backends::worker::Worker;
 use ggml_harness_backends::{build, source};
+use ggml_harness_oracle::judge::Judgement;
 use ggml_harness_vocabulary::GraphStep;
 
 use super::*;
@@ -16,15 +17,22 @@ const CASE_SECONDS: f64 = 0.29e-3;
 const DECLINE_SECONDS: f64 = 0.04e-3;
 const ASSERT_SECONDS: f64 = 3e-3;
 const START_SECONDS: f64 = 0.3;
-/// With new backends for each program, the 95 graph cells took 6.6 s. What a kept backend saves is unmeasured.
-const GRAPH_SECONDS: f64 = 6.6 / 95.0;
+/// The 95 graph cells took 6.6 s when each opened new backends. All of that is charged to opening one.
+const BACKEND_SECONDS: f64 = 6.6 / 95.0;
 /// Assumed, for the pipe and the bus together.
 const BYTES_A_SECOND: f64 = 5e9;
 const CORES: f64 = 16.0;
 
-/// The outcome of each case of a table, or nothing if it was computed.
+#[derive(Clone)]
+struct Row {
+    case: Case,
+    /// Nothing if it was computed.
+    outcome: Option<Outcome>,
+}
+
+/// By each of [`keys`].
 #[derive(Default)]
-struct Table(HashMap<String, Vec<Option<Outcome>>>);
+struct Table(HashMap<String, Vec<Row>>);
 
 /// What a case is looked up by, the most exact first. A probe speaks only for itself.
 fn keys(case: &Case) -> Vec<String> {
@@ -48,16 +56,27 @@ impl Table {
                 "declined" => Some(Outcome::Declined { message }),
                 _ => None,
             };
-            keys(&case).into_iter().for_each(|key| table.0.entry(key).or_default().push(outcome.clone()));
+            let row = Row { case, outcome };
+            keys(&row.case).into_iter().for_each(|key| table.0.entry(key).or_default().push(row.clone()));
         }
         table
     }
 
-    /// A case that the table lacks fails as often as those like it did.
+    /// A case that the table lacks fails as often as those like it did, unless that failure has a known cause
+    /// which the case does not meet.
     fn outcome(&self, case: &Case) -> Option<Outcome> {
-        let rows =
-            self.0.get(&case.to_string()).or_else(|| keys(case).iter().find_map(|key| self.0.get(key)))?;
-        rows[crc32fast::hash(case.to_string().as_bytes()) as usize % rows.len()].clone()
+        let rows = keys(case).iter().find_map(|key| self.0.get(key))?;
+        let Row { case: listed, outcome } =
+            &rows[crc32fast::hash(case.to_string().as_bytes()) as usize % rows.len()];
+        let judgement = match outcome.as_ref()? {
+            Outcome::Abort(death) => Judgement::new(Verdict::Abort, &death.message),
+            Outcome::Overwritten { message } => Judgement::new(Verdict::OutOfBounds, message),
+            _ => return outcome.clone(),
+        };
+        static KNOWN: LazyLock<Expectations> = LazyLock::new(Expectations::built_in);
+        let is_known =
+            |case| KNOWN.iter().any(|it| it.backend == "cuda" && it.defect.describes(case, &judgement));
+        outcome.clone().filter(|_| is_known(case) || !is_known(listed))
     }
 }
 
@@ -65,10 +84,12 @@ impl Table {
 #[derive(Default)]
 struct Bill {
     starts: usize,
+    /// The cases that ended a process.
+    deaths: Vec<String>,
     asserts: usize,
     programs: usize,
     declines: usize,
-    graphs: HashSet<String>,
+    backends: usize,
     bytes: usize,
 }
 
@@ -83,6 +104,7 @@ impl Bill {
             Some(Outcome::Declined { .. } | Outcome::Refused { .. } | Outcome::Absent { .. }) => {
                 return self.declines += 1;
             }
+            Some(Outcome::Abort(death)) if death.fatal => self.deaths.push(turn.case.to_string()),
             Some(Outcome::Abort(_)) => self.asserts += 1,
             Some(Outcome::Computed { outputs }) => {
                 self.bytes += outputs.iter().map(|it| it.memory.len()).sum::<usize>()
@@ -90,9 +112,12 @@ impl Bill {
             _ => {}
         }
         let steps = turn.program.steps();
-        let passes = steps.iter().filter(|step| matches!(step, Step::Graph(GraphStep::Compute))).count();
-        self.programs += passes.max(1);
-        self.graphs.extend((passes > 0).then(|| turn.case.to_string()));
+        let count = |is_it: fn(&GraphStep) -> bool| {
+            steps.iter().filter(|step| matches!(step, Step::Graph(step) if is_it(step))).count()
+        };
+        self.programs += count(|step| matches!(step, GraphStep::Compute)).max(1);
+        // A graph's first backend is the worker's own. Only the diagnosis of a failure opens more.
+        self.backends += count(|step| matches!(step, GraphStep::Open { .. })).saturating_sub(1);
         for step in steps {
             if let Step::Data { bytes, tiling, .. } = step {
                 // An input is set, and read back to see that it is unchanged.
@@ -163,10 +188,15 @@ fn a_default_run() {
     let worker = Mutex::new(Worker::new(&launch, "CPU", timeout, &context.cancel));
     let runner = Runner::new(&context, Rules::built_in(timeout)).unwrap();
 
+    let router: Case = "SOFT_MAX+ARGSORT+GET_ROWS(experts=128,tokens=1,used=8,normalise=1)".parse().unwrap();
     let of_models = Vec::from_iter(runner.rules.models.cases(1, false).into_iter().map(|it| it.case));
     let (mut loaded, bill) = billed(move |turn| {
         if turn.case.buffer().is_some() {
             return Reply::Outcome(Outcome::Absent { message: "no such buffer type".to_owned() });
+        }
+        // The H100 crashed on this witness, which its table lacks.
+        if *turn.case == router {
+            return Reply::Outcome(Outcome::Crash(death("signal 11")));
         }
         if let Some(outcome) = table.outcome(turn.case).filter(|_| !of_models.contains(turn.case)) {
             return Reply::Outcome(outcome);
@@ -182,11 +212,12 @@ fn a_default_run() {
 
     let filter = CaseFilter::new(None, None, None).unwrap();
     let before = own_cpu_seconds();
-    let seen = Seen::of(&runner, &[loaded], &Suite { cases: 30_000, jobs: 2, filter, ..suite("NEG") }, None);
+    let seen = Seen::of(&runner, &[loaded], &Suite { cases: 20_000, jobs: 2, filter, ..suite("NEG") }, None);
     let (judging, bill) = (own_cpu_seconds() - before, bill.lock().unwrap());
     let device: f64 = bill.seconds().iter().map(|(_, seconds)| seconds).sum();
     let Bill { starts, asserts, programs, bytes, .. } = *bill;
-    println!("{}", seen.remarks.join("\n"));
+    println!("{}\n{}", seen.remarks.join("\n"), bill.deaths.join("\n"));
+    seen.new_findings().iter().for_each(|it| println!("new: {} {}: {}", it.verdict, it.case, it.message));
     println!("{} cases, {} new findings", seen.cases.len(), seen.new_findings().len());
     println!(
         "{starts} starts, {asserts} asserts, {programs} computations, {bytes} bytes: {:.1?}",
@@ -196,9 +227,8 @@ fn a_default_run() {
         "device: {device:.1} s, judging: {judging:.1} CPU s, in turn: {:.1} s",
         device + judging / CORES
     );
-    let graphs = bill.graphs.len();
+    let backends = bill.backends as f64 * BACKEND_SECONDS;
     println!(
-        "if keeping a backend saves nothing, {graphs} graphs add {:.1} s",
-        graphs as f64 * GRAPH_SECONDS
+        "not counted: {backends:.1} s to diagnose graphs in which the CPU is too coarse for CUDA's bounds"
     );
 }
