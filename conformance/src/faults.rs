@@ -14,10 +14,17 @@ pub const SWITCH: &str = "HARNESS_FAULT";
 /// Every source file of ggml includes this one.
 const COMMON_HEADER: &str = "src/ggml-impl.h";
 
+/// A shader's fault is a specialisation constant, whose id is this plus the fault's number.
+const FIRST_CONSTANT: usize = 1000;
+const VULKAN_HOST: &str = "src/ggml-vulkan/ggml-vulkan.cpp";
+const SPECIALISATION: &str = "vk::SpecializationInfo specialization_info(";
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct File {
     format: u32,
+    /// `cpu` if there is none.
+    variant: Option<String>,
     faults: Vec<Fault>,
 }
 
@@ -27,6 +34,8 @@ pub struct Fault {
     pub id: String,
     pub kind: String,
     pub what: String,
+    /// The commit of ggml that fixed such a bug.
+    pub undoes: Option<String>,
     /// The op whose cases must catch it.
     pub op: String,
     /// Text that the finding must hold, such as the node that it is traced to.
@@ -48,13 +57,13 @@ pub struct Planted {
     pub faulty: String,
 }
 
-pub fn all() -> Vec<Fault> {
+pub fn of_variant(variant: &str) -> Vec<Fault> {
     let read = |file: &include_dir::File<'_>| {
         let text = file.contents_utf8().expect("the built-in faults are UTF-8");
         let parsed: File =
             yaml::parse(&file.path().display().to_string(), text).unwrap_or_else(|error| panic!("{error}"));
         assert_eq!(parsed.format, 1, "the format of {}", file.path().display());
-        parsed.faults
+        if parsed.variant.as_deref().unwrap_or("cpu") == variant { parsed.faults } else { Vec::new() }
     };
     FILES.files().flat_map(read).collect()
 }
@@ -62,7 +71,8 @@ pub fn all() -> Vec<Fault> {
 /// The files under `root` that change, by their path in the tree.
 pub fn plant(faults: &[Fault], root: &Path) -> Result<BTreeMap<String, Planted>> {
     let mut files = BTreeMap::new();
-    for name in faults.iter().map(|fault| fault.file.as_str()).chain([COMMON_HEADER]) {
+    let host = faults.iter().any(Fault::is_in_shader).then_some(VULKAN_HOST);
+    for name in faults.iter().map(|fault| fault.file.as_str()).chain([COMMON_HEADER]).chain(host) {
         let original = std::fs::read_to_string(root.join(name)).during(|| format!("cannot read {name}"))?;
         let mut places = Vec::new();
         for (fault, number) in faults.iter().zip(1..).filter(|(fault, _)| fault.file == name) {
@@ -70,13 +80,26 @@ pub fn plant(faults: &[Fault], root: &Path) -> Result<BTreeMap<String, Planted>>
         }
         // From the end, so that the places before it stay where they are.
         places.sort_by_key(|(start, ..)| std::cmp::Reverse(*start));
-        let mut faulty = original.clone();
+        let (mut faulty, mut constants) = (original.clone(), String::new());
         for (start, fault, number) in places {
-            let text = fault.plant.replace("FAULT", &format!("(planted_fault() == {number})"));
+            let mut is_on = format!("(planted_fault() == {number})");
+            if fault.is_in_shader() {
+                is_on = format!("planted_fault_{number}");
+                constants += &format!(
+                    "layout(constant_id = {}) const bool {is_on} = false;\n",
+                    FIRST_CONSTANT + number
+                );
+            }
+            let text = fault.plant.replace("FAULT", &is_on);
             faulty.replace_range(start..start + fault.find.len(), &text.replace("$0", &fault.find));
         }
+        // Nothing may come before a shader's version.
+        let version = faulty.split_inclusive('\n').next().filter(|line| line.starts_with("#version"));
+        faulty.insert_str(version.map_or(0, str::len), &constants);
         if name == COMMON_HEADER {
             faulty += &switch();
+        } else if Some(name) == host {
+            faulty = faulty.replacen(SPECIALISATION, &(shader_switch() + SPECIALISATION), 1);
         }
         files.insert(name.to_owned(), Planted { original, faulty });
     }
@@ -93,7 +116,25 @@ fn switch() -> String {
     )
 }
 
+/// Sets the constant only in shaders that have it, so that the driver's cache still serves the others.
+/// The three words are SPIR-V's `OpDecorate` of four words, its `SpecId`, and the id.
+fn shader_switch() -> String {
+    format!(
+        "for (size_t i = 0; i + 3 < spv_size / 4; i++) {{
+        const uint32_t * word = (const uint32_t *) spv_data + i;
+        if (word[0] == 0x40047 && word[2] == 1 && word[3] == {FIRST_CONSTANT}u + planted_fault()) {{
+            specialization_entries.emplace_back(word[3], 4 * specialization_constants.size(), 4);
+            specialization_constants.push_back(1);
+        }}
+    }}\n"
+    )
+}
+
 impl Fault {
+    fn is_in_shader(&self) -> bool {
+        self.file.contains("/vulkan-shaders/")
+    }
+
     fn place_in(&self, text: &str) -> Result<usize> {
         let end = self.after.iter().chain([&self.find]).try_fold(0, |from, part| {
             let found = text[from..].find(part.as_str()).map(|start| from + start + part.len());
@@ -111,7 +152,7 @@ mod tests {
 
     #[test]
     fn each_fault_has_its_own_id_and_a_switch() {
-        let faults = all();
+        let faults = Vec::from_iter(["cpu", "vulkan-lavapipe"].into_iter().flat_map(of_variant));
         for fault in &faults {
             assert_eq!(faults.iter().filter(|other| other.id == fault.id).count(), 1, "{}", fault.id);
             assert!(fault.plant.contains("FAULT"), "{}", fault.id);

@@ -18,6 +18,9 @@ pub struct Args {
     /// Only these faults [default: all]
     #[arg(value_name = "ID")]
     ids: Vec<String>,
+    /// Whose faults to plant
+    #[arg(long, value_name = "NAME", default_value = "cpu", value_parser = ["cpu", "vulkan-lavapipe"])]
+    variant: String,
     /// Also score the test-backend-ops.cpp at this path
     #[arg(long, value_name = "FILE")]
     peer: Option<PathBuf>,
@@ -27,7 +30,7 @@ pub struct Args {
     /// Judge against the pinned ggml without the faults, as `ci --base` would
     #[arg(long, value_name = "SOURCE", value_parser = ["pinned"])]
     base: Option<String>,
-    /// Judge under this precision profile, such as a GPU's looser one [default: the CPU's]
+    /// Judge under this precision profile, such as a GPU's looser one [default: the variant's]
     #[arg(long, value_name = "NAME")]
     precision: Option<String>,
     #[command(flatten)]
@@ -37,7 +40,7 @@ pub struct Args {
 }
 
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
-    let faults = faults::all();
+    let faults = faults::of_variant(&args.variant);
     let ids = || faults.iter().map(|fault| fault.id.as_str());
     if let Some(id) = args.ids.iter().find(|id| !ids().any(|known| known == *id)) {
         bail!(Usage, "there is no fault `{id}`{}", suggest::hint(id, ids()));
@@ -47,10 +50,10 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     }
     // The faults are planted in the pinned ggml, which is no project's.
     let (context, rules) = (&app.context, args.judging.rules(&ProjectFile::default())?);
-    let build = FaultyBuild::new(context, &faults, args.precision.as_deref(), args.base.is_some())?;
+    let build =
+        FaultyBuild::new(context, &args.variant, &faults, args.precision.as_deref(), args.base.is_some())?;
     let runner = Runner::new(context, rules)?;
-    let peer =
-        args.peer.as_ref().map(|path| Peer::build(context, path, build.loaded.launch()?)).transpose()?;
+    let peer = args.peer.as_ref().map(|path| Peer::build(context, path, &build.loaded)).transpose()?;
     let new_findings = |ops: &[&str], switch: usize| {
         // Shrinking a model's case takes longer than finding it.
         let triages = switch > 0 && faults[switch - 1].says.is_some();

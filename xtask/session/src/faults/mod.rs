@@ -21,9 +21,15 @@ pub struct FaultyBuild {
 }
 
 impl FaultyBuild {
-    /// `precision` takes the place of the CPU's own profile.
-    pub fn new(context: &Context, faults: &[Fault], precision: Option<&str>, has_base: bool) -> Result<Self> {
-        let mut plan = Choice::of(SourceChoice::Pinned, vec!["cpu".to_owned()]).plan(Purpose::Inspect)?;
+    /// `precision` takes the place of the variant's own profile.
+    pub fn new(
+        context: &Context,
+        variant: &str,
+        faults: &[Fault],
+        precision: Option<&str>,
+        has_base: bool,
+    ) -> Result<Self> {
+        let mut plan = Choice::of(SourceChoice::Pinned, vec![variant.to_owned()]).plan(Purpose::Inspect)?;
         if let Some(name) = precision {
             Precision::named(name).map_err(Failure::Usage)?;
             plan.variants[0].precision = name.to_owned();
@@ -36,7 +42,8 @@ impl FaultyBuild {
             replace: planted.faulty,
             reason: "planted faults".to_owned(),
         };
-        plan.variants[0].edits = faults::plant(faults, &source.root)?.into_iter().map(as_edit).collect();
+        // These match whole files, so they go before the variant's own edits.
+        plan.variants[0].edits.splice(..0, faults::plant(faults, &source.root)?.into_iter().map(as_edit));
         let mut session = Session::of_source(context, &plan, &source)?.whole(context)?;
         base.iter().try_for_each(|base| session.set_base(context, base))?;
         Ok(Self { context: context.clone(), loaded: session.subjects.remove(0), profile: plan.profile })
@@ -48,7 +55,7 @@ impl FaultyBuild {
         Suite {
             seed,
             cases: self.profile.cases,
-            spares_slow_subjects: false,
+            spares_slow_subjects: true,
             budget: None,
             has_large_cases: false,
             triages: true,
