@@ -56,6 +56,31 @@ variants:
       UBSAN_OPTIONS: halt_on_error=1:print_summary=1:report_error_type=1
     slowdown: 10
 
+  # For `replay --under`: no optimisation, line numbers, and ggml's `assert`s.
+  cpu-debug:
+    inherits: cpu
+    options: {CMAKE_BUILD_TYPE: Debug}
+    slowdown: 20
+
+  # ggml's own thread pool.
+  cpu-no-openmp:
+    inherits: cpu
+    options: {GGML_OPENMP: OFF}
+
+  # ThreadSanitizer cannot see OpenMP's barriers.
+  cpu-tsan:
+    inherits: cpu-no-openmp
+    options: {GGML_SANITIZE_THREAD: ON}
+    flags: [-O1, -g1]
+    env: {TSAN_OPTIONS: halt_on_error=1}
+    slowdown: 20
+
+  # clang's OpenMP is a package of its own.
+  cpu-clang:
+    inherits: cpu-no-openmp
+    options: {CMAKE_C_COMPILER: clang, CMAKE_CXX_COMPILER: clang++}
+    requires: {clang++: clang}
+
   cpu-aarch64:
     inherits: cpu
     platform: linux-aarch64
@@ -76,6 +101,24 @@ variants:
     isa: sve
     env: {QEMU_CPU: "max,sve{bits}=on"}
 
+  cpu-riscv64:
+    inherits: cpu
+    platform: linux-riscv64
+    isa: rvv
+    slowdown: 100
+
+  cpu-s390x:
+    inherits: cpu
+    platform: linux-s390x
+    isa: z15
+    slowdown: 50
+
+  cpu-ppc64le:
+    inherits: cpu
+    platform: linux-ppc64le
+    isa: power9
+    slowdown: 50
+
   cpu-windows:
     inherits: cpu
     platform: windows-x64
@@ -89,6 +132,12 @@ variants:
     backend: rpc
     precision: cpu
     slowdown: 4
+
+  blas:
+    backend: {name: blas, switch: GGML_BLAS, registry: BLAS, on-cpu: true}
+    options: {GGML_BLAS_VENDOR: OpenBLAS}
+    requires: {openblas_config.h: libopenblas-dev, pkg-config: pkg-config}
+    precision: f32
 
   cuda:
     backend: cuda
@@ -106,6 +155,12 @@ variants:
   cuda-no-fusion:
     inherits: cuda
     env: {GGML_CUDA_DISABLE_FUSION: 1}
+
+  cuda-sanitizer:
+    inherits: cuda
+    under: [compute-sanitizer, --tool, memcheck, --report-api-errors, "no"]
+    fails-on: "========= Invalid"
+    slowdown: 20
 
   hip:
     backend: hip
@@ -213,6 +268,11 @@ variants:
   vulkan-lavapipe-no-f16:
     inherits: vulkan-lavapipe
     env: {GGML_VK_DISABLE_F16: 1}
+
+  vulkan-lavapipe-validation:
+    inherits: vulkan-lavapipe
+    env: {VK_INSTANCE_LAYERS: VK_LAYER_KHRONOS_validation}
+    fails-on: Validation Error
 
   metal:
     backend: metal

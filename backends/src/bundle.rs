@@ -59,7 +59,7 @@ fn host() -> String {
 
 /// The variant to build for a bundle. The other machine's processor is not known.
 pub fn portable(variant: &Variant) -> Variant {
-    let lowest = if platform::arch(variant) == "aarch64" { Isa::Neon } else { Isa::X64 };
+    let lowest = Isa::levels(platform::arch(variant)).next().unwrap_or(Isa::X64);
     let is_beside = variant.backend != Backend::Cpu && variant.isa == Isa::Best;
     Variant { isa: if is_beside { lowest } else { variant.isa }, ..variant.clone() }
 }

@@ -9,9 +9,9 @@ use crate::cancel::Cancel;
 
 /// Hears about slow steps. This crate never prints.
 pub trait Observer: Send + Sync {
-    /// Something that the user should know, such as a download.
+    /// Progress, or something that the user should know, such as a download.
     fn note(&self, text: &str);
-    /// A line of a step's result, such as where a build is.
+    /// A line of the command's own result.
     fn report(&self, line: &str) {
         self.note(line);
     }

@@ -22,7 +22,7 @@ pub fn level_below(isa: Isa) -> Option<Isa> {
 
 fn step_to(isa: Isa) -> Option<(Isa, &'static [&'static str])> {
     Some(match isa {
-        Isa::Best | Isa::Native | Isa::X64 | Isa::Neon => return None,
+        Isa::Best | Isa::Native | Isa::X64 | Isa::Neon | Isa::Rvv | Isa::Z15 | Isa::Power9 => return None,
         Isa::Sse42 => (Isa::X64, &["SSE42"]),
         Isa::Sandybridge => (Isa::Sse42, &["AVX"]),
         Isa::Ivybridge => (Isa::Sandybridge, &["F16C"]),
@@ -59,6 +59,16 @@ pub(crate) fn options(isa: Isa) -> Vec<(String, String)> {
     let of_x86 = Isa::levels("x86_64").flat_map(features).chain(["AMX_BF16"]).unique();
     match isa.arch() {
         Some("x86_64") => options.extend(of_x86.map(|name| switch(name, wanted.contains(&name)))),
+        // qemu before 8 has no half-precision vectors.
+        Some("riscv64") => {
+            options.extend([switch("RVV", true), switch("RV_ZFH", false), switch("RV_ZVFH", false)])
+        }
+        Some("s390x") => options.extend([
+            switch("VXE", true),
+            ("CMAKE_C_FLAGS_INIT".into(), "-march=z15".into()),
+            ("CMAKE_CXX_FLAGS_INIT".into(), "-march=z15".into()),
+        ]),
+        Some("powerpc64") => options.push(("GGML_CPU_POWERPC_CPUTYPE".to_owned(), isa.name().to_owned())),
         Some(_) => {
             let base = if isa == Isa::Neon { "armv8-a" } else { "armv8.2-a" };
             options.push(("GGML_CPU_ARM_ARCH".to_owned(), [&[base], &wanted[..]].concat().join("+")));

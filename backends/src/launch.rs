@@ -11,9 +11,6 @@ use crate::context::Context;
 use crate::worker::Launch;
 use crate::{backend, platform};
 
-/// Where Debian's cross compiler keeps the loader and the C library.
-const AARCH64_ROOT: &str = "/usr/aarch64-linux-gnu";
-
 /// The files of a worker, wherever they are.
 #[derive(Clone, Debug)]
 pub struct Files {
@@ -37,6 +34,11 @@ pub fn prepare(context: &Context, variant: &Variant, files: Files) -> Result<Lau
         }
         library_path.insert(1.min(library_path.len()), prefix.join("lib"));
     }
+    if let Some(layer) = backend::validation_layer(variant) {
+        let prefix = layer.provide(context)?;
+        set("VK_LAYER_PATH", prefix.join("share/vulkan/explicit_layer.d").into());
+        library_path.push(prefix.join("lib"));
+    }
     let search = match (platform::cross(variant), platform::os(variant)) {
         (Some(_), "windows") => {
             set("WINEPREFIX", context.cache.scratch("wine")?.into());
@@ -47,8 +49,10 @@ pub fn prepare(context: &Context, variant: &Variant, files: Files) -> Result<Lau
             set("WINEPATH", folders.join(";").replace('/', "\\").into());
             None
         }
-        (Some(_), _) => {
-            set("QEMU_LD_PREFIX", std::env::var_os("QEMU_LD_PREFIX").unwrap_or(AARCH64_ROOT.into()));
+        (Some(cross), _) => {
+            let root = format!("/usr/{}", cross.triple());
+            set("QEMU_LD_PREFIX", std::env::var_os("QEMU_LD_PREFIX").unwrap_or(root.into()));
+            cross.model.and_then(|model| set("QEMU_CPU", model.into()));
             Some("LD_LIBRARY_PATH")
         }
         (None, "windows") => Some("PATH"),
@@ -63,5 +67,14 @@ pub fn prepare(context: &Context, variant: &Variant, files: Files) -> Result<Lau
     }
     let launcher = platform::emulation(variant).into_iter().flat_map(|cross| cross.launcher);
     let launcher = launcher.map(OsString::from).collect();
-    Ok(Launch { program, launcher, env: env.into_iter().collect(), plugins })
+    let (under, fails_on) = (variant.under.clone(), variant.fails_on.clone());
+    Ok(Launch {
+        program,
+        launcher,
+        env: env.into_iter().collect(),
+        plugins,
+        under,
+        fails_on,
+        ..Launch::default()
+    })
 }

@@ -6,22 +6,29 @@ use ggml_harness_matrices::{Platform, Variant};
 
 use crate::backend::{self, Options};
 use crate::cpu;
+use crate::prerequisites::not_installed;
 
 /// How Linux builds for another platform and runs its programs.
 pub struct Cross {
     system: &'static str,
+    /// As CMake names it.
+    processor: &'static str,
     /// The C and C++ compilers, in pairs. The first that is installed is used.
     compilers: &'static [[&'static str; 2]],
     flags: &'static str,
     pub emulator: &'static str,
     /// The words before a program's name.
     pub(crate) launcher: &'static [&'static str],
+    /// The processor that qemu plays, unless the variant sets `QEMU_CPU`.
+    pub(crate) model: Option<&'static str>,
     /// The Debian packages of the compiler and the emulator.
     pub packages: [&'static str; 2],
 }
 
 static AARCH64: Cross = Cross {
     system: "Linux",
+    processor: "aarch64",
+    model: Some("max"),
     compilers: &[["aarch64-linux-gnu-gcc", "aarch64-linux-gnu-g++"]],
     flags: "",
     emulator: "qemu-aarch64",
@@ -29,8 +36,40 @@ static AARCH64: Cross = Cross {
     packages: ["g++-aarch64-linux-gnu", "qemu-user"],
 };
 
+static RISCV64: Cross = Cross {
+    processor: "riscv64",
+    // GCC has the vector intrinsics only from 14 on. clang links with its libraries.
+    compilers: &[["clang-19 --target=riscv64-linux-gnu", "clang++-19 --target=riscv64-linux-gnu"]],
+    emulator: "qemu-riscv64",
+    launcher: &["qemu-riscv64"],
+    model: Some("rv64,v=true,vlen=128,vext_spec=v1.0"),
+    packages: ["clang-19 g++-riscv64-linux-gnu", "qemu-user"],
+    ..AARCH64
+};
+
+static S390X: Cross = Cross {
+    processor: "s390x",
+    compilers: &[["s390x-linux-gnu-gcc", "s390x-linux-gnu-g++"]],
+    emulator: "qemu-s390x",
+    launcher: &["qemu-s390x"],
+    packages: ["g++-s390x-linux-gnu", "qemu-user"],
+    ..AARCH64
+};
+
+static PPC64LE: Cross = Cross {
+    processor: "ppc64le",
+    compilers: &[["powerpc64le-linux-gnu-gcc", "powerpc64le-linux-gnu-g++"]],
+    emulator: "qemu-ppc64le",
+    launcher: &["qemu-ppc64le"],
+    model: Some("power9"),
+    packages: ["g++-powerpc64le-linux-gnu", "qemu-user"],
+    ..AARCH64
+};
+
 static WINDOWS: Cross = Cross {
     system: "Windows",
+    processor: "x86_64",
+    model: None,
     // Debian's plain names may lead to a compiler that has no std::thread.
     compilers: &[
         ["x86_64-w64-mingw32-gcc-posix", "x86_64-w64-mingw32-g++-posix"],
@@ -60,10 +99,18 @@ fn foreign(variant: &Variant) -> Option<Platform> {
 
 /// How the variant is cross-compiled, if it is.
 pub fn cross(variant: &Variant) -> Option<&'static Cross> {
-    match (Platform::host()?, foreign(variant)?) {
-        (Platform::LinuxX64, Platform::LinuxAarch64) => Some(&AARCH64),
-        (Platform::LinuxX64, Platform::WindowsX64) => Some(&WINDOWS),
-        _ => None,
+    from_linux_x64(foreign(variant).filter(|_| Platform::host() == Some(Platform::LinuxX64))?)
+}
+
+/// How x86-64 Linux builds for the platform, if it can.
+pub fn from_linux_x64(platform: Platform) -> Option<&'static Cross> {
+    match platform {
+        Platform::LinuxAarch64 => Some(&AARCH64),
+        Platform::LinuxRiscv64 => Some(&RISCV64),
+        Platform::LinuxS390x => Some(&S390X),
+        Platform::LinuxPpc64le => Some(&PPC64LE),
+        Platform::WindowsX64 => Some(&WINDOWS),
+        Platform::LinuxX64 | Platform::MacosAarch64 => None,
     }
 }
 
@@ -75,8 +122,8 @@ pub fn emulation(variant: &Variant) -> Option<&'static Cross> {
 
 /// The name of the processor that qemu plays. ggml would give the host's.
 pub fn emulated_processor(variant: &Variant) -> Option<String> {
-    let model = variant.env.get("QEMU_CPU").map_or("max", String::as_str);
-    (emulation(variant).is_some() && arch(variant) == "aarch64").then(|| format!("qemu {model}"))
+    let usual = emulation(variant)?.model?;
+    Some(format!("qemu {}", variant.env.get("QEMU_CPU").map_or(usual, String::as_str)))
 }
 
 pub(crate) fn build_obstacle(variant: &Variant) -> Option<String> {
@@ -91,26 +138,31 @@ pub(crate) fn run_obstacle(variant: &Variant) -> Option<String> {
         Some(Cross { emulator, packages: [_, package], .. }) if which::which(emulator).is_err() => {
             Some(not_installed(emulator, package))
         }
-        // qemu has every Arm feature. wine runs the code on this processor.
-        Some(_) if arch(variant) == "aarch64" => None,
+        // qemu has every feature. wine runs the code on this processor.
+        Some(Cross { model: Some(_), .. }) => None,
         _ => build_obstacle(variant).or_else(|| cpu::Host::detect().obstacle(backend::isa(variant))),
     }
 }
 
 pub(crate) fn missing_compiler(variant: &Variant) -> Option<String> {
     let cross = cross(variant).filter(|_| !variant.options.contains_key("CMAKE_CXX_COMPILER"))?;
-    let [_, cxx] = cross.compilers();
-    which::which(cxx).is_err().then(|| not_installed(cxx, cross.packages[0]))
+    // clang needs the libraries that come with GCC.
+    let gcc = (cross.system == "Linux").then(|| format!("{}-g++", cross.triple()));
+    let mut needed = [program(cross.compilers()[1])].into_iter().chain(gcc.as_deref());
+    needed.find(|name| which::which(name).is_err()).map(|name| not_installed(name, cross.packages[0]))
 }
 
-fn not_installed(program: &str, package: &str) -> String {
-    format!("{program} is not on PATH; run `sudo apt-get install {package}`")
+fn program(command: &str) -> &str {
+    command.split(' ').next().unwrap_or(command)
 }
 
 /// The options that both ggml and the worker are cross-compiled with.
 pub(crate) fn system_options(variant: &Variant) -> Options {
     let Some(cross) = cross(variant) else { return Vec::new() };
-    vec![("CMAKE_SYSTEM_NAME", cross.system.to_owned()), ("CMAKE_SYSTEM_PROCESSOR", arch(variant).to_owned())]
+    vec![
+        ("CMAKE_SYSTEM_NAME", cross.system.to_owned()),
+        ("CMAKE_SYSTEM_PROCESSOR", cross.processor.to_owned()),
+    ]
 }
 
 pub(crate) fn options(variant: &Variant) -> Options {
@@ -123,8 +175,13 @@ pub(crate) fn options(variant: &Variant) -> Options {
 }
 
 impl Cross {
+    /// Debian's name for a Linux target. Its loader and C library are in the folder of that name in `/usr`.
+    pub(crate) fn triple(&self) -> String {
+        format!("{}-linux-gnu", self.processor.replace("ppc", "powerpc"))
+    }
+
     fn compilers(&self) -> [&'static str; 2] {
-        let installed = self.compilers.iter().find(|[_, cxx]| which::which(cxx).is_ok());
+        let installed = self.compilers.iter().find(|[_, cxx]| which::which(program(cxx)).is_ok());
         *installed.unwrap_or(&self.compilers[0])
     }
 }

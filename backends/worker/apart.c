@@ -10,7 +10,7 @@
 // The batch size from which GPU backends ask for a product whose weights are on the host.
 #define OFFLOAD_BATCH 32
 
-static struct ggml_backend_device device;
+static struct ggml_backend_device second;
 static struct ggml_backend_buffer_type memory;
 
 static const char * device_name(ggml_backend_dev_t unused) {
@@ -44,17 +44,17 @@ ggml_backend_t open_cpu_apart(ggml_backend_dev_t cpu) {
     memory = *ggml_backend_dev_buffer_type(cpu);
     memory.iface.get_name = memory_name;
     memory.iface.is_host = NULL;
-    memory.device = &device;
+    memory.device = &second;
 
-    device = *cpu;
-    device.iface.get_name = device_name;
-    device.iface.get_buffer_type = device_memory;
-    device.iface.supports_buft = takes_memory;
-    device.iface.offload_op = wants_op;
+    second = *cpu;
+    second.iface.get_name = device_name;
+    second.iface.get_buffer_type = device_memory;
+    second.iface.supports_buft = takes_memory;
+    second.iface.offload_op = wants_op;
 
     ggml_backend_t backend = ggml_backend_dev_init(cpu, NULL);
     if (backend) {
-        backend->device = &device;
+        backend->device = &second;
     }
     return backend;
 }

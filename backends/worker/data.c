@@ -7,6 +7,7 @@ static bool take_data(struct slot * slot) {
     ggml_set_name(slot->tensor, take_text());
     size_t size = (size_t) take_i64();
     slot->data = take_bytes(size);
+    swap_elements(slot->tensor->type, (void *) slot->data, size);
     if (slot->is_tiled) {
         size = slot->whole[0] * slot->whole[1] * slot->whole[2] * slot->whole[3];
     }

@@ -151,7 +151,7 @@ bool is_cpu(const struct program * program) {
 ggml_backend_buffer_t fenced_buffer(const struct program * program, size_t size) {
     // A GPU's driver may handle faults for its own ends.
     static bool explains;
-    if (!explains && (is_cpu(program) || is_rpc(program))) {
+    if (!explains && !is_inspected && (is_cpu(program) || is_rpc(program))) {
         explain_faults();
         explains = true;
     }

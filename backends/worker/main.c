@@ -1,5 +1,5 @@
-// Usage: worker (fork | single) DEVICE [PLUGIN]...
-// With an empty DEVICE it only says hello.
+// Usage: worker (fork | single) DEVICE [PLUGIN]... [OPTION]...
+// With an empty DEVICE it only says hello. inspect.c has the options.
 #define _POSIX_C_SOURCE 200809L
 
 #include "fence.h"
@@ -101,6 +101,10 @@ static void serve(void) {
         release_large_memory();
         wire_flush();
     }
+    // A profiler writes its results at the exit.
+    if (is_inspected) {
+        exit(0);
+    }
     // Drivers crash and hang in their destructors, and nothing is left to save.
     _Exit(0);
 }
@@ -114,7 +118,7 @@ static void die_quietly(void) {
 #endif
 #ifdef __linux__
     // A core pattern that is a pipe ignores the limit above.
-    prctl(PR_SET_DUMPABLE, 0);
+    prctl(PR_SET_DUMPABLE, is_inspected);
     // A hung kernel never reads the end of its input.
     prctl(PR_SET_PDEATHSIG, SIGKILL);
 #endif
@@ -188,6 +192,9 @@ static bool load_plugin(const char * path) {
 int main(int argc, char ** argv) {
     if (argc < 3) {
         die("ggml-harness starts this program; it is not for use by hand");
+    }
+    while (argc > 3 && take_option(argv[argc - 1])) {
+        argc--;
     }
     wire_open();
     die_quietly();

@@ -241,7 +241,9 @@ void send_tensor(struct program * program, int index, enum reply tag) {
         put_i64((int64_t) tensor->nb[i]);
     }
     put_i64((int64_t) tensor->view_offs);
-    ggml_backend_tensor_get(root, put_space(ggml_nbytes(root)), 0, ggml_nbytes(root));
+    void * bytes = put_space(ggml_nbytes(root));
+    ggml_backend_tensor_get(root, bytes, 0, ggml_nbytes(root));
+    swap_elements(root->type, bytes, ggml_nbytes(root));
     frame_end();
 }
 

@@ -45,7 +45,7 @@ static void * landing_frame;
 
 void unwind_if_survivable(void) {
     static struct _Unwind_Exception exception;
-    if (landing) {
+    if (landing && !is_inspected) {
         exception = (struct _Unwind_Exception) {.exception_cleanup = on_swallowed};
         _Unwind_ForcedUnwind(&exception, stop_at_landing, landing_frame);
     }

@@ -92,7 +92,11 @@ bool wire_next_program(void) {
     uint64_t size;
     empty(&request);
     cursor = 0;
-    return transfer((uint8_t *) &size, sizeof size, false) && transfer(grow(&request, size), size, false);
+    if (!transfer((uint8_t *) &size, sizeof size, false)) {
+        return false;
+    }
+    swap_number(&size, sizeof size);
+    return transfer(grow(&request, size), size, false);
 }
 
 bool wire_has_steps(void) {
@@ -114,12 +118,14 @@ uint8_t take_u8(void) {
 int64_t take_i64(void) {
     int64_t value;
     memcpy(&value, take_bytes(sizeof value), sizeof value);
+    swap_number(&value, sizeof value);
     return value;
 }
 
 float take_f32(void) {
     float value;
     memcpy(&value, take_bytes(sizeof value), sizeof value);
+    swap_number(&value, sizeof value);
     return value;
 }
 
@@ -132,7 +138,7 @@ void * put_space(size_t size) {
 }
 
 void put_i64(int64_t value) {
-    memcpy(put_space(sizeof value), &value, sizeof value);
+    swap_number(memcpy(put_space(sizeof value), &value, sizeof value), sizeof value);
 }
 
 void put_text(const char * text) {
@@ -149,7 +155,7 @@ void frame_begin(enum reply tag) {
 
 void frame_end(void) {
     const uint64_t size = replies.size - frame_start - sizeof size;
-    memcpy(replies.data + frame_start, &size, sizeof size);
+    swap_number(memcpy(replies.data + frame_start, &size, sizeof size), sizeof size);
 }
 
 void wire_flush(void) {

@@ -123,6 +123,17 @@ bool has_its_data(const struct slot * slot);
 
 void abort_at_once(void);
 
+// inspect.c
+
+// A tool may attach, and a fault or an assert ends the process where it happens.
+extern bool is_inspected;
+bool take_option(const char * option);
+
+// endian.c
+
+void swap_number(void * number, size_t size);
+void swap_elements(enum ggml_type type, void * bytes, size_t size);
+
 // run.c
 
 bool step_run(struct program * program);

@@ -6,10 +6,13 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use regex::regex;
 
+use crate::budget::Budget;
 use crate::file::{Scalar, VariantEntry};
 
 /// More than GitHub runs in one matrix, and more than anybody can build.
 const MAX_COMBINATIONS: usize = 1024;
+
+const MAX_AXES: usize = 32;
 
 pub(crate) type TargetSets = IndexMap<String, Vec<Scalar>>;
 
@@ -22,17 +25,20 @@ pub(crate) struct Family<'a> {
     pub key: &'a str,
     pub definition: &'a VariantEntry,
     pub sets: &'a TargetSets,
+    pub budget: &'a Budget,
 }
 
 impl<'a> Family<'a> {
     /// Each member's name and its definition, with no placeholder left.
     pub fn members(&self) -> Result<Vec<(String, VariantEntry)>> {
         let axes = self.axes()?;
-        self.check_exclusions(&axes)?;
-        if axes.values().map(Vec::len).fold(1, usize::saturating_mul) > MAX_COMBINATIONS {
+        let count = axes.values().map(Vec::len).fold(1, usize::saturating_mul);
+        if count > MAX_COMBINATIONS {
             let message = format!("these axes make more than {MAX_COMBINATIONS} variants");
             return Err(self.error(&["axes"], message));
         }
+        self.budget.spend_on(&(self.key, self.definition), count).map_err(|it| self.error(&[], it))?;
+        self.check_exclusions(&axes)?;
         let choices = axes.iter().map(|(&axis, values)| values.iter().map(move |&value| (axis, value)));
         let mut combinations = choices.multi_cartesian_product().map(Combination::from_iter).collect_vec();
         combinations.retain(|combination| {
@@ -48,7 +54,11 @@ impl<'a> Family<'a> {
     fn axes(&self) -> Result<IndexMap<&'a str, Vec<&'a str>>> {
         let mut axes = IndexMap::new();
         for (axis, items) in &self.definition.axes {
-            let values: Vec<&str> = self.splice(items).map(|value| value.0.as_str()).collect();
+            if axes.len() == MAX_AXES {
+                return Err(self.error(&["axes"], format!("a variant may have at most {MAX_AXES} axes")));
+            }
+            let values: Vec<&str> =
+                self.splice(items).take(MAX_COMBINATIONS + 1).map(|value| value.0.as_str()).collect();
             if values.is_empty() {
                 return Err(self.error(&["axes", axis], format!("the axis `{axis}` is empty")));
             }
@@ -101,6 +111,9 @@ impl<'a> Family<'a> {
                 *text = self.fill(text, combination, &[field, text])?;
             }
         }
+        for target in self.splice(member.targets.as_deref().unwrap_or_default()) {
+            self.budget.spend_on(target, 1).map_err(|it| self.error(&["targets"], it))?;
+        }
         member.targets = member.targets.map(|items| self.splice(&items).cloned().collect());
         let lower: Vec<_> = combination.values().map(|v| v.to_lowercase()).collect();
         let in_name = combination.keys().copied().zip(lower.iter().map(String::as_str)).collect();
@@ -114,6 +127,7 @@ impl<'a> Family<'a> {
         for found in placeholders.filter(|found| !text[..found.start()].ends_with('$')) {
             let name = found.as_str().trim_matches(['{', '}']);
             filled += &text[done..found.start()];
+            let before = filled.len();
             if let Some(value) = axes.get(name) {
                 filled += value;
             } else if let Some(set) = self.sets.get(name) {
@@ -123,6 +137,7 @@ impl<'a> Family<'a> {
                 let hint = suggest::hint(name, axes.keys().copied().chain(sets));
                 return Err(self.error(at, format!("no axis or target set `{name}`{hint}")));
             }
+            self.budget.spend(filled.len() - before).map_err(|it| self.error(&[], it))?;
             done = found.end();
         }
         Ok(filled + &text[done..])

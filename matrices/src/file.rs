@@ -67,6 +67,12 @@ pub(crate) struct VariantEntry {
     pub flags: Vec<String>,
     /// The environment at run time, merged over the inherited one.
     pub env: IndexMap<String, Scalar>,
+    /// A tool and its arguments, one an item, to run the worker under.
+    pub under: Option<Vec<String>>,
+    /// A case fails if the worker, its driver or that tool prints this text. Empty text drops an inherited one.
+    pub fails_on: Option<String>,
+    /// Programs, or headers ending in `.h`, that the build needs, each with the Debian package that has it.
+    pub requires: IndexMap<String, String>,
     /// The precision profile that results are judged under. The default is the backend's name.
     pub precision: Option<String>,
     /// Whether a finding fails the run. The default is true.

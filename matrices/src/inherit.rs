@@ -1,6 +1,7 @@
 //! Lays one definition over the variant that it inherits from.
 
 use ggml_harness_vocabulary::suggest;
+use regex::regex;
 use strum::IntoEnumIterator;
 
 use crate::file::{Scalar, VariantEntry};
@@ -25,6 +26,10 @@ pub(crate) fn apply(parent: Option<Variant>, name: &str, entry: &VariantEntry) -
     variant.precision = entry.precision.clone().unwrap_or(variant.precision);
     variant.guard = entry.guard.clone().or(variant.guard);
     variant.guard.take_if(|text| text.trim().is_empty());
+    variant.under = entry.under.clone().unwrap_or(variant.under);
+    variant.fails_on = entry.fails_on.clone().or(variant.fails_on);
+    variant.fails_on.take_if(|text| text.trim().is_empty());
+    variant.requires.extend(entry.requires.clone());
     variant.flags.extend_from_slice(&entry.flags);
     variant.edits.extend_from_slice(&entry.edits);
     variant.needs.extend_from_slice(&entry.needs);
@@ -76,6 +81,11 @@ fn check(variant: &Variant) -> Result<(), Mistake> {
         && platform.arch() != arch
     {
         return Err(("isa", format!("`{}` is not a level of {platform}", variant.isa.name())));
+    }
+    // A workflow installs them.
+    if let Some(package) = variant.requires.values().find(|it| !regex!("^[a-z0-9][a-z0-9+.-]+$").is_match(it))
+    {
+        return Err(("requires", format!("`{package}` is not the name of a Debian package")));
     }
     match variant.edits.iter().find(|edit| edit.find.is_empty() || edit.reason.trim().is_empty()) {
         Some(edit) => Err(("edits", format!("the edit of {} needs text in `find` and `reason`", edit.file))),

@@ -2,6 +2,8 @@
 
 mod archive;
 mod axes;
+mod backend;
+mod budget;
 mod file;
 mod inherit;
 mod matrix;
@@ -9,6 +11,7 @@ pub mod targets;
 mod variant;
 
 pub use archive::Archive;
+pub use backend::{Backend, DeclaredBackend};
 pub use file::schema;
 pub use matrix::{DEFAULT_PROFILE, Matrix, Profile};
-pub use variant::{Backend, Edit, Feature, Isa, Platform, Seed, Variant};
+pub use variant::{Edit, Feature, Isa, Platform, Seed, Variant};

@@ -2,18 +2,22 @@
 
 use std::path::Path;
 
-use ggml_harness_vocabulary::yaml::Document;
+use ggml_harness_vocabulary::yaml::{self, Document};
 use ggml_harness_vocabulary::{During, Failure, Result, suggest};
 use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::Serialize;
 
 use crate::axes::{Family, TargetSets};
+use crate::budget::Budget;
 use crate::file::{FORMAT, File, ProfileDefinition, Scalar, VariantEntry};
 use crate::inherit::apply;
 use crate::{Archive, Seed, Variant};
 
 pub const DEFAULT_PROFILE: &str = "quick";
+
+const MOST_VARIANTS: usize = 4096;
+const MOST_ANCESTORS: usize = 64;
 
 const BUILT_IN: Document = Document { origin: "the built-in matrix", text: include_str!("../default.yaml") };
 
@@ -48,9 +52,7 @@ impl Matrix {
 
     /// The built-in matrix with the file at `path` laid over it.
     pub fn load(path: &Path) -> Result<Self> {
-        let origin = path.display().to_string();
-        let text = std::fs::read_to_string(path).map_err(Failure::usage);
-        Self::parse(&origin, &text.during(|| format!("cannot read the matrix {origin}"))?)
+        Self::parse(&path.display().to_string(), &yaml::read(path).during(|| "in the matrix")?)
     }
 
     /// The built-in matrix with `text` laid over it. `origin` names the text in messages.
@@ -60,6 +62,11 @@ impl Matrix {
 
     pub fn variants(&self) -> impl Iterator<Item = &Variant> {
         self.variants.values()
+    }
+
+    /// The first variant of the backend with this name, which may be a declared one.
+    pub fn first_of_backend(&self, name: &str) -> Option<&Variant> {
+        self.variants().find(|variant| variant.backend.name() == name)
     }
 
     pub fn variant(&self, name: &str) -> Result<&Variant> {
@@ -96,9 +103,9 @@ impl Matrix {
     fn overlay(mut self, document: Document) -> Result<Self> {
         let file: File = document.parse("matrix format", FORMAT)?;
         self.sets.extend(file.target_sets);
-        let mut members = Members::new();
+        let (mut members, budget) = (Members::new(), &Budget::default());
         for (key, definition) in &file.variants {
-            let family = Family { document, key, definition, sets: &self.sets };
+            let family = Family { document, key, definition, sets: &self.sets, budget };
             for (name, member) in family.members()? {
                 let fail = |message| Err(document.error(&["variants", key], message));
                 if !is_plain_name(&name) {
@@ -106,12 +113,15 @@ impl Matrix {
                         "the name `{name}` must start with a letter and hold only a-z, 0-9, `.`, `_` and `-`"
                     ));
                 }
+                if members.len() == MOST_VARIANTS {
+                    return fail(format!("the file passes the limit of {MOST_VARIANTS} variants"));
+                }
                 if members.insert(name.clone(), (key, member)).is_some() {
                     return fail(format!("the variant `{name}` is defined twice"));
                 }
             }
         }
-        let resolve = |name: &String| Ok((name.clone(), self.resolve(document, &members, name)?));
+        let resolve = |name: &String| Ok((name.clone(), self.resolve(document, &members, name, budget)?));
         let resolved: Result<Vec<_>> = members.keys().map(resolve).collect();
         self.variants.extend(resolved?);
 
@@ -123,6 +133,8 @@ impl Matrix {
 
         let mut profiles = Vec::new();
         for (name, definition) in &file.profiles {
+            let comparisons = definition.variants.len() * self.variants.len();
+            budget.spend(comparisons).map_err(|it| document.error(&["profiles", name], it))?;
             profiles.push((name.clone(), self.profile_from(document, name, definition)?));
         }
         // Otherwise `--matrix FILE` alone would run none of the file's variants.
@@ -135,7 +147,7 @@ impl Matrix {
         Ok(self)
     }
 
-    fn resolve(&self, document: Document, members: &Members, name: &str) -> Result<Variant> {
+    fn resolve(&self, document: Document, members: &Members, name: &str, budget: &Budget) -> Result<Variant> {
         let mut lineage = vec![name];
         let mut variant = None;
         let mut child = name;
@@ -155,11 +167,17 @@ impl Matrix {
                 let circle = lineage.join(" -> ");
                 return fail(format!("inheritance goes in a circle: {circle} -> {parent}"));
             }
+            if lineage.len() > MOST_ANCESTORS {
+                return fail(format!(
+                    "`{name}` inherits through more than the limit of {MOST_ANCESTORS} variants"
+                ));
+            }
             child = parent;
             lineage.push(child);
         }
         for name in lineage.into_iter().rev() {
             let (key, definition) = &members[name];
+            budget.spend_on(definition, 1).map_err(|it| document.error(&["variants", key], it))?;
             let applied = apply(variant, name, definition)
                 .map_err(|(field, message)| document.error(&["variants", key, field], message));
             variant = Some(applied?);

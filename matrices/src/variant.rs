@@ -7,6 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{EnumIter, EnumString, IntoEnumIterator, IntoStaticStr};
 
+use crate::Backend;
+
 /// One way to build and run ggml.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Variant {
@@ -36,6 +38,15 @@ pub struct Variant {
     pub flags: Vec<String>,
     /// The worker's environment. It has no part in the build.
     pub env: BTreeMap<String, String>,
+    /// A tool and its arguments, which the worker runs under.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub under: Vec<String>,
+    /// A case fails if the worker prints this text while it runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fails_on: Option<String>,
+    /// The programs and headers that its build needs, each with the Debian package that has it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub requires: BTreeMap<String, String>,
     /// The name of the precision profile that it is judged under.
     pub precision: String,
     /// Its findings fail the run.
@@ -62,6 +73,9 @@ impl Variant {
             options: BTreeMap::new(),
             flags: Vec::new(),
             env: BTreeMap::new(),
+            under: Vec::new(),
+            fails_on: None,
+            requires: BTreeMap::new(),
             precision: backend.name().to_owned(),
             gates: true,
             guard: None,
@@ -78,36 +92,16 @@ impl Variant {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, IntoStaticStr)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Backend {
-    Cpu,
-    Cuda,
-    Hip,
-    Sycl,
-    Vulkan,
-    Metal,
-    Opencl,
-    Rpc,
-}
-
-impl Backend {
-    pub const ALL: [Self; 8] =
-        [Self::Cpu, Self::Cuda, Self::Hip, Self::Sycl, Self::Vulkan, Self::Metal, Self::Opencl, Self::Rpc];
-
-    pub fn name(self) -> &'static str {
-        self.into()
-    }
-}
-
 /// An operating system and a kind of processor.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, EnumIter, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Platform {
     LinuxX64,
     LinuxAarch64,
+    LinuxRiscv64,
+    LinuxS390x,
+    LinuxPpc64le,
     WindowsX64,
     MacosAarch64,
 }
@@ -115,14 +109,17 @@ pub enum Platform {
 impl Platform {
     /// This machine, unless it is none of them.
     pub fn host() -> Option<Self> {
-        let all = [Self::LinuxX64, Self::LinuxAarch64, Self::WindowsX64, Self::MacosAarch64];
-        all.into_iter().find(|one| (one.os(), one.arch()) == (std::env::consts::OS, std::env::consts::ARCH))
+        Self::iter().find(|one| (one.os(), one.arch()) == (std::env::consts::OS, std::env::consts::ARCH))
     }
 
     /// As in `std::env::consts::OS`.
     pub fn os(self) -> &'static str {
         match self {
-            Self::LinuxX64 | Self::LinuxAarch64 => "linux",
+            Self::LinuxX64
+            | Self::LinuxAarch64
+            | Self::LinuxRiscv64
+            | Self::LinuxS390x
+            | Self::LinuxPpc64le => "linux",
             Self::WindowsX64 => "windows",
             Self::MacosAarch64 => "macos",
         }
@@ -133,6 +130,9 @@ impl Platform {
         match self {
             Self::LinuxX64 | Self::WindowsX64 => "x86_64",
             Self::LinuxAarch64 | Self::MacosAarch64 => "aarch64",
+            Self::LinuxRiscv64 => "riscv64",
+            Self::LinuxS390x => "s390x",
+            Self::LinuxPpc64le => "powerpc64",
         }
     }
 }
@@ -202,6 +202,11 @@ pub enum Isa {
     Dotprod,
     I8mm,
     Sve,
+    /// RISC-V with vectors.
+    Rvv,
+    /// With its vector facility.
+    Z15,
+    Power9,
 }
 
 impl Isa {
@@ -219,6 +224,9 @@ impl Isa {
         match self {
             Self::Best | Self::Native => None,
             Self::Neon | Self::Dotprod | Self::I8mm | Self::Sve => Some("aarch64"),
+            Self::Rvv => Some("riscv64"),
+            Self::Z15 => Some("s390x"),
+            Self::Power9 => Some("powerpc64"),
             _ => Some("x86_64"),
         }
     }
@@ -252,11 +260,10 @@ mod tests {
     #[test]
     fn shown_names_are_the_serialised_ones() {
         use Feature::*;
-        use Platform::*;
         for feature in [Storage16, F16, IntegerDot, Coopmat, Coopmat2, Wave32And64] {
             assert_eq!(serde_json::json!(feature), feature.to_string());
         }
-        for platform in [LinuxX64, LinuxAarch64, WindowsX64, MacosAarch64] {
+        for platform in Platform::iter() {
             assert_eq!(serde_json::json!(platform), platform.to_string());
         }
         for backend in Backend::ALL {

@@ -1,4 +1,4 @@
-use ggml_harness_matrices::{Isa, Matrix, Seed, schema};
+use ggml_harness_matrices::{Isa, Matrix, Seed, Variant, schema};
 
 fn parse(body: &str) -> Result<Matrix, String> {
     Matrix::parse("m.yaml", &format!("format: 1\n{body}")).map_err(|error| error.to_string())
@@ -109,6 +109,9 @@ fn each_mistake_is_named_with_its_place() {
         "varaints: {}",
         "variants: {a: {inherits: cpu, flgs: []}}",
         "variants: {a: {backend: CPU}}",
+        "variants: {a: {backend: {name: cuda, switch: S, registry: R}}}",
+        "variants: {a: {backend: {name: npu, swicth: S, registry: R}}}",
+        "variants: {a: {inherits: cpu, requires: {cc: 'a; b'}}}",
         "variants: {a: {inherits: cpu-x46}}",
         "variants: {a: {inherits: b}, b: {inherits: a}}",
         "variants: {a: {isa: x64}}",
@@ -168,4 +171,45 @@ fn the_manuals_example_is_valid() {
     let example = manual.split("```yaml").nth(1).unwrap();
     let matrix = Matrix::parse("matrix.md", example.split("```").next().unwrap()).unwrap();
     assert_eq!(brought(&matrix, "merge").len(), 5);
+}
+
+#[test]
+fn a_file_that_multiplies_past_a_limit_is_refused() {
+    let chain = |length: usize| {
+        let link = |n: usize| format!("  v{}: {{inherits: v{n}}}\n", n + 1);
+        format!("variants:\n  v0: {{inherits: cpu}}\n{}", (0..length).map(link).collect::<String>())
+    };
+    parse(&chain(64)).unwrap();
+    let long = "x".repeat(500_000);
+    let heirs: String = (0..100).map(|n| format!(", w{n}: {{inherits: v}}")).collect();
+    let (set, uses) = (format!("target-sets: {{s: [{long}]}}\nvariants"), "{s}".repeat(100));
+    for (body, limit) in [
+        (chain(20_000), "4096 variants"),
+        (chain(65), "64 variants"),
+        (format!("variants: {{v: {{inherits: cpu, flags: [{long}]}}{heirs}}}"), "32 MiB"),
+        (
+            format!(
+                "variants: {{'v{{a}}{{b}}': {{axes: {{a: [x86-levels], b: [x86-levels]}}, flags: [{long}]}}}}"
+            ),
+            "32 MiB",
+        ),
+        (format!("{set}: {{v: {{inherits: cpu, flags: ['{uses}']}}}}"), "32 MiB"),
+        (format!("{set}: {{v: {{inherits: hip, targets: [{}]}}}}", "s,".repeat(100)), "32 MiB"),
+    ] {
+        let error = parse(&body).unwrap_err();
+        assert!(error.lines().next().unwrap().contains(&format!("limit of {limit}")), "{error:.200}");
+    }
+}
+
+#[test]
+fn a_declared_backend_is_inherited_and_stored_whole() {
+    let matrix = Matrix::parse("other-backends.yaml", include_str!("../other-backends.yaml")).unwrap();
+    let variant = matrix.first_of_backend("webgpu").unwrap();
+    let stored = serde_json::json!(variant);
+    assert_eq!(stored["backend"]["registry"], "WebGPU");
+    assert_eq!(serde_json::from_value::<Variant>(stored).unwrap(), *variant);
+    assert_eq!(
+        parse("variants: {v: {inherits: blas}}").unwrap().variant("v").unwrap().backend.name(),
+        "blas"
+    );
 }

@@ -1,25 +1,7 @@
 //! Keeping names and messages as text, wherever they are written.
 
+pub use ggml_harness_vocabulary::escape::line;
 use serde::Serialize;
-
-/// `text` on one line, with whatever could steer a terminal, reorder a page or break XML
-/// spelt out, as in `\u{1b}`.
-pub fn line(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for c in text.chars() {
-        let steers = matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if c.is_control() || steers || matches!(c, '\u{fffe}' | '\u{ffff}') {
-            shown.extend(c.escape_default());
-        } else {
-            shown.push(c);
-        }
-    }
-    // GitHub's runner obeys a log line that starts with `::`, or that has `##[` anywhere.
-    if shown.trim_start().starts_with("::") {
-        shown = shown.replacen(':', r"\u{3a}", 1);
-    }
-    shown.replace("##[", r"##\u{5b}")
-}
 
 /// Like [`line`], but line breaks stay.
 pub fn lines(text: &str) -> String {
@@ -68,7 +50,7 @@ pub(crate) fn script_json(value: &impl Serialize) -> serde_json::Result<String> 
 }
 
 /// One word of a POSIX shell command.
-pub(crate) fn shell_word(text: &str) -> String {
+pub fn shell_word(text: &str) -> String {
     shlex::try_quote(&line(text)).expect("only NUL cannot be quoted, and `line` spells it out").into_owned()
 }
 

@@ -9,7 +9,7 @@ use ggml_harness_backends::context::Context;
 use ggml_harness_vocabulary::{Failure, Result};
 
 use crate::Exit;
-use crate::progress::Progress;
+use crate::progress::{self, Progress};
 
 pub struct App {
     /// The cache, the Ctrl-C flag, and `progress` as an observer.
@@ -44,9 +44,11 @@ impl App {
     /// Writes a result and a newline to stdout. A reader that has left, as `head` does, is no error.
     pub fn print(&self, text: impl std::fmt::Display) -> Result<()> {
         self.progress.clear();
-        let stream: &mut dyn Write =
-            if self.prints_to_stderr { &mut io::stderr() } else { &mut io::stdout() };
-        match writeln!(stream, "{text}") {
+        if self.prints_to_stderr {
+            progress::line(&text.to_string());
+            return Ok(());
+        }
+        match writeln!(io::stdout(), "{text}") {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
             _ => Ok(()),
         }

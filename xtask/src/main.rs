@@ -1,5 +1,8 @@
 //! The command line. Each command is one file.
 
+// These macros panic when their stream is closed or full.
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
 mod app;
 mod arguments;
 mod commands;
@@ -8,14 +11,14 @@ mod progress;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use ggml_harness_session::Purpose;
 use ggml_harness_vocabulary::Result;
 
 use crate::app::App;
 use crate::commands::{
-    audit, bench, bisect, build, compare, conform, doctor, faults, history, ops, package, plan, publish,
-    replay, report, support, sync, trace, track_issue,
+    audit, bench, bisect, build, compare, completions, conform, doctor, faults, history, ops, package, plan,
+    publish, replay, report, support, sync, trace, track_issue,
 };
 use crate::exit::Exit;
 
@@ -44,12 +47,13 @@ enum Command {
     /// Run a program that uses ggml, and name the first node that it computes wrongly
     Trace(trace::Args),
     /// List the ops, or the keys of one
+    #[command(long_flag = "list-ops")]
     Ops(ops::Args),
     /// Show which ops, types and layouts each variant runs
     Support(support::Args),
     /// Plant faults in the pinned ggml, and check that the default run catches each
     Faults(faults::Args),
-    /// Time two sources against each other
+    /// Time a source, or two against each other
     Bench(bench::Args),
     /// Find the commit behind a failing case or a slowdown
     Bisect(bisect::Args),
@@ -71,6 +75,8 @@ enum Command {
     Compare(compare::Args),
     /// Open, update or close one GitHub issue, found by its title
     TrackIssue(track_issue::Args),
+    /// Print the completion script of a shell
+    Completions(completions::Args),
 }
 
 fn run(command: Command) -> Result<Exit> {
@@ -96,6 +102,7 @@ fn run(command: Command) -> Result<Exit> {
         Command::Publish(args) => publish::run(&app, &args),
         Command::Compare(args) => compare::run(&app, &args),
         Command::TrackIssue(args) => track_issue::run(&app, &args),
+        Command::Completions(args) => completions::run(&app, &args, Command::command()),
     };
     // Whatever a stopped command returns, it neither passed nor failed.
     app.context.stop_if_cancelled()?;
@@ -104,7 +111,7 @@ fn run(command: Command) -> Result<Exit> {
 
 fn main() -> ExitCode {
     let exit = run(Command::parse()).unwrap_or_else(|error| {
-        eprintln!("error: {error}");
+        progress::line(&format!("error: {error}"));
         Exit::of(&error)
     });
     ExitCode::from(exit as u8)

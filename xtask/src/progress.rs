@@ -90,6 +90,6 @@ impl Step {
 }
 
 /// A closed stderr is no reason to stop working.
-fn line(text: &str) {
+pub fn line(text: &str) {
     let _ = writeln!(std::io::stderr(), "{text}");
 }

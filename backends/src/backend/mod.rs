@@ -23,7 +23,9 @@ use crate::devices::{self, Api, Gpu};
 use crate::sdk::{Packages, Sdk, Search};
 use crate::source::Tree;
 use crate::subject::CpuKernels;
-use crate::{cpu, platform};
+use crate::{cpu, platform, prerequisites};
+
+pub(crate) use self::vulkan::validation_layer;
 
 pub(crate) type Options = Vec<(&'static str, String)>;
 
@@ -73,7 +75,8 @@ const CPU: BackendFacts = BackendFacts {
 
 pub(crate) fn facts(backend: Backend) -> &'static BackendFacts {
     match backend {
-        Backend::Cpu => &CPU,
+        // Of these facts, a declared backend has only its own name and switch.
+        Backend::Cpu | Backend::Declared(_) => &CPU,
         Backend::Cuda => &cuda::CUDA,
         Backend::Hip => &hip::HIP,
         Backend::Sycl => &sycl::SYCL,
@@ -100,7 +103,7 @@ pub fn software_device(variant: &Variant) -> Option<&'static str> {
 
 /// The name of the backend that ggml gives with each of its devices.
 pub fn registry(backend: Backend) -> &'static str {
-    facts(backend).registry
+    if let Backend::Declared(declared) = backend { &declared.registry } else { facts(backend).registry }
 }
 
 /// Whether `name` is the backend's in the matrix or in ggml, in any case.
@@ -112,7 +115,8 @@ pub fn is_called(backend: Backend, name: &str) -> bool {
 pub fn isa(variant: &Variant) -> Isa {
     match (variant.isa, platform::arch(variant)) {
         (Isa::Best, "aarch64") if ARCH != "aarch64" => Isa::I8mm,
-        (Isa::Best, arch) if arch != ARCH => Isa::Haswell,
+        (Isa::Best, "x86_64") if ARCH != "x86_64" => Isa::Haswell,
+        (Isa::Best, arch) if arch != ARCH => Isa::levels(arch).next_back().unwrap_or(Isa::Native),
         (isa, _) => cpu::Host::detect().resolve(isa),
     }
 }
@@ -156,6 +160,8 @@ pub fn run_obstacle(variant: &Variant) -> Option<String> {
         lacking.map(|need| format!("no GPU here has {need}"))
     };
     platform::run_obstacle(variant)
+        .or_else(|| prerequisites::missing_tool(variant))
+        .or_else(|| vulkan::validation_layer(variant)?.obstacle())
         .or_else(|| software(variant)?.packages.obstacle())
         .or_else(|| gpus(variant)?.map_or_else(Some, lacks_feature))
 }
@@ -178,9 +184,13 @@ pub fn lack(cache: &Cache, variant: &Variant) -> Option<String> {
     };
     let sdk = facts(variant.backend).sdk.as_ref().filter(|search| search.find(cache).is_none());
     let software = software(variant).filter(|software| software.packages.peek(cache).is_none());
-    platform::missing_compiler(variant)
+    let layer = vulkan::validation_layer(variant).filter(|layer| layer.peek(cache).is_none());
+    prerequisites::missing_for_build(variant)
         .or_else(|| sdk.map(|search| search.cannot_provide().unwrap_or_else(|| on_demand(search.name))))
         .or_else(|| software.map(|it| it.packages.missing_installer().unwrap_or_else(|| on_demand(it.name))))
+        .or_else(|| {
+            layer.map(|it| format!("{} is not installed; naming the variant in a run downloads it", it.name))
+        })
 }
 
 /// The SDK that the backend would be built with, if it needs one and one is installed.
@@ -209,7 +219,11 @@ pub fn options(variant: &Variant) -> BTreeMap<String, String> {
     let of_backend = (facts(variant.backend).options)(&targets(variant));
     let release = vec![("CMAKE_BUILD_TYPE", "Release".to_owned())];
     let defaults = owned([release, common, of_backend, platform::options(variant)].concat());
-    defaults.into_iter().chain(of_cpu).chain(variant.options.clone()).collect()
+    let declared = match variant.backend {
+        Backend::Declared(declared) => Some((declared.switch.clone(), "ON".to_owned())),
+        _ => None,
+    };
+    defaults.into_iter().chain(of_cpu).chain(declared).chain(variant.options.clone()).collect()
 }
 
 pub(crate) fn owned(options: impl IntoIterator<Item = (&'static str, String)>) -> Vec<(String, String)> {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use ggml_harness_matrices::Feature;
+use ggml_harness_matrices::{Feature, Variant};
 use regex::Regex;
 
 use super::{BackendFacts, CPU, GpuQuery, Software, switches};
@@ -67,6 +67,16 @@ static LAVAPIPE: Packages = Packages {
     conda: &["mesa-lavapipe=26.2.3", "libvulkan-loader=1.4.341.0"],
     wheels: &[],
 };
+
+static VALIDATION: Packages =
+    Packages { name: "vulkan-validation", conda: &["vulkan-validation-layers=1.4.341.0"], wheels: &[] };
+
+/// The pinned layer, for a variant that asks for it. The loader would pass over a missing one in silence.
+pub(crate) fn validation_layer(variant: &Variant) -> Option<&'static Packages> {
+    let layers = variant.env.get("VK_INSTANCE_LAYERS")?;
+    (layers.contains("VK_LAYER_KHRONOS_validation") && !variant.env.contains_key("VK_LAYER_PATH"))
+        .then_some(&VALIDATION)
+}
 
 fn open(root: &Path) -> Option<Sdk> {
     let glslc = sdk::program(&root.join("bin"), "glslc")?;

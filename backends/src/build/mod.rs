@@ -19,14 +19,14 @@ pub(crate) use self::cmake::cmake_path;
 use self::library::{Libraries, Recipe, Stored};
 pub use self::prebuilt::Started;
 pub(crate) use self::readback::{Configuration, truth};
-pub use self::variant::{WorkerStep, build_variant};
+pub use self::variant::{WorkerStep, build_and_summarise, build_variant};
 pub use self::worker::BuiltWorker;
 
 use crate::context::Context;
 use crate::job::LOG;
 use crate::sdk::Sdk;
 use crate::source::{HostSettings, Source};
-use crate::{backend, platform};
+use crate::{backend, platform, prerequisites};
 
 /// The compiler's libraries that a machine without the compiler may lack.
 const MINGW_RUNTIME: [&str; 4] =
@@ -106,7 +106,7 @@ pub fn ggml(context: &Context, source: &Source, variant: &Variant) -> Result<Bui
     let (isa, targets) = (backend::isa(variant), backend::targets(variant));
     let variant = &Variant { isa, targets, local_targets: false, ..variant.clone() };
     let edited = source.edited_for(variant)?;
-    if let Some(lack) = platform::missing_compiler(variant) {
+    if let Some(lack) = prerequisites::missing_for_build(variant) {
         return Err(Failure::Toolchain(lack));
     }
     let sdk = backend::provide_sdk(context, variant, &edited.tree)?;

@@ -15,7 +15,7 @@ use crate::launch::{self, Files};
 use crate::prebuilt::{Library, Prebuilt};
 use crate::source::Source;
 use crate::toolchain::Toolchain;
-use crate::worker::{Hello, Launch, Rejection, backend_internals, hello, sources};
+use crate::worker::{Hello, Launch, Linking, Rejection, backend_internals, hello, sources};
 
 const STATIC: (&str, &str) = ("static.cmake", include_str!("../../cmake/static.cmake"));
 /// Starts of the cache variables by which CMake finds the libraries that a static build needs.
@@ -23,7 +23,7 @@ const HINTS: [&str; 7] = ["OpenMP_", "Vulkan_", "OpenCL_", "BLAS_", "CUDAToolkit
 
 /// What came of starting a variant of a finished build.
 pub enum Started {
-    Running(Launch, Hello),
+    Running(Box<Launch>, Hello),
     /// Why the backend cannot start on this machine, as when it lacks the driver.
     Unavailable(String),
 }
@@ -35,7 +35,9 @@ impl Prebuilt {
         if variant.backend == Backend::Rpc && !rpc_header.contains("ggml_backend_rpc_add_server") {
             return Ok(Started::Unavailable("this ggml cannot start an RPC server".to_owned()));
         }
-        let CompiledWorker { program, loopback, .. } = self.worker(context, source, variant)?;
+        let toolchain = self.toolchain()?;
+        let CompiledWorker { program, loopback, .. } = self.worker(context, source, variant, &toolchain)?;
+        let linking = self.linking(source, variant, &toolchain);
         let is_own =
             |it: &&Library| it.backend() == Some(variant.backend.name()) && variant.backend != Backend::Cpu;
         let own = self.plugins.iter().find(is_own).map(|library| library.path.clone());
@@ -46,9 +48,10 @@ impl Prebuilt {
         loop {
             let plugins = own.clone().into_iter().chain(cpus.next()).chain(loopback.clone()).collect();
             let files = Files { program: program.clone(), plugins, library_path: library_path.clone() };
-            let launch = launch::prepare(context, variant, files)?;
+            let launch =
+                Launch { linking: Some(linking.clone().into()), ..launch::prepare(context, variant, files)? };
             let failed = match hello(&launch, &context.cancel) {
-                Ok(hello) => return Ok(Started::Running(launch, hello)),
+                Ok(hello) => return Ok(Started::Running(launch.into(), hello)),
                 Err(failed) => failed,
             };
             let reason = match (failed.rejection, &failed.missing_library) {
@@ -68,7 +71,13 @@ impl Prebuilt {
         plugins.sorted_by_key(rank).rev().map(|plugin| plugin.path.clone()).collect()
     }
 
-    fn worker(&self, context: &Context, source: &Source, variant: &Variant) -> Result<CompiledWorker> {
+    fn worker(
+        &self,
+        context: &Context,
+        source: &Source,
+        variant: &Variant,
+        toolchain: &Toolchain,
+    ) -> Result<CompiledWorker> {
         let include = source.root.join("include");
         let mut sources = sources(&include)?;
         sources.extend(self.tree.as_deref().and_then(backend_internals));
@@ -80,8 +89,13 @@ impl Prebuilt {
             .map(|file| std::fs::read_to_string(file).unwrap_or_default())
             .collect();
         taken.push(if self.base.is_archive { source.hash.clone() } else { format!("{:?}", source.version) });
-        let compiled =
-            worker::cached(context, variant, sources, &self.worker_options(source, variant)?, &taken)?;
+        let compiled = worker::cached(
+            context,
+            variant,
+            sources,
+            &self.worker_options(source, variant, toolchain),
+            &taken,
+        )?;
         if self.base.is_archive && !compiled.cached && self.hash()? != source.hash {
             cache::remove(&compiled.program)?;
             bail!(Machine, "the build in {} changed while it was linked; run again", self.dir.display());
@@ -89,17 +103,47 @@ impl Prebuilt {
         Ok(compiled)
     }
 
-    fn worker_options(&self, source: &Source, variant: &Variant) -> Result<Variables> {
-        // Sanitizers, OpenMP and link-time optimisation need the compiler that made the libraries.
+    /// Sanitizers, OpenMP and link-time optimisation need the compiler that made the libraries.
+    fn toolchain(&self) -> Result<Toolchain> {
         let compiler = |name: &str| Some((name.to_owned(), cmake_path(&self.settings.path(name)?)));
-        let compilers = ["CMAKE_C_COMPILER", "CMAKE_CXX_COMPILER"].into_iter().filter_map(compiler);
-        let toolchain = Toolchain::find(&compilers.collect())?;
-        let flags = [self.settings.sanitizer_flags(), self.host_settings().flags().collect()].concat();
-        let linked = |library: &Library| {
-            let import =
-                self.import_libraries.iter().find(|it| it.name == library.name && !library.is_archive);
-            cmake_path(&import.unwrap_or(library).path)
-        };
+        Toolchain::find(
+            &["CMAKE_C_COMPILER", "CMAKE_CXX_COMPILER"].into_iter().filter_map(compiler).collect(),
+        )
+    }
+
+    fn worker_flags(&self) -> Vec<String> {
+        [self.settings.sanitizer_flags(), self.host_settings().flags().collect()].concat()
+    }
+
+    /// What a program links with, for that library.
+    fn linked_path(&self, library: &Library) -> String {
+        let import = self.import_libraries.iter().find(|it| it.name == library.name && !library.is_archive);
+        cmake_path(&import.unwrap_or(library).path)
+    }
+
+    /// The libraries of a static backend's own toolkit are left for the user to add.
+    fn linking(&self, source: &Source, variant: &Variant, toolchain: &Toolchain) -> Linking {
+        let backends = self.linked.iter().filter(|it| it.is_archive);
+        let all = [&self.registry].into_iter().chain(backends).chain([&self.base]);
+        let mut libraries = Vec::from_iter(all.map(|library| self.linked_path(library)));
+        if self.base.is_archive {
+            libraries.extend(["-lstdc++", "-pthread", "-ldl"].map(str::to_owned));
+            let has_openmp =
+                self.settings.switch("GGML_OPENMP_ENABLED").or(self.settings.switch("GGML_OPENMP"));
+            libraries.extend((has_openmp != Some(false)).then(|| "-fopenmp".to_owned()));
+        }
+        worker::linking(
+            variant,
+            &toolchain.c,
+            self.worker_flags(),
+            &source.root,
+            self.tree.as_deref(),
+            libraries,
+        )
+    }
+
+    fn worker_options(&self, source: &Source, variant: &Variant, toolchain: &Toolchain) -> Variables {
+        let (flags, linked) = (self.worker_flags(), |library: &Library| self.linked_path(library));
         let mut own = vec![
             ("CMAKE_C_COMPILER", toolchain.c.for_cmake()),
             ("CMAKE_C_FLAGS", cmake::command_line(&flags)),
@@ -109,7 +153,7 @@ impl Prebuilt {
         ];
         if !self.base.is_archive {
             own.extend(worker::leave_libraries_to_the_loader(variant));
-            return Ok(worker::options(variant, &own));
+            return worker::options(variant, &own);
         }
         own.extend([
             ("CMAKE_CXX_COMPILER", toolchain.cxx.for_cmake()),
@@ -122,6 +166,6 @@ impl Prebuilt {
         let is_used = |name: &str| ["GGML_STATIC", "GGML_BLAS_VENDOR", "GGML_CPU_HBM"].contains(&name);
         let wanted = |name: &str| is_used(name) || is_hint(name) && self.settings.path(name).is_some();
         options.extend(self.settings.variables.clone().into_iter().filter(|(name, _)| wanted(name)));
-        Ok(options)
+        options
     }
 }

@@ -1,4 +1,4 @@
-//! Builds all that one variant needs, checks it, and reports one line about it.
+//! Builds all that one variant needs, checks it, and sums it up in one line.
 
 use std::collections::BTreeSet;
 use std::time::Instant;
@@ -25,6 +25,18 @@ pub fn build_variant(
     variant: &Variant,
     step: WorkerStep,
 ) -> Result<(Build, Option<BuiltWorker>)> {
+    let (build, worker, summary) = build_and_summarise(context, source, variant, step)?;
+    context.observer.note(&summary);
+    Ok((build, worker))
+}
+
+/// For a caller to whom the line that says what was built, and where, is a result and not progress.
+pub fn build_and_summarise(
+    context: &Context,
+    source: &Source,
+    variant: &Variant,
+    step: WorkerStep,
+) -> Result<(Build, Option<BuiltWorker>, String)> {
     let started = Instant::now();
     let build = super::ggml(context, source, variant)?;
     let mut worker = None;
@@ -51,8 +63,7 @@ pub fn build_variant(
         BuildResult::Refused(_) => format!("refused by ggml's guard, as expected ({cost})"),
         BuildResult::Unguarded(what) => format!("{what}\nThe full log is {}", build.log.display()),
     };
-    context.observer.report(&format!("{}: {what}", variant.name));
-    Ok((build, worker))
+    Ok((build, worker, format!("{}: {what}", variant.name)))
 }
 
 /// Reads the GPU code back from the libraries, since a toolchain may add or drop a target unasked.

@@ -1,6 +1,6 @@
 //! Builds the worker against a finished ggml, and gathers all that it loads.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use ggml_harness_matrices::{Backend, Variant};
 use ggml_harness_vocabulary::{Result, bail};
@@ -12,7 +12,8 @@ use crate::cache::{self, Entry};
 use crate::context::Context;
 use crate::launch::{self, Files};
 use crate::platform;
-use crate::worker::{self, Launch};
+use crate::toolchain::Compiler;
+use crate::worker::{self, Launch, Linking};
 
 const LISTS: &str = include_str!("../../cmake/worker.cmake");
 const LOOPBACK_SOURCE: (&str, &str) = ("loopback/rpc.c", include_str!("../../loopback/rpc.c"));
@@ -40,18 +41,33 @@ impl Ggml {
     /// It loads the CPU backend beside any other.
     pub fn worker(&self, context: &Context, deny_warnings: bool) -> Result<BuiltWorker> {
         let (files, cached) = self.worker_files(context, deny_warnings)?;
-        Ok(BuiltWorker { launch: launch::prepare(context, &self.variant, files)?, cached })
+        let lib = self.lib().display().to_string();
+        let libraries = [format!("-L{lib}"), "-lggml".to_owned(), "-lggml-base".to_owned()];
+        let internals = Some(self.source.root.as_path());
+        let linking = linking(
+            &self.variant,
+            &self.recipe.toolchain.c,
+            self.worker_flags(),
+            &self.dir,
+            internals,
+            libraries.into(),
+        );
+        let launch =
+            Launch { linking: Some(linking.into()), ..launch::prepare(context, &self.variant, files)? };
+        Ok(BuiltWorker { launch, cached })
+    }
+
+    fn worker_flags(&self) -> Vec<String> {
+        self.libraries.sanitizer_flags.iter().cloned().chain(self.host_settings.flags()).collect()
     }
 
     /// Also gives whether an earlier run did the work.
     pub(crate) fn worker_files(&self, context: &Context, deny_warnings: bool) -> Result<(Files, bool)> {
         let mut sources = worker::sources(&self.dir.join("include"))?;
         sources.extend(worker::backend_internals(&self.source.root));
-        let flags: Vec<_> =
-            self.libraries.sanitizer_flags.iter().cloned().chain(self.host_settings.flags()).collect();
         let options = [
             ("CMAKE_C_COMPILER", self.recipe.toolchain.c.for_cmake()),
-            ("CMAKE_C_FLAGS", cmake::command_line(&flags)),
+            ("CMAKE_C_FLAGS", cmake::command_line(&self.worker_flags())),
             ("HARNESS_GGML", cmake::cmake_path(&self.dir)),
             ("HARNESS_DENY_WARNINGS", deny_warnings.to_string()),
         ];
@@ -112,6 +128,22 @@ pub(super) fn cached(
     })?;
     let loopback = loopback.map(|name| entry.dir.join(name));
     Ok(CompiledWorker { program: entry.dir.join(program), loopback, cached: entry.cached })
+}
+
+/// `headers` has `include`, and `tree` has `src`.
+pub(super) fn linking(
+    variant: &Variant,
+    compiler: &Compiler,
+    flags: Vec<String>,
+    headers: &Path,
+    tree: Option<&Path>,
+    libraries: Vec<String>,
+) -> Linking {
+    let folders = [Some(headers.join("include")), tree.map(|tree| tree.join("src"))];
+    let includes = folders.into_iter().flatten().map(|folder| format!("-I{}", folder.display()));
+    let before = compiler.for_cmake().split(';').map(str::to_owned).chain(flags).chain(includes).collect();
+    let lenient = leave_libraries_to_the_loader(variant).map(|(_, flag)| flag);
+    Linking { before, after: libraries.into_iter().chain(["-lm".to_owned()]).chain(lenient).collect() }
 }
 
 /// The option by which the linker does not look for what ggml's shared libraries need in their turn.

@@ -6,27 +6,27 @@ use itertools::Itertools;
 use super::Prebuilt;
 use crate::subject::CpuKernels;
 use crate::worker::{self, Hello};
-use crate::{binary, cpu};
+use crate::{binary, cpu, prerequisites};
 
 const RELAXED: &str = "cpu-relaxed";
 
-fn known(name: &str) -> Option<Backend> {
-    Backend::ALL.into_iter().find(|backend| backend.name() == name)
-}
-
 impl Prebuilt {
-    /// The CPU's is first. A backend of an unknown kind has one too, which [`Self::adopt`] refuses.
-    pub fn variants(&self) -> Vec<Variant> {
-        let (matrix, names) = (Matrix::built_in(), self.backends());
-        let names = names.sorted_by_key(|name| (*name != Backend::Cpu.name(), known(name).is_none()));
-        names.map(|name| self.variant(&matrix, name)).collect()
+    /// The CPU's is first. A backend that the matrix does not declare has one too, which [`Self::adopt`] refuses.
+    pub fn variants(&self, matrix: &Matrix) -> Vec<Variant> {
+        let built_in = Matrix::built_in();
+        let is_unknown = |name: &str| matrix.first_of_backend(name).is_none();
+        let names = self.backends().sorted_by_key(|name| (*name != Backend::Cpu.name(), is_unknown(name)));
+        names
+            .map(|name| self.variant(if Backend::named(name).is_some() { &built_in } else { matrix }, name))
+            .collect()
     }
 
     fn variant(&self, matrix: &Matrix, name: &str) -> Variant {
-        let backend = known(name).unwrap_or(Backend::Cpu);
+        let first = matrix.first_of_backend(name);
+        let backend = first.map_or(Backend::Cpu, |first| first.backend);
         let mut variant = Variant::new(name, backend);
         let is_half = backend == Backend::Sycl && self.settings.switch("GGML_SYCL_F16") == Some(true);
-        if let Ok(usual) = matrix.variant(if is_half { "sycl-f16" } else { name }) {
+        if let Some(usual) = if is_half { matrix.variant("sycl-f16").ok() } else { first } {
             (variant.precision, variant.slowdown) = (usual.precision.clone(), usual.slowdown);
         }
         if variant.precision == "cpu" && self.settings.has_fast_math() {
@@ -50,10 +50,10 @@ impl Prebuilt {
     }
 
     /// `variant` as it runs on this build, or why it cannot. One of the matrix may only add variables.
-    pub fn adopt(&self, variant: &Variant) -> Result<Variant, String> {
-        let (all, backend) = (self.variants(), self.backend_of(variant));
-        if known(backend).is_none() {
-            return Err(format!("ggml-harness cannot judge the {backend} backend"));
+    pub fn adopt(&self, matrix: &Matrix, variant: &Variant) -> Result<Variant, String> {
+        let (all, backend) = (self.variants(matrix), self.backend_of(variant));
+        if matrix.first_of_backend(backend).is_none() {
+            return Err(format!("no variant of the matrix declares the {backend} backend"));
         }
         let Some(own) = all.iter().find(|own| own.name == backend) else {
             return Err(format!("the build has no {backend} backend, only {}", self.backends().join(", ")));
@@ -66,8 +66,11 @@ impl Prebuilt {
             return Err(format!("it needs a build of its own; `{backend}` is this build as it is"));
         }
         let env = own.env.clone().into_iter().chain(variant.env.clone()).collect();
-        let adopted = Variant { name: variant.name.clone(), env, gates: variant.gates, ..own.clone() };
-        self.obstacle(variant.backend).map_or(Ok(adopted), Err)
+        let Variant { name, gates, under, fails_on, .. } = variant.clone();
+        let adopted = Variant { name, env, gates, under, fails_on, ..own.clone() };
+        self.obstacle(variant.backend)
+            .or_else(|| prerequisites::missing_tool(variant))
+            .map_or(Ok(adopted), Err)
     }
 
     fn obstacle(&self, backend: Backend) -> Option<String> {

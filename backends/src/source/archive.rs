@@ -1,12 +1,10 @@
 //! A source archive, unpacked once for each content.
 
-use std::error::Error;
 use std::fs::File;
-use std::io::{self, BufReader, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
-use flate2::read::MultiGzDecoder;
-use ggml_harness_vocabulary::{Failure, Result, bail};
+use ggml_harness_vocabulary::{Failure, Result, bail, ensure, escape};
 use itertools::Itertools;
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
@@ -16,27 +14,15 @@ use super::locate::MAX_DEPTH;
 use super::tree::{self, Tree};
 use crate::cache::{self, Entry};
 use crate::context::Context;
+use crate::unpack;
 
-const MAX_UNPACKED_GIB: u64 = 4;
 const KINDS: &str = ".tar.gz, .tgz, .crate, .tar or .zip";
 
-#[derive(Clone, Copy)]
-pub(super) enum Format {
-    Tar,
-    TarGz,
-    Zip,
-}
-
-impl Format {
-    pub fn of(path: &Path) -> Result<Self, Failure> {
-        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-        match extension.to_str() {
-            Some("tar") => Ok(Self::Tar),
-            Some("gz" | "tgz" | "crate") => Ok(Self::TarGz),
-            Some("zip") => Ok(Self::Zip),
-            _ => bail!(Usage, "{} is not a {KINDS} archive; unpack it and give the folder", path.display()),
-        }
-    }
+pub(super) fn check_name(path: &Path) -> Result<()> {
+    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+    let is_archive = matches!(extension.to_str(), Some("tar" | "gz" | "tgz" | "crate" | "zip"));
+    ensure!(is_archive, Usage, "{} is not a {KINDS} archive; unpack it and give the folder", path.display());
+    Ok(())
 }
 
 /// Returns the root of the ggml tree in the archive, and the project around it.
@@ -62,58 +48,14 @@ pub(super) fn extracted(
 /// Puts the archive's ggml tree, and nothing else, in `into/ggml`. Messages call the archive `name`.
 pub(super) fn extract(context: &Context, path: &Path, name: &str, into: &Path) -> Result<Host> {
     let unpacked = tempfile::tempdir_in(into)?;
-    let file = BufReader::new(File::open(path)?);
-    let unpacking = match Format::of(path)? {
-        Format::Tar => untar(context, file, unpacked.path()),
-        Format::TarGz => untar(context, MultiGzDecoder::new(file), unpacked.path()),
-        Format::Zip => unzip(file, unpacked.path()),
-    };
-    context.stop_if_cancelled()?;
-    if let Err(error) = unpacking {
-        let blame =
-            if error.kind() == io::ErrorKind::StorageFull { Failure::Machine } else { Failure::Usage };
-        // The tar crate names the file, and keeps the reason in the error's sources.
-        let causes = std::iter::successors(Some(&error as &dyn Error), |&cause| cause.source());
-        return Err(blame(format!("cannot unpack {name}: {}", causes.format(": "))));
-    }
+    let escaping = unpack::extract(context, path, name, unpacked.path())?;
     let root = only_root(unpacked.path(), name)?;
-    Tree::read(&root)?.write_over(&into.join("ggml"), &Tree::default())?;
+    if let Some(link) = escaping.iter().find(|link| tree::is_input(&root, &unpacked.path().join(link))) {
+        bail!(Usage, "in {name}, {} is a link that leads outside the archive", escape::line(link));
+    }
+    let tree = Tree::read(&root).map_err(|failure| failure.during(format!("in {name}")))?;
+    tree.write_over(&into.join("ggml"), &Tree::default())?;
     Ok(Host::read_copy(&root, unpacked.path(), Path::new("/")))
-}
-
-fn untar(context: &Context, bytes: impl Read, into: &Path) -> io::Result<()> {
-    let mut archive = tar::Archive::new(bytes);
-    let mut size = 0;
-    for entry in archive.entries()? {
-        context.stop_if_cancelled().map_err(io::Error::other)?;
-        let mut entry = entry?;
-        size += u128::from(entry.size());
-        check_size(size)?;
-        // Folders are made as needed, so that a read-only one cannot block its own files.
-        if !entry.header().entry_type().is_dir() && !entry.unpack_in(into)? {
-            return Err(io::Error::other(format!("{} leads out of the archive", entry.path()?.display())));
-        }
-    }
-    // gzip's checksum comes after the last entry.
-    io::copy(&mut archive.into_inner().take(1 << 24), &mut io::sink())?;
-    Ok(())
-}
-
-fn unzip(file: BufReader<File>, into: &Path) -> io::Result<()> {
-    let mut archive = zip::ZipArchive::new(file)?;
-    let mut size = 0;
-    for index in 0..archive.len() {
-        size += u128::from(archive.by_index_raw(index)?.size());
-    }
-    check_size(size)?;
-    Ok(archive.extract(into)?)
-}
-
-fn check_size(bytes: u128) -> io::Result<()> {
-    if bytes > u128::from(MAX_UNPACKED_GIB << 30) {
-        return Err(io::Error::other(format!("it holds more than {MAX_UNPACKED_GIB} GiB")));
-    }
-    Ok(())
 }
 
 /// The ggml tree nearest the top.

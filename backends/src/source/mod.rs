@@ -2,6 +2,7 @@
 //! pinned default.
 
 mod archive;
+mod change;
 mod commit;
 mod edits;
 mod git;
@@ -18,6 +19,7 @@ use ggml_harness_vocabulary::git::{is_url, split_revision, without_credentials};
 use ggml_harness_vocabulary::{Failure, Result, bail};
 use semver::Version;
 
+pub use change::{Change, Effect};
 pub use commit::Commit;
 pub use git::history;
 pub(crate) use host::Host;
@@ -72,7 +74,7 @@ impl Origin {
             return Self::of_folder(argument);
         }
         if argument.is_file() {
-            archive::Format::of(argument)?;
+            archive::check_name(argument)?;
             return Ok(Self::Archive(dunce::canonicalize(argument)?));
         }
         let text = argument.to_string_lossy();

@@ -11,7 +11,7 @@ use semver::Version;
 use sha2::{Digest, Sha256};
 use walkdir::{DirEntry, WalkDir};
 
-use crate::cache;
+use crate::{cache, contents};
 
 const LANDMARKS: [&str; 3] = ["include/ggml.h", "CMakeLists.txt", "src"];
 /// All that ggml reads when it is built as part of another project.
@@ -23,6 +23,11 @@ const MAX_MIB: u64 = 512;
 
 pub(super) fn is_root(folder: &Path) -> bool {
     LANDMARKS.iter().all(|name| folder.join(name).exists())
+}
+
+/// Whether a build of the tree at `root` would read `path`.
+pub(super) fn is_input(root: &Path, path: &Path) -> bool {
+    INPUTS.iter().any(|name| path.starts_with(root.join(name)))
 }
 
 /// Whether `folder` holds ggml as it was laid out until June 2024.
@@ -62,10 +67,13 @@ impl Tree {
         let mut size = 0;
         for input in INPUTS.iter().map(|name| root.join(name)).filter(|input| input.exists()) {
             let walk = WalkDir::new(input).follow_links(true).into_iter();
-            for found in walk.filter_entry(|found| !is_litter(found)) {
+            for (count, found) in walk.filter_entry(|found| !is_litter(found)).enumerate() {
+                // Links to folders can make a small tree endless.
+                contents::check_count(count).during(|| root.display())?;
                 let found = match found {
                     // An editor's lock is a link to nowhere, and a build cannot read one either.
                     Err(error) if error.path().is_some_and(|path| !path.exists()) => continue,
+                    Err(error) if error.loop_ancestor().is_some() => return Err(Failure::usage(error)),
                     found => found.map_err(Failure::machine)?,
                 };
                 if !found.file_type().is_file() {

@@ -21,6 +21,17 @@ pub(super) fn died(phase: Phase, status: &str, log: &str) -> Outcome {
     }
 }
 
+/// The line of the log that has `text`, and the next, where a tool gives its reason.
+pub(super) fn complaint(text: &str, log: &str) -> Option<String> {
+    let lines = log.lines().skip_while(|line| !line.contains(text)).take(2).map(str::trim);
+    let lines = Some(Vec::from_iter(lines).join("\n")).filter(|lines| !lines.is_empty())?;
+    Some(without_addresses(&lines))
+}
+
+fn without_addresses(text: &str) -> String {
+    regex!(r"0x[0-9a-fA-F]{6,}").replace_all(text, "0x...").into_owned()
+}
+
 /// A sanitizer names a file by its place in the cache, which differs by machine.
 fn without_folder(summary: &str) -> String {
     match (summary.split_once(" /"), summary.rsplit_once('/')) {
@@ -42,7 +53,7 @@ pub(super) fn assertion(log: &str) -> Option<String> {
 fn driver_words(log: &str) -> Option<String> {
     let logged = regex!(r"(?m)^\w+ error: ([^\r\n]+)\r?\n.*in function (\S+)");
     let (_, [words, function]) = logged.captures_iter(log).last()?.extract();
-    Some(format!(": {}, in function {function}", regex!(r"0x[0-9a-fA-F]{6,}").replace_all(words, "0x...")))
+    Some(format!(": {}, in function {function}", without_addresses(words)))
 }
 
 #[cfg(test)]

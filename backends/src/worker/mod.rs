@@ -1,7 +1,9 @@
 //! The C worker: its sources, its protocol and its supervisor.
 
+mod backtrace;
 mod call_table;
 mod compiling;
+mod inspect;
 mod last_words;
 mod process;
 mod reply;
@@ -14,6 +16,8 @@ use std::path::{Path, PathBuf};
 
 use ggml_harness_vocabulary::{During, Result};
 
+pub use backtrace::backtrace;
+pub use inspect::run_under;
 pub(crate) use process::withheld_variables;
 pub use reply::{Device, Hello, Rejection};
 pub use start::{StartFailed, hello};
@@ -28,6 +32,22 @@ pub struct Launch {
     pub env: Vec<(String, OsString)>,
     /// Backend plug-ins, each loaded by path. A static build has none.
     pub plugins: Vec<PathBuf>,
+    /// As in a variant.
+    pub under: Vec<String>,
+    pub fails_on: Option<String>,
+    /// The worker's last arguments, which `inspect.c` describes.
+    pub options: Vec<OsString>,
+    /// A bundle has no headers, and so none.
+    pub linking: Option<Box<Linking>>,
+}
+
+/// How another C program is compiled against the same build.
+#[derive(Clone, Debug)]
+pub struct Linking {
+    /// The compiler and its flags.
+    pub before: Vec<String>,
+    /// The libraries.
+    pub after: Vec<String>,
 }
 
 macro_rules! embedded {
@@ -52,12 +72,19 @@ pub(crate) fn sources(ggml_include_dir: &Path) -> Result<Vec<(&'static str, Stri
         "graph.c",
         "passes.c",
         "timing.c",
-        "apart.c"
+        "apart.c",
+        "inspect.c",
+        "endian.c"
     ];
     let mut files: Vec<_> = written.map(|(name, text)| (name, text.to_owned())).into();
     files.push(("calls.inc", header.call_table()));
     files.push(("features.inc", header.features(&read(&ggml_include_dir.join("ggml-backend.h"))?)));
     Ok(files)
+}
+
+/// The C that defines `open_cpu_apart`, for a program other than the worker.
+pub fn second_cpu() -> String {
+    format!("\n{}", include_str!("../../worker/apart.c").replace("#include \"worker.h\"\n", ""))
 }
 
 /// One more file for a build whose source is at hand. It lets a worker split a graph on the CPU alone.

@@ -62,10 +62,17 @@ pub(crate) fn withheld_variables() -> impl Iterator<Item = (String, String)> {
         .filter(|(name, _)| is_withheld(name) && !name.starts_with("GGML_HARNESS_"))
 }
 
-fn command(launch: &Launch, device: &str, forks: bool) -> Command {
-    let mut words = launch.launcher.iter().map(OsStr::new).chain([launch.program.as_os_str()]);
+/// Moves the replies to descriptor 3, so that what a tool prints goes to the log.
+const WRAPPER: [&str; 4] = ["sh", "-c", r#"exec "$@" 3>&1 >&2"#, "sh"];
+
+pub(super) fn command(launch: &Launch, device: &str, forks: bool) -> Command {
+    let is_wrapped = !launch.under.is_empty();
+    let tool = WRAPPER.into_iter().filter(|_| is_wrapped).chain(launch.under.iter().map(String::as_str));
+    let launcher = tool.map(OsStr::new).chain(launch.launcher.iter().map(OsStr::new));
+    let mut words = launcher.chain([launch.program.as_os_str()]);
     let mut command = Command::new(words.next().expect("the program is always there"));
     command.args(words).arg(if forks { "fork" } else { "single" }).arg(device).args(&launch.plugins);
+    command.args(&launch.options).args(is_wrapped.then_some("--wrapped"));
     for (name, _) in std::env::vars_os() {
         if is_withheld(&name.to_string_lossy()) {
             command.env_remove(name);

@@ -5,6 +5,7 @@ use std::time::Duration;
 use ggml_harness_vocabulary::Failure;
 
 use super::Launch;
+use super::last_words::complaint;
 use super::process::Process;
 use super::reply::{Hello, Rejection, Reply};
 use crate::cancel::Cancel;
@@ -53,7 +54,14 @@ pub(super) fn start(
             .map_err(|cause| failed(None, format!(": {cause}")))?;
         process.set_timeout(Some(START_TIMEOUT));
         let rejection = match process.receive() {
-            Ok(Reply::Hello(hello)) => return Ok((process, hello)),
+            Ok(Reply::Hello(hello)) => {
+                // No case is to blame for this.
+                return match launch.fails_on.as_ref().and_then(|text| complaint(text, &process.recent_log()))
+                {
+                    Some(words) => Err(failed(None, format!(": {words}"))),
+                    None => Ok((process, hello)),
+                };
+            }
             Ok(Reply::Unstarted(rejection)) => {
                 // Waiting for the end of its output keeps our kill out of its status.
                 let _ = process.receive();

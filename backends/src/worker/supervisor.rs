@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ggml_harness_vocabulary::{Answer, Death, Failure, Note, Outcome, Phase, Program, Step};
 
-use super::last_words::{assertion, died};
+use super::last_words::{assertion, complaint, died};
 use super::process::Process;
 use super::reply::Reply;
 use super::start::start;
@@ -23,6 +23,8 @@ pub struct Worker {
     has_all_steps: bool,
     frame: Vec<u8>,
     notes: Vec<Note>,
+    /// What was printed during the last program that ended a process.
+    pub(super) last_words: String,
 }
 
 impl Worker {
@@ -38,6 +40,7 @@ impl Worker {
             has_all_steps: true,
             frame: Vec::new(),
             notes: Vec::new(),
+            last_words: String::new(),
         }
     }
 
@@ -101,17 +104,20 @@ impl Worker {
                 Ok(Reply::Died(status)) => {
                     // A child that died this early may have left part of the program unread.
                     let in_step = phase != Phase::Construct || program.steps() == [Step::Exit];
-                    let outcome = died(phase, &describe_wait_status(status), &process.recent_log());
+                    self.last_words = process.recent_log();
+                    let outcome = died(phase, &describe_wait_status(status), &self.last_words);
                     if in_step {
                         break outcome;
                     }
                     return outcome;
                 }
                 Ok(Reply::Hello(_) | Reply::Unstarted(_)) | Err(_) => {
-                    return match (process.finish(), process.recent_log()) {
-                        (Some(status), log) => died(phase, &status.to_string(), &log),
+                    let status = process.finish();
+                    self.last_words = process.recent_log();
+                    return match (status, &self.last_words) {
+                        (Some(status), log) => died(phase, &status.to_string(), log),
                         // It hung while it cleared up after an assert.
-                        (None, log) if !self.forks && assertion(&log).is_some() => died(phase, "", &log),
+                        (None, log) if !self.forks && assertion(log).is_some() => died(phase, "", log),
                         (None, _) => Outcome::Hang(Death {
                             phase: Some(phase),
                             fatal: true,
@@ -123,8 +129,10 @@ impl Worker {
             reply = process.receive();
         };
         process.set_timeout(None);
+        let watched = self.launch.fails_on.as_ref().filter(|_| matches!(outcome, Outcome::Computed { .. }));
+        let complaint = watched.and_then(|text| complaint(text, &process.recent_log()));
         self.process = Some(process);
-        outcome
+        complaint.map_or(outcome, |message| Outcome::Failed { message })
     }
 }
 

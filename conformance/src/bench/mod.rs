@@ -1,6 +1,7 @@
 //! Benchmarks: cases that are judged first, and then timed on two builds in turns.
 //! docs/benchmarks.md describes the method.
 
+mod alone;
 mod paired;
 mod set;
 pub mod statistics;
@@ -10,6 +11,7 @@ mod workload;
 use ggml_harness_matrices::{Backend, Variant};
 use ggml_harness_vocabulary::timing::ALIGNMENT_FLAG;
 
+pub use alone::time_alone;
 pub use paired::compare;
 pub use set::{Benchmark, Set};
 pub use timer::{Stopped, Timer};

@@ -2,10 +2,12 @@
 
 use std::str::FromStr;
 
-use ggml_harness_matrices::{Backend, Variant};
+use ggml_harness_matrices::Variant;
 use ggml_harness_oracle::case::{Case, split_outside_brackets};
 use ggml_harness_vocabulary::suggest;
 use regex::Regex;
+
+use crate::runner::Wanted;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Benchmark {
@@ -38,7 +40,7 @@ impl FromStr for Set {
 impl Set {
     /// The set that suits a variant's device.
     pub fn of(variant: &Variant) -> Self {
-        let is_on_cpu = variant.software || matches!(variant.backend, Backend::Cpu | Backend::Rpc);
+        let is_on_cpu = variant.software || variant.backend.is_on_cpu();
         if is_on_cpu { Self::Small } else { Self::Large }
     }
 
@@ -117,7 +119,7 @@ impl Set {
         self.products().into_iter().chain(named).map(benchmark).collect()
     }
 
-    /// `list` is the text of `-o`: names of ops and of benchmarks, and whole cases. `pattern` is `-p`.
+    /// `list` is the text of `-o`: names of ops and of benchmarks, patterns for them, and whole cases. `pattern` is `-p`.
     pub fn select(
         self,
         threads: usize,
@@ -137,12 +139,12 @@ impl Set {
 }
 
 fn find(all: &[Benchmark], item: &str) -> Result<Vec<Benchmark>, String> {
-    if item.contains('(') {
-        let case = item.parse::<Case>().map_err(|error| error.to_string())?;
+    let wanted = Wanted::parse(item)?;
+    if let Wanted::Case(case) = wanted {
         let listed = all.iter().find(|benchmark| benchmark.case == case).cloned();
         return Ok(vec![listed.unwrap_or(Benchmark { name: case.to_string(), case })]);
     }
-    let answers = |it: &&Benchmark| it.name.eq_ignore_ascii_case(item) || it.case.op.answers_to(item);
+    let answers = |it: &&Benchmark| wanted.has_name(&it.name) || wanted.has_op(it.case.op);
     let found: Vec<Benchmark> = all.iter().filter(answers).cloned().collect();
     if found.is_empty() {
         let hint = suggest::hint(item, all.iter().flat_map(|it| [it.name.as_str(), it.case.op.name]));
@@ -174,6 +176,7 @@ mod tests {
         assert_eq!(names("mul_mat", "q6_K").unwrap(), ["matmul-q6_K-token", "matmul-q6_K-batch"]);
         assert_eq!(names("rope,ROPE,NORM(ne=[1024,32,1,1])", "").unwrap(), ["rope", "norm"]);
         assert!(names("NORM(ne=[8,1,1,1])", "").unwrap()[0].starts_with("NORM(type=f32,ne=[8,1,1,1]"));
+        assert_eq!(names("q6.*token", "").unwrap(), ["matmul-q6_K-token"]);
         assert!(names("rms-nrom", "").unwrap_err().contains("did you mean `rms-norm`?"));
     }
 }

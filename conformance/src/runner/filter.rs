@@ -1,10 +1,46 @@
 //! Filters and shards. They choose among a run's cases and never change one.
 
+use std::collections::BTreeSet;
+
 use ggml_harness_oracle::case::{Case, split_outside_brackets};
 use ggml_harness_oracle::op::Op;
 use ggml_harness_oracle::ops;
 use ggml_harness_vocabulary::Shard;
-use regex::Regex;
+use regex::{Regex, RegexBuilder, regex};
+
+/// One item of `-o`.
+pub(crate) enum Wanted<'a> {
+    Case(Case),
+    Name(&'a str),
+    /// As in `test-backend-ops`, it may match any part of a name.
+    Pattern(Regex),
+}
+
+impl<'a> Wanted<'a> {
+    pub fn parse(item: &'a str) -> Result<Self, String> {
+        if regex!(r"^[\w+-]+$").is_match(item) {
+            Ok(Self::Name(item))
+        } else if item.contains('=') || regex!(r"\(\s*\)$").is_match(item) {
+            item.parse::<Case>().map(Self::Case).map_err(|error| error.to_string())
+        } else {
+            let pattern = RegexBuilder::new(item).case_insensitive(true).build();
+            pattern.map(Self::Pattern).map_err(|error| error.to_string())
+        }
+    }
+
+    pub fn has_name(&self, other: &str) -> bool {
+        match self {
+            Self::Case(_) => false,
+            Self::Name(name) => name.eq_ignore_ascii_case(other),
+            Self::Pattern(pattern) => pattern.is_match(other),
+        }
+    }
+
+    /// A chain is also selected by any of its ops.
+    pub fn has_op(&self, op: &Op) -> bool {
+        self.has_name(op.name) || op.name.split('+').any(|part| self.has_name(part))
+    }
+}
 
 pub struct CaseFilter {
     pub(super) ops: Vec<&'static Op>,
@@ -15,28 +51,32 @@ pub struct CaseFilter {
 }
 
 impl CaseFilter {
-    /// `ops` is the text of `-o`: op names and whole cases, with commas between them.
+    /// `ops` is the text of `-o`: op names, regular expressions and whole cases, with commas between them.
     pub fn new(ops: Option<&str>, parameters: Option<Regex>, shard: Option<Shard>) -> Result<Self, String> {
         let Some(list) = ops else {
             return Ok(Self { ops: ops::all().iter().collect(), cases: Vec::new(), parameters, shard });
         };
-        let (cases, names): (Vec<&str>, Vec<&str>) =
-            split_outside_brackets(list).partition(|item| item.contains('('));
-        for name in names.iter().filter(|name| !ops::all().iter().any(|op| op.answers_to(name))) {
-            ops::named(name)?;
+        let (mut wanted, mut cases) = (Vec::new(), Vec::new());
+        for item in split_outside_brackets(list) {
+            match Wanted::parse(item)? {
+                Wanted::Case(case) => cases.push(case),
+                names if ops::all().iter().any(|op| names.has_op(op)) => wanted.push(names),
+                Wanted::Name(name) => _ = ops::named(name)?,
+                Wanted::Pattern(_) => {
+                    return Err(format!("`{item}` is no case, and as a regular expression it matches no op"));
+                }
+            }
         }
-        if cases.is_empty() && names.is_empty() {
+        if cases.is_empty() && wanted.is_empty() {
             return Err("it names no op".to_owned());
         }
-        Ok(Self {
-            ops: ops::all().iter().filter(|op| names.iter().any(|name| op.answers_to(name))).collect(),
-            cases: cases
-                .iter()
-                .map(|name| name.parse::<Case>().map_err(|error| error.to_string()))
-                .collect::<Result<_, _>>()?,
-            parameters,
-            shard,
-        })
+        let ops = ops::all().iter().filter(|op| wanted.iter().any(|it| it.has_op(op))).collect();
+        Ok(Self { ops, cases, parameters, shard })
+    }
+
+    /// Those of its ops and of its whole cases.
+    pub fn op_names(&self) -> BTreeSet<&'static str> {
+        self.ops.iter().copied().chain(self.cases.iter().map(|case| case.op)).map(|op| op.name).collect()
     }
 
     /// The ops with these names, and not the chains that hold them.
@@ -112,5 +152,18 @@ mod tests {
         for number in 0..10 {
             assert_eq!(shards.iter().filter(|shard| shard.owns(&ops::all()[0], number)).count(), 1);
         }
+    }
+
+    #[test]
+    fn a_pattern_matches_any_part_of_a_name_and_a_plain_name_only_itself() {
+        let names = |list| Vec::from_iter(CaseFilter::new(Some(list), None, None).unwrap().op_names());
+        assert!(!names("SQR").contains(&"SQRT") && names("SQR.*").contains(&"SQRT"));
+        assert_eq!(names("^rwkv"), ["RWKV_WKV6", "RWKV_WKV7"]);
+        assert_eq!(names("WKV[7,8],^ARG(MAX|MIN)$,COS()"), ["ARGMAX", "COS", "RWKV_WKV7"]);
+        let error = |list| CaseFilter::new(Some(list), None, None).err().unwrap();
+        assert!(error("RWKV").contains("there is no op"));
+        assert!(
+            error("CLAMP,NOTHING.*").contains("matches no op") && error("*MAT").contains("regex parse error")
+        );
     }
 }

@@ -206,6 +206,7 @@ impl Run<'_> {
             mismatch: attempt.judgement.mismatch.clone(),
             known_as: expectation,
             reason: reason.map(|reason| reason.trim().to_owned()),
+            backtrace: Vec::new(),
             after: Vec::new(),
             node: None,
             reach: attempt.judgement.graph.is_none().then(|| {

@@ -7,6 +7,7 @@ mod counting;
 mod coverage;
 mod filter;
 mod findings;
+mod inspection;
 mod lane;
 mod listed;
 mod models;
@@ -36,6 +37,7 @@ use crate::known::Survey;
 
 pub use self::coverage::{uncovered_ops, uncovered_types};
 pub use self::filter::CaseFilter;
+pub(crate) use self::filter::Wanted;
 use self::lane::Lane;
 pub use self::lane::check_memory;
 use self::rules::SubjectRules;

@@ -47,6 +47,9 @@ pub struct Finding {
     pub message: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mismatch: Option<Mismatch>,
+    /// The functions that a crash or an abort was in, the innermost first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub backtrace: Vec<String>,
     #[serde(rename = "expectation", default, skip_serializing_if = "Option::is_none")]
     pub known_as: Option<KnownAs>,
     /// Why it is known.
@@ -93,6 +96,7 @@ impl Finding {
             mismatch: None,
             known_as: None,
             reason: None,
+            backtrace: Vec::new(),
             after: Vec::new(),
             reach: None,
             node: None,

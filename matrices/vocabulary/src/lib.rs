@@ -2,6 +2,7 @@
 //! findings, failures, and the one YAML reader. docs/architecture.md has the glossary.
 
 mod answer;
+pub mod escape;
 mod events;
 mod failure;
 mod finding;

@@ -1,11 +1,16 @@
 //! Inexact matches: the nearest valid name to a misspelt one, and text that fits a pattern with gaps.
 
+const LONGEST_NAME: usize = 100;
+
 /// The name closest to `word`, ignoring case, if one is close enough to be a likely typo.
 pub fn nearest<'a>(word: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let word = word.to_lowercase();
+    // The distance takes time in proportion to both lengths.
+    let is_short = |text: &&str| text.len() <= LONGEST_NAME;
+    let word = Some(word).filter(is_short)?.to_lowercase();
     let allowed = word.chars().count().div_ceil(3);
     names
         .into_iter()
+        .filter(is_short)
         .map(|name| (strsim::osa_distance(&word, &name.to_lowercase()), name))
         .filter(|(distance, _)| *distance <= allowed)
         .min_by_key(|(distance, _)| *distance)

@@ -80,6 +80,24 @@ pub struct Timing {
     pub samples: Vec<[u64; 2]>,
 }
 
+/// What timing one build alone found.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Speed {
+    /// Of one computation: the median of the rounds, and the least and the greatest.
+    pub nanoseconds: f64,
+    pub range: [f64; 2],
+    pub flops: Option<u64>,
+    pub bytes: u64,
+}
+
+/// Why a benchmark of one build has no [`Speed`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct Untimed {
+    /// Its answer was wrong, or it died, and no known defect explains that.
+    pub has_failed: bool,
+    pub reason: String,
+}
+
 impl Timing {
     /// A last-level cache of a processor or a GPU can hold this much.
     pub const CACHE_BYTES: u64 = 100 << 20;

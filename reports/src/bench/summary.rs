@@ -30,7 +30,7 @@ fn scaled(mut value: f64, step: f64, units: &[&str]) -> String {
     format!("{value:.decimals$} {}", units[unit])
 }
 
-fn size(bytes: u64) -> String {
+pub(super) fn size(bytes: u64) -> String {
     match bytes {
         0..1000 => format!("{bytes} B"),
         _ => scaled(bytes as f64, 1024.0, &["B", "KiB", "MiB", "GiB"]),
@@ -39,6 +39,17 @@ fn size(bytes: u64) -> String {
 
 fn bandwidth(bytes_per_second: f64) -> String {
     scaled(bytes_per_second / 1e9, 1000.0, &["GB/s"])
+}
+
+pub(super) fn duration(nanoseconds: f64) -> String {
+    scaled(nanoseconds, 1000.0, &["ns", "us", "ms", "s"])
+}
+
+pub(super) fn rate(flops: Option<u64>, bytes: u64, nanoseconds: f64) -> String {
+    match flops {
+        Some(flops) => scaled(flops as f64 / nanoseconds, 1000.0, &["GFLOP/s"]),
+        None => bandwidth(1e9 * bytes as f64 / nanoseconds),
+    }
 }
 
 /// The cells under [`COLUMNS`]. Times and rates are the candidate's.
@@ -54,11 +65,8 @@ pub fn row(variant: &Compared, name: &str, timing: &Timing) -> [String; 9] {
         estimate.verdict.to_string(),
         percent(estimate.ratio),
         interval(estimate),
-        scaled(nanoseconds, 1000.0, &["ns", "us", "ms", "s"]),
-        match timing.flops {
-            Some(flops) => scaled(flops as f64 / nanoseconds, 1000.0, &["GFLOP/s"]),
-            None => bandwidth(bytes_per_second),
-        },
+        duration(nanoseconds),
+        rate(timing.flops, timing.bytes, nanoseconds),
         share.unwrap_or_default(),
         size(timing.bytes) + if timing.may_fit_in_cache() { ", cached" } else { "" },
         if growth == 0 { size(candidate) } else { format!("{}, {growth:+} B", size(candidate)) },

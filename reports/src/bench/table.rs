@@ -8,7 +8,7 @@ use crate::escape::line;
 
 type Figure = fn(&Timing) -> String;
 
-const TEXTS: [&str; 5] = ["variant", "machine", "benchmark", "case", "verdict"];
+pub(super) const TEXTS: [&str; 5] = ["variant", "machine", "benchmark", "case", "verdict"];
 const FIGURES: [(&str, Figure); 11] = [
     ("ratio", |it| format!("{:.4}", it.estimate.ratio)),
     ("low", |it| format!("{:.4}", it.estimate.low)),
@@ -24,7 +24,7 @@ const FIGURES: [(&str, Figure); 11] = [
 ];
 
 /// A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
-fn text(cell: &str) -> String {
+pub(super) fn text(cell: &str) -> String {
     let guard = if cell.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
     format!("{guard}{}", line(cell))
 }

@@ -102,6 +102,7 @@ impl<'a> Group<'a> {
         details.extend([
             ("phase", finding.phase.map_or_else(String::new, |phase| phase.to_string())),
             ("message", message),
+            ("stack", finding.backtrace.join("\n")),
             ("models", finding.reach.as_ref().map_or_else(String::new, Reach::to_string)),
             ("listed", known_as.join(": ")),
         ]);
@@ -112,7 +113,11 @@ impl<'a> Group<'a> {
     pub fn text(&self) -> String {
         let replay = replay_command(self.header, self.finding, &self.finding.variant);
         let mut text = line(&self.title()) + "\n";
-        for (label, value) in self.details().into_iter().chain(replay.map(|it| ("replay", it))) {
+        let debugger = replay.as_ref().filter(|_| !self.finding.backtrace.is_empty());
+        let debugger = debugger.map(|replay| ("debug", format!("{replay} --under 'gdb -ex run --args'")));
+        for (label, value) in
+            self.details().into_iter().chain(replay.map(|it| ("replay", it))).chain(debugger)
+        {
             // The bar keeps a line that starts with `::` from being a GitHub workflow command.
             text += &format!("  {label:<8} {}\n", lines(&value).replace('\n', "\n         | "));
         }
@@ -147,8 +152,8 @@ pub(super) fn replay_command(header: &Header, finding: &Finding, variant: &str) 
 }
 
 fn reads_the_same(a: &Finding, b: &Finding) -> bool {
-    let a_as_b =
-        Finding { variant: b.variant.clone(), count: b.count, original: b.original.clone(), ..a.clone() };
+    let (variant, original, backtrace) = (b.variant.clone(), b.original.clone(), b.backtrace.clone());
+    let a_as_b = Finding { variant, count: b.count, original, backtrace, ..a.clone() };
     a.variant != b.variant && a_as_b == *b
 }
 

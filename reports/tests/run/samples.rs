@@ -66,6 +66,7 @@ pub fn wrong(variant: &str, length: usize) -> Finding {
         }),
         known_as: None,
         reason: None,
+        backtrace: Vec::new(),
         after: Vec::new(),
         reach: None,
         node: None,

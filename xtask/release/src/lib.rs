@@ -6,7 +6,6 @@
 mod assemble;
 mod audit;
 mod checks;
-mod contents;
 mod draft;
 mod execute;
 mod history;
@@ -19,7 +18,8 @@ mod portability;
 mod sbom;
 mod shipment;
 mod smoke;
-mod unpack;
+
+use ggml_harness_backends::{contents, unpack};
 
 pub use audit::{AuditOptions, Auditor};
 pub use checks::check_floor;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use ggml_harness_backends::build::{BuildResult, WorkerStep, build_variant};
+use ggml_harness_backends::build::{BuildResult, WorkerStep, build_and_summarise};
 use ggml_harness_backends::bundle::{self, Draft};
 use ggml_harness_backends::context::Context;
 use ggml_harness_reports::run::{Conclusion, RunRecord};
@@ -29,8 +29,9 @@ pub fn build(
         let wanted = if draft.is_some() { bundle::portable(variant) } else { variant.clone() };
         // No case is asked of it.
         session.record.variant_mut(&variant.name).required = false;
-        let outcome = match build_variant(context, &source, &wanted, step) {
-            Ok((build, _)) => {
+        let outcome = match build_and_summarise(context, &source, &wanted, step) {
+            Ok((build, _, summary)) => {
+                report(summary);
                 session.note_build(&variant.name, &build);
                 if let (Some(draft), BuildResult::Built(ggml)) = (&mut draft, &build.result) {
                     draft.add(context, variant, ggml, &build.compiler)?;

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use ggml_harness_backends::platform::{self, Cross};
 use ggml_harness_matrices::{Backend, Isa, Platform, Variant};
 use ggml_harness_vocabulary::{Result, bail, suggest};
+use itertools::Itertools;
 use serde::Serialize;
 
 use crate::Plan;
@@ -46,7 +48,7 @@ pub struct Leg {
     /// An image to run in, or nothing.
     container: &'static str,
     /// Debian packages, between spaces.
-    packages: &'static str,
+    packages: String,
     /// It installs a pinned SDK or software device.
     conda: bool,
     /// The legs that share it share a cache, and a bundle if they have one.
@@ -76,16 +78,11 @@ pub fn legs(plan: &Plan, shards: u32, runners: &GpuRunners) -> Result<Legs> {
     let mut legs = Legs { hosted: Vec::new(), gpu: Vec::new() };
     for group in groups {
         let first = group[0];
-        let uses_qemu = group.iter().any(|variant| variant.env.contains_key("QEMU_CPU"));
         let leg = Leg {
             name: first.name.clone(),
             runner: vec![hosted_runner(first).to_owned()],
             container: if first.backend == Backend::Hip { ROCM_IMAGE } else { "" },
-            packages: match first.backend {
-                Backend::Hip => "build-essential curl git python3-pip",
-                _ if uses_qemu => "qemu-user",
-                _ => "",
-            },
+            packages: group.iter().flat_map(|variant| packages(variant)).unique().join(" "),
             conda: matches!(first.backend, Backend::Cuda | Backend::Sycl | Backend::Vulkan | Backend::Opencl),
             build: first.name.clone(),
             ..Leg::default()
@@ -105,7 +102,13 @@ pub fn legs(plan: &Plan, shards: u32, runners: &GpuRunners) -> Result<Legs> {
                 legs.hosted.push(building(&leg, &["build", BUNDLE]));
                 // The GPU machine has the bundle, but not the matrix with its profiles.
                 let cases = format!("--cases={}", plan.profile.cases / u64::from(first.slowdown));
-                let leg = Leg { runner: labels.clone(), container: "", packages: "", conda: false, ..leg };
+                let leg = Leg {
+                    runner: labels.clone(),
+                    container: "",
+                    packages: String::new(),
+                    conda: false,
+                    ..leg
+                };
                 legs.gpu.extend(judging(&leg, &["conform", REPORT, &cases]));
             }
         }
@@ -119,16 +122,30 @@ pub fn legs(plan: &Plan, shards: u32, runners: &GpuRunners) -> Result<Legs> {
 
 /// CPU builds are quick, so one job takes all of a platform's. Any other build gets its own.
 fn share_a_leg(one: &Variant, other: &Variant) -> bool {
-    let is_quick = |variant: &Variant| matches!(variant.backend, Backend::Cpu | Backend::Rpc);
+    let is_quick = |variant: &Variant| variant.backend.is_on_cpu() && emulated(variant).is_none();
     if is_quick(one) && is_quick(other) {
         return hosted_runner(one) == hosted_runner(other);
     }
     one.builds_like(other) && one.software == other.software
 }
 
+/// For a platform that GitHub has no machine of.
+fn emulated(variant: &Variant) -> Option<&'static Cross> {
+    platform::from_linux_x64(variant.platform.filter(|_| hosted_runner(variant) == "ubuntu-24.04")?)
+}
+
+fn packages(variant: &Variant) -> Vec<&str> {
+    let mut packages = Vec::from_iter(variant.requires.values().map(String::as_str));
+    packages.retain(|_| hosted_runner(variant).starts_with("ubuntu"));
+    packages.extend(emulated(variant).into_iter().flat_map(|cross| cross.packages));
+    packages.extend(variant.env.contains_key("QEMU_CPU").then_some("qemu-user"));
+    packages.extend((variant.backend == Backend::Hip).then_some("build-essential curl git python3-pip"));
+    packages
+}
+
 /// Hosted macOS machines have a Metal device. No other hosted machine has a GPU.
 fn needs_own_gpu(variant: &Variant) -> bool {
-    !variant.software && !matches!(variant.backend, Backend::Cpu | Backend::Rpc | Backend::Metal)
+    !variant.software && !variant.backend.is_on_cpu() && variant.backend != Backend::Metal
 }
 
 fn hosted_runner(variant: &Variant) -> &'static str {
@@ -137,14 +154,22 @@ fn hosted_runner(variant: &Variant) -> &'static str {
         (Some(Platform::WindowsX64), _) => "windows-2025",
         (Some(Platform::LinuxAarch64), _) => "ubuntu-24.04-arm",
         (None, _) if variant.isa.arch() == Some("aarch64") => "ubuntu-24.04-arm",
-        (Some(Platform::LinuxX64) | None, _) => "ubuntu-24.04",
+        (
+            Some(Platform::LinuxX64 | Platform::LinuxRiscv64 | Platform::LinuxS390x | Platform::LinuxPpc64le)
+            | None,
+            _,
+        ) => "ubuntu-24.04",
     }
 }
 
 /// Which processor or GPU a job gets is chance, so a variant that asks much of it may be skipped.
 fn named_if_sure(variant: &Variant) -> String {
     let is_beyond_avx2 = variant.isa.arch() == Some("x86_64") && variant.isa as u8 > Isa::Haswell as u8;
-    format!("{}{}", variant.name, if is_beyond_avx2 || !variant.needs.is_empty() { "?" } else { "" })
+    format!(
+        "{}{}",
+        variant.name,
+        if is_beyond_avx2 || !variant.needs.is_empty() || !variant.under.is_empty() { "?" } else { "" }
+    )
 }
 
 fn sharded(mut leg: Leg, seed: u64, shards: u32) -> Vec<Leg> {

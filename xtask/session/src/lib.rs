@@ -6,7 +6,9 @@
 mod base;
 pub mod bisect;
 mod build;
+mod changed;
 pub mod compare;
+mod debugging;
 mod exports;
 pub mod faults;
 mod input;
@@ -20,6 +22,7 @@ mod test_file;
 pub mod trace;
 
 pub use build::build;
+pub use changed::{Narrowed, narrow_to_change};
 pub use input::{Input, SourceChoice};
 pub use plan::{Choice, Plan, Purpose};
 pub use project::ProjectFile;

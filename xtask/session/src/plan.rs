@@ -134,7 +134,9 @@ impl Choice {
                     backend::run_obstacle(&variant)
                 }),
                 // Whether it has a device is for its own ggml to say, which may bring its own driver.
-                Origin::Prebuilt(prebuilt) => prebuilt.adopt(&variant).map(|adopted| variant = adopted).err(),
+                Origin::Prebuilt(prebuilt) => {
+                    prebuilt.adopt(matrix, &variant).map(|adopted| variant = adopted).err()
+                }
                 // A variant with a guard is only ever compiled.
                 _ if variant.guard.is_some() || named && purpose == Purpose::Build => {
                     backend::build_obstacle(&variant)
@@ -166,7 +168,7 @@ impl Choice {
     fn choose(&self, matrix: &Matrix, profile: &Profile, origin: &Origin) -> Result<Vec<Variant>> {
         let own: Vec<Variant> = match origin {
             Origin::Bundle(bundle) => bundle.variants().cloned().collect(),
-            Origin::Prebuilt(prebuilt) => prebuilt.variants(),
+            Origin::Prebuilt(prebuilt) => prebuilt.variants(matrix),
             _ => Vec::new(),
         };
         if self.variants.is_empty() {
@@ -214,7 +216,7 @@ impl Plan {
     pub(crate) fn open_source(&self, context: &Context) -> Result<Source> {
         let mut source = self.origin()?.open(context)?;
         source.description.extend(self.fallback().map(|why| format!(" ({why})")));
-        context.observer.report(&source.description);
+        context.observer.note(&source.description);
         Ok(source)
     }
 

@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 
 use ggml_harness_backends::source::{PINNED, PROJECT_FILE};
 use ggml_harness_matrices::Matrix;
-use ggml_harness_reports::file::read_given;
 use ggml_harness_vocabulary::git::is_url;
-use ggml_harness_vocabulary::yaml::Document;
+use ggml_harness_vocabulary::yaml::{self, Document};
 use ggml_harness_vocabulary::{Result, ensure};
 use serde::Deserialize;
 
@@ -69,7 +68,7 @@ impl ProjectFile {
 
     fn read(folder: &Path, file: PathBuf) -> Result<Self> {
         let origin = file.display().to_string();
-        let document = Document { origin: &origin, text: &read_given(&file)? };
+        let document = Document { origin: &origin, text: &yaml::read(&file)? };
         let File { matrix, source, baseline, expectations, models, .. } = document.parse("format", FORMAT)?;
 
         let path = |key: &str, value: &str| match value.trim() {

@@ -57,7 +57,7 @@ impl Session {
 
     fn of_recording(context: &Context, plan: &Plan, recording: &Recording) -> Result<Self> {
         let mut session = Self::planned(plan, None);
-        context.observer.report(&session.record.so_far().header.source.description);
+        context.observer.note(&session.record.so_far().header.source.description);
         session.subjects = recording.load(&context.cancel)?;
         session.subjects.retain(|loaded| plan.variants.iter().any(|it| it.name == loaded.subject.variant));
         for loaded in &session.subjects {
@@ -149,7 +149,7 @@ impl Session {
             worker.launch
         };
         let hello = worker::hello(&launch, &context.cancel)?;
-        Ok(Some(Started::Running(launch, hello)))
+        Ok(Some(Started::Running(launch.into(), hello)))
     }
 
     /// Adds a subject for each of the variant's devices.
@@ -168,7 +168,7 @@ impl Session {
             && gpus.is_empty()
             && !self.record.variant_mut(name).required;
         let (launch, hello) = match self.start(context, source, variant)? {
-            Some(Started::Running(launch, hello)) => (launch, hello),
+            Some(Started::Running(launch, hello)) => (*launch, hello),
             Some(Started::Unavailable(reason)) => {
                 self.note_no_device(name, reason, may_lack_device);
                 return Ok(());
@@ -305,6 +305,7 @@ fn notes(variant: &Variant, source: Option<&Source>) -> Vec<String> {
     let edits = variant.edits.iter().map(|edit| format!("{} is edited, because {}", edit.file, edit.reason));
     let emulator = platform::emulation(variant).map(|cross| format!("runs under {}", cross.emulator));
     let software = backend::software_device(variant).map(|name| format!("runs on {name}, not on a GPU"));
+    let tool = variant.under.first().map(|tool| format!("runs under {tool}"));
     let settings = source.and_then(|source| source.host_settings(variant).summary());
     let settings = settings.map(|settings| format!("built with the project's own {settings}"));
     let prebuilt = source.and_then(|source| source.prebuilt.as_ref());
@@ -317,6 +318,7 @@ fn notes(variant: &Variant, source: Option<&Source>) -> Vec<String> {
         .chain(settings)
         .chain(edits)
         .chain(emulator)
+        .chain(tool)
         .chain(software)
         .dedup()
         .collect()

@@ -1,13 +1,14 @@
-//! Times the variants of two sources against each other.
+//! Times the variants of one source, or of two against each other.
 
 use std::time::{Instant, SystemTime};
 
 use ggml_harness_backends::context::Context;
 use ggml_harness_backends::source::Origin;
+use ggml_harness_conformance::Loaded;
 use ggml_harness_conformance::bench::{self, Benchmark, Set, statistics};
 use ggml_harness_conformance::runner::Runner;
 use ggml_harness_matrices::Variant;
-use ggml_harness_reports::bench::{BenchRecord, Compared};
+use ggml_harness_reports::bench::{BenchRecord, Compared, Speeds, TimedAlone};
 use ggml_harness_reports::run::Header;
 use ggml_harness_vocabulary::{Failure, Result, ensure};
 use itertools::Itertools;
@@ -51,21 +52,10 @@ pub fn measure(context: &Context, runner: &Runner, plans: &[Plan; 2], setup: &Se
     let (started, clock) = (SystemTime::now().into(), Instant::now());
     let mut variants = Vec::new();
     for loaded in &candidate.subjects {
-        let name = &loaded.subject.variant;
-        let missing = || Failure::Internal(format!("{name} is not in the plan"));
-        let built = candidate.record.so_far().variant(name).ok_or_else(missing)?;
-        // A variant with several devices has a subject `name@device` for each.
-        let is_its_own = |it: &&Variant| it.name == *name || it.name == without_device(name);
-        let variant = plans[1].variants.iter().find(is_its_own).ok_or_else(missing)?;
-        let benchmarks = setup.benchmarks(variant)?;
-        let sides = [base.subject(name)?, loaded];
-        variants.push(Compared {
-            name: name.clone(),
-            device: built.device.clone().unwrap_or_default(),
-            isa: loaded.subject.kernels.isa.name().to_owned(),
-            compiler: built.compiler.iter().chain(&variant.flags).join(" "),
-            comparison: bench::compare(sides, &benchmarks, runner, context, &statistics::needs_more)?,
-        });
+        let (variant, described) = describe(&candidate, &plans[1], loaded)?;
+        let (sides, benchmarks) = ([base.subject(&described.name)?, loaded], setup.benchmarks(variant)?);
+        let comparison = bench::compare(sides, &benchmarks, runner, context, &statistics::needs_more)?;
+        variants.push(Compared { comparison, ..described });
     }
     let Header { tool_version, program, matrix_argument, source, .. } =
         candidate.record.so_far().header.clone();
@@ -79,4 +69,43 @@ pub fn measure(context: &Context, runner: &Runner, plans: &[Plan; 2], setup: &Se
         matrix_argument,
         variants,
     })
+}
+
+/// Builds one source and times it.
+pub fn measure_alone(context: &Context, runner: &Runner, plan: &Plan, setup: &Setup) -> Result<Speeds> {
+    let session = Session::open(context, plan)?.whole(context)?;
+    let mut timed = Vec::new();
+    for loaded in &session.subjects {
+        let (variant, described) = describe(&session, plan, loaded)?;
+        let benchmarks = setup.benchmarks(variant)?;
+        let speeds = bench::time_alone(loaded, &benchmarks, runner, context)?;
+        timed.extend(benchmarks.into_iter().zip(speeds).map(|(Benchmark { name, case }, speed)| {
+            TimedAlone {
+                variant: described.name.clone(),
+                machine: described.machine(),
+                name,
+                case: case.to_string(),
+                speed,
+            }
+        }));
+    }
+    Ok(Speeds { source: session.record.so_far().header.source.description.clone(), benchmarks: timed })
+}
+
+/// A subject's variant, and its row with nothing compared yet.
+fn describe<'a>(session: &Session, plan: &'a Plan, loaded: &Loaded) -> Result<(&'a Variant, Compared)> {
+    let name = &loaded.subject.variant;
+    let missing = || Failure::Internal(format!("{name} is not in the plan"));
+    let built = session.record.so_far().variant(name).ok_or_else(missing)?;
+    // A variant with several devices has a subject `name@device` for each.
+    let is_its_own = |it: &&Variant| it.name == *name || it.name == without_device(name);
+    let variant = plan.variants.iter().find(is_its_own).ok_or_else(missing)?;
+    let described = Compared {
+        name: name.clone(),
+        device: built.device.clone().unwrap_or_default(),
+        isa: loaded.subject.kernels.isa.name().to_owned(),
+        compiler: built.compiler.iter().chain(&variant.flags).join(" "),
+        ..Compared::default()
+    };
+    Ok((variant, described))
 }

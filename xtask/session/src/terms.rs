@@ -26,7 +26,11 @@ pub(crate) fn terms(suite: &Suite, rules: &Rules) -> Result<Terms> {
 pub(crate) fn definition(variant: &Variant, source: &Source) -> Digest {
     let Variant { backend, platform, options, flags, env, edits, slowdown, .. } = variant;
     let of_host = source.host_settings(variant);
-    Digest::of_text(&format!("{:?}", (backend, platform, options, flags, env, edits, slowdown, of_host)))
+    let watch = (&variant.under, &variant.fails_on);
+    Digest::of_text(&format!(
+        "{:?}",
+        (backend, platform, options, flags, env, edits, slowdown, of_host, watch)
+    ))
 }
 
 fn digest(texts: BTreeSet<String>) -> Digest {

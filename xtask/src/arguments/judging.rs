@@ -5,9 +5,8 @@ use std::time::Duration;
 
 use ggml_harness_backends::cpu;
 use ggml_harness_conformance::runner::{CaseFilter, Excuses, Rules, Runner};
-use ggml_harness_reports::file::read_given;
 use ggml_harness_session::{Choice, Plan, ProjectFile, Purpose, Session};
-use ggml_harness_vocabulary::{Failure, Result, Shard};
+use ggml_harness_vocabulary::{Failure, Result, Shard, yaml};
 use itertools::Itertools;
 use regex::Regex;
 
@@ -32,15 +31,24 @@ impl Jobs {
 
 #[derive(Debug, clap::Args)]
 pub struct FilterArgs {
-    /// Only these ops, or whole cases, with commas between them
+    /// Only these ops, regular expressions for ops, or whole cases, with commas between them
     #[arg(short, long, value_name = "OPS")]
     pub ops: Option<String>,
     /// Only cases whose key=value list matches this regular expression
     #[arg(short, long, value_name = "REGEX")]
     pub params: Option<Regex>,
+    /// Print the names of the ops that -o selects, or of all, and do nothing
+    #[arg(long)]
+    pub list_ops: bool,
 }
 
 impl FilterArgs {
+    /// What `--list-ops` prints, if it is given.
+    pub fn listed_ops(&self) -> Result<Option<String>> {
+        let filter = self.list_ops.then(|| self.filter(None)).transpose()?;
+        Ok(filter.map(|filter| filter.op_names().into_iter().join("\n")))
+    }
+
     pub fn filter(&self, shard: Option<Shard>) -> Result<CaseFilter> {
         CaseFilter::new(self.ops.as_deref(), self.params.clone(), shard)
             .map_err(|cause| Failure::Usage(format!("in -o: {cause}")))
@@ -88,10 +96,10 @@ pub fn rules(
     // A script may still name a file that the project now lists.
     let files = project.expectations.iter().chain(expectations);
     for path in files.unique_by(|path| path.canonicalize().unwrap_or_else(|_| path.into())) {
-        rules.expectations.add(&path.display().to_string(), &read_given(path)?)?;
+        rules.expectations.add(&path.display().to_string(), &yaml::read(path)?)?;
     }
     for path in project.models.iter().chain(models) {
-        rules.models.add(&path.display().to_string(), &read_given(path)?)?;
+        rules.models.add(&path.display().to_string(), &yaml::read(path)?)?;
     }
     Ok(rules)
 }

@@ -64,7 +64,7 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         budget: None,
         has_large_cases: update.profile.large,
         triages: true,
-        filter: FilterArgs { ops: args.ops.clone(), params: None }.filter(None)?,
+        filter: FilterArgs { ops: args.ops.clone(), params: None, list_ops: false }.filter(None)?,
         jobs: args.jobs.count(),
     };
     let rules = args.session.judging.rules(&update.choice.project)?;

@@ -8,8 +8,8 @@ use ggml_harness_conformance::runner::{Excuses, Suite};
 use ggml_harness_matrices::Seed;
 use ggml_harness_reports::folder;
 use ggml_harness_reports::run::{self, Filters, Finished, Header};
-use ggml_harness_session::{Plan, Purpose, Session, TestFile};
-use ggml_harness_vocabulary::{During, Failure, Result, Shard, bail};
+use ggml_harness_session::{Narrowed, Plan, Purpose, Session, TestFile, narrow_to_change};
+use ggml_harness_vocabulary::{During, Failure, Result, Shard, bail, ensure};
 use regex::Regex;
 
 use crate::app::App;
@@ -25,6 +25,9 @@ pub struct Args {
     session: SessionArgs,
     #[command(flatten)]
     base: Base,
+    /// Run only the variants that the difference from --base can affect, and say which were left out
+    #[arg(long, requires = "base")]
+    changed: bool,
     #[command(flatten)]
     filter: FilterArgs,
     /// Run only the cases that `trace --save-cases` or llama.cpp's test-export-graph-ops wrote to this file
@@ -58,16 +61,30 @@ pub struct Args {
 }
 
 pub fn run(app: &App, args: &Args, purpose: Purpose) -> Result<Exit> {
+    if let Some(names) = args.filter.listed_ops()? {
+        return app.tell(names);
+    }
     if !args.session.selection.dry_run {
         args.output.clear(&folder::RUN)?;
     }
-    let (mut plan, base) = args.session.plan_against(&args.base, purpose)?;
+    let (mut plan, mut base) = args.session.plan_against(&args.base, purpose)?;
     args.refuse_what_a_recording_ignores(&plan, base.as_ref())?;
     plan.profile.seed = args.seed.map_or(plan.profile.seed, Seed::Fixed);
     plan.profile.cases = args.cases.unwrap_or(plan.profile.cases);
     let test_file =
         args.test_file.as_ref().map(|path| TestFile::read(&app.context, &plan, path)).transpose()?;
     let filter = args.filter.filter(args.shard)?;
+    if let Some(base) = base.as_mut().filter(|_| args.changed) {
+        let Narrowed { lines, has_untested_files } = narrow_to_change(&app.context, &mut plan, base)?;
+        app.print(lines.join("\n"))?;
+        if plan.variants.is_empty() {
+            // Whoever names variants has left the others to another run.
+            let is_owed =
+                has_untested_files && plan.choice.variants.is_empty() && plan.choice.device.is_none();
+            ensure!(!is_owed, NothingRan, "no variant that can run here is built from the changed files");
+            return app.tell("The change affects none of these variants, so nothing was run.");
+        }
+    }
     let suite = Suite {
         seed: plan.profile.seed.draw(),
         cases: plan.profile.cases,
@@ -104,6 +121,7 @@ pub fn run(app: &App, args: &Args, purpose: Purpose) -> Result<Exit> {
         file.findings(&loaded.subject.variant).for_each(|finding| session.record.add_finding(finding));
     }
     let surveys = session.judge(&app.context, &runner, &suite, recording.as_ref());
+    session.add_backtraces(&app.context, &runner);
 
     // A run that broke off has results too, and they are never green.
     let is_whole = surveys.is_ok() && !app.context.cancel.is_requested();

@@ -5,6 +5,7 @@ pub mod bench;
 pub mod bisect;
 pub mod build;
 pub mod compare;
+pub mod completions;
 pub mod conform;
 pub mod doctor;
 pub mod faults;

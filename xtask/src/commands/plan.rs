@@ -51,6 +51,7 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
 fn to_json(plan: &Plan) -> Value {
     let variants = plan.rows().map(|(variant, skip)| {
         let mut row = json!(variant);
+        row["backend"] = json!(variant.backend.name());
         row["isa"] = json!(backend::isa(variant));
         row["precision"] = json!(backend::precision(variant));
         row["targets"] = json!(backend::targets(variant));

@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
+use ggml_harness_backends::context::Observer;
 use ggml_harness_oracle::Prepared;
+use ggml_harness_oracle::case::Case;
 use ggml_harness_reports::escape::line;
-use ggml_harness_reports::file::write_atomically;
 use ggml_harness_reports::folder;
 use ggml_harness_reports::run::{Conclusion, finding_text, write_reports};
 use ggml_harness_session::Purpose;
@@ -30,6 +31,9 @@ pub struct Args {
     /// Write a C program that shows the fault and needs only ggml
     #[arg(long, value_name = "FILE")]
     emit_c: Option<PathBuf>,
+    /// Then run the cases in one process under this tool, such as 'gdb --args', valgrind or ncu
+    #[arg(long, value_name = "COMMAND")]
+    under: Option<String>,
 }
 
 /// The status is 1 if a case fails, even as a known defect: the question is whether it reproduces.
@@ -42,6 +46,10 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     if args.emit_c.is_some() {
         plan.origin().during(|| "--emit-c needs the source's ggml.h")?;
     }
+    let tool = args.under.as_deref().map(words_of_tool).transpose()?;
+    if tool.is_some() {
+        plan.origin().during(|| "--under needs a build")?;
+    }
     let Some((mut session, runner)) = args.session.open(app, &plan, base.as_ref())? else {
         return given.conclude(app, Exit::Passed);
     };
@@ -53,6 +61,8 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         }
         None => runner.replay(&session.subjects, cases, &mut |event| events.push(event))?,
     }
+
+    session.add_backtraces_to_replay(&runner, &mut events, saved.as_ref());
 
     let mut verdicts = Vec::new();
     for event in &events {
@@ -79,17 +89,35 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
             _ => {}
         }
     }
-    if let Some(path) = args.emit_c.as_ref().filter(|_| verdicts.iter().any(|verdict| !verdict.is_skip())) {
-        let finding = events.iter().find_map(|event| match event {
-            Event::Finding(finding) => Some(&**finding),
-            _ => None,
-        });
+    let finding = events.iter().find_map(|event| match event {
+        Event::Finding(finding) => Some(&**finding),
+        _ => None,
+    });
+    let first_to_run = events.iter().find_map(|event| match event {
+        Event::Judged(judged) if !judged.verdict.is_skip() => Some(&judged.variant),
+        _ => None,
+    });
+    let mut has_tool_failed = false;
+    let variant = finding.map(|finding| &finding.variant).or(first_to_run);
+    if let Some(variant) = variant.filter(|_| args.emit_c.is_some() || tool.is_some()) {
         // A fault may have shown only in one of the case's retests.
-        let case = finding.and_then(|finding| finding.case.parse().ok()).unwrap_or_else(|| cases[0].clone());
-        let prepared =
-            saved.map_or_else(|| Prepared::new(&case, &runner.codebooks).map_err(Failure::Usage), Ok)?;
-        write_atomically(path, session.standalone_program(&prepared, finding)?)?;
-        app.print(format_args!("Wrote {}", path.display()))?;
+        let retest = finding.filter(|_| cases.len() == 1).and_then(|finding| finding.case.parse().ok());
+        let prepare = |case: &Case| Prepared::new(case, &runner.codebooks).map_err(Failure::Usage);
+        let prepared: Vec<Prepared> = match (saved, retest) {
+            (Some(saved), _) => vec![saved],
+            (None, Some(retest)) => vec![prepare(&retest)?],
+            (None, None) => cases.iter().map(prepare).collect::<Result<_>>()?,
+        };
+        if let Some(path) = &args.emit_c {
+            let command = session.write_standalone_program(&runner, variant, &prepared[0], finding, path)?;
+            app.print(format_args!("Wrote {}. To compile and run it:\n  {command}", path.display()))?;
+        }
+        if let Some(tool) = &tool {
+            app.progress.note(&format!("running on {variant} under {}", line(&tool[0])));
+            let status = session.run_under(&runner, tool, variant, &Vec::from_iter(&prepared))?;
+            has_tool_failed = !status.success();
+            app.progress.note(&format!("{} ended with {status}", line(&tool[0])));
+        }
     }
     let record = session.record.finish(app.context.cancel.is_requested()).record;
     if let Some(folder) = &args.out {
@@ -97,10 +125,17 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     }
     let exit = match record.outcome() {
         Conclusion::BuildFailed => Exit::Toolchain,
-        _ if verdicts.iter().copied().any(Verdict::is_finding) => Exit::Findings,
+        _ if has_tool_failed || verdicts.iter().copied().any(Verdict::is_finding) => Exit::Findings,
         _ if verdicts.iter().copied().all(Verdict::is_skip) => Exit::NothingRan,
         _ if record.lacks_only_a_pass() => Exit::Passed,
         outcome => outcome.into(),
     };
     given.conclude(app, exit)
+}
+
+fn words_of_tool(command: &str) -> Result<Vec<String>> {
+    let words = shlex::split(command).filter(|words| !words.is_empty());
+    let words = words.ok_or_else(|| Failure::usage("--under needs a command, with its quotes closed"))?;
+    ensure!(which::which(&words[0]).is_ok(), Usage, "in --under: `{}` was not found", line(&words[0]));
+    Ok(words)
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use ggml_harness_backends::context::Observer;
 use ggml_harness_backends::cpu;
+use ggml_harness_conformance::Loaded;
 use ggml_harness_conformance::runner::Suite;
 use ggml_harness_reports::run::Conclusion;
 use ggml_harness_reports::sheet::table;
@@ -26,15 +27,17 @@ pub struct Args {
     output: Form,
 }
 
-#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 enum Form {
     Console,
     Csv,
 }
 
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
+    if let Some(names) = args.filter.listed_ops()? {
+        return app.tell(names);
+    }
     let (plan, filter) = (args.session.choice()?.plan(Purpose::Inspect)?, args.filter.filter(None)?);
-    app.progress.keep_off_stdout();
     let Some((session, runner)) = args.session.open(app, &plan, None)? else {
         return Ok(Exit::Passed);
     };
@@ -56,6 +59,11 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         Event::Progress { stage, done, total } => app.progress.advance(stage, done, total),
         Event::Judged(judged) => {
             let loaded = session.subjects.iter().find(|it| it.subject.variant == judged.variant);
+            // Upstream's table has a row for each of ggml's ops, and none for a chain or a composite.
+            let is_op = |it: &&Loaded| {
+                !judged.op.starts_with("ggml_") && it.subject.ops.iter().any(|op| op == judged.op)
+            };
+            let loaded = loaded.filter(|it| args.output == Form::Console || is_op(it));
             let device = loaded.map(|it| &it.subject.device);
             rows.extend(device.and_then(|device| Row::new(&device.name, &device.backend, &judged)));
         }

@@ -126,7 +126,7 @@ fn check(app: &App, args: &CheckArgs) -> Result<bool> {
     record.max_pending = args.max_pending;
     args.form.show(app, &record.sheet(), &record.to_json(), args.out.as_deref().map(|out| (out, &SYNC)))?;
     if args.form.json {
-        record.problems.iter().for_each(|problem| eprintln!("error: {problem}"));
+        record.problems.iter().for_each(|problem| crate::progress::line(&format!("error: {problem}")));
     }
     Ok(record.verdict().passes())
 }

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 
 use ggml_harness_backends::context::Context;
 use ggml_harness_backends::source;
-use ggml_harness_reports::file::read_given;
 use ggml_harness_vocabulary::git::{Repository, is_url};
 use ggml_harness_vocabulary::{Result, ensure};
 
@@ -33,7 +32,9 @@ impl Repositories {
 
     pub(crate) fn open(&self, context: &Context, revision: &str) -> Result<Pair> {
         let repository = self.receiver()?;
-        let load = |path: &Path| Layout::parse(&path.display().to_string(), &read_given(path)?);
+        let load = |path: &Path| {
+            Layout::parse(&path.display().to_string(), &ggml_harness_vocabulary::yaml::read(path)?)
+        };
         let layout = self.layout.as_deref().map(load).transpose()?;
         let upstream = match self.upstream.as_deref() {
             Some(url) if is_url(url) => {

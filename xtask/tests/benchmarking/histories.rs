@@ -44,6 +44,20 @@ fn writers_that_race_for_a_data_branch_lose_nothing() {
 }
 
 #[test]
+fn a_folder_may_have_an_at_sign_in_its_path() {
+    let scene = scene();
+    fs::create_dir(scene.path().join("me")).unwrap();
+    for place in ["me@work/history", "you@work/new/history", "runs@2026/"] {
+        harness(scene.path(), &["history", "add", place, "1.json"], 0);
+        assert!(scene.path().join(place).is_dir());
+        assert_eq!(
+            harness(scene.path(), &["history", "last", place.trim_end_matches('/')], 0).trim(),
+            "url@1"
+        );
+    }
+}
+
+#[test]
 fn a_refused_push_and_a_bad_place_or_record_are_errors() {
     let scene = scene();
     let folder = scene.path();

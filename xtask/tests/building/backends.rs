@@ -159,3 +159,14 @@ fn the_manual_and_the_build_checks_name_real_variants() {
         assert!(is_listed, "the manual does not say how far `{}` has been taken", variant.name);
     }
 }
+
+#[test]
+fn a_declared_backend_needs_only_yaml() {
+    let fixture = Fixture::new();
+    let npu = "option(GGML_NPU \"\" OFF)\nif(GGML_NPU)\nadd_library(ggml-npu MODULE src/base.c)\nendif()\nadd_library(ggml-base";
+    fixture.edit("CMakeLists.txt", "add_library(ggml-base", npu);
+    let variant = "backend: {name: npu, switch: GGML_NPU, registry: NPU}, precision: cuda";
+    fixture.write("m.yaml", format!("format: 1\nvariants: {{npu: {{{variant}}}, far: {{inherits: npu, requires: {{npu-sdk.h: npu-dev}}}}}}"));
+    fixture.build("npu").compiled().gave(0, "npu: built for npu");
+    fixture.build("far").gave(3, "npu-sdk.h was not found; run `sudo apt-get install npu-dev`");
+}

@@ -3,6 +3,7 @@
 mod backends;
 mod builds;
 mod bundles;
+mod changes;
 #[path = "../common/mod.rs"]
 mod common;
 mod fixture;
@@ -14,6 +15,7 @@ mod locating;
 mod outputs;
 mod plans;
 mod prebuilt;
+mod printing;
 mod projects;
 mod revisions;
 mod sources;

@@ -35,16 +35,16 @@ fn add_libraries(fixture: &Fixture, folder: &str, files: &[&str]) {
 fn a_prefix_and_its_library_folder_have_a_variant_for_each_backend() {
     let fixture = Fixture::new();
     let files =
-        ["libggml.so", "libggml-base.so", "libggml-blas.so", "libggml-cuda.so.0", "libggml-vulkan.so"];
+        ["libggml.so", "libggml-base.so", "libggml-zdnn.so", "libggml-cuda.so.0", "libggml-vulkan.so"];
     add_libraries(&fixture, "env/lib", &files);
     fixture.write("env/include/ggml.h", "");
     for source in ["env", "env/lib"] {
-        let blas = "blas: ggml-harness cannot judge the blas backend";
-        assert_eq!(planned(&fixture, source), format!("cuda: cuda; vulkan: vulkan; {blas}"));
+        let zdnn = "zdnn: no variant of the matrix declares the zdnn backend";
+        assert_eq!(planned(&fixture, source), format!("cuda: cuda; vulkan: vulkan; {zdnn}"));
     }
     let dry_run = |variant| fixture.run(&["conform", "--dry-run", "--source", "env", "--variant", variant]);
     dry_run("cuda-no-fusion").gave(0, "judge as cuda: GGML_CUDA_DISABLE_FUSION=1");
-    dry_run("hip").gave(4, "the build has no hip backend, only blas, cuda, vulkan");
+    dry_run("hip").gave(4, "the build has no hip backend, only cuda, vulkan, zdnn");
     dry_run("cuda-no-vmm").gave(4, "it needs a build of its own");
 
     let mut plan = fixture.command(&["plan", "--source", "env"]);

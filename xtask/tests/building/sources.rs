@@ -82,10 +82,10 @@ fn an_archive_past_the_limit_is_refused_from_its_header() {
     let fixture = Fixture::new();
     let mut header = tar::Header::new_gnu();
     header.set_path("large").unwrap();
-    header.set_size(5 << 30);
+    header.set_size(9 << 30);
     header.set_cksum();
     fixture.write("large.tar", header.as_bytes());
-    build(&fixture, "large.tar").gave(2, "more than 4 GiB");
+    build(&fixture, "large.tar").gave(2, "the limit of 8 GiB");
 }
 
 #[test]
@@ -99,4 +99,54 @@ fn a_tree_from_before_plug_ins_is_refused_before_any_build() {
         build(&fixture, source).gave(2, "supports ggml from December 2024 on");
     }
     assert!(!fixture.path("the cache/v1/builds").exists());
+}
+
+/// The fixture's tree in `ggml`, with further entries. One with a target is a link.
+fn build_tar(fixture: &Fixture, entries: &[(&str, &str)]) -> Ran {
+    let mut tar = tar::Builder::new(File::create(fixture.path("g.tar")).unwrap());
+    tar.append_dir_all("ggml", fixture.path("my project/ggml")).unwrap();
+    for (name, target) in entries {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(0);
+        header.set_entry_type(if target.is_empty() {
+            tar::EntryType::Regular
+        } else {
+            tar::EntryType::Symlink
+        });
+        match *target {
+            "" => tar.append_data(&mut header, name, &[][..]).unwrap(),
+            _ => tar.append_link(&mut header, name, target).unwrap(),
+        }
+    }
+    tar.finish().unwrap();
+    build(fixture, "g.tar")
+}
+
+#[test]
+fn a_path_that_is_too_deep_or_too_long_is_refused() {
+    let fixture = Fixture::new();
+    build_tar(&fixture, &[(&"a/".repeat(100_000), "")]).gave(2, "longer than the limit of 1024 bytes");
+    build_tar(&fixture, &[(&"a/".repeat(400), "")]).gave(2, "deeper than the limit of 64 folders");
+    build_tar(&fixture, &[(&"a".repeat(5_000_000), "")]).gave(2, "cannot unpack");
+}
+
+#[test]
+#[cfg(unix)]
+fn a_link_is_followed_only_inside_its_archive() {
+    let fixture = Fixture::new();
+    fixture.write("private/key.h", "a secret");
+    let (folder, file) = (fixture.path("private"), fixture.path("private/key.h"));
+    let climbing = format!("{}{}", "../".repeat(20), file.display());
+    for link in [
+        ("ggml/src/a.h", file.to_str().unwrap()),
+        ("ggml/cmake", folder.to_str().unwrap()),
+        ("ggml/src/a.h", &climbing),
+    ] {
+        build_tar(&fixture, &[link]).gave(2, &format!("{} is a link that leads outside the archive", link.0));
+    }
+    build_tar(&fixture, &[("ggml/src/up", "..")]).gave(2, "loop");
+    let inside = [("shared/b.h", ""), ("ggml/include/more", "../../shared"), ("docs", "/usr/share/doc")];
+    assert!(build_tar(&fixture, &inside).compiled().dir().join("include/more/b.h").is_file());
+    let cached = walkdir::WalkDir::new(fixture.path("the cache")).into_iter().flatten();
+    assert!(cached.filter_map(|file| std::fs::read(file.path()).ok()).all(|bytes| bytes != b"a secret"));
 }

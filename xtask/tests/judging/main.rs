@@ -4,6 +4,8 @@
 mod bases;
 #[path = "../common/mod.rs"]
 mod common;
+#[cfg(target_os = "linux")]
+mod debugging;
 mod defects;
 mod models;
 #[cfg(unix)]

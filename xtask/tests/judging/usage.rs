@@ -5,7 +5,7 @@ fn a_mistake_is_named_with_the_nearest_valid_name() {
     run("conform -o SOFTMAX").gave(2, "did you mean `SOFT_MAX`?");
     run("conform --sead 1").gave(2, "--seed");
     run("conform --shard 3/2").gave(2, "I from 1 to N");
-    run("replay ABS(tpye=f32)").gave(2, "did you mean `type`?");
+    run("replay ABS(tpye=f32)").gave(2, "did you mean `type`?").gave(2, "`ggml-harness ops ABS`");
 }
 
 #[test]
@@ -61,4 +61,30 @@ fn shards_of_different_sizes_do_not_merge() {
     let mut report = crate::common::harness();
     let output = report.arg("report").args(folders).args(["--out", "merged"]).current_dir(&shards[0].folder);
     assert!(String::from_utf8(output.output().unwrap().stderr).unwrap().contains("number of cases"));
+}
+
+#[test]
+fn the_csv_is_alone_on_stdout_and_has_only_ggmls_own_ops() {
+    let (mut support, _folder) = command("support -o TOP_K,ggml_argsort_top_k,SIGMOID --output csv", &[]);
+    let csv = String::from_utf8(support.output().unwrap().stdout).unwrap();
+    let mut ops: Vec<_> = csv.lines().map(|row| row.split('"').nth(3)).collect();
+    ops.dedup();
+    assert_eq!(ops, ["op_name", "SIGMOID", "TOP_K"].map(Some));
+}
+
+#[test]
+fn progress_is_on_stderr() {
+    let (mut replay, _folder) = command("replay ABS()", &[]);
+    let output = replay.output().unwrap();
+    assert!(output.stdout.starts_with(b"pass: ABS"), "{output:?}");
+    assert!(String::from_utf8_lossy(&output.stderr).contains("cpu: built for"));
+}
+
+#[test]
+fn one_source_is_timed_with_no_base() {
+    let ran = run("bench -o ^norm,SCALE(type=f16)").gave(0, "1 skipped, 1 timed");
+    let table = ran.file("target/bench/bench.csv");
+    assert!(table.lines().any(|row| row.contains(",norm,") && row.contains(",timed,")), "{table}");
+    run("bench -o SCALE(type=f16) --no-expectations").gave(1, "1 failed");
+    run("bench -o SCALE(type=f16)").gave(4, "1 skipped");
 }

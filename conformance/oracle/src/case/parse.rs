@@ -142,7 +142,10 @@ mod tests {
     #[test]
     fn names_the_cause_and_the_nearest_name() {
         assert_eq!(cause("CLMAP()"), "there is no op `CLMAP`; did you mean `CLAMP`?");
-        assert_eq!(cause("CLAMP(tpye=f32)"), "CLAMP has no key `tpye`; did you mean `type`?");
+        assert_eq!(
+            cause("CLAMP(tpye=f32)"),
+            "CLAMP has no key `tpye`; did you mean `type`?\n`ggml-harness ops CLAMP` lists its keys"
+        );
         assert_eq!(cause("CLAMP(min=1,min=2)"), "`min` is given twice");
         assert_eq!(cause("CLAMP"), "a case is written OP(key=value,...)");
         assert_eq!(cause("CONT(type=q8_0,ne=[33,1,1,1])"), "`ne` must start with a multiple of 32");

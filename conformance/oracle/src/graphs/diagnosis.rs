@@ -33,6 +33,27 @@ pub(crate) fn judge(script: &Script, judges: &Judges, execute: &mut Execute) -> 
     Ok(judges.device.explain(&script.case, judgement))
 }
 
+/// The way to run a script that shows what `judge` finds, with its execution and the verdicts on its nodes.
+pub(super) fn telling_mode(
+    script: &Script,
+    judges: &Judges,
+    execute: &mut Execute,
+) -> Result<(Mode, Execution, NodeVerdicts)> {
+    let mut diagnosis = Diagnosis { script, judges, execute };
+    let (really, observing) = (Mode::real(script), Mode::observing_all(script));
+    let real = diagnosis.execute(&really)?;
+    if real.failure.is_some() {
+        return Ok((really, real, NodeVerdicts::default()));
+    }
+    let observed = diagnosis.execute(&observing)?;
+    let (mode, execution) = match real.first_difference(&observed) {
+        None => (observing, observed.clone()),
+        Some(_) => diagnosis.observe_undisturbed(&real, &observing)?,
+    };
+    let verdicts = diagnosis.nodes(&execution, &observed);
+    Ok((mode, execution, verdicts))
+}
+
 struct Diagnosis<'a, 'e> {
     script: &'a Script,
     judges: &'a Judges<'a>,

@@ -5,6 +5,7 @@ mod builder;
 mod contents;
 mod diagnosis;
 mod execution;
+mod exhibit;
 mod keys;
 mod likely;
 mod lowering;
@@ -19,6 +20,7 @@ mod wording;
 mod tests;
 
 pub(crate) use diagnosis::judge;
+pub(crate) use exhibit::{Exhibit, exhibit};
 pub(crate) use keys::op;
 pub use script::Script;
 pub use wording::GraphDetails;

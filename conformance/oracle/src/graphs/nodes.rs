@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use ggml_harness_vocabulary::{Output, Verdict};
 
@@ -37,6 +38,8 @@ pub(super) struct JudgedPass {
     pub variance: f64,
     /// A block's result, then its choices of experts, unless one of those is not known.
     pub rows: Option<Vec<Tensor>>,
+    /// What its results were held to, and its first wrong node.
+    pub held_to: BTreeMap<Id, Rc<Expected>>,
 }
 
 /// By the owner of the memory. Nothing where not even a bound is known.
@@ -175,6 +178,9 @@ impl Walk<'_> {
         verdicts.is_inconclusive |= judgement.verdict == Verdict::Inconclusive || is_unproven;
         verdicts.bound_used = verdicts.bound_used.max(judgement.bound_used);
         verdicts.passes[index].variance += relative_variance(&expected);
+        if judgement.verdict.is_finding() || self.pass.is_result(id) {
+            verdicts.passes[index].held_to.insert(id, expected);
+        }
         if judgement.verdict.is_finding() {
             let first = if judgement.is_modelled() { &mut verdicts.modelled } else { &mut verdicts.wrong };
             first.get_or_insert(Wrong { pass: index, id, judgement });

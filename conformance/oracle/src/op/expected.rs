@@ -1,5 +1,7 @@
 //! What a reference returns: not one answer, but all that are acceptable.
 
+use std::rc::Rc;
+
 use crate::defect::Imitation;
 use crate::formats::Type;
 use crate::numbers::{Approx, Shape, Tensor};
@@ -12,6 +14,18 @@ pub struct Violation {
     pub want: String,
 }
 
+/// What the indices of each row must pick, for a program that checks them without the judge.
+pub(crate) struct Ranking {
+    /// The rows that are ranked, each of this length.
+    pub scores: Vec<f64>,
+    pub length: usize,
+    /// Each row's scores, of which the first `count` are the right picks in order.
+    pub sorted: Vec<f64>,
+    pub count: usize,
+    /// If not, the picks may come in any order, and `sorted` descends.
+    pub is_ordered: bool,
+}
+
 type Check = Box<dyn Fn(&Tensor) -> Result<(), Violation>>;
 
 pub struct Expected {
@@ -20,6 +34,7 @@ pub struct Expected {
     /// Each element before it is rounded to `ty`. Empty if only checks judge the output.
     pub values: Vec<Approx>,
     pub(crate) checks: Vec<Check>,
+    pub(crate) ranking: Option<Rc<Ranking>>,
     pub(crate) next: Option<Box<Expected>>,
 }
 
@@ -27,7 +42,7 @@ impl Expected {
     /// The judge adds the rounding to `ty`, so an error of zero asks for the nearest value.
     pub fn within(ty: Type, shape: Shape, values: Vec<Approx>) -> Self {
         assert_eq!(values.len(), shape.iter().product::<usize>(), "one value for each element of {shape:?}");
-        Self { ty, shape, values, checks: Vec::new(), next: None }
+        Self { ty, shape, values, checks: Vec::new(), ranking: None, next: None }
     }
 
     /// Each element from its index.
@@ -41,7 +56,7 @@ impl Expected {
         shape: Shape,
         check: impl Fn(&Tensor) -> Result<(), Violation> + 'static,
     ) -> Self {
-        Self { ty, shape, values: Vec::new(), checks: vec![Box::new(check)], next: None }
+        Self { ty, shape, values: Vec::new(), checks: vec![Box::new(check)], ranking: None, next: None }
     }
 
     /// A further condition on the output as a whole.

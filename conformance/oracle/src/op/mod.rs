@@ -14,6 +14,7 @@ use semver::Version;
 pub use axis::{Axis, ID_BYTES, Load};
 pub use definition::{BUFFERS, Definition, Forms};
 pub use description::KeyDescription;
+pub(crate) use expected::Ranking;
 pub use expected::{Expected, Violation};
 pub use graph::Graph;
 pub use inputs::{ALL_FAMILIES, Draw, Inputs, MODERATE_FAMILIES, norm_families};
@@ -81,13 +82,7 @@ impl Op {
     pub(crate) fn known_position(&self, name: &str) -> Result<usize, String> {
         self.position(name).ok_or_else(|| {
             let hint = suggest::hint(name, self.keys.iter().map(|key| key.name.as_str()));
-            format!("{} has no key `{name}`{hint}", self.name)
+            format!("{0} has no key `{name}`{hint}\n`ggml-harness ops {0}` lists its keys", self.name)
         })
-    }
-
-    /// Whether `-o NAME` selects it: by its name, or by any op of a chain.
-    pub fn answers_to(&self, name: &str) -> bool {
-        self.name.eq_ignore_ascii_case(name)
-            || self.name.split('+').any(|part| part.eq_ignore_ascii_case(name))
     }
 }

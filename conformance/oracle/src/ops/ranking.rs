@@ -1,12 +1,14 @@
 //! Ops that compare elements. Ties give several right answers, so most are judged by a predicate.
 
+use std::rc::Rc;
+
 use super::extents::{elements, with_batched_cell};
 use super::types::FLOATS;
 use crate::args;
 use crate::case::Case;
 use crate::formats::Type;
 use crate::numbers::{Approx, Shape, Tensor, tabulate, times};
-use crate::op::{Axis, Definition, Draw, Expected, Inputs, Key, Violation};
+use crate::op::{Axis, Definition, Draw, Expected, Inputs, Key, Ranking, Violation};
 
 pub fn ops() -> Vec<Definition> {
     vec![
@@ -59,7 +61,11 @@ fn ranked(a: &Tensor, shape: Shape, count: usize, order: Order) -> Expected {
     for row in sorted.chunks_mut(length) {
         row.select_nth_unstable_by(count - 1, compare).0.sort_unstable_by(compare);
     }
-    Expected::such_that(Type::I32, shape, move |got| {
+    let is_ordered = order != Order::LargestUnsorted;
+    let ranking = Rc::new(Ranking { scores: values, length, sorted, count, is_ordered });
+    let held = ranking.clone();
+    let expected = Expected::such_that(Type::I32, shape, move |got| {
+        let Ranking { scores: values, sorted, .. } = &*held;
         let mut last_row_to_pick = vec![usize::MAX; length];
         for (row, picks) in got.values.chunks(count).enumerate() {
             let (values, sorted) = (&values[row * length..][..length], &sorted[row * length..][..count]);
@@ -74,7 +80,7 @@ fn ranked(a: &Tensor, shape: Shape, count: usize, order: Order) -> Expected {
                 }
                 picked.push((values[pick as usize], place));
             }
-            if order == Order::LargestUnsorted {
+            if !is_ordered {
                 picked.sort_unstable_by(|a, b| compare(&a.0, &b.0));
             }
             if let Some((&(_, place), want)) = picked.iter().zip(sorted).find(|((got, _), want)| got != *want)
@@ -83,7 +89,8 @@ fn ranked(a: &Tensor, shape: Shape, count: usize, order: Order) -> Expected {
             }
         }
         Ok(())
-    })
+    });
+    Expected { ranking: Some(ranking), ..expected }
 }
 
 fn argmax() -> Definition {

@@ -7,77 +7,30 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define GUARD 256
-
 static ggml_backend_dev_t device;
-static struct ggml_tensor * memory;
-static size_t guards[4096], guard_count;
 
-static void * lookup(const char * name) {
-    return ggml_backend_reg_get_proc_address(ggml_backend_dev_backend_reg(device), name);
+static void * lookup(ggml_backend_dev_t of, const char * name) {
+    return ggml_backend_reg_get_proc_address(ggml_backend_dev_backend_reg(of), name);
 }
 
-// Gives each tensor memory that is full of NaN, with guard bytes after it.
-static void allocate(struct ggml_context * ctx, struct ggml_tensor * alias, struct ggml_tensor * aliased) {
-    ggml_backend_buffer_type_t type = ggml_backend_dev_buffer_type(device);
-    const size_t alignment = ggml_backend_buft_get_alignment(type);
-    size_t size = 0, offset = 0;
-    struct ggml_tensor * t;
-    for (t = ggml_get_first_tensor(ctx); t; t = ggml_get_next_tensor(ctx, t)) {
-        size += t->view_src ? 0 : ggml_backend_buft_get_alloc_size(type, t) + GUARD + alignment;
+static ggml_backend_t with_threads(ggml_backend_t backend, int threads) {
+    void * set_threads = lookup(ggml_backend_get_device(backend), "ggml_backend_set_n_threads");
+    if (set_threads) {
+        ((ggml_backend_set_n_threads_t) set_threads)(backend, threads);
     }
-    memory = ggml_new_tensor_1d(ctx, GGML_TYPE_I8, (int64_t) size);
-    ggml_backend_buffer_t buffer = ggml_backend_buft_alloc_buffer(type, ggml_backend_buft_get_alloc_size(type, memory));
-    char * base = (char *) ggml_backend_buffer_get_base(buffer);
-    ggml_backend_buffer_clear(buffer, 0xFF);
-    ggml_backend_tensor_alloc(buffer, memory, base);
-    for (t = ggml_get_first_tensor(ctx); t; t = ggml_get_next_tensor(ctx, t)) {
-        if (t == alias) {
-            ggml_backend_tensor_alloc(buffer, t, aliased->data);
-        } else if (t->view_src) {
-            ggml_backend_view_init(t);
-        } else if (!t->buffer) {
-            unsigned char fill[GUARD];
-            ggml_backend_tensor_alloc(buffer, t, base + offset);
-            offset = guards[guard_count++] = offset + ggml_backend_buft_get_alloc_size(type, t);
-            ggml_backend_tensor_set(memory, memset(fill, 0x7B, GUARD), offset, GUARD);
-            offset = GGML_PAD(offset + GUARD, alignment);
-        }
+    return backend;
+}
+
+// Each argument is the path of a plug-in. With none, ggml looks beside the program and in the current folder.
+static void open_device(const char * name, int argc, char ** argv) {
+    for (int i = 1; i < argc; i++) {
+        ggml_backend_load(argv[i]);
     }
-}
-
-static int overwritten_guards(void) {
-    int count = 0;
-    for (size_t i = 0; i < guard_count; i++) {
-        unsigned char bytes[GUARD];
-        ggml_backend_tensor_get(memory, bytes, guards[i], GUARD);
-        if (bytes[0] != 0x7B || memcmp(bytes, bytes + 1, GUARD - 1) != 0) {
-            count += printf("the bytes after a tensor were overwritten\n") > 0;
-        }
+    if (!ggml_backend_dev_by_name(name)) {
+        ggml_backend_load_all();
     }
-    return count;
-}
-
-// The place of an element's block, by the element's position in ggml's order.
-static size_t place(const struct ggml_tensor * t, int64_t i) {
-    const int64_t row = i / t->ne[0];
-    return i % t->ne[0] / ggml_blck_size(t->type) * t->nb[0] + row % t->ne[1] * t->nb[1] +
-           row / t->ne[1] % t->ne[2] * t->nb[2] + row / t->ne[1] / t->ne[2] * t->nb[3];
-}
-
-static double element(const struct ggml_tensor * t, int64_t i) {
-    union { double f64; float f32; int64_t i64; int32_t i32; int16_t i16; int8_t i8; char bytes[512]; } block;
-    float values[256];
-    ggml_backend_tensor_get(t, &block, place(t, i), ggml_type_size(t->type));
-    switch (t->type) {
-        case GGML_TYPE_F64: return block.f64;
-        case GGML_TYPE_F32: return block.f32;
-        case GGML_TYPE_I64: return (double) block.i64;
-        case GGML_TYPE_I32: return block.i32;
-        case GGML_TYPE_I16: return block.i16;
-        case GGML_TYPE_I8: return block.i8;
-        default:
-            ggml_get_type_traits(t->type)->to_float(&block, values, ggml_blck_size(t->type));
-            return values[i % ggml_blck_size(t->type)];
+    if (!(device = ggml_backend_dev_by_name(name))) {
+        printf("there is no device %s: give the path of its plug-in\n", name);
+        exit(2);
     }
 }

@@ -1,10 +1,13 @@
 //! Values as C source.
 
-use ggml_harness_vocabulary::Arg;
+use ggml_harness_vocabulary::{Arg, Slot};
 
 use crate::formats::{Type, round_to};
 use crate::numbers::{Approx, TINY};
 use crate::op::Expected;
+
+/// Writes a slot as the C expression for its tensor.
+pub(super) type Naming = fn(Slot) -> String;
 
 /// The shortest text that reads back as the same number.
 pub(super) fn real(value: f64) -> String {
@@ -25,9 +28,9 @@ pub(super) fn comment(text: &str) -> String {
     text.replace(|c: char| c.is_control() || c == '\\', " ")
 }
 
-pub(super) fn argument(arg: &Arg) -> String {
+pub(super) fn argument(arg: &Arg, name: Naming) -> String {
     match arg {
-        Arg::Tensor(slot) => slot.map_or("NULL".to_owned(), super::name),
+        Arg::Tensor(slot) => slot.map_or("NULL".to_owned(), name),
         Arg::Integer(value) | Arg::Implied(value) => value.to_string(),
         Arg::Real(value) => float(*value),
         Arg::Ints([a, b, c, d]) => format!("(int[]) {{{a}, {b}, {c}, {d}}}"),
@@ -58,6 +61,10 @@ pub(super) fn array(name: &str, ty: Option<&Arg>, bytes: &[u8]) -> String {
         _ => ("uint8_t", bytes.iter().map(|byte| format!("{byte:#04x}")).collect(), 16),
     };
     definition(&format!("{c_type} {name}[]"), items, per_line)
+}
+
+pub(super) fn reals(name: &str, values: impl Iterator<Item = f64>) -> String {
+    definition(&format!("double {name}[]"), values.map(real).collect(), 6)
 }
 
 /// The values that the judge accepts for each element.

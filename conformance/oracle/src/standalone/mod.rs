@@ -1,231 +1,146 @@
 //! A case as a C program that needs only ggml, for a bug report.
 
+mod graph;
 mod literals;
+mod lone;
 
 use std::error::Error;
-use std::fmt::Write;
 
-use ggml_harness_vocabulary::{Arg, Finding, Slot, Step, Verdict};
-use regex::Regex;
+use ggml_harness_vocabulary::{Arg, Finding, Program, Step};
+use regex::regex;
 use semver::Version;
 
-use crate::Prepared;
-use crate::lone::LoneNode;
-use crate::numbers::{Precision, Shape};
-use crate::op::Expected;
+use crate::judge::Judges;
+use crate::numbers::Shape;
+use crate::op::{Expected, Ranking};
+use crate::{Execute, Prepared, graphs};
 
 /// Past this, a program is no use in a bug report and slow to compile.
 const MOST_NUMBERS: usize = 1 << 22;
 
-/// The parts of the program, in order.
+/// The error is the reason why the case cannot be written.
+type Written<T> = Result<T, Box<dyn Error>>;
+
+/// What comes before `main`.
 #[derive(Default)]
-struct Text {
+struct Parts {
     functions: String,
     arrays: String,
-    graph: String,
-    uploads: String,
-    checks: String,
+    outputs: usize,
 }
 
 /// Where a case was judged.
 pub struct Setting<'a> {
-    pub device_name: &'a str,
+    pub judges: &'a Judges<'a>,
     pub device_description: &'a str,
     pub version: Version,
-    pub precision: &'static Precision,
     /// The text of that ggml's `ggml.h`.
     pub header: &'a str,
+    /// Its `ggml_backend_sched_new` takes `op_offload`.
+    pub offloads_ops: bool,
+    /// The C that defines `open_cpu_apart`, by which the scheduler splits a graph on the CPU alone.
+    pub second_cpu: &'a str,
+    /// The shell command that compiles the program and runs it.
+    pub command: &'a str,
 }
 
-/// The program exits with 0 if the answer is right, and says what is wrong if not. Fails with the
-/// reason if the case cannot be written so.
+/// The program exits with 0 if the answer is right, and says what is wrong if not. A graph is executed, since
+/// the limits of a node depend on its operands.
 pub fn program(
     prepared: &Prepared,
     setting: &Setting,
     finding: Option<&Finding>,
-) -> Result<String, Box<dyn Error>> {
-    let case = prepared.case();
-    let Prepared::Lone(prepared) = prepared else {
-        return Err(format!("{} cases cannot be written as C", case.op.name).into());
+    execute: &mut Execute,
+) -> Written<String> {
+    let mut parts = Parts::default();
+    parts.needs(include_str!("elements.c"));
+    let statements = match prepared {
+        Prepared::Lone(node) => lone::write(&mut parts, node, setting, finding)?,
+        Prepared::Graph(script) => {
+            graph::write(&mut parts, &graphs::exhibit(script, setting.judges, execute)?, setting, finding)?
+        }
     };
-    let expected = prepared.reference(setting.precision);
+    let Parts { functions, arrays, .. } = parts;
+    let outcome =
+        finding.map_or("passes".to_owned(), |finding| format!("{}: {}", finding.verdict, finding.message));
+    Ok(format!(
+        "// {}
+// On {} of ggml {}: {}.
+//
+//   {}
+//
+// It exits with 0 if the answer is right. A fault in scratch memory may need -fsanitize=address to show.
+{}{functions}{arrays}
+int main(int argc, char ** argv) {{
+    open_device({:?}, argc, argv);
+{statements}    printf(\"%s\\n\", wrong ? \"WRONG\" : \"right\");
+    return wrong > 0;
+}}
+",
+        prepared.case(),
+        literals::comment(setting.device_description),
+        setting.version,
+        literals::comment(&outcome),
+        setting.command.replace(char::is_control, " "),
+        include_str!("helpers.c"),
+        setting.judges.device_name,
+    ))
+}
+
+fn check_size<'a>(program: &Program, outputs: impl Iterator<Item = &'a Expected>) -> Written<()> {
     let words = |step: &Step| if let Step::Data { bytes, .. } = step { bytes.len() / 4 } else { 0 };
-    let numbers = expected.outputs().map(|output| output.values.len()).sum::<usize>()
-        + prepared.program.steps().iter().map(words).sum::<usize>();
+    let limits = |it: &Expected| it.values.len() + it.ranking.as_ref().map_or(0, |it| it.scores.len());
+    let numbers = outputs.map(limits).sum::<usize>() + program.steps().iter().map(words).sum::<usize>();
     if numbers > MOST_NUMBERS {
         return Err(
             format!("the program would hold {numbers} numbers, and the limit is {MOST_NUMBERS}").into()
         );
     }
-
-    let mut text = Text::default();
-    let verdict = finding.map(|finding| finding.verdict);
-    let alias = text.add_steps(prepared, setting.header, verdict == Some(Verdict::OutOfBounds))?;
-    for (slot, expected) in prepared.outputs.iter().zip(expected.outputs()) {
-        text.add_limits(*slot, case.whole_shape(None, expected.shape), expected)?;
-    }
-    // A rule on the whole output, such as a sort's order, has no limits to print.
-    if let Some(mismatch) =
-        finding.and_then(|finding| finding.mismatch.as_ref()).filter(|at| at.bound == "none")
-    {
-        let index =
-            mismatch.element.iter().zip(mismatch.shape).rev().fold(0, |flat, (i, extent)| flat * extent + i);
-        let got = format!("element({}, {index})", name(prepared.outputs[0]));
-        let (seen, want) = (literals::real(mismatch.got.parse()?), &mismatch.want);
-        writeln!(text.checks, "    printf(\"element {index}: got %.9g, wanted %s\\n\", {got}, {want:?});")?;
-        writeln!(text.checks, "    wrong += isnan({got}) || (float) {got} == (float) {seen};")?;
-    }
-
-    let Text { functions, arrays, graph, uploads, checks } = text;
-    let outcome =
-        finding.map_or("passes".to_owned(), |finding| format!("{}: {}", finding.verdict, finding.message));
-    Ok(format!(
-        "// {case}
-// On {} of ggml {}: {}.
-//
-//   cc this.c -I GGML/include -L GGML/lib -lggml -lggml-base -lm && ./a.out [PLUGIN]
-//
-// It exits with 0 if the answer is right. A fault in scratch memory may need -fsanitize=address to show.
-{}{functions}{arrays}
-int main(int argc, char ** argv) {{
-    ggml_backend_load_all();
-    if (argc > 1) {{
-        ggml_backend_load(argv[1]);
-    }}
-    if (!(device = ggml_backend_dev_by_name({:?}))) {{
-        return printf(\"the device is missing: give the path of its plug-in\\n\"), 2;
-    }}
-    struct ggml_init_params parameters = {{1 << 24, NULL, true}};
-    struct ggml_context * ctx = ggml_init(parameters);
-    struct ggml_cgraph * graph = ggml_new_graph(ctx);
-
-{graph}
-    allocate(ctx, {alias});
-{uploads}
-    ggml_backend_t backend = ggml_backend_dev_init(device, NULL);
-    ggml_backend_set_n_threads_t set_threads = (ggml_backend_set_n_threads_t) lookup(\"ggml_backend_set_n_threads\");
-    if (set_threads) {{
-        set_threads(backend, {});
-    }}
-    int wrong = ggml_backend_graph_compute(backend, graph) != GGML_STATUS_SUCCESS;
-    wrong += overwritten_guards();
-{checks}    printf(\"%s\\n\", wrong ? \"WRONG\" : \"right\");
-    return wrong > 0;
-}}
-",
-        literals::comment(setting.device_description),
-        setting.version,
-        literals::comment(&outcome),
-        include_str!("helpers.c"),
-        setting.device_name,
-        case.size("threads"),
-    ))
+    Ok(())
 }
 
-fn name(slot: Slot) -> String {
-    format!("t{}", slot.0)
+/// A call of one of the functions in `header`, and whether it gives a tensor.
+fn call(header: &str, function: &str, args: &[Arg], name: literals::Naming) -> Written<(String, bool)> {
+    let declaration =
+        regex!(r"^GGML_API (struct ggml_tensor)?[\w\s*]*?\b(\w+)\s*\(\s*(struct ggml_context)?");
+    let starts = header.match_indices(function).filter_map(|(at, _)| header[..at].rfind("GGML_API"));
+    let declared =
+        starts.filter_map(|start| declaration.captures(&header[start..])).find(|it| it[2] == *function);
+    let declared = declared.ok_or_else(|| format!("ggml.h has no {function}"))?;
+    let context = declared.get(3).map(|_| "ctx".to_owned());
+    let list =
+        Vec::from_iter(context.into_iter().chain(args.iter().map(|arg| literals::argument(arg, name))));
+    Ok((format!("{function}({})", list.join(", ")), declared.get(1).is_some()))
 }
 
-impl Text {
+impl Parts {
     fn needs(&mut self, function: &str) {
         if !self.functions.contains(function) {
             self.functions += function;
         }
     }
 
-    /// Gives the last two arguments of `allocate`.
-    fn add_steps(
-        &mut self,
-        prepared: &LoneNode,
-        header: &str,
-        checks_inputs: bool,
-    ) -> Result<String, Box<dyn Error>> {
-        let (mut alias, mut calls) = ("NULL, NULL".to_owned(), Vec::<&[Arg]>::new());
-        let steps = prepared.program.steps();
-        let is_used = |slot: Slot| {
-            steps.iter().any(|step| match step {
-                Step::Call { args, .. } => args.contains(&slot.into()),
-                Step::Data { slot: other, .. } | Step::Output(other) => *other == slot,
-                _ => false,
-            })
-        };
-        let is_repacked =
-            |of: &Slot| steps.iter().any(|it| matches!(it, Step::Buffer { slot, .. } if slot == of));
-        for step in steps {
-            match step {
-                Step::Call { function, args } => {
-                    let declaration = format!(
-                        r"GGML_API (struct ggml_tensor)?[\w\s*]*?\b{function}\s*\(\s*(struct ggml_context)?"
-                    );
-                    let declared = Regex::new(&declaration)?.captures(header);
-                    let declared = declared.ok_or_else(|| format!("ggml.h has no {function}"))?;
-                    let context = declared.get(2).map(|_| "ctx".to_owned());
-                    let result = declared.get(1).filter(|_| is_used(Slot(calls.len())));
-                    let result =
-                        result.map_or(String::new(), |_| format!("struct ggml_tensor * t{} = ", calls.len()));
-                    let list = Vec::from_iter(context.into_iter().chain(args.iter().map(literals::argument)));
-                    writeln!(self.graph, "    {result}{function}({});", list.join(", "))?;
-                    calls.push(args);
-                }
-                Step::Data { slot, name: role, bytes, tiling } => {
-                    let (tensor, mut array) = (name(*slot), format!("{role}_{}", slot.0));
-                    self.arrays += &literals::array(&array, calls[slot.0].first(), bytes);
-                    if let Some(tiling) = tiling {
-                        self.needs(include_str!("tiles.c"));
-                        let [tile, whole] =
-                            [tiling.tile, tiling.whole].map(|it| literals::extents("size_t", it));
-                        writeln!(
-                            self.uploads,
-                            "    void * all_{array} = repeated({array}, {tile}, {whole});"
-                        )?;
-                        array = format!("all_{array}");
-                    }
-                    writeln!(self.graph, "    ggml_set_name({tensor}, \"{role}\");")?;
-                    writeln!(
-                        self.uploads,
-                        "    ggml_backend_tensor_set({tensor}, {array}, 0, ggml_nbytes({tensor}));"
-                    )?;
-                    // Repacked weights cannot be read back.
-                    if checks_inputs && !is_repacked(slot) {
-                        self.needs(include_str!("inputs.c"));
-                        let output = name(prepared.outputs[0]);
-                        writeln!(self.checks, "    wrong += changed({tensor}, {array}, {output});")?;
-                    }
-                }
-                Step::Quantise { target, source, importance, first_row } => {
-                    self.needs(include_str!("quantise.c"));
-                    let importance =
-                        importance.map_or("NULL".to_owned(), |it| format!("importance_{}", it.0));
-                    let (target, source) = (name(*target), source.0);
-                    writeln!(
-                        self.uploads,
-                        "    quantise({target}, source_{source}, {importance}, {first_row});"
-                    )?;
-                }
-                Step::Buffer { slot, buffer_type } => {
-                    self.needs(include_str!("weights.c"));
-                    writeln!(self.graph, "    allocate_in(\"{buffer_type}\", {});", name(*slot))?;
-                }
-                Step::Alias { slot, source } => alias = format!("{}, {}", name(*slot), name(*source)),
-                Step::Output(slot) => {
-                    writeln!(self.graph, "    ggml_set_output({});", name(*slot))?;
-                    writeln!(self.graph, "    ggml_build_forward_expand(graph, {});", name(*slot))?;
-                }
-                Step::Run { .. } => {}
-                other => return Err(format!("{other:?} cannot be written as C").into()),
-            }
+    /// The C expression that counts what is wrong in a tensor. Nothing if only the judge can tell.
+    fn count_of_wrong(&mut self, tensor: &str, whole: Shape, expected: &Expected) -> Option<String> {
+        let [whole, tile] = [whole, expected.shape].map(|it| literals::extents("int64_t", it));
+        self.outputs += 1;
+        let [limits, scores, wanted] =
+            ["limits", "scores", "wanted"].map(|it| format!("{it}_{}", self.outputs));
+        if let Some(ranking) = &expected.ranking {
+            let Ranking { length, count, is_ordered, .. } = **ranking;
+            self.needs(include_str!("ranks.c"));
+            self.arrays += &literals::reals(&scores, ranking.scores.iter().copied());
+            self.arrays += &literals::reals(
+                &wanted,
+                ranking.sorted.chunks(length).flat_map(|row| &row[..count]).copied(),
+            );
+            return Some(format!(
+                "wrong_ranks({tensor}, {whole}, {tile}, {scores}, {length}, {wanted}, {count}, {is_ordered})"
+            ));
         }
-        Ok(alias)
-    }
-
-    fn add_limits(&mut self, slot: Slot, whole: Shape, expected: &Expected) -> std::fmt::Result {
-        if expected.values.is_empty() {
-            return Ok(());
-        }
+        expected.values.first()?;
         self.needs(include_str!("values.c"));
-        let (tensor, [whole, tile]) =
-            (name(slot), [whole, expected.shape].map(|it| literals::extents("int64_t", it)));
-        self.arrays += &literals::limits(&format!("{tensor}_limits"), expected);
-        writeln!(self.checks, "    wrong += wrong_elements({tensor}, {whole}, {tile}, {tensor}_limits);")
+        self.arrays += &literals::limits(&limits, expected);
+        Some(format!("wrong_elements({tensor}, {whole}, {tile}, {limits})"))
     }
 }

@@ -6,8 +6,7 @@ static int wrong_elements(const struct ggml_tensor * t, const int64_t ne[4], con
         return printf("the output has the wrong shape\n") > 0;
     }
     for (int64_t i = 0; i < ggml_nelements(t) && count < 10; i++) {
-        const int64_t row = i / ne[0], plane = row / ne[1] % ne[2] % tile[2] + row / ne[1] / ne[2] % tile[3] * tile[2];
-        const double * limit = limits[i % ne[0] % tile[0] + (row % ne[1] % tile[1] + plane * tile[1]) * tile[0]];
+        const double * limit = limits[in_tile(i, ne, tile)];
         const double got = element(t, i);
         if (!isnan(limit[0]) && !(limit[0] <= got && got <= limit[1])) {
             count += printf("element %lld: got %.9g, wanted %.9g to %.9g\n", (long long) i, got, limit[0], limit[1]) > 0;

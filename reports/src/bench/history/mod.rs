@@ -24,12 +24,21 @@ pub enum Place {
 impl Place {
     pub fn parse(argument: &Path) -> Result<Self> {
         let text = argument.to_string_lossy();
-        if argument.is_dir() || !(argument.exists() || text.contains('@') || text.contains("://")) {
-            return Ok(Self::Folder(argument.to_owned()));
-        }
-        match split_revision(&text).filter(|_| !argument.exists()) {
+        let is_git = |url: &str| looks_remote(url) || is_repository(url.as_ref());
+        let remote = split_revision(&text).filter(|(url, _)| is_git(url) && !argument.exists());
+        // A misspelt repository must not become a folder, which nobody would push.
+        let may_be_branch = text
+            .rsplit_once('@')
+            .is_some_and(|(url, rest)| url.ends_with(".git") || !rest.contains(['/', '\\']));
+        match remote {
             Some((url, branch)) => Ok(Self::Branch { url, branch }),
-            None => bail!(Usage, "{} is no history: give a folder or URL@branch", without_credentials(&text)),
+            None if argument.is_dir() || !(argument.exists() || may_be_branch || looks_remote(&text)) => {
+                Ok(Self::Folder(argument.to_owned()))
+            }
+            None => {
+                let advice = "give URL@branch, or a folder; end a new one with `/` if its name has `@`";
+                bail!(Usage, "{} is no history: {advice}", without_credentials(&text))
+            }
         }
     }
 
@@ -63,6 +72,15 @@ impl Place {
             (clone, pushes) = (newer, pushes + 1);
         }
     }
+}
+
+/// As for git, a colon before any slash ends a host's name. A single letter before it is a drive.
+fn looks_remote(text: &str) -> bool {
+    text.split_once(':').is_some_and(|(host, _)| host.len() > 1 && !host.contains(['/', '\\']))
+}
+
+fn is_repository(folder: &Path) -> bool {
+    folder.join(".git").exists() || folder.join("HEAD").is_file()
 }
 
 /// The trends of the history that `argument` names, which must have a record.

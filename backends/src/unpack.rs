@@ -6,30 +6,69 @@ use std::path::Path;
 use std::rc::Rc;
 
 use flate2::read::MultiGzDecoder;
-use ggml_harness_backends::context::Context;
-use ggml_harness_reports::escape;
-use ggml_harness_vocabulary::{Failure, Result, ensure};
+use ggml_harness_vocabulary::{Failure, Result, ensure, escape};
 use tar::EntryType;
+use tempfile::TempDir;
 use walkdir::WalkDir;
 
-use super::contents::{Contents, Entry, plain_path};
+use crate::contents::{Contents, Entry, Lost, check_count, plain_path};
+use crate::context::Context;
 
 /// Four times what GitHub takes for one packed asset.
 const MOST_GIB: u64 = 8;
 /// The tar crate holds a long name in memory, whatever its length, so headers get only this much.
 const MOST_HEADER_BYTES: u64 = 1 << 20;
 
-/// The error of a format's reader or of the disk. [`open`] decides whose fault it is.
+/// The error of a format's reader or of the disk. [`blamed`] decides whose fault it is.
 type Unpacked<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
+/// An archive's contents come without the one folder that wraps them.
 pub fn open(context: &Context, path: &Path) -> Result<Contents> {
-    let read = if path.is_dir() { folder(path) } else { archive(context, path) };
+    let unwrapped = || -> Unpacked<Contents> {
+        let mut contents = archive(context, path, tempfile::tempdir()?)?;
+        contents.unwrap_top();
+        Ok(contents)
+    };
+    let read = if path.is_dir() { folder(path) } else { unwrapped() };
+    blamed(context, read, &format!("cannot read {}", path.display()))
+}
+
+/// Unpacks an archive into the empty folder `into`, and gives its links that lead outside, which are left out.
+pub(crate) fn extract(context: &Context, path: &Path, name: &str, into: &Path) -> Result<Vec<String>> {
+    let extracted = || -> Unpacked<Vec<String>> {
+        // On the same disk, so that no file is written twice.
+        let contents = archive(context, path, tempfile::tempdir_in(into.parent().unwrap_or(into))?)?;
+        let mut escaping = Vec::new();
+        for (name, entry) in &contents.entries {
+            context.stop_if_cancelled()?;
+            let target = if let Entry::Link(_) = entry { contents.resolve(name) } else { Ok(name.clone()) };
+            match target.as_ref().map(|target| (target, contents.entries.get(target))) {
+                Ok((_, Some(Entry::File(place)))) => fs::hard_link(place, into.join(name))?,
+                Ok((target, _)) if target == name => fs::create_dir(into.join(name))?,
+                Ok((target, _)) => link_folder(&into.join(target), &into.join(name))?,
+                Err(Lost::Outside) => escaping.push(name.clone()),
+                Err(Lost::Missing | Lost::Circle) => {}
+            }
+        }
+        Ok(escaping)
+    };
+    blamed(context, extracted(), &format!("cannot unpack {name}"))
+}
+
+fn link_folder(target: &Path, link: &Path) -> io::Result<()> {
+    #[cfg(unix)]
+    return std::os::unix::fs::symlink(target, link);
+    #[cfg(windows)]
+    return std::os::windows::fs::symlink_dir(target, link);
+}
+
+fn blamed<T>(context: &Context, read: Unpacked<T>, what: &str) -> Result<T> {
     context.stop_if_cancelled()?;
     read.map_err(|error| {
         let is_full =
             error.downcast_ref().is_some_and(|e: &io::Error| e.kind() == io::ErrorKind::StorageFull);
         let blame = if is_full { Failure::Machine } else { Failure::Usage };
-        blame(escape::line(&format!("cannot read {}: {error}", path.display())))
+        blame(escape::line(&format!("{what}: {error}")))
     })
 }
 
@@ -50,12 +89,12 @@ fn folder(root: &Path) -> Unpacked<Contents> {
     Ok(contents)
 }
 
-fn archive(context: &Context, path: &Path) -> Unpacked<Contents> {
+fn archive(context: &Context, path: &Path, store: TempDir) -> Unpacked<Contents> {
     let mut file = BufReader::new(File::open(path)?);
     let mut start = Vec::new();
     file.by_ref().take(262).read_to_end(&mut start)?;
     file.rewind()?;
-    let store = Rc::new(tempfile::tempdir()?);
+    let store = Rc::new(store);
     let mut reader = Reader { context, store: store.path(), contents: Contents::default(), size: 0 };
     match &start[..] {
         // A conda package is a zip too, but of other archives.
@@ -66,7 +105,6 @@ fn archive(context: &Context, path: &Path) -> Unpacked<Contents> {
     }
     let mut contents = reader.contents;
     contents.stores.push(store);
-    contents.unwrap_top();
     Ok(contents)
 }
 
@@ -107,7 +145,9 @@ impl Reader<'_> {
     fn tar(&mut self, bytes: impl Read) -> Unpacked<()> {
         let ration = MOST_HEADER_BYTES.into();
         let mut archive = tar::Archive::new(Rationed(bytes, &ration));
-        for entry in archive.entries()? {
+        for (count, entry) in archive.entries()?.enumerate() {
+            // A folder may be listed again and again.
+            check_count(count)?;
             let entry = entry?;
             let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
             let target = String::from_utf8_lossy(&entry.link_name_bytes().unwrap_or_default()).into_owned();
@@ -139,6 +179,7 @@ impl Reader<'_> {
 
     fn zip(&mut self, file: BufReader<File>) -> Unpacked<()> {
         let mut archive = zip::ZipArchive::new(file)?;
+        check_count(archive.len())?;
         self.contents.is_zip = true;
         for index in 0..archive.len() {
             self.reserve(archive.by_index_raw(index)?.size())?;

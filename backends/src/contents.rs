@@ -13,6 +13,7 @@ use tempfile::TempDir;
 
 const MOST_ENTRIES: usize = 100_000;
 const LONGEST_PATH: usize = 1024;
+const MOST_DEPTH: usize = 64;
 /// As many as Linux follows.
 const MOST_LINKS: usize = 40;
 
@@ -30,7 +31,7 @@ pub struct Contents {
     pub entries: BTreeMap<String, Entry>,
     pub is_zip: bool,
     /// They hold the files of archives.
-    pub(super) stores: Vec<Rc<TempDir>>,
+    pub stores: Vec<Rc<TempDir>>,
 }
 
 /// Why a path leads to nothing inside.
@@ -60,7 +61,18 @@ impl Contents {
     pub fn add(&mut self, name: &str, entry: Entry) -> Result<()> {
         ensure!(name.len() <= LONGEST_PATH, Usage, "a path is longer than the limit of {LONGEST_PATH} bytes");
         let path = plain_path(name)?;
-        let folders = path.match_indices('/').map(|(end, _)| (&path[..end], Entry::Folder));
+        let depth = path.split('/').count();
+        ensure!(depth <= MOST_DEPTH, Usage, "a path is deeper than the limit of {MOST_DEPTH} folders");
+        if let Entry::Link(target) = &entry {
+            ensure!(
+                target.len() <= LONGEST_PATH,
+                Usage,
+                "the link {name} is longer than the limit of {LONGEST_PATH} bytes"
+            );
+        }
+        let folders = path.rmatch_indices('/').map(|(end, _)| (&path[..end], Entry::Folder));
+        let is_new = |(path, _): &(&str, Entry)| self.entries.get(*path) != Some(&Entry::Folder);
+        let folders = Vec::from_iter(folders.take_while(is_new)).into_iter().rev();
         for (path, entry) in folders.chain([(path.as_str(), entry)]).filter(|(path, _)| !path.is_empty()) {
             match self.entries.insert(path.to_owned(), entry.clone()) {
                 None => {}
@@ -69,8 +81,7 @@ impl Contents {
                 Some(_) => bail!(Usage, "it has {path} twice"),
             }
         }
-        ensure!(self.entries.len() <= MOST_ENTRIES, Usage, "it passes the limit of {MOST_ENTRIES} entries");
-        Ok(())
+        check_count(self.entries.len())
     }
 
     pub fn add_text(&mut self, name: &str, text: impl AsRef<[u8]>) -> Result<()> {
@@ -183,6 +194,11 @@ impl Contents {
         }
         Ok(())
     }
+}
+
+pub(crate) fn check_count(entries: usize) -> Result<()> {
+    ensure!(entries <= MOST_ENTRIES, Usage, "it passes the limit of {MOST_ENTRIES} entries");
+    Ok(())
 }
 
 /// `name` without `.` parts, or an error if it could lead out of a folder.

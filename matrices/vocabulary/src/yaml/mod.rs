@@ -1,15 +1,23 @@
 //! Reading YAML, with errors that show the place. No other module uses serde_yaml.
 
+mod limits;
+
 use std::collections::{HashMap, HashSet};
 use std::fmt;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use serde::de::{self, DeserializeOwned, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess};
 
+pub use self::limits::read;
 use crate::{Failure, Result, suggest};
 
 /// Parses `text`. `origin` is the file's name in messages. A repeated key is an error.
 pub fn parse<T: DeserializeOwned>(origin: &str, text: &str) -> Result<T> {
+    limits::check(origin, &normalise(text))?;
+    parse_within_limits(origin, text)
+}
+
+fn parse_within_limits<T: DeserializeOwned>(origin: &str, text: &str) -> Result<T> {
     let text = normalise(text);
     walk(&text, None)
         .and_then(|()| serde_yaml::from_str(&text))
@@ -39,15 +47,16 @@ impl Document<'_> {
         struct Versioned {
             format: Option<u32>,
         }
+        limits::check(self.origin, &normalise(self.text))?;
         // A newer file has keys that are unknown here, and its version is the real cause.
-        if parse::<HashMap<String, IgnoredAny>>(self.origin, self.text).is_ok()
-            && let Versioned { format: Some(found) } = parse(self.origin, self.text)?
+        if parse_within_limits::<HashMap<String, IgnoredAny>>(self.origin, self.text).is_ok()
+            && let Versioned { format: Some(found) } = parse_within_limits(self.origin, self.text)?
             && found != known
         {
             let message = format!("this ggml-harness reads {noun} {known}, not {found}");
             return Err(self.error(&["format"], message));
         }
-        parse(self.origin, self.text)
+        parse_within_limits(self.origin, self.text)
     }
 
     pub fn error(self, path: &[&str], message: String) -> Failure {
