@@ -21,11 +21,8 @@ jobs:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - uses: dtolnay/rust-toolchain@master
-        with:
-          toolchain: "1.95"
-          components: clippy, rustfmt
-      - uses: mamba-org/setup-micromamba@v2
+      - run: rustup toolchain install 1.95 --profile minimal --component clippy,rustfmt && rustup default 1.95
+      - uses: mamba-org/setup-micromamba@d7c9bd84e824b79d2af72a2d4196c7f4300d3476 # v3.0.0
         with:
           init-shell: none
       - uses: actions/cache@v5
@@ -37,12 +34,27 @@ jobs:
           key: checks-${{ hashFiles('Cargo.lock', 'backends/**', 'matrices/default.yaml') }}
           restore-keys: checks-
       - run: .ci/run
+        env:
+          # The image's `chromium` has no AppArmor profile, so its sandbox cannot start.
+          CHROMIUM: google-chrome
 
+  triaged:
+    uses: ./.github/workflows/matrix.yml
+    with:
+      harness-repository: ${{ github.repository }}
+      harness-ref: ${{ github.sha }}
+      name: triaged
+      matrix: .github/matrix.yaml
+      profile: triaged
+
+  # Most of these have defects that nobody has listed. Against itself, each must still build, load and run, and
+  # show no difference.
   variants:
     uses: ./.github/workflows/matrix.yml
     with:
       harness-repository: ${{ github.repository }}
       harness-ref: ${{ github.sha }}
+      base: pinned
       profile: ${{ github.event_name == 'pull_request' && 'platforms' || 'full' }}
       shards: ${{ github.event_name == 'pull_request' && 1 || 2 }}
       gpu-runners: ${{ vars.GPU_RUNNERS }}

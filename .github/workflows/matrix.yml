@@ -17,6 +17,16 @@ on:
         description: The value of --source. The default is the caller's ggml, or else the pinned one.
         type: string
         default: ""
+      base:
+        description: >-
+          The value of --base, or `parent` for the commit before, or `none`. The default is `parent` for a pull
+          request, which is its target, and otherwise `none`.
+        type: string
+        default: ""
+      name:
+        description: The name of the report's artifact. Two calls in one run need two names.
+        type: string
+        default: report
       matrix:
         description: A matrix file of the caller's repository.
         type: string
@@ -55,23 +65,30 @@ jobs:
     steps:
       - uses: actions/checkout@v6
         with:
+          fetch-depth: 0
           persist-credentials: false
           submodules: recursive
-      - uses: actions/checkout@v6
+      - &harness
+        uses: actions/checkout@v6
         with:
           repository: ${{ inputs.harness-repository }}
           ref: ${{ inputs.harness-ref }}
           path: .ggml-harness
           persist-credentials: false
-      - uses: ./.ggml-harness/.github/actions/setup
+      - &setup
+        uses: ./.ggml-harness/.github/actions/setup
+        with:
+          repository: ${{ inputs.harness-repository }}
+          trust-cache: true
       - id: plan
         env:
+          BASE: ${{ inputs.base || (github.event_name == 'pull_request' || github.event_name == 'merge_group') && 'parent' || 'none' }}
           SHARDS: ${{ inputs.shards }}
-          # A fork's code never reaches a self-hosted machine.
-          GPU_RUNNERS: ${{ !github.event.pull_request.head.repo.fork && inputs.gpu-runners || '' }}
+          # Only the repository's settings really keep a fork's code off these machines: see docs/ci.md.
+          GPU_RUNNERS: ${{ (!github.event.pull_request || github.event.pull_request.head.repo.full_name == github.repository) && inputs.gpu-runners || '' }}
         run: >-
           ggml-harness plan --github --profile="$PROFILE" ${SOURCE:+"--source=$SOURCE"} ${MATRIX:+"--matrix=$MATRIX"}
-          --shards="$SHARDS" --gpu-runners="$GPU_RUNNERS" >>"$GITHUB_OUTPUT"
+          --base="$BASE" --shards="$SHARDS" --gpu-runners="$GPU_RUNNERS" >>"$GITHUB_OUTPUT"
 
   hosted:
     name: ${{ matrix.name }}
@@ -81,41 +98,62 @@ jobs:
       matrix:
         include: ${{ fromJSON(needs.plan.outputs.hosted) }}
     runs-on: ${{ matrix.runner }}
-    container: ${{ matrix.container }}
+    container: ${{ matrix.container }} # zizmor: ignore[unpinned-images]
     steps:
-      - if: matrix.packages != ''
+      - name: Install packages
+        if: matrix.packages != ''
         env:
           PACKAGES: ${{ matrix.packages }}
         run: |
           read -ra packages <<<"$PACKAGES"
-          sudo apt-get update
-          sudo apt-get install --yes --no-install-recommends "${packages[@]}"
+          root=(env) && [ "$(id -u)" = 0 ] || root=(sudo)
+          "${root[@]}" apt-get update
+          "${root[@]}" DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends "${packages[@]}"
+      # The workspace belongs to the host's user.
+      - if: matrix.container != ''
+        run: git config --system --add safe.directory '*'
       - uses: actions/checkout@v6
         with:
+          fetch-depth: ${{ matrix.base == '' && 1 || 0 }}
           persist-credentials: false
           submodules: recursive
-      - uses: actions/checkout@v6
-        with:
-          repository: ${{ inputs.harness-repository }}
-          ref: ${{ inputs.harness-ref }}
-          path: .ggml-harness
-          persist-credentials: false
+      - *harness
       - uses: ./.ggml-harness/.github/actions/setup
         with:
+          repository: ${{ inputs.harness-repository }}
+          trust-cache: true
           conda: ${{ matrix.conda }}
-          cache: ${{ matrix.build }}
-      - name: Run the leg
+      # With the last run's objects, only what a change touches is compiled. SDKs are quicker to download.
+      - id: builds
+        uses: actions/cache/restore@v5
+        with:
+          path: &builds |
+            ${{ runner.temp }}/ggml-harness-cache/v1/sources
+            ${{ runner.temp }}/ggml-harness-cache/v1/workbenches
+            ${{ runner.temp }}/ggml-harness-cache/v1/scratch
+          key: builds-${{ runner.os }}-${{ runner.arch }}-${{ inputs.name }}-${{ matrix.build }}/${{ github.run_id }}
+          restore-keys: builds-${{ runner.os }}-${{ runner.arch }}-${{ inputs.name }}-${{ matrix.build }}/
+      - id: leg
+        name: Run the leg
         env:
           ARGUMENTS: ${{ join(matrix.arguments, ' ') }}
+          BASE: ${{ matrix.base }}
         run: |
           read -ra arguments <<<"$ARGUMENTS"
           ggml-harness "${arguments[@]}" --profile="$PROFILE" \
-            ${SOURCE:+"--source=$SOURCE"} ${MATRIX:+"--matrix=$MATRIX"}
+            ${BASE:+"--base=$BASE"} ${SOURCE:+"--source=$SOURCE"} ${MATRIX:+"--matrix=$MATRIX"}
+      # A red leg's objects are as good. Those of pull requests would push the default branch's out of the cache.
+      - if: ${{ !cancelled() && steps.leg.outcome != 'skipped' && github.event_name != 'pull_request' }}
+        uses: actions/cache/save@v5
+        with:
+          path: *builds
+          key: ${{ steps.builds.outputs.cache-primary-key }}
       - if: ${{ !cancelled() && !matrix.bundle }}
         uses: actions/upload-artifact@v7
         with:
-          name: leg-hosted-${{ strategy.job-index }}
+          name: ${{ inputs.name }}.leg-hosted-${{ strategy.job-index }}
           path: .ggml-harness/report/run.json
+          include-hidden-files: true
           overwrite: true
       # An artifact alone would lose the programs' permissions.
       - if: matrix.bundle
@@ -123,8 +161,9 @@ jobs:
       - if: matrix.bundle
         uses: actions/upload-artifact@v7
         with:
-          name: bundle-${{ matrix.build }}
+          name: ${{ inputs.name }}.bundle-${{ matrix.build }}
           path: .ggml-harness/bundle.tar
+          include-hidden-files: true
           retention-days: 3
           overwrite: true
 
@@ -141,7 +180,7 @@ jobs:
     steps:
       - uses: actions/download-artifact@v8
         with:
-          name: bundle-${{ matrix.build }}
+          name: ${{ inputs.name }}.bundle-${{ matrix.build }}
           path: ${{ runner.temp }}/.ggml-harness
       - name: Run the leg
         working-directory: ${{ runner.temp }}
@@ -154,8 +193,9 @@ jobs:
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v7
         with:
-          name: leg-gpu-${{ strategy.job-index }}
+          name: ${{ inputs.name }}.leg-gpu-${{ strategy.job-index }}
           path: ${{ runner.temp }}/.ggml-harness/report/run.json
+          include-hidden-files: true
           overwrite: true
 
   report:
@@ -164,16 +204,11 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     steps:
-      - uses: actions/checkout@v6
-        with:
-          repository: ${{ inputs.harness-repository }}
-          ref: ${{ inputs.harness-ref }}
-          path: .ggml-harness
-          persist-credentials: false
-      - uses: ./.ggml-harness/.github/actions/setup
+      - *harness
+      - *setup
       - uses: actions/download-artifact@v8
         with:
-          pattern: leg-*
+          pattern: ${{ inputs.name }}.leg-*
           path: legs
       - run: ggml-harness report --annotate --out report legs/*
       - if: ${{ !cancelled() }}
@@ -181,7 +216,7 @@ jobs:
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v7
         with:
-          name: report
+          name: ${{ inputs.name }}
           path: report
           overwrite: true
       # A leg that died early has left no record to fail the merged one.

@@ -1,5 +1,6 @@
 # Judges and times upstream ggml each night, and keeps the history, the site and one issue up to
-# date. See docs/nightly.md. Only `publish` can write, and it runs none of upstream's code.
+# date. See docs/nightly.md. Only `publish` can write, and it runs none of upstream's code, and
+# nothing from the Actions cache.
 name: Nightly
 
 on:
@@ -51,6 +52,7 @@ jobs:
       harness-repository: ${{ github.repository }}
       harness-ref: ${{ github.sha }}
       source: ${{ needs.sources.outputs.tonight }}
+      base: ${{ needs.sources.outputs.last-night || needs.sources.outputs.tonight }}
       profile: nightly
       gpu-runners: ${{ vars.GPU_RUNNERS }}
 
@@ -107,9 +109,7 @@ jobs:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - uses: dtolnay/rust-toolchain@master
-        with:
-          toolchain: "1.95"
+      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
       - run: cargo xtask faults
       - name: Planted slowdowns
         if: ${{ !cancelled() }}

@@ -1,4 +1,4 @@
-# Packages each platform, then merges, attests and publishes. Any project that has ggml can call it:
+# Packages each leg of the project's release, then merges, attests and publishes. Any project that has ggml can call it:
 # see docs/publishing.md.
 name: Release
 
@@ -15,6 +15,10 @@ on:
         default: ""
       allow-removals: &allow-removals
         description: Publish although archives or files of the last release are gone.
+        type: boolean
+        default: false
+      attest-private: &attest-private
+        description: Attest in a private repository too, which takes GitHub Enterprise Cloud.
         type: boolean
         default: false
   workflow_call:
@@ -34,6 +38,7 @@ on:
       source: *source
       tag: *tag
       allow-removals: *allow-removals
+      attest-private: *attest-private
 
 permissions:
   contents: read
@@ -45,28 +50,17 @@ defaults:
 env:
   SOURCE: ${{ inputs.source }}
   MATRIX: ${{ inputs.matrix }}
-  TAG: ${{ inputs.tag }}
 
+# No job reads the Actions cache: all that is shipped, or that holds a write token, comes from this run.
 jobs:
-  # A container sets the glibc floor, since the runners' own systems move on.
-  cpu:
-    name: ${{ matrix.variant }} on ${{ matrix.platform }}
-    strategy:
-      matrix:
-        include:
-          - {variant: cpu, platform: linux-x64, runner: ubuntu-24.04, container: "ubuntu:22.04", floor: glibc=2.35}
-          - {variant: cpu, platform: linux-arm64, runner: ubuntu-24.04-arm, container: "ubuntu:24.04", floor: glibc=2.39}
-          - {variant: cpu, platform: win-x64, runner: windows-2025, floor: windows=10}
-          - {variant: cpu, platform: macos-arm64, runner: macos-26, floor: macos=13.3}
-    runs-on: ${{ matrix.runner }}
-    container: ${{ matrix.container }}
-    timeout-minutes: 120
-    steps: &leg
-      - if: matrix.container != ''
-        run: |
-          apt-get update
-          apt-get install --yes --no-install-recommends bzip2 ca-certificates curl g++ git python3-pip
-          git config --system --add safe.directory "$GITHUB_WORKSPACE"
+  plan:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    outputs:
+      tag: ${{ steps.plan.outputs.tag }}
+      first: ${{ steps.plan.outputs.first }}
+      second: ${{ steps.plan.outputs.second }}
+    steps:
       - &checkout
         uses: actions/checkout@v6
         with:
@@ -81,48 +75,105 @@ jobs:
           ref: ${{ inputs.harness-ref || github.sha }}
           path: .ggml-harness
           persist-credentials: false
-      # No build cache is restored: what is shipped is compiled in this run.
+      - &setup
+        uses: ./.ggml-harness/.github/actions/setup
+        with:
+          repository: ${{ inputs.harness-repository || github.repository }}
+      - id: plan
+        env:
+          TAG: ${{ inputs.tag }}
+        run: >-
+          ggml-harness plan --github --release
+          ${SOURCE:+"--source=$SOURCE"} ${MATRIX:+"--matrix=$MATRIX"} ${TAG:+"--tag=$TAG"} >>"$GITHUB_OUTPUT"
+
+  # Once the default branch has other workflows, this token may no longer tag the commit.
+  tag:
+    needs: plan
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    permissions:
+      contents: write
+    steps:
+      - *harness
+      - *setup
+      - env:
+          GH_TOKEN: ${{ github.token }}
+          TAG: ${{ needs.plan.outputs.tag }}
+        run: ggml-harness tag "$TAG" --commit="$GITHUB_SHA"
+
+  first:
+    name: ${{ matrix.name }}
+    needs: [plan, tag]
+    strategy:
+      matrix:
+        include: ${{ fromJSON(needs.plan.outputs.first) }}
+    runs-on: ${{ matrix.runner }}
+    container: ${{ matrix.container }} # zizmor: ignore[unpinned-images]
+    timeout-minutes: 360
+    steps: &leg
+      - name: Install packages
+        if: matrix.packages != ''
+        env:
+          PACKAGES: ${{ matrix.packages }}
+        run: |
+          read -ra packages <<<"$PACKAGES"
+          root=(env) && [ "$(id -u)" = 0 ] || root=(sudo)
+          "${root[@]}" apt-get update
+          "${root[@]}" DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends "${packages[@]}"
+      # The workspace belongs to the host's user.
+      - if: matrix.container != ''
+        run: git config --system --add safe.directory '*'
+      # Every platform ships the same headers and licences.
+      - if: runner.os == 'Windows'
+        run: git config --global core.autocrlf false && git config --global core.eol lf
+      - *checkout
+      - *harness
       - uses: ./.ggml-harness/.github/actions/setup
         with:
-          conda: ${{ matrix.variant == 'vulkan' || matrix.variant == 'cuda' }}
-      - if: matrix.variant != 'cpu'
+          repository: ${{ inputs.harness-repository || github.repository }}
+          conda: ${{ matrix.conda }}
+      - name: Run the project's own step
+        if: matrix.before != ''
+        env:
+          BEFORE: ${{ matrix.before }}
+        run: bash -eo pipefail -c "$BEFORE"
+      - if: matrix.base != ''
         uses: actions/download-artifact@v8
         with:
-          name: release-cpu-${{ matrix.platform }}
-          path: .ggml-harness/cpu
+          name: release-${{ matrix.base }}
+          path: .ggml-harness/base
       - name: Package and audit
         env:
-          VARIANT: ${{ matrix.variant }}
-          FLOOR: ${{ matrix.floor }}
-          CPU: ${{ matrix.variant != 'cpu' && '.ggml-harness/cpu' || '' }}
-        run: >-
-          ggml-harness package --variant="$VARIANT" --floor="$FLOOR" --out=.ggml-harness/dist
-          ${CPU:+"--cpu-from=$CPU"} ${SOURCE:+"--source=$SOURCE"} ${MATRIX:+"--matrix=$MATRIX"} ${TAG:+"--tag=$TAG"}
+          ARGUMENTS: ${{ join(matrix.arguments, ' ') }}
+        run: |
+          read -ra arguments <<<"$ARGUMENTS"
+          ggml-harness "${arguments[@]}" ${SOURCE:+"--source=$SOURCE"} ${MATRIX:+"--matrix=$MATRIX"}
+      # It holds one folder, named after the leg.
       - uses: actions/upload-artifact@v7
         with:
-          name: release-${{ matrix.variant }}-${{ matrix.platform }}
+          name: release-${{ matrix.name }}
           path: .ggml-harness/dist
           include-hidden-files: true
           compression-level: 0
           if-no-files-found: error
+          overwrite: true
 
-  gpu:
-    name: ${{ matrix.variant }} on ${{ matrix.platform }}
-    needs: cpu
+  # Each adds a plug-in to the archive of a first leg.
+  second:
+    name: ${{ matrix.name }}
+    needs: [plan, first]
+    if: needs.plan.outputs.second != '[]'
     strategy:
       matrix:
-        include:
-          - {variant: vulkan, platform: linux-x64, runner: ubuntu-24.04, container: "ubuntu:22.04", floor: glibc=2.35}
-          - {variant: cuda, platform: linux-x64, runner: ubuntu-24.04, container: "ubuntu:22.04", floor: glibc=2.35}
-          - {variant: hip, platform: linux-x64, runner: ubuntu-24.04, container: "rocm/dev-ubuntu-24.04:7.2.4-complete", floor: glibc=2.39}
-          - {variant: metal, platform: macos-arm64, runner: macos-26, floor: macos=13.3}
+        include: ${{ fromJSON(needs.plan.outputs.second) }}
     runs-on: ${{ matrix.runner }}
-    container: ${{ matrix.container }}
+    container: ${{ matrix.container }} # zizmor: ignore[unpinned-images]
     timeout-minutes: 360
     steps: *leg
 
   publish:
-    needs: [cpu, gpu]
+    needs: [plan, first, second]
+    if: ${{ !cancelled() && needs.first.result == 'success' && (needs.second.result == 'success' || needs.plan.outputs.second == '[]') }}
     runs-on: ubuntu-24.04
     timeout-minutes: 120
     concurrency: publish
@@ -130,34 +181,30 @@ jobs:
       attestations: write
       contents: write
       id-token: write
+    env:
+      PREVIOUS: ${{ !inputs.allow-removals && '--previous-release' || '' }}
     steps:
       - *checkout
       - *harness
-      - uses: ./.ggml-harness/.github/actions/setup
+      - *setup
       - uses: actions/download-artifact@v8
         with:
           pattern: release-*
-          path: legs
-      - name: Fetch the last release's manifest
-        if: ${{ !inputs.allow-removals }}
+          path: .ggml-harness/legs
+          merge-multiple: true
+      - name: Merge and check
         env:
           GH_TOKEN: ${{ github.token }}
-          GH_REPO: ${{ github.repository }}
-        run: |
-          last=$(gh release list --exclude-drafts --limit 1 --json tagName --jq '.[].tagName')
-          names=$(if [ -n "$last" ]; then gh release view "$last" --json assets --jq '.assets[].name'; fi)
-          if grep -qx manifest.json <<<"$names"; then
-            gh release download "$last" --pattern manifest.json --dir previous
-            echo PREVIOUS=previous >>"$GITHUB_ENV"
-          fi
-      - name: Merge and check
-        run: ggml-harness publish legs/* --dry-run --out=merged ${PREVIOUS:+"--previous=$PREVIOUS"}
-      - uses: actions/attest-build-provenance@v3
+        run: ggml-harness publish .ggml-harness/legs/* --dry-run --out=.ggml-harness/merged ${PREVIOUS:+"$PREVIOUS"}
+      - if: ${{ !github.event.repository.private || inputs.attest-private }}
+        uses: actions/attest-build-provenance@v3
         with:
           subject-path: |
-            legs/*/*-bin-*
-            merged/*
+            .ggml-harness/legs/*/*.tar.gz
+            .ggml-harness/legs/*/*.zip
+            .ggml-harness/legs/*/*.cdx.json
+            .ggml-harness/merged/*
       - name: Publish
         env:
           GH_TOKEN: ${{ github.token }}
-        run: ggml-harness publish legs/* --commit="$GITHUB_SHA"
+        run: ggml-harness publish .ggml-harness/legs/* --commit="$GITHUB_SHA" ${PREVIOUS:+"$PREVIOUS"}

@@ -42,6 +42,18 @@ fn step_to(isa: Isa) -> Option<(Isa, &'static [&'static str])> {
     })
 }
 
+/// The levels that ggml does not make with Microsoft's compiler, which has no BF16 or AMX, and gives F16C
+/// only with AVX2.
+pub(crate) fn msvc_lacks(isa: Isa) -> bool {
+    let has = |feature| features(isa).contains(&feature);
+    has("AVX512_BF16") || has("F16C") && !has("AVX2")
+}
+
+/// The highest level at or below `isa` that Microsoft's compiler builds.
+pub(crate) fn for_msvc(isa: Isa) -> Isa {
+    std::iter::successors(Some(isa), |isa| level_below(*isa)).find(|isa| !msvc_lacks(*isa)).unwrap_or(isa)
+}
+
 /// The Arm level that is named after the highest of some features. ggml chooses its kernels in this order.
 pub fn arm_level(has: impl Fn(&str) -> bool) -> Isa {
     Isa::levels("aarch64").rfind(|level| has(level.name())).unwrap_or(Isa::Neon)
@@ -232,6 +244,12 @@ mod tests {
         assert_eq!(level("SSE3 OPENMP"), Isa::X64);
         assert_eq!(level("SSE3 SSSE3 AVX AVX2 F16C FMA REPACK"), Isa::Haswell);
         assert_eq!(level("SSE3 SSSE3 AVX AVX2 F16C FMA BMI2 AVX512 AVX512_VNNI"), Isa::Cascadelake);
+    }
+
+    #[test]
+    fn the_best_level_for_msvc_is_one_that_it_builds() {
+        let best = [Isa::Sapphirerapids, Isa::Cooperlake, Isa::Piledriver, Isa::Haswell].map(for_msvc);
+        assert_eq!(best, [Isa::Icelake, Isa::Cascadelake, Isa::Sandybridge, Isa::Haswell]);
     }
 
     #[test]

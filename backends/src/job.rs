@@ -109,7 +109,8 @@ struct Running(Box<dyn ChildWrapper>);
 impl Drop for Running {
     fn drop(&mut self) {
         let has_ended = |child: &mut dyn ChildWrapper| !matches!(child.try_wait(), Ok(None));
-        if has_ended(&mut *self.0) {
+        // MSVC leaves mspdbsrv and vctip running in the build folder, which Windows then cannot remove.
+        if has_ended(&mut *self.0) && !cfg!(windows) {
             return;
         }
         // ninja gives each compiler a process group of its own, so only ninja can stop them.

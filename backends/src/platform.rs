@@ -5,8 +5,8 @@ use std::env::consts::{ARCH, OS};
 use ggml_harness_matrices::{Platform, Variant};
 
 use crate::backend::{self, Options};
-use crate::cpu;
 use crate::prerequisites::not_installed;
+use crate::{cpu, toolchain};
 
 /// How Linux builds for another platform and runs its programs.
 pub struct Cross {
@@ -127,6 +127,11 @@ pub fn emulated_processor(variant: &Variant) -> Option<String> {
 }
 
 pub(crate) fn build_obstacle(variant: &Variant) -> Option<String> {
+    let of_compiler = || toolchain::msvc_obstacle(variant).filter(|_| toolchain::is_msvc(variant));
+    foreignness(variant).or_else(of_compiler)
+}
+
+fn foreignness(variant: &Variant) -> Option<String> {
     match foreign(variant) {
         Some(platform) => cross(variant).is_none().then(|| format!("it needs {platform}")),
         None => cpu::Host::detect().foreign(variant.isa),
@@ -140,7 +145,7 @@ pub(crate) fn run_obstacle(variant: &Variant) -> Option<String> {
         }
         // qemu has every feature. wine runs the code on this processor.
         Some(Cross { model: Some(_), .. }) => None,
-        _ => build_obstacle(variant).or_else(|| cpu::Host::detect().obstacle(backend::isa(variant))),
+        _ => foreignness(variant).or_else(|| cpu::Host::detect().obstacle(backend::isa(variant))),
     }
 }
 

@@ -1,8 +1,10 @@
 //! The compilers of a variant, identified closely enough to key a cache.
 
 use std::collections::BTreeMap;
+use std::env::consts::OS;
 use std::path::PathBuf;
 
+use ggml_harness_matrices::Variant;
 use ggml_harness_vocabulary::{Failure, Result, bail};
 use serde::Serialize;
 use xshell::cmd;
@@ -49,11 +51,7 @@ impl Toolchain {
         let value = |&name| Some((name, std::env::var(name).ok()?));
         Ok(Self {
             c: Compiler::of_c(options)?,
-            cxx: Compiler::find(
-                "C++",
-                chosen(options, "CMAKE_CXX_COMPILER", "CXX"),
-                &["c++", "cl", "g++", "clang++"],
-            )?,
+            cxx: Compiler::find("C++", chosen(options, "CMAKE_CXX_COMPILER", "CXX"), &usual(OS)[1])?,
             search_paths: SEARCH_PATHS.iter().filter_map(value).collect(),
         })
     }
@@ -69,6 +67,32 @@ impl Toolchain {
     }
 }
 
+/// The C and the C++ compilers that are looked for, in order. A Windows machine often has MinGW on PATH by
+/// accident, and `cl` only on purpose.
+fn usual(os: &str) -> [Vec<&'static str>; 2] {
+    let first: &[&str] = if os == "windows" { &["cl"] } else { &[] };
+    [["cc", "gcc", "clang"], ["c++", "g++", "clang++"]].map(|others| [first, &others].concat())
+}
+
+/// Whether Microsoft's compiler would build the variant here.
+pub(crate) fn is_msvc(variant: &Variant) -> bool {
+    let chosen = || chosen(&variant.options, "CMAKE_CXX_COMPILER", "CXX").unwrap_or("cl".to_owned());
+    let is_cl = |(path, _): (PathBuf, _)| path.file_stem().is_some_and(|it| it.eq_ignore_ascii_case("cl"));
+    OS == "windows" && split_command(&chosen()).is_some_and(is_cl)
+}
+
+/// Why Microsoft's compiler would build something other than the variant. It only warns of a flag that it
+/// does not know, and ggml's CMake files leave out the rest for it in silence.
+pub(crate) fn msvc_obstacle(variant: &Variant) -> Option<String> {
+    let flag = variant.flags.iter().find(|flag| flag.starts_with("-f") && !flag.starts_with("-fp:"));
+    let is_sanitizer = |(name, value): &(&String, &String)| {
+        name.starts_with("GGML_SANITIZE_") && crate::build::truth(value) == Some(true)
+    };
+    let sanitizer = variant.options.iter().find(is_sanitizer).map(|(name, _)| name);
+    let level = crate::cpu::msvc_lacks(variant.isa).then(|| variant.isa.name().to_owned());
+    flag.or(sanitizer).or(level.as_ref()).map(|what| format!("MSVC has no {what}; set CC and CXX to clang"))
+}
+
 fn chosen(options: &BTreeMap<String, String>, option: &str, variable: &str) -> Option<String> {
     let chosen = options.get(option).cloned().or_else(|| std::env::var(variable).ok());
     chosen.filter(|command| !command.trim().is_empty())
@@ -76,7 +100,7 @@ fn chosen(options: &BTreeMap<String, String>, option: &str, variable: &str) -> O
 
 impl Compiler {
     pub(crate) fn of_c(options: &BTreeMap<String, String>) -> Result<Self> {
-        Self::find("C", chosen(options, "CMAKE_C_COMPILER", "CC"), &["cc", "cl", "gcc", "clang"])
+        Self::find("C", chosen(options, "CMAKE_C_COMPILER", "CC"), &usual(OS)[0])
     }
 
     #[cfg(target_os = "linux")]
@@ -141,9 +165,30 @@ fn split_command(command: &str) -> Option<(PathBuf, Vec<String>)> {
 }
 
 fn install_advice() -> &'static str {
-    match std::env::consts::OS {
+    match OS {
         "macos" => "run `xcode-select --install`",
         "windows" => "install Visual Studio's C++ build tools and use their developer prompt",
         _ => "run `sudo apt-get install g++`, or your distribution's equivalent",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ggml_harness_matrices::Matrix;
+
+    use super::*;
+
+    #[test]
+    fn microsofts_compiler_comes_first_on_windows_and_nowhere_else() {
+        assert_eq!(usual("windows").map(|names| names[0]), ["cl", "cl"]);
+        assert!(!usual("linux").concat().contains(&"cl"));
+    }
+
+    #[test]
+    fn msvc_is_not_given_what_it_would_ignore() {
+        let matrix = Matrix::built_in();
+        let is_refused = |name| msvc_obstacle(matrix.variant(name).unwrap()).is_some();
+        assert!(["cpu-finite-math", "cpu-fast-math", "cpu-asan", "cpu-zen4"].into_iter().all(is_refused));
+        assert!(!["cpu", "cpu-x64", "cpu-icelake", "cpu-windows"].into_iter().any(is_refused));
     }
 }

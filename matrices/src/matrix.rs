@@ -215,7 +215,7 @@ impl Matrix {
 }
 
 /// Names end up in paths, commands and job titles.
-fn is_plain_name(name: &str) -> bool {
+pub(crate) fn is_plain_name(name: &str) -> bool {
     let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "._-".contains(c);
     name.starts_with(|c: char| c.is_ascii_lowercase()) && name.chars().all(allowed)
 }
@@ -224,7 +224,7 @@ fn names<T>(map: &IndexMap<String, T>) -> impl Iterator<Item = &str> {
     map.keys().map(String::as_str)
 }
 
-fn find<'a, T>(kind: &str, map: &'a IndexMap<String, T>, name: &str) -> Result<&'a T> {
+pub(crate) fn find<'a, T>(kind: &str, map: &'a IndexMap<String, T>, name: &str) -> Result<&'a T> {
     map.get(name).ok_or_else(|| {
         let mut hint = suggest::hint(name, names(map));
         if hint.is_empty() {

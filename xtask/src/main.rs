@@ -17,8 +17,8 @@ use ggml_harness_vocabulary::Result;
 
 use crate::app::App;
 use crate::commands::{
-    audit, bench, bisect, build, compare, completions, conform, doctor, faults, history, ops, package, plan,
-    publish, replay, report, support, sync, trace, track_issue,
+    audit, bench, bisect, build, comment, compare, completions, conform, doctor, faults, history, init, ops, package,
+    plan, publish, replay, report, support, sync, tag, trace, track_issue,
 };
 use crate::exit::Exit;
 
@@ -34,6 +34,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 enum Command {
     /// Plan, build, judge and report all that this machine can
     Ci(conform::Args),
+    /// Write ggml-harness.yaml and the workflows for the project in this folder
+    Init(init::Args),
     /// Show the toolchains and devices found, and what each variant lacks
     Doctor(doctor::Args),
     /// Print the expanded matrix
@@ -69,10 +71,14 @@ enum Command {
     Package(package::Args),
     /// Check that an archive is whole and runs where it claims to
     Audit(audit::Args),
+    /// Make a release's tag on GitHub, before its builds start
+    Tag(tag::Args),
     /// Make the GitHub release of what `package` wrote
     Publish(publish::Args),
     /// Show what an update of ggml changes: its API, its support and its defects
     Compare(compare::Args),
+    /// Keep one comment on a pull request up to date with a run's result
+    Comment(comment::Args),
     /// Open, update or close one GitHub issue, found by its title
     TrackIssue(track_issue::Args),
     /// Print the completion script of a shell
@@ -83,6 +89,7 @@ fn run(command: Command) -> Result<Exit> {
     let app = App::start()?;
     let outcome = match command {
         Command::Ci(args) => conform::run(&app, &args, Purpose::Check),
+        Command::Init(args) => init::run(&app, &args),
         Command::Doctor(args) => doctor::run(&app, &args),
         Command::Plan(args) => plan::run(&app, &args),
         Command::Build(args) => build::run(&app, &args),
@@ -99,8 +106,10 @@ fn run(command: Command) -> Result<Exit> {
         Command::Sync(command) => sync::run(&app, &command),
         Command::Package(args) => package::run(&app, &args),
         Command::Audit(args) => audit::run(&app, args),
+        Command::Tag(args) => tag::run(&app, &args),
         Command::Publish(args) => publish::run(&app, &args),
         Command::Compare(args) => compare::run(&app, &args),
+        Command::Comment(args) => comment::run(&app, &args),
         Command::TrackIssue(args) => track_issue::run(&app, &args),
         Command::Completions(args) => completions::run(&app, &args, Command::command()),
     };

@@ -47,6 +47,8 @@ fn open(root: &Path) -> Option<Sdk> {
         let major = sdk::ask(&hipconfig, "--full", r"clang version (\d+)");
         let numbered = major.and_then(|major| compiler(&format!("clang++-{major}")));
         found.options.push(("CMAKE_HIP_COMPILER", numbered.or_else(|| compiler("clang++"))?));
+        // The configuration file of AMD's clang would write ROCm's folder into the plug-in's RUNPATH.
+        found.options.push(("CMAKE_HIP_FLAGS_INIT", "-fno-rtlib-add-rpath".to_owned()));
     }
     // With this set, clang would not look for device libraries where a distribution keeps them.
     if root != Path::new("/usr") {

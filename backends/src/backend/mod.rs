@@ -117,6 +117,9 @@ pub fn isa(variant: &Variant) -> Isa {
         (Isa::Best, "aarch64") if ARCH != "aarch64" => Isa::I8mm,
         (Isa::Best, "x86_64") if ARCH != "x86_64" => Isa::Haswell,
         (Isa::Best, arch) if arch != ARCH => Isa::levels(arch).next_back().unwrap_or(Isa::Native),
+        (Isa::Best, _) if crate::toolchain::is_msvc(variant) => {
+            cpu::for_msvc(cpu::Host::detect().resolve(Isa::Best))
+        }
         (isa, _) => cpu::Host::detect().resolve(isa),
     }
 }

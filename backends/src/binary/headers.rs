@@ -3,7 +3,9 @@
 use object::read::elf::{ElfFile, FileHeader};
 use object::read::macho::{LoadCommandVariant, MachHeader, MachOFile};
 use object::read::pe::{ImageNtHeaders, ImageOptionalHeader, PeFile};
-use object::{File, ImportFlags, ImportLibraryFlags, NameOrOrdinal, Object, ReadRef, elf, macho};
+use object::{
+    BinaryFormat, File, ImportFlags, ImportLibraryFlags, NameOrOrdinal, Object, ReadRef, elf, macho,
+};
 
 use super::{Binary, Parsed, Requirement};
 
@@ -12,18 +14,31 @@ pub(super) fn text(bytes: &[u8]) -> String {
 }
 
 pub(super) fn read<'data, R: ReadRef<'data>>(file: &File<'data, R>, binary: &mut Binary) -> Parsed<()> {
-    for library in file.import_libraries()? {
-        let library = library?;
-        let is_optional =
-            matches!(library.flags(), ImportLibraryFlags::MachO { cmd: macho::LC_LOAD_WEAK_DYLIB, .. });
-        // An add-on imports from the program that loads it.
-        if !is_optional && !library.name().to_ascii_lowercase().ends_with(b".exe") {
-            binary.needs.push(text(library.name()));
-        }
-    }
     for export in file.exports()? {
         binary.is_plugin |=
             matches!(export?.name(), NameOrOrdinal::Name(b"ggml_backend_init" | b"_ggml_backend_init"));
+    }
+    if file.format() != BinaryFormat::Pe {
+        imports(file, binary)?;
+    }
+    match file {
+        File::Elf32(file) => of_elf(file, binary)?,
+        File::Elf64(file) => of_elf(file, binary)?,
+        File::MachO32(file) => of_mach_o(file, binary)?,
+        File::MachO64(file) => of_mach_o(file, binary)?,
+        File::Pe32(file) => of_pe(file, binary)?,
+        File::Pe64(file) => of_pe(file, binary)?,
+        _ => {}
+    }
+    Ok(())
+}
+
+fn imports<'data, R: ReadRef<'data>>(file: &File<'data, R>, binary: &mut Binary) -> Parsed<()> {
+    for library in file.import_libraries()? {
+        let library = library?;
+        if !matches!(library.flags(), ImportLibraryFlags::MachO { cmd: macho::LC_LOAD_WEAK_DYLIB, .. }) {
+            binary.needs.push(text(library.name()));
+        }
     }
     for import in file.imports()? {
         let import = import?;
@@ -32,15 +47,6 @@ pub(super) fn read<'data, R: ReadRef<'data>>(file: &File<'data, R>, binary: &mut
         if let ImportFlags::Elf { version: Some(version), .. } = import.flags() {
             binary.requirements.extend(symbol_version(version, Some(text(name)), import.library()));
         }
-    }
-    match file {
-        File::Elf32(file) => of_elf(file, binary)?,
-        File::Elf64(file) => of_elf(file, binary)?,
-        File::MachO32(file) => of_mach_o(file, binary)?,
-        File::MachO64(file) => of_mach_o(file, binary)?,
-        File::Pe32(file) => of_pe(file, binary),
-        File::Pe64(file) => of_pe(file, binary),
-        _ => {}
     }
     Ok(())
 }
@@ -101,8 +107,29 @@ fn of_mach_o<'a>(file: &MachOFile<'a, impl MachHeader, impl ReadRef<'a>>, binary
     Ok(())
 }
 
-fn of_pe<'a>(file: &PeFile<'a, impl ImageNtHeaders, impl ReadRef<'a>>, binary: &mut Binary) {
+fn of_pe<'a>(file: &PeFile<'a, impl ImageNtHeaders, impl ReadRef<'a>>, binary: &mut Binary) -> Parsed<()> {
+    let mut names = Vec::new();
+    if let Some(table) = file.import_table()? {
+        for import in table.descriptors()? {
+            names.push(import?.name);
+        }
+    }
+    if let Some(table) = file.delay_load_import_table()? {
+        for import in table.descriptors()? {
+            names.push(import?.dll_name_rva);
+        }
+    }
+    // The object crate looks for every name in one section, and delvewheel adds a section for those it changes.
+    for address in names {
+        let rest = file.section_table().pe_data_at(file.data(), address.get(object::LittleEndian));
+        let name = std::ffi::CStr::from_bytes_until_nul(rest.ok_or("an import's name is in no section")?)?;
+        // An add-on imports from the program that loads it.
+        if !name.to_bytes().to_ascii_lowercase().ends_with(b".exe") {
+            binary.needs.push(text(name.to_bytes()));
+        }
+    }
     let header = file.nt_headers().optional_header();
     let version = vec![header.major_subsystem_version().into(), header.minor_subsystem_version().into()];
     binary.requirements.push(Requirement { of: "windows", version, symbol: None, library: None });
+    Ok(())
 }

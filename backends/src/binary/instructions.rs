@@ -48,9 +48,11 @@ pub(super) fn scan<'data, R: ReadRef<'data>>(file: &File<'data, R>, binary: &mut
                 }
             }),
             "arm64" => {
-                for (index, word) in code.as_chunks().0.iter().enumerate() {
+                let words: Vec<_> = code.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
+                let data = arm_data(&words);
+                for (index, word) in words.iter().enumerate().filter(|(index, _)| !data.contains(index)) {
                     binary.instructions += 1;
-                    if let Some(feature) = arm_feature(u32::from_le_bytes(*word)) {
+                    if let Some(feature) = arm_feature(*word) {
                         found(feature, start.wrapping_add(4 * index as u64));
                     }
                 }
@@ -137,6 +139,34 @@ fn x86_feature(instruction: &Instruction) -> Option<&'static str> {
     })
 }
 
+/// The positions of the constants and jump tables that lie among the code, as Microsoft's compiler leaves
+/// them. They are known by the instructions that read them.
+fn arm_data(words: &[u32]) -> BTreeSet<usize> {
+    let mut data = BTreeSet::new();
+    for (index, &word) in words.iter().enumerate() {
+        let next = words.get(index + 1).copied().unwrap_or(0);
+        let is_literal_load = word & 0x3b00_0000 == 0x1800_0000;
+        let is_adr = word & 0x9f00_0000 == 0x1000_0000;
+        let next_indexes_it = next & 0x3f20_0c00 == 0x3820_0800 && (next >> 5) & 31 == word & 31;
+        let count = if data.contains(&index) {
+            continue;
+        } else if is_literal_load {
+            let is_vector = word & (1 << 26) != 0;
+            [1, 2, if is_vector { 4 } else { 1 }, 0][word as usize >> 30]
+        } else if is_adr && next_indexes_it {
+            // A `cmp` with the last case comes shortly before.
+            let compare = words[..index].iter().rev().take(4).find(|word| *word & 0x7fc0_001f == 0x7100_001f);
+            let cases = compare.map_or(1, |word| (*word as usize >> 10 & 0xfff) + 1);
+            (cases << (next >> 30)).div_ceil(4)
+        } else {
+            continue;
+        };
+        let first = index.wrapping_add_signed(((word << 8).cast_signed() >> 13) as isize);
+        data.extend(first..first.saturating_add(count));
+    }
+    data
+}
+
 /// The masks are from the A64 encoding index.
 fn arm_feature(word: u32) -> Option<&'static str> {
     const ENCODINGS: [(u32, u32, &str); 7] = [
@@ -172,6 +202,14 @@ mod tests {
         // TZCNT and ENDBR64, then VPDPBUSD on 256 bits in its EVEX form.
         assert_eq!(features(&[0xf3, 0x0f, 0xbc, 0xc0, 0xf3, 0x0f, 0x1e, 0xfa]), [""; 0]);
         assert_eq!(features(&[0x62, 0xf2, 0x7d, 0x28, 0x50, 0xc0]), ["AVX512_VNNI"]);
+    }
+
+    #[test]
+    fn arm_constants_and_jump_tables_are_not_code() {
+        // ldr w0, .+8; ret; an exception's number, which reads as SME; ret
+        assert_eq!(arm_data(&[0x1800_0040, 0xd65f_03c0, 0xc000_0005, 0xd65f_03c0]), [2].into());
+        // cmp w8, #4; adr x9, .+12; ldrsb x8, [x9, w8, uxtw]; br x8; five bytes
+        assert_eq!(arm_data(&[0x7100_111f, 0x1000_0069, 0x38a8_4928, 0xd61f_0100, 0, 0, 0]), [4, 5].into());
     }
 
     #[test]

@@ -4,6 +4,7 @@ mod gpu;
 mod headers;
 mod instructions;
 pub mod levels;
+mod names;
 mod targets;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,6 +16,7 @@ use object::read::macho::{FatArch, MachOFatFile32, MachOFatFile64};
 use object::{Architecture, BinaryFormat, FileKind, Object, ObjectKind, ObjectSection, ReadCache, ReadRef};
 
 pub use self::instructions::Use;
+pub use self::names::{stem, unhashed};
 pub use self::targets::{code_for, is_amd};
 
 /// The error is what is wrong with the file, in the words of whichever parser met it.
@@ -41,6 +43,8 @@ pub struct Binary {
     pub instructions: u64,
     /// It asks the processor what it has.
     pub asks_processor: bool,
+    /// ggml's CPU backend is compiled into it, whatever its name.
+    pub has_cpu_backend: bool,
     pub gpu_targets: BTreeSet<String>,
     /// Why some GPU code could not be read.
     pub unread_gpu_code: Option<String>,
@@ -84,11 +88,14 @@ impl Binary {
         self.arch == arch && std::env::consts::OS.starts_with(self.os())
     }
 
+    /// A library's name without its prefix, hash, version and extension.
+    pub fn stem(&self) -> Option<&str> {
+        stem(self.name())
+    }
+
     /// The rest of a name such as `libggml-cpu-haswell.so`.
     pub fn backend(&self) -> Option<&str> {
-        let name = self.name().trim_start_matches("lib").strip_prefix("ggml-")?;
-        let end = [".so", ".dll", ".dylib"].iter().filter_map(|suffix| name.find(suffix)).min()?;
-        Some(&name[..end]).filter(|name| !name.starts_with("base"))
+        self.stem()?.strip_prefix("ggml-").filter(|name| !name.starts_with("base"))
     }
 
     /// The ISA level in a CPU plug-in's name.
@@ -168,6 +175,7 @@ fn one<'data>(path: &str, data: impl ReadRef<'data>, size: u64, reads_code: bool
         features: BTreeMap::new(),
         instructions: 0,
         asks_processor: false,
+        has_cpu_backend: false,
         gpu_targets: BTreeSet::new(),
         unread_gpu_code: None,
         has_metal_library: file.section_by_name("__ggml_metallib").is_some(),
@@ -177,6 +185,11 @@ fn one<'data>(path: &str, data: impl ReadRef<'data>, size: u64, reads_code: bool
         return Ok(Some(binary));
     }
     instructions::scan(&file, &mut binary)?;
+    // The backend's asserts name their file, even in a stripped binary.
+    for texts in [".rodata", ".rdata", "__cstring"].into_iter().filter_map(|name| file.section_by_name(name))
+    {
+        binary.has_cpu_backend |= regex::bytes::regex!(r"ggml-cpu\.c\x00").is_match(texts.data()?);
+    }
     binary.unread_gpu_code = gpu::read(&file, data, &mut binary.gpu_targets).err().map(|why| why.to_string());
     Ok(Some(binary))
 }

@@ -77,6 +77,8 @@ impl<'a> Project<'a> {
             .env("GIT_CEILING_DIRECTORIES", self.folder)
             .env("PATH", std::env::join_paths(path).map_err(Failure::machine)?)
             .envs(self.env.iter().cloned())
+            // MSVC's debug server ends with the job, so no other build may share it.
+            .env("_MSPDBSRV_ENDPOINT_", cache::key(&self.folder))
             .env("NINJA_STATUS", "[%f/%t] ")
             .env("LC_ALL", "C");
         self.job.compile(command)

@@ -29,6 +29,8 @@ pub(super) fn gpus() -> Asked<Vec<Gpu>> {
         }
         let name = CStr::from_ptr(ask(ask(device, c"name"), c"UTF8String").cast()).to_string_lossy();
         let memory = ask(device, c"recommendedMaxWorkingSetSize").addr() as u64;
-        Ok(vec![Gpu { name: name.into_owned(), memory_bytes: Some(memory), ..Gpu::default() }])
+        // That of a virtual machine lacks what ggml's products, norms and attention need.
+        let software = name.contains("Paravirtual");
+        Ok(vec![Gpu { name: name.into_owned(), software, memory_bytes: Some(memory), ..Gpu::default() }])
     }
 }

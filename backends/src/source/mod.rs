@@ -164,6 +164,14 @@ impl Source {
         Revision { version: self.version.clone(), content_hash: self.hash.clone() }
     }
 
+    /// As `hash`, and the same for a checkout in which git has changed the line endings.
+    pub fn hash_of_any_checkout(&self) -> String {
+        let with_newlines = |(name, contents): (&String, &Vec<u8>)| {
+            (name.clone(), regex::bytes::regex!(r"\r\n").replace_all(contents, b"\n").into_owned())
+        };
+        Tree(self.tree.0.iter().map(with_newlines).collect()).hash()
+    }
+
     /// What the project around this ggml adds to the variant's build.
     pub fn host_settings(&self, variant: &Variant) -> HostSettings {
         match (&self.bundle, &self.prebuilt) {

@@ -29,7 +29,9 @@ const CODEBOOK_HEADER_SHA256: &str = "0061131b615c5721fc88a78feeb22c1f8c450f1c26
 pub fn pinned(context: &Context) -> Result<Source> {
     let key = format!("{CRATE}-{CRATE_VERSION}");
     let entry = Entry::get_or_make(context, "sources", &key, |folder| {
-        let project = download(context, folder)?.join("llama.cpp");
+        // A released binary has it in a folder beside itself, so that its users need no cargo.
+        let shipped = std::env::current_exe()?.with_file_name("pinned-ggml");
+        let project = if shipped.is_dir() { shipped } else { download(context, folder)?.join("llama.cpp") };
         let tree = Tree::read(&project.join("ggml"))?;
         verify(&tree.hash(), &project)?;
         fs::copy(project.join("LICENSE"), folder.dir.join("LICENSE"))?;

@@ -56,7 +56,7 @@ pub struct Build {
     pub flags: Vec<String>,
     /// The file and reason of each change to the source.
     pub edits: Vec<String>,
-    /// ISA levels that ggml has and the compiler lacks.
+    /// ISA levels that ggml has and the compiler lacks, or is known to miscompile.
     pub unsupported_levels: Vec<String>,
 }
 
@@ -142,7 +142,12 @@ impl Manifest {
 
     /// The archive's name without the tag, which is the same in every release.
     pub fn series(&self, archive: &Archive) -> String {
-        archive.file.name.replacen(&format!("-{}-", self.tag), "-", 1)
+        let name = &archive.file.name;
+        let is_in_word = |text: Option<char>| text.is_some_and(char::is_alphanumeric);
+        let mut parts = name.match_indices(&self.tag).map(|(at, tag)| (&name[..at], &name[at + tag.len()..]));
+        let whole = parts
+            .find(|(before, after)| !is_in_word(before.chars().last()) && !is_in_word(after.chars().next()));
+        whole.map_or(name.clone(), |(before, after)| [before, after].concat())
     }
 
     /// Writes the manifest and `SHA256SUMS`. The sums leave out the manifest, whose checks differ by machine.

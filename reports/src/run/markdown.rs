@@ -48,6 +48,16 @@ pub fn render(record: &RunRecord) -> String {
     sections.join("\n")
 }
 
+/// For a pull request. The workflow's `conclusion` comes first, since a job that died has left no record.
+pub fn comment(record: Option<&RunRecord>, commit: &str, conclusion: &str, run_url: Option<&str>) -> String {
+    let run =
+        run_url.map_or("run".to_owned(), |url| format!("[run](<{}>)", url.replace(['<', '>', '\n'], "")));
+    // A trace's headline quotes the record, and no leg makes a trace.
+    let record = record.filter(|record| record.header.traced.is_none());
+    let report = record.map_or("It left no report that can be read.".to_owned(), render);
+    format!("The {run} of ggml-harness on {commit} ended in {}.\n\n{report}", span(conclusion))
+}
+
 fn known_table(record: &RunRecord) -> String {
     let mut rows: BTreeMap<_, Vec<&Finding>> = BTreeMap::new();
     for finding in record.findings.iter().filter(|finding| finding.known) {

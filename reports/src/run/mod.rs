@@ -19,6 +19,7 @@ pub use builder::{Finished, RecordBuilder};
 pub use counts::{Counts, Digest};
 pub use finding::finding_text;
 pub use html::Page;
+pub use markdown::comment;
 pub use merge::merge;
 pub use outcome::{Conclusion, Problem};
 pub use record::{FORMAT, Filters, Header, RunRecord, Source, State, Terms, VariantRecord};

@@ -10,7 +10,7 @@ use crate::{GitHub, Result};
 /// Anyone can copy a title, but only those who triage the repository can set a label.
 const LABEL: &str = "ggml-harness";
 const LONGEST_TITLE: usize = 256;
-const LONGEST_BODY: usize = 65_536;
+pub(crate) const LONGEST_BODY: usize = 65_536;
 
 /// What the issue is to say. Its title identifies it.
 pub struct Tracking {

@@ -5,6 +5,7 @@
 //! begin by looking at what is there.
 
 mod address;
+mod comments;
 mod error;
 mod issues;
 mod limits;
@@ -23,6 +24,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use self::address::Api;
+pub use self::comments::Proposal;
 pub use self::error::{Error, Result};
 pub use self::issues::{Tracking, fit};
 pub use self::releases::{Release, Uploaded};
@@ -111,9 +113,14 @@ impl GitHub {
 
     /// Every item of every page. `query` is empty or ends with `&`.
     fn list<T: DeserializeOwned>(&self, path: &str, query: &str) -> Result<Vec<T>> {
+        self.first_of(path, query, usize::MAX)
+    }
+
+    /// As [`Self::list`], up to the page that brings `enough` items.
+    fn first_of<T: DeserializeOwned>(&self, path: &str, query: &str, enough: usize) -> Result<Vec<T>> {
         let mut items = Vec::new();
         let mut next = Some(self.url(&format!("{path}?{query}per_page=100")));
-        while let Some(url) = next {
+        while let Some(url) = next.filter(|_| items.len() < enough) {
             let reply = self.send(&Method::GET, &url, Payload::None)?;
             let page: Vec<T> = parse(&reply)?;
             next = address::next_page(&reply.headers).filter(|next| *next != url && !page.is_empty());

@@ -4,10 +4,13 @@ use std::path::Path;
 
 use http::{Method, StatusCode};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::transport::Payload;
 use super::{Error, GitHub, Result, parse};
+
+/// Drafts are listed among the newest releases, and GitHub refuses to list very many.
+const RECENT: usize = 300;
 
 #[derive(Deserialize)]
 pub struct Release {
@@ -16,6 +19,7 @@ pub struct Release {
     pub draft: bool,
     pub body: Option<String>,
     pub html_url: String,
+    pub assets: Vec<Uploaded>,
     upload_url: String,
 }
 
@@ -38,9 +42,15 @@ fn if_found<T>(result: Result<T>) -> Result<Option<T>> {
 }
 
 impl GitHub {
-    /// Oldest first. A look-up by tag would miss the drafts.
+    /// Newest first.
+    pub fn recent_releases(&self) -> Result<Vec<Release>> {
+        self.first_of("releases", "", RECENT)
+    }
+
+    /// Oldest first. A look-up by tag misses the drafts.
     pub fn releases(&self, tag: &str) -> Result<Vec<Release>> {
-        let mut releases: Vec<Release> = self.list("releases", "")?;
+        let mut releases = self.recent_releases()?;
+        releases.extend(if_found(self.get(&format!("releases/tags/{tag}")))?);
         releases.retain(|release| release.tag_name == tag);
         releases.sort_by_key(|release| release.id);
         releases.dedup_by_key(|release| release.id);
@@ -65,6 +75,12 @@ impl GitHub {
 
     pub fn assets(&self, release: u64) -> Result<Vec<Uploaded>> {
         self.list(&format!("releases/{release}/assets"), "")
+    }
+
+    /// An asset that is text. GitHub redirects to another host, and the token does not follow.
+    pub fn download(&self, asset: &Uploaded) -> Result<String> {
+        let url = self.url(&format!("releases/assets/{}", asset.id));
+        Ok(self.send(&Method::GET, &url, Payload::Download)?.text)
     }
 
     pub fn delete_asset(&self, id: u64) -> Result<()> {
@@ -100,6 +116,11 @@ impl GitHub {
             }
             found => Ok(found.map(|pointer| pointer.object.sha)),
         }
+    }
+
+    pub fn create_tag(&self, tag: &str, commit: &str) -> Result<()> {
+        let fields = json!({ "ref": format!("refs/tags/{tag}"), "sha": commit });
+        self.write::<Value>(Method::POST, "git/refs", &fields).map(drop)
     }
 
     fn delete(&self, path: &str) -> Result<()> {

@@ -30,6 +30,8 @@ const LARGEST_REPLY: usize = 256 << 20;
 #[derive(Clone, Copy)]
 pub(crate) enum Payload<'a> {
     None,
+    /// None, and the reply is a file's own bytes.
+    Download,
     Json(&'a Value),
     /// A file and its size.
     File(&'a Path, u64),
@@ -90,7 +92,9 @@ impl Transport {
 
     pub fn exchange(&self, method: &Method, url: &str, payload: Payload) -> Result<Reply> {
         let request = Request::builder().method(method).uri(url);
-        let request = request.header(ACCEPT, "application/vnd.github+json");
+        let is_download = matches!(payload, Payload::Download);
+        let wanted = if is_download { "application/octet-stream" } else { "application/vnd.github+json" };
+        let request = request.header(ACCEPT, wanted);
         let left = Arc::new(AtomicU64::new(0));
         let request = match payload {
             Payload::File(path, size) => {
@@ -99,7 +103,7 @@ impl Transport {
                 let body = OctoBody::new(Streamed { file, left: left.clone() });
                 request.header(CONTENT_TYPE, "application/octet-stream").body(body)
             }
-            Payload::None => request.body(OctoBody::empty()),
+            Payload::None | Payload::Download => request.body(OctoBody::empty()),
             Payload::Json(it) => request.header(CONTENT_TYPE, "application/json").body(it.to_string().into()),
         };
         let request = request.map_err(Failure::machine)?;

@@ -5,10 +5,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use ggml_harness_backends::binary::levels;
 use ggml_harness_backends::build::release::{self, Output};
 use ggml_harness_backends::build::{BuildResult, Ggml, WorkerStep, build_variant};
 use ggml_harness_backends::context::Context;
 use ggml_harness_backends::source::{self, Source};
+use ggml_harness_backends::subject::CpuKernels;
 use ggml_harness_backends::{backend, binary};
 use ggml_harness_matrices::Variant;
 use ggml_harness_reports::release::{Asset, Build, Claims, Provider, to_json};
@@ -18,7 +20,7 @@ use super::checks::outside;
 use super::contents::{Contents, Entry};
 use super::licences::{self, Package};
 use super::plan::{Part, Planned};
-use super::portability;
+use super::{miscompiled, portability};
 
 const CMAKE_FOLDER: &str = "lib/cmake/ggml";
 
@@ -60,6 +62,34 @@ fn describe(variant: &Variant, compiler: String, output: &Output) -> Result<Buil
     })
 }
 
+/// Drops each level that the compiler is known to get wrong. One that was asked for by name is refused.
+fn leave_out_miscompiled(context: &Context, part: &Part, compiler: &str, output: &mut Output) -> Result<()> {
+    let mut kept = Vec::new();
+    for path in std::mem::take(&mut output.files) {
+        let name = name_of(&path);
+        let rest = binary::stem(&name).and_then(|stem| stem.strip_prefix("ggml-cpu"));
+        let level = rest.and_then(|rest| rest.strip_prefix('-'));
+        let kernels = match level {
+            Some(_) => Some(levels::kernels(level, &[], &part.variant)),
+            None => rest.map(|_| CpuKernels::of(&part.variant)),
+        };
+        let Some(defect) = kernels.and_then(|kernels| miscompiled::of_build(compiler, &kernels)) else {
+            kept.push(path);
+            continue;
+        };
+        let why =
+            format!("{compiler} miscompiles {name} ({}); set CC and CXX to another compiler", defect.id());
+        let is_named = |level: &&str| part.definition.levels.iter().flatten().any(|named| named == level);
+        let Some(level) = level.filter(|level| !is_named(level)) else {
+            bail!(Usage, "`{}` cannot be packaged: {why}", part.variant.name);
+        };
+        context.observer.note(&format!("the level {level} is left out: {why}"));
+        output.unsupported_levels.push(level.to_owned());
+    }
+    output.files = kept;
+    Ok(())
+}
+
 impl Assembly {
     /// ggml's libraries, its CPU plug-ins, its headers, and any targets of the project around it.
     pub fn cpu(context: &Context, source: &Source, part: &Part, project: Option<&Path>) -> Result<Self> {
@@ -68,7 +98,7 @@ impl Assembly {
             Some(levels) => release::with_levels(context, &part.variant, levels)?,
             None => part.variant.clone(),
         };
-        let (output, compiler, sdk) = if let Some(root) = project {
+        let (mut output, compiler, sdk) = if let Some(root) = project {
             let store = tempfile::tempdir()?;
             let targets = &part.definition.cmake_targets;
             let (output, compiler) = release::project(context, root, &variant, targets, store.path())?;
@@ -81,6 +111,7 @@ impl Assembly {
             let (ggml, compiler) = build(context, source, &variant)?;
             (ggml.output()?, compiler, ggml.dir)
         };
+        leave_out_miscompiled(context, part, &compiler, &mut output)?;
         assembly.builds.push(describe(&variant, compiler, &output)?);
         assembly.add_libraries(&output.files)?;
         let is_header = |path: &PathBuf| path.extension().is_some_and(|extension| extension == "h");
@@ -95,6 +126,7 @@ impl Assembly {
         assembly.add_licences("ggml", own)?;
         assembly.add_runtime(part, &output.runtime)?;
         assembly.add_licences("other", part.definition.licences.clone())?;
+        assembly.merge_further(context, source, part)?;
         Ok(assembly)
     }
 
@@ -114,6 +146,7 @@ impl Assembly {
         }
         self.add_runtime(part, &output.runtime)?;
         self.add_licences(&part.variant.name, part.definition.licences.clone())?;
+        self.merge_further(context, source, part)?;
         if part.definition.companion.is_none() {
             return Ok(None);
         }
@@ -125,6 +158,10 @@ impl Assembly {
             companion.bundle(part, library, Some(&sdk.root))?;
         }
         Ok(Some(companion))
+    }
+
+    fn merge_further(&mut self, context: &Context, source: &Source, part: &Part) -> Result<()> {
+        part.plugins.iter().try_for_each(|plugin| self.merge(context, source, plugin).map(drop))
     }
 
     /// A build's folder has each link to a library as a copy. The longest of such names is the file.
@@ -221,9 +258,8 @@ impl Assembly {
             contents.add_text(&format!("{CMAKE_FOLDER}/ggml-config-version.cmake"), text)?;
         }
         let mut claims = Claims { source: Some(source.hash.clone()), version, ..planned.claims.clone() };
-        let backends = [planned.cpu(), &planned.own].map(|part| part.variant.backend.name().to_owned());
-        claims.compilers =
-            backends.into_iter().zip(self.builds.iter().map(|build| build.toolchain.clone())).collect();
+        let backends = planned.parts().map(|part| part.variant.backend.name().to_owned());
+        claims.compilers = backends.zip(self.builds.iter().map(|build| build.toolchain.clone())).collect();
         claims.required = contents.names().map(str::to_owned).collect();
         let apart = companion.into_iter().flat_map(|companion| companion.contents.names());
         let libraries = apart.filter(|path| !path.contains('/'));

@@ -12,7 +12,8 @@ use ggml_harness_vocabulary::{During, Result, bail, ensure};
 use crate::checks::OpenArchive;
 use crate::contents::Contents;
 use crate::execute::{self, ArchiveRunner};
-use crate::unpack;
+use crate::modes::Modes;
+use crate::{unpack, wheel};
 
 pub struct AuditOptions {
     /// Whether the archive's code is run.
@@ -47,11 +48,11 @@ impl<'a> Auditor<'a> {
     pub fn audit(&self, path: &Path) -> Result<Audit> {
         let Self { context, matrix, options, .. } = self;
         context.observer.advance(&format!("reading {}", line(&path.to_string_lossy())), 0, 0);
-        let contents = unpack::open(context, path)?;
+        let contents = wheel::installed(unpack::open(context, path)?)?;
         let claims = overlay(claims_of(&contents)?, options.claims.clone());
         let previous =
             options.previous.as_deref().map(|path| previous(context, path, &claims)).transpose()?;
-        let archive = OpenArchive::read(context, contents, &self.companions, claims)?;
+        let archive = OpenArchive::read(context, contents, Modes::of(path)?, &self.companions, claims)?;
         let mut audit = archive.audit(previous.as_deref());
         audit.checks.extend(match options.execute {
             true => ArchiveRunner { context, matrix, source: self.source.as_ref() }.run(&archive, &audit)?,
@@ -74,7 +75,7 @@ fn overlay(mut claims: Claims, given: Claims) -> Claims {
 
 fn previous(context: &Context, path: &Path, claims: &Claims) -> Result<Vec<String>> {
     if path.extension().is_none_or(|extension| extension != "json") {
-        return Ok(unpack::open(context, path)?.names().map(str::to_owned).collect());
+        return Ok(wheel::installed(unpack::open(context, path)?)?.names().map(str::to_owned).collect());
     }
     let (manifest, shown) = (Manifest::load(path)?, path.display());
     match claims.variant.as_ref().and_then(|variant| files_before(&manifest, variant)) {

@@ -19,6 +19,7 @@ use super::shipment::{Parcel, Shipment};
 const MARK: &str = "<!-- ggml-harness";
 const LONGEST_BODY: usize = 125_000;
 
+#[derive(Clone, Copy)]
 pub struct Publisher<'a> {
     pub context: &'a Context,
     pub github: &'a GitHub,
@@ -41,10 +42,31 @@ fn is_copy(remote: &Uploaded, parcel: &Parcel, vouched: bool) -> bool {
         && remote.digest.as_ref().map_or(vouched, has_digest)
 }
 
+/// GitHub ignores a release's commit when its tag exists, so a tag at another commit is an error.
+fn has_tag(github: &GitHub, tag: &str, commit: &str) -> Result<bool> {
+    let tagged = github.tagged_commit(tag)?;
+    if let Some(other) = tagged.as_ref().filter(|other| *other != commit) {
+        bail!(Usage, "the tag {tag} is at {}, not at {commit}; package with another --tag", line(other));
+    }
+    Ok(tagged.is_some())
+}
+
+/// A workflow's token can tag a commit only while the default branch has the same workflows, which may not
+/// last until the builds are done.
+pub fn make_tag(github: &GitHub, tag: &str, commit: &str) -> Result<()> {
+    github.persist(|| if has_tag(github, tag, commit)? { Ok(()) } else { github.create_tag(tag, commit) })
+}
+
 impl Publisher<'_> {
     /// Returns a line about what was done.
     pub fn run(&self) -> Result<String, Failure> {
-        self.check_tag()?;
+        // To name a commit may take a permission that a workflow's token lacks, even where the tag exists.
+        let has_tag = |commit| self.github.persist(|| has_tag(self.github, self.tag(), commit));
+        let is_tagged = self.commit.map(has_tag).transpose()? == Some(true);
+        Self { commit: self.commit.filter(|_| !is_tagged), ..*self }.publish()
+    }
+
+    fn publish(&self) -> Result<String, Failure> {
         let release = self.github.persist(|| self.find_or_create())?;
         if !release.draft {
             self.check_published(&release)?;
@@ -66,16 +88,6 @@ impl Publisher<'_> {
 
     fn tag(&self) -> &str {
         &self.shipment.manifest.tag
-    }
-
-    /// GitHub ignores the commit when the tag exists.
-    fn check_tag(&self) -> Result<()> {
-        let (tag, Some(commit)) = (self.tag(), self.commit) else { return Ok(()) };
-        let tagged = self.github.persist(|| self.github.tagged_commit(tag))?;
-        if let Some(other) = tagged.filter(|other| other != commit) {
-            bail!(Usage, "the tag {tag} is at {}, not at {commit}; package with another --tag", line(&other));
-        }
-        Ok(())
     }
 
     /// A change to a draft that leaves out the tag would drop it.

@@ -20,7 +20,8 @@ use ggml_harness_vocabulary::{Event, Finding, Result, Verdict};
 
 use super::checks::{OpenArchive, list};
 use super::contents::{file_name, folder_of};
-use super::smoke::cases;
+use super::miscompiled;
+use super::smoke::CASES;
 
 const LOADER_VARIABLES: [&str; 4] =
     ["LD_LIBRARY_PATH", "LD_PRELOAD", "DYLD_LIBRARY_PATH", "DYLD_FALLBACK_LIBRARY_PATH"];
@@ -65,7 +66,7 @@ impl ArchiveRunner<'_> {
         if audit.failures().any(is_of_whole) {
             return Ok(skipped("the archive is not whole"));
         }
-        let (Some(ggml), Some(base)) = (whole.library("ggml"), whole.library("ggml-base")) else {
+        let (Some(ggml), Some(base)) = (archive.library("ggml"), archive.library("ggml-base")) else {
             return Ok(skipped("it has no ggml and ggml-base libraries to load plug-ins with"));
         };
         let cpu = match self.cpu_variant(archive, ggml) {
@@ -107,6 +108,10 @@ impl ArchiveRunner<'_> {
     fn cpu_variant(&self, archive: &OpenArchive, ggml: &str) -> Result<Variant, String> {
         let built_for: Vec<_> =
             archive.binaries.iter().filter(|one| one.path == ggml).map(Binary::platform).collect();
+        let is_bionic = |one: &Binary| one.path == ggml && one.needs.iter().any(|need| need == "libc.so");
+        if archive.binaries.iter().any(is_bionic) {
+            return Err("programs for Android are not run".to_owned());
+        }
         let platforms = [
             ("linux-x64", Platform::LinuxX64),
             ("linux-arm64", Platform::LinuxAarch64),
@@ -282,8 +287,12 @@ impl Installation<'_> {
         let subject = Subject::new(&BuildFacts { variant, kernels, compiler, source }, &hello, device);
         let loaded = Loaded::new(subject, Access::Worker(launch));
         let (mut passed, checked, context) = (0, &mut self.cases, self.runner.context);
-        self.case_runner.replay(&[loaded], &cases(), &mut |event| match event {
+        self.case_runner.replay(&[loaded], &CASES, &mut |event| match event {
             Event::Judged(judged) => passed += usize::from(judged.verdict == Verdict::Pass),
+            Event::Finding(found) if let Some(defect) = found.expectation().and_then(miscompiled::named) => {
+                let (case, reason) = (&found.case, defect.reason());
+                checked.fail(path, format!("{case} is miscompiled; build it with another compiler. {reason}"));
+            }
             Event::Finding(found) if found.known => {
                 checked.note(path, format!("{} fails by a known defect", found.case))
             }

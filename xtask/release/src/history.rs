@@ -1,6 +1,6 @@
 //! What a git checkout says about a release. Nothing in it is changed.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use ggml_harness_vocabulary::git::Git;
 use ggml_harness_vocabulary::{During, Failure, Result, ensure};
@@ -13,6 +13,14 @@ pub struct Commit {
     pub id: String,
     pub subject: String,
     pub files: Vec<String>,
+}
+
+/// `ggml`, or where that is in a submodule, the root of the project that holds it.
+pub fn project_of(ggml: &Path) -> PathBuf {
+    match Git::new(ggml, ["rev-parse", "--show-superproject-working-tree"]).text() {
+        Ok(outer) if !outer.is_empty() => project_of(Path::new(&outer)),
+        _ => ggml.to_owned(),
+    }
 }
 
 impl SourceHistory<'_> {
@@ -28,11 +36,12 @@ impl SourceHistory<'_> {
         self.git(&["rev-parse", "--is-shallow-repository"]).is_ok_and(|answer| answer == "true")
     }
 
-    /// The commit, and whether the folder differs from it. `None` if git does not track this folder.
-    pub fn head(&self) -> Result<Option<(String, bool)>> {
+    /// The commit, and whether the checkout differs from it. `None` if git does not track its `ggml`.
+    pub fn head(&self, ggml: &Path) -> Result<Option<(String, bool)>> {
+        let of_ggml = SourceHistory(ggml);
         // Where there is a repository, git's refusal to read it must not change the tag unseen.
         if !self.0.ancestors().any(|folder| folder.join(".git").exists())
-            || self.git(&["ls-files", "CMakeLists.txt"])?.is_empty()
+            || of_ggml.git(&["ls-files", "CMakeLists.txt"])?.is_empty()
             || !self.has("HEAD")
         {
             return Ok(None);
@@ -40,7 +49,7 @@ impl SourceHistory<'_> {
         let edited = self.git(&["status", "--porcelain", "--untracked-files=no"])?;
         // ggml's build takes up new files by their names.
         let added =
-            self.git(&["status", "--porcelain", "--untracked-files=normal", "--", "src", "include"])?;
+            of_ggml.git(&["status", "--porcelain", "--untracked-files=normal", "--", "src", "include"])?;
         Ok(Some((self.git(&["rev-parse", "HEAD"])?, !edited.is_empty() || !added.is_empty())))
     }
 

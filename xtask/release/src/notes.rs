@@ -63,8 +63,15 @@ fn row(archive: &Archive, link: Option<String>) -> String {
 }
 
 impl ReleaseNotes {
-    /// The commits of the checkout `source` up to `commit`, from `since` or else from the last release.
-    pub fn read(context: &Context, source: &Path, since: Option<&str>, commit: Option<&str>) -> Result<Self> {
+    /// The commits of the checkout `source` up to `commit`, from `since`, else from the `previous` release,
+    /// else from the nearest tag. A release that failed may have left a tag.
+    pub fn read(
+        context: &Context,
+        source: &Path,
+        since: Option<&str>,
+        previous: Option<&Manifest>,
+        commit: Option<&str>,
+    ) -> Result<Self> {
         let history = SourceHistory(source);
         let Some(commit) = commit.filter(|commit| history.has(commit) && !history.is_shallow()) else {
             let lack = format!("{} is not a checkout with the release's history", source.display());
@@ -72,7 +79,8 @@ impl ReleaseNotes {
             context.observer.note(&format!("the notes will list no commits: {lack}"));
             return Ok(Self::default());
         };
-        let since = since.map(str::to_owned).or_else(|| history.tag_before(commit));
+        let previous = previous.map(|last| last.tag.as_str()).filter(|tag| history.has(tag));
+        let since = since.or(previous).map(str::to_owned).or_else(|| history.tag_before(commit));
         let commits = history.commits(since.as_deref(), commit, MOST_COMMITS + 1)?;
         Ok(Self { since, commits })
     }

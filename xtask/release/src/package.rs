@@ -1,12 +1,11 @@
 //! Builds release archives, audits them, and writes their manifest.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::path::{Path, PathBuf};
 
-use ggml_harness_backends::backend;
 use ggml_harness_backends::context::Context;
 use ggml_harness_backends::source::{Origin, Source};
-use ggml_harness_matrices::Matrix;
+use ggml_harness_matrices::{Matrix, Release, ReleasePlatform};
 use ggml_harness_reports::file::write_atomically;
 use ggml_harness_reports::release::{self, Archive, Asset, Claims, FORMAT, Manifest, to_json};
 use ggml_harness_vocabulary::{During, Failure, Result, bail, ensure};
@@ -17,13 +16,22 @@ use crate::audit::{claims_of, files_before};
 use crate::checks::OpenArchive;
 use crate::contents::Contents;
 use crate::execute::{self, ArchiveRunner};
-use crate::history::SourceHistory;
+use crate::history::{self, SourceHistory};
+use crate::modes::Modes;
 use crate::plan::{Part, Planned};
 use crate::{pack, sbom, unpack};
 
+/// Which archives are made.
+pub enum Wanted {
+    Variants(Vec<String>),
+    Legs(Box<Release>, Vec<String>),
+    /// Every leg is planned, and those for this machine's own platform are made.
+    Whole(Box<Release>),
+}
+
 pub struct PackageOptions {
     pub origin: Origin,
-    pub variants: Vec<String>,
+    pub wanted: Wanted,
     /// Or else it is worked out from the source.
     pub tag: Option<String>,
     /// An earlier output folder, whose CPU archive is taken in place of a build.
@@ -53,9 +61,17 @@ pub struct Packager<'a> {
 impl<'a> Packager<'a> {
     /// Refuses what must not ship, and opens the source. Nothing is built or written.
     pub fn plan(context: &'a Context, matrix: &'a Matrix, options: &'a PackageOptions) -> Result<Self> {
-        let PackageOptions { origin, variants, floor, .. } = options;
-        let plans: Vec<_> =
-            variants.iter().unique().map(|name| Planned::new(matrix, name, floor)).try_collect()?;
+        let PackageOptions { origin, wanted, floor, .. } = options;
+        let leg = |release, name: &String| Planned::of_leg(matrix, release, name, floor);
+        let plans: Vec<_> = match wanted {
+            Wanted::Variants(names) => {
+                names.iter().unique().map(|name| Planned::of_variant(matrix, name, floor)).try_collect()?
+            }
+            Wanted::Legs(release, names) => {
+                names.iter().unique().map(|name| leg(release, name)).try_collect()?
+            }
+            Wanted::Whole(release) => release.legs.keys().map(|name| leg(release, name)).try_collect()?,
+        };
         let previous = options.previous.as_deref().map(Manifest::load).transpose()?;
         let project = match origin {
             Origin::Folder(root) if root.ends_with("ggml") => root.parent(),
@@ -63,10 +79,25 @@ impl<'a> Packager<'a> {
         };
         let project = project.filter(|folder| folder.join("CMakeLists.txt").is_file());
         check(&plans, project)?;
+        for plan in plans.iter().filter(|_| !matches!(wanted, Wanted::Whole(_))) {
+            if let Some(reason) = plan.obstacle() {
+                bail!(NothingRan, "cannot build `{}`: {reason}", plan.name);
+            }
+        }
         // An archive is what the matrix says, since its manifest and its CMake package describe no more.
         let source = origin.open(context)?.without_host();
         let manifest = new_manifest(origin, &source, options.tag.clone())?;
         Ok(Self { context, matrix, options, plans, source, project, manifest, previous, passed: true })
+    }
+
+    pub fn tag(&self) -> &str {
+        &self.manifest.tag
+    }
+
+    /// The platform whose machine makes this part of a whole release, unless it is this one.
+    fn left_to(&self, plan: &Planned) -> Option<ReleasePlatform> {
+        let Wanted::Whole(release) = &self.options.wanted else { return None };
+        Some(release.legs[&plan.name].platform).filter(|platform| !platform.is_this_machine())
     }
 
     /// The source and the tag, in words.
@@ -76,15 +107,27 @@ impl<'a> Packager<'a> {
 
     /// The name of each archive, and what it is made of.
     pub fn archives(&self) -> impl Iterator<Item = [String; 2]> {
-        self.plans.iter().flat_map(|plan| {
-            let tag = &self.manifest.tag;
-            let companion = plan.companion_name(tag).map(|name| [name, "its toolkit's libraries".to_owned()]);
-            [[plan.file_name(tag), plan.describe()]].into_iter().chain(companion)
-        })
+        let tag = &self.manifest.tag;
+        let planned = self.plans.iter().flat_map(move |plan| {
+            let place = self.left_to(plan).map_or(String::new(), |platform| format!("on {platform}: "));
+            let companion =
+                plan.companion_name(tag).map(|name| [name, format!("{place}its toolkit's libraries")]);
+            [[plan.file_name(tag), place + &plan.describe()]].into_iter().chain(companion)
+        });
+        let elsewhere = match &self.options.wanted {
+            Wanted::Whole(release) => Some(&release.elsewhere),
+            _ => None,
+        };
+        let unmade =
+            |(name, why): (&String, _)| [name.replace("{tag}", tag), format!("CANNOT BE MADE: {why}")];
+        planned.chain(elsewhere.into_iter().flatten().map(unmade))
     }
 
     /// Makes every archive and reports its audit. Gives whether all passed.
     pub fn run(mut self) -> Result<bool> {
+        let mut plans = std::mem::take(&mut self.plans);
+        plans.retain(|plan| self.left_to(plan).is_none());
+        ensure!(!plans.is_empty(), NothingRan, "the release has no leg for this machine; give a --leg");
         let out = &self.options.out;
         let cannot = || format!("cannot make {}", out.display());
         std::fs::create_dir_all(out).map_err(Failure::usage).during(cannot)?;
@@ -97,12 +140,12 @@ impl<'a> Packager<'a> {
             }
         }
         let mut bases = BTreeMap::new();
-        for plan in &std::mem::take(&mut self.plans) {
-            let name = &plan.cpu().variant.name;
-            if !bases.contains_key(name) {
-                bases.insert(name, self.base(plan.cpu())?);
-            }
-            self.make(plan, bases[name].clone())?;
+        for plan in &plans {
+            let base = match bases.entry(format!("{:?}", (&plan.cpu().variant, &plan.cpu().definition))) {
+                Entry::Occupied(built) => built.into_mut(),
+                Entry::Vacant(place) => place.insert(self.base(plan.cpu())?),
+            };
+            self.make(plan, base.clone())?;
         }
         Ok(self.passed)
     }
@@ -115,7 +158,8 @@ impl<'a> Packager<'a> {
         let take = || -> Result<Assembly> {
             let (theirs, name) = (Manifest::load(folder)?, &part.variant.name);
             self.manifest.check_same_release(&theirs)?;
-            let platform = <[_; 2]>::from(part.platform()).join("-");
+            // The audit reads an Android library as one for Linux.
+            let platform = <[_; 2]>::from(part.platform()).join("-").replace("android", "linux");
             let fits = |one: &&Archive| one.variant == *name && one.audit.facts.platforms.contains(&platform);
             let Some(archive) = theirs.archives.iter().find(fits) else {
                 bail!(Usage, "it has no `{name}` for {platform}");
@@ -161,7 +205,7 @@ impl<'a> Packager<'a> {
             None => claims_of(&contents)?,
         };
         let previous = self.previous.as_ref().filter(|_| companion_of.is_none());
-        let archive = OpenArchive::read(context, contents, companions, claims)?;
+        let archive = OpenArchive::read(context, contents, Modes::of(&path)?, companions, claims)?;
         let mut audit = archive.audit(previous.and_then(|last| files_before(last, &variant.name)).as_deref());
         audit.checks.extend(match companion_of {
             Some(main) => execute::skipped(&format!("it is loaded with {main}")),
@@ -191,17 +235,15 @@ impl<'a> Packager<'a> {
 fn check(plans: &[Planned], project: Option<&Path>) -> Result<()> {
     let mut names = BTreeMap::new();
     for plan in plans {
-        let (variant, cpu) = (&plan.own.variant, plan.cpu());
-        let name = plan.file_name("TAG");
-        if let Some(other) = names.insert(name.clone(), &variant.name) {
-            bail!(Usage, "`{other}` and `{}` both make {name}; give one a `label`", variant.name);
+        let cpu = plan.cpu();
+        for name in [Some(plan.file_name("TAG")), plan.companion_name("TAG")].into_iter().flatten() {
+            if let Some(other) = names.insert(name.clone(), &plan.name) {
+                bail!(Usage, "`{other}` and `{}` both make {name}; give one a `label`", plan.name);
+            }
         }
         if !cpu.definition.cmake_targets.is_empty() && (project.is_none() || !cpu.variant.edits.is_empty()) {
             let advice = "need a --source folder with a CMakeLists.txt and an unedited ggml under ggml/";
             bail!(Usage, "the `cmake-targets` of `{}` {advice}", cpu.variant.name);
-        }
-        if let Some(reason) = backend::build_obstacle(variant) {
-            bail!(NothingRan, "cannot build `{}`: {reason}", variant.name);
         }
     }
     Ok(())
@@ -209,9 +251,10 @@ fn check(plans: &[Planned], project: Option<&Path>) -> Result<()> {
 
 fn new_manifest(origin: &Origin, source: &Source, tag: Option<String>) -> Result<Manifest> {
     let version = source.version.as_ref().map(ToString::to_string);
-    let (history, ggml) =
-        (SourceHistory(&source.root), format!("ggml {}", version.as_deref().unwrap_or("of no version")));
-    let head = if matches!(origin, Origin::Folder(_)) { history.head()? } else { None };
+    let ggml = format!("ggml {}", version.as_deref().unwrap_or("of no version"));
+    let project = history::project_of(&source.root);
+    let history = SourceHistory(&project);
+    let head = if matches!(origin, Origin::Folder(_)) { history.head(&source.root)? } else { None };
     let description = match (origin, &head) {
         (Origin::Folder(_), Some((commit, _))) => format!("{ggml} at commit {commit:.12}"),
         (Origin::Archive(path), _) => {
@@ -228,7 +271,8 @@ fn new_manifest(origin: &Origin, source: &Source, tag: Option<String>) -> Result
     };
     Asset::check_name(&tag).during(|| "the tag is part of each file's name")?;
     let (commit, dirty) = head.map_or((None, false), |(commit, dirty)| (Some(commit), dirty));
-    let source = release::Source { description, version, content_hash: source.hash.clone(), commit, dirty };
+    let content_hash = source.hash_of_any_checkout();
+    let source = release::Source { description, version, content_hash, commit, dirty };
     let tool_version = env!("CARGO_PKG_VERSION").to_owned();
     Ok(Manifest { format: FORMAT, tool_version, tag, source, archives: Vec::new() })
 }

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use ggml_harness_backends::context::Context;
+use ggml_harness_github::GitHub;
 use ggml_harness_reports::file::in_folder;
-use ggml_harness_reports::release::{Archive, Asset, Manifest};
+use ggml_harness_reports::release::{Archive, Asset, Manifest, parse};
 use ggml_harness_vocabulary::{During, Failure, Result, ensure};
 use tempfile::TempDir;
 
@@ -26,6 +27,18 @@ pub struct Shipment {
     pub(crate) parcels: Vec<Parcel>,
     /// Holds those two.
     _merged: TempDir,
+}
+
+/// The manifest of the newest published release before `tag` that has one.
+pub fn last_manifest(github: &GitHub, tag: &str) -> Result<Option<Manifest>> {
+    let releases = github.persist(|| github.recent_releases())?;
+    for release in releases.iter().filter(|it| !it.draft && it.tag_name != tag) {
+        if let Some(asset) = release.assets.iter().find(|asset| asset.name == Manifest::FILE) {
+            let text = github.persist(|| github.download(asset))?;
+            return parse(text.as_bytes()).map(Some).during(|| "cannot read the last release's manifest");
+        }
+    }
+    Ok(None)
 }
 
 impl Shipment {

@@ -1,20 +1,41 @@
-//! The cases that an audit runs on each plug-in. They look for faults of building and packing, and leave
+//! The cases that an audit runs on each plug-in. They look for faults of compiling and packing, and leave
 //! the search for ggml's own to `conform`.
 
-use ggml_harness_oracle::case::Case;
-use ggml_harness_oracle::generate::probes;
-use ggml_harness_oracle::ops;
+use std::sync::LazyLock;
 
-/// The kernels that differ most between ISA levels, then one case of each other op of a transformer.
-const WEIGHTS: [&str; 6] = ["f32", "f16", "q4_0", "q8_0", "q4_K", "q6_K"];
+use ggml_harness_oracle::case::Case;
+use ggml_harness_oracle::formats::Type;
+use ggml_harness_oracle::models::Models;
+use itertools::Itertools;
+
+use crate::miscompiled;
+
 /// `pilot` is exact even where sums are f16, whose bound leaves `uniform` inconclusive.
 const SHAPES: [&str; 4] = ["n=1,data=pilot", "n=9,data=pilot", "n=9,data=uniform", "n=9,buffer=CPU_REPACK"];
-const OPS: [&str; 7] = ["ADD", "SILU", "RMS_NORM", "SOFT_MAX", "ROPE", "GET_ROWS", "FLASH_ATTN_EXT"];
+/// Sizes the models' cases for an emulator, so that every machine runs the same ones.
+const SLOWNESS: u32 = 100;
 
-pub fn cases() -> Vec<Case> {
-    let products = WEIGHTS.iter().flat_map(|weights| {
-        SHAPES.map(|rest| format!("MUL_MAT(type_a={weights},k=512,m=32,threads=2,{rest})"))
-    });
-    let others = OPS.map(|name| probes(ops::named(name).expect("a test runs these")).swap_remove(0));
-    products.map(|name| name.parse().expect("a test runs these")).chain(others).collect()
+pub static CASES: LazyLock<Vec<Case>> = LazyLock::new(|| {
+    let witnesses = miscompiled::DEFECTS.iter().map(|defect| defect.defect.witness.clone());
+    products().chain(of_models()).chain(witnesses).collect()
+});
+
+/// Every type of weights. A row has an odd number of blocks, so that a kernel's tail runs too.
+fn products() -> impl Iterator<Item = Case> {
+    let is_of_weights =
+        |ty: &&Type| (ty.is_quantized() || ty.is_float()) && !["f64", "q8_1", "q8_K"].contains(&ty.name());
+    Type::ALL.iter().filter(is_of_weights).cartesian_product(SHAPES).map(|(ty, rest)| {
+        let blocks = (512 / ty.block_len()) | 1;
+        let name =
+            format!("MUL_MAT(type_a={},k={},m=32,threads=2,{rest})", ty.name(), blocks * ty.block_len());
+        name.parse().expect("a test runs these")
+    })
+}
+
+/// For each op that a model runs, the case of middling cost.
+fn of_models() -> impl Iterator<Item = Case> {
+    let cases = Models::built_in().cases(SLOWNESS, false).into_iter().map(|found| found.case);
+    let by_op = cases.sorted_by_cached_key(|case| (case.op.name, case.cost())).chunk_by(|case| case.op.name);
+    let middle = |cases: Vec<Case>| cases[(cases.len() - 1) / 2].clone();
+    by_op.into_iter().map(|(_, cases)| middle(cases.collect())).collect_vec().into_iter()
 }

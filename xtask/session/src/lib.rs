@@ -11,6 +11,7 @@ pub mod compare;
 mod debugging;
 mod exports;
 pub mod faults;
+pub mod init;
 mod input;
 pub mod legs;
 mod plan;

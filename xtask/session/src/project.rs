@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use ggml_harness_backends::source::{PINNED, PROJECT_FILE};
-use ggml_harness_matrices::Matrix;
+use ggml_harness_matrices::{Matrix, Release};
 use ggml_harness_vocabulary::git::is_url;
 use ggml_harness_vocabulary::yaml::{self, Document};
 use ggml_harness_vocabulary::{Result, ensure};
@@ -23,6 +23,7 @@ pub struct ProjectFile {
     pub baseline: Option<PathBuf>,
     pub expectations: Vec<PathBuf>,
     pub models: Vec<PathBuf>,
+    pub release: Option<Release>,
 }
 
 #[derive(Deserialize)]
@@ -35,6 +36,7 @@ struct File {
     baseline: Option<String>,
     expectations: Option<Paths>,
     models: Option<Paths>,
+    release: Option<Release>,
 }
 
 #[derive(Deserialize)]
@@ -69,7 +71,11 @@ impl ProjectFile {
     fn read(folder: &Path, file: PathBuf) -> Result<Self> {
         let origin = file.display().to_string();
         let document = Document { origin: &origin, text: &yaml::read(&file)? };
-        let File { matrix, source, baseline, expectations, models, .. } = document.parse("format", FORMAT)?;
+        let File { matrix, source, baseline, expectations, models, release, .. } =
+            document.parse("format", FORMAT)?;
+        if let Some((keys, message)) = release.as_ref().and_then(Release::mistake) {
+            return Err(document.error(&[vec!["release"], keys].concat(), message));
+        }
 
         let path = |key: &str, value: &str| match value.trim() {
             "" => Err(document.error(&[key], format!("`{key}` is empty"))),
@@ -97,6 +103,7 @@ impl ProjectFile {
             baseline: baseline.map(|value| path("baseline", &value)).transpose()?,
             expectations: files("expectations", expectations)?,
             models: files("models", models)?,
+            release,
             file: Some(file),
         })
     }

@@ -292,7 +292,11 @@ fn header(plan: &Plan, source: Option<&Source>) -> Header {
 fn overlooked(variant: &Variant, gpus: &[Gpu], found: usize) -> Option<String> {
     let chooses =
         |name: &String| name.starts_with("GGML_") && (name.contains("DEVICE") || name.contains("PLATFORM"));
-    let expected = if variant.env.keys().any(chooses) { 1 } else { gpus.len().max(1) };
+    // OpenCL lists SYCL's devices, and knows nothing of SYCL's own selector.
+    let selector = "ONEAPI_DEVICE_SELECTOR";
+    let is_selected = variant.backend == Backend::Sycl
+        && (variant.env.contains_key(selector) || std::env::var_os(selector).is_some());
+    let expected = if is_selected || variant.env.keys().any(chooses) { 1 } else { gpus.len().max(1) };
     let names = gpus.iter().map(|gpu| &gpu.name).join(" and ");
     (found < expected).then(|| match gpus {
         [] => format!("ggml finds no {} device", variant.backend.name()),

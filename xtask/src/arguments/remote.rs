@@ -28,3 +28,8 @@ impl RemoteArgs {
         Remote { repo: self.repo.clone(), api_url: self.api_url.clone(), pace: self.pace, stall: self.stall }
     }
 }
+
+pub fn commit(text: &str) -> Result<String, String> {
+    let is_whole = matches!(text.len(), 40 | 64) && text.chars().all(|c| c.is_ascii_hexdigit());
+    is_whole.then(|| text.to_ascii_lowercase()).ok_or_else(|| "give every digit of the commit".to_owned())
+}

@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
+use ggml_harness_backends::binary::code_for;
 use ggml_harness_backends::build::WorkerStep;
 use ggml_harness_reports::folder;
-use ggml_harness_reports::run::write_reports;
-use ggml_harness_session::{Purpose, build};
+use ggml_harness_reports::run::{Conclusion, write_reports};
+use ggml_harness_session::{Choice, Plan, Purpose, build};
 use ggml_harness_vocabulary::Result;
 
 use crate::app::App;
@@ -26,14 +27,35 @@ pub struct Args {
     /// Also write the builds and this program into a new folder, for `conform --source DIR` elsewhere
     #[arg(long, value_name = "DIR", conflicts_with = "no_worker")]
     bundle: Option<PathBuf>,
+    /// Also bundle this source or revision, in the bundle's folder `base`
+    #[arg(long, value_name = "SOURCE", requires = "bundle")]
+    base: Option<PathBuf>,
+    /// Build GPU code for these targets, in place of the variants' own
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = target)]
+    targets: Vec<String>,
     /// Also write a record of what was built into this folder, which `report` merges with those of runs
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
 }
 
+fn target(text: &str) -> Result<String, String> {
+    code_for(text).map(|_| text.to_owned())
+}
+
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
     clear_if_given(args.out.as_deref().filter(|_| !args.selection.dry_run), &folder::RUN)?;
-    let plan = args.selection.choice(None)?.plan(Purpose::Build)?;
+    let planned = |choice: Choice| -> Result<Plan> {
+        let mut plan = choice.plan(Purpose::Build)?;
+        for variant in
+            plan.variants.iter_mut().filter(|it| !it.targets.is_empty() && !args.targets.is_empty())
+        {
+            (variant.targets, variant.local_targets) = (args.targets.clone(), false);
+        }
+        Ok(plan)
+    };
+    let choice = args.selection.choice(None)?;
+    let base = args.base.as_deref().map(|base| planned(choice.base(base))).transpose()?;
+    let plan = planned(choice)?;
     if args.selection.dry_run {
         return app.tell(describe(&plan));
     }
@@ -46,5 +68,8 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     if let Some(folder) = &args.out {
         write_reports(&record, folder)?;
     }
-    Ok(outcome.into())
+    match base.zip(args.bundle.as_ref()).filter(|_| outcome == Conclusion::Passed) {
+        Some((base, bundle)) => Ok(build(&app.context, &base, step, Some(&bundle.join("base")))?.1.into()),
+        None => Ok(outcome.into()),
+    }
 }

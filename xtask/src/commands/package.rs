@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use ggml_harness_release::{DEFAULT_FOLDER, PackageOptions, Packager};
+use ggml_harness_matrices::Release;
+use ggml_harness_release::{DEFAULT_FOLDER, PackageOptions, Packager, Wanted};
 use ggml_harness_reports::file::write_atomically;
 use ggml_harness_reports::release::Manifest;
 use ggml_harness_reports::sheet::table;
@@ -23,9 +24,12 @@ pub struct Args {
     /// A YAML file of variants and archives, laid over the built-in ones
     #[arg(long, value_name = "FILE")]
     matrix: Option<PathBuf>,
-    /// Make this variant's archive (repeatable)
-    #[arg(long = "variant", value_name = "NAME", default_value = "cpu")]
+    /// Make this variant's archive (repeatable) [default: the project's release, else cpu]
+    #[arg(long = "variant", value_name = "NAME")]
     variants: Vec<String>,
+    /// Make the archive of this leg of the project's release (repeatable)
+    #[arg(long = "leg", value_name = "NAME", conflicts_with = "variants")]
+    legs: Vec<String>,
     /// The release's tag [default: a checkout's version tag or b<commit count>, else v<ggml's version>]
     #[arg(long)]
     tag: Option<String>,
@@ -52,9 +56,17 @@ pub struct Args {
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
     let project = ProjectFile::find()?;
     let matrix = project.load_matrix(args.matrix.as_deref())?;
+    let wanted = match project.release.clone() {
+        _ if !args.variants.is_empty() => Wanted::Variants(args.variants.clone()),
+        own if !args.legs.is_empty() => {
+            Wanted::Legs(own.unwrap_or_else(Release::built_in).into(), args.legs.clone())
+        }
+        Some(release) => Wanted::Whole(release.into()),
+        None => Wanted::Variants(vec!["cpu".to_owned()]),
+    };
     let options = PackageOptions {
         origin: SourceChoice::of(args.source.as_deref()).resolve(&project)?.origin()?.clone(),
-        variants: args.variants.clone(),
+        wanted,
         tag: args.tag.clone(),
         cpu_from: args.cpu_from.clone(),
         floor: args.floor.clone(),

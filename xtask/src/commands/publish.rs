@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 
 use ggml_harness_backends::context::Observer;
-use ggml_harness_release::{DEFAULT_FOLDER, Publisher, ReleaseNotes, Shipment};
+use ggml_harness_release::{DEFAULT_FOLDER, Publisher, ReleaseNotes, Shipment, last_manifest};
 use ggml_harness_reports::escape;
 use ggml_harness_reports::release::Manifest;
 use ggml_harness_reports::sheet::table;
 use ggml_harness_vocabulary::{Failure, Result};
 
 use crate::app::App;
-use crate::arguments::remote::RemoteArgs;
+use crate::arguments::remote::{RemoteArgs, commit};
 use crate::exit::Exit;
 
 #[derive(Debug, clap::Args)]
@@ -26,6 +26,9 @@ pub struct Args {
     /// The last release's manifest. Refuse if one of its archives or files has gone
     #[arg(long, value_name = "FILE")]
     previous: Option<PathBuf>,
+    /// As --previous, with the newest published release that has a manifest. Needs the token even in a dry run
+    #[arg(long, conflicts_with = "previous")]
+    previous_release: bool,
     /// The git checkout whose commits make the notes
     #[arg(long, value_name = "DIR", default_value = ".")]
     source: PathBuf,
@@ -49,16 +52,15 @@ pub struct Args {
     dry_run: bool,
 }
 
-fn commit(text: &str) -> Result<String, String> {
-    let is_whole = matches!(text.len(), 40 | 64) && text.chars().all(|c| c.is_ascii_hexdigit());
-    is_whole.then(|| text.to_ascii_lowercase()).ok_or_else(|| "give every digit of the commit".to_owned())
-}
-
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
     let shipment = Shipment::gather(&args.folders)?;
-    let previous = args.previous.as_deref().map(Manifest::load).transpose()?;
-    let github = (!args.dry_run).then(|| args.remote.remote().connect(&app.context)).transpose()?;
+    let connect = || args.remote.remote().connect(&app.context);
+    let github = (!args.dry_run).then(connect).transpose()?;
     let manifest = &shipment.manifest;
+    let previous = match args.previous_release {
+        true => last_manifest(&connect()?, &manifest.tag)?,
+        false => args.previous.as_deref().map(Manifest::load).transpose()?,
+    };
     let objections = shipment.objections(&app.context, &args.variants, previous.as_ref())?;
     if !objections.is_empty() {
         objections.iter().for_each(|why| app.progress.note(&format!("error: {}", escape::line(why))));
@@ -67,7 +69,8 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     }
     let packaged = manifest.source.commit.as_deref();
     let commit = args.commit.as_deref().or(packaged);
-    let notes = ReleaseNotes::read(&app.context, &args.source, args.since.as_deref(), packaged)?;
+    let notes =
+        ReleaseNotes::read(&app.context, &args.source, args.since.as_deref(), previous.as_ref(), packaged)?;
     if let Some(folder) = &args.out {
         manifest.write(folder).map_err(Failure::into_usage)?;
     }

@@ -92,6 +92,15 @@ pub fn explain(
     explain_from(local, remote)
 }
 
+/// Of a change from upstream's file to the repository's.
+pub fn status(change: &Change) -> DriftStatus {
+    match (&change.before, &change.after) {
+        (None, _) => DriftStatus::Extra,
+        (_, None) => DriftStatus::Missing,
+        _ => DriftStatus::Modified,
+    }
+}
+
 /// A commit and what it did to one file.
 type Step<'a> = (&'a Logged, &'a Change);
 
@@ -114,11 +123,7 @@ struct Explainer<'a> {
 
 impl<'a> Explainer<'a> {
     fn explain(&self, drift: &Change) -> Result<Drift> {
-        let status = match (&drift.before, &drift.after) {
-            (None, _) => DriftStatus::Extra,
-            (_, None) => DriftStatus::Missing,
-            _ => DriftStatus::Modified,
-        };
+        let status = status(drift);
         let mut patches = self.patched.authors.get(&drift.path).cloned().unwrap_or_default();
         let mut goals = vec![drift.before.as_ref()];
         if !patches.is_empty() {

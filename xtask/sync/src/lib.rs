@@ -5,6 +5,7 @@
 
 mod apply;
 mod drift;
+mod fork;
 mod identify;
 mod layout;
 mod lint;

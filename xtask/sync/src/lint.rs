@@ -96,7 +96,18 @@ fn commits(repo: Option<&Path>, named: &str) -> Result<Vec<Logged>> {
     let ends = named.split_once("..");
     let last = commit(ends.map_or(named, |(_, until)| until.trim_start_matches('.')))?;
     let range = match ends {
-        Some((since, _)) => format!("{}..{last}", commit(since)?),
+        Some((since, until)) => {
+            let first = commit(since)?;
+            let is_behind =
+                scratch.git(["merge-base", "--is-ancestor", &last, &first]).text_if_yes()?.is_some();
+            let other_way = format!("{}..{since}", until.trim_start_matches('.'));
+            ensure!(
+                !is_behind || first == last,
+                Usage,
+                "{named} ends before it starts; did you mean {other_way}?"
+            );
+            format!("{first}..{last}")
+        }
         None => format!("{last}^!"),
     };
     // Where a shallow clone is cut off, a commit seems to add every file.

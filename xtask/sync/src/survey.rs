@@ -14,7 +14,7 @@ use super::pair::{Pair, Repositories};
 use super::queue::Queue;
 use super::route::{Snapshot, submodules};
 use super::scratch::Logged;
-use super::{drift, marker};
+use super::{drift, fork, marker};
 
 /// Below this share of matching files, a copy is not taken to be any upstream commit.
 const LEAST_SCORE: f64 = 0.5;
@@ -69,6 +69,7 @@ pub fn survey(pair: &mut Pair) -> Result<Survey> {
     if !pair.upstream.repository.shallow && !pair.here.repository.shallow {
         list_local(pair, reverse_marker.as_deref(), &mut record)?;
     }
+    fork::add_own_commits(pair, &mut record)?;
     if let Some(found) = matched.as_mut().filter(|found| found.reaches_tip && base.is_some()) {
         let strange = record.unexplained().filter(|drift| found.unknown.contains(&drift.path)).count();
         if strange > 1 && strange as f64 >= NEWER_SHARE * found.identified.files as f64 {

@@ -89,3 +89,33 @@ fn no_code_runs_unless_it_is_asked_for() {
     user.audit(&["a"], 0, &["passed, and was not run"]);
     assert!(!user.path("ran").exists());
 }
+
+#[test]
+fn a_hash_in_its_name_hides_no_library() {
+    let user = User::new();
+    let code = "void twice(int *p) { for (int i = 0; i < 64; i++) p[i] *= p[i]; }";
+    user.compile("a/libggml-cpu-1a2b3c4d.so.0", code, &["-O3", "-mavx2"]);
+    user.audit(&["a"], 1, &["is declared for x64 and has AVX"]);
+    user.compile("b/libggml-cpu-00ff00ff.so.1", PLAIN, &[]);
+    user.audit(&["b", "--previous=a"], 0, &[]);
+}
+
+#[test]
+fn a_program_that_must_be_there_must_also_run() {
+    let user = User::new();
+    user.compile("a/libggml.so", PLAIN, &[]);
+    user.write("main.c", "int main(void) {}");
+    user.run("sh", &["-c", "cc main.c -o a/tool && touch a/py.typed && cp -r a old"]);
+    user.audit(&["a", "--require=tool", "--require=py.typed", "--previous=old"], 0, &[]);
+    for (change, text) in [
+        ("chmod -x a/tool", "tool: may not be executed"),
+        ("chmod +x a/tool && echo ../build/tool >a/tool", "tool: is neither a program nor a script"),
+        (": >a/tool", "tool: is empty"),
+    ] {
+        user.run("sh", &["-c", &format!("{change} && tar czf a.tar.gz a && python3 -m zipfile -c a.zip a")]);
+        for archive in ["a", "a.tar.gz", "a.zip"] {
+            user.audit(&[archive, "--require=too*"], 1, &[text]);
+            user.audit(&[archive, "--previous=old"], 1, &[text]);
+        }
+    }
+}

@@ -143,3 +143,18 @@ fn a_damaged_library_fails_and_no_library_is_never_green() {
     user.write("a/ggml.dll", &whole);
     user.audit(&["a", "--execute"], 4, &["no ggml and ggml-base libraries"]);
 }
+
+#[test]
+fn a_wheel_is_read_as_pip_installs_it_and_as_delvewheel_leaves_it() {
+    let user = User::new();
+    let mut repaired = pe(&["KERNEL32.dll", "old.dll"], (".names", b"repaired.dll\0"));
+    // The second import's name moves to the other section.
+    repaired[0x420..0x424].copy_from_slice(&0x800_u32.to_le_bytes());
+    let plain = |needs| pe(needs, (".text", &[0xc3]));
+    user.write("a/demo.pyd", plain(&["helper.dll", "python312.dll"]));
+    user.write("a/demo-2.0.data/platlib/helper.dll", repaired);
+    user.write("a/demo.libs/repaired.dll", plain(&[]));
+    user.audit(&["a"], 1, &["helper.dll: needs repaired.dll, and the loader will not look"]);
+    user.write("a/demo-2.0.dist-info/DELVEWHEEL", "");
+    user.audit(&["a"], 0, &["3 read"]);
+}

@@ -194,3 +194,70 @@ fn what_must_not_ship_is_refused_before_any_build() {
         expect(package(&user, "", &["--dry-run"]).args(all), 0, &[]).split_once('\n').unwrap().1
     );
 }
+
+#[test]
+fn a_project_is_tagged_by_its_own_history_and_line_endings_make_no_other_source() {
+    let user = with_tree();
+    let hash = |out: &str| {
+        expect(&mut package(&user, "", &["--out", out]), 0, &[]);
+        user.json(&format!("{out}/manifest.json"))["source"]["content_hash"].clone()
+    };
+    let before = hash("lf");
+    user.write("project/ggml/CMakeLists.txt", LISTS.replace('\n', "\r\n"));
+    assert_eq!(hash("crlf"), before);
+
+    user.commit("project/ggml", "ggml");
+    user.commit("project", "Add ggml as a submodule");
+    user.run("git", &["-C", "project", "tag", "v5.0.0"]);
+    expect(&mut package(&user, "", &["--dry-run"]), 0, &["ggml-v5.0.0-bin"]);
+}
+
+#[test]
+fn the_legs_of_a_project_name_their_archives_and_may_hold_several_plug_ins() {
+    let user = with_tree();
+    let release =
+        "{archive: {name: 'tool-{arch}-{tag}', plugins: [rpc]}, legs: {here: {platform: linux-x64}}}";
+    user.write("ggml-harness.yaml", format!("format: 1\nrelease: {release}"));
+    expect(&mut package(&user, "", &["--out=."]), 0, &[]);
+    let files = user.run("tar", &["tf", "tool-x64-v0.9.4.tar.gz"]);
+    assert!(files.contains("libggml-rpc.so") && files.contains("libggml-cpu-x64.so"), "{files}");
+    expect(&mut package(&user, "", &["--leg=hare"]), 2, &["did you mean `here`"]);
+    user.write("ggml-harness.yaml", format!("format: 1\nrelease: {}", release.replace("{arch}", "{cpu}")));
+    expect(&mut package(&user, "", &["--dry-run"]), 2, &["`tool-{cpu}-TAG.tar.gz` must be letters"]);
+}
+
+#[test]
+fn llama_cpps_file_names_each_asset_of_its_release() {
+    let user = with_tree();
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/llama.cpp/.");
+    user.run("cp", &["-R", folder, "project"]);
+    let mut command = user.command(&["package", "--dry-run", "--tag=b1"]);
+    let printed = expect(command.current_dir(user.path("project")), 0, &[]);
+    let name = |line: &str| {
+        line.split(' ').next().unwrap().to_owned() + if line.contains("CANNOT") { " no\n" } else { "\n" }
+    };
+    insta::assert_snapshot!(printed.lines().skip(2).map(name).collect::<String>());
+}
+
+#[test]
+fn a_level_that_the_compiler_is_known_to_spoil_is_never_packed() {
+    let user = with_tree();
+    // The host's compiler stands in, under the banner of one with a defect.
+    user.write("old", "#!/bin/sh\n[ \"$1\" = --version ] && exec echo 'g++ 12.2.0'\nexec c++ \"$@\"\n");
+    user.run("chmod", &["+x", "old"]);
+    user.write(
+        "project/ggml/CMakeLists.txt",
+        LISTS.replace("cpu-x64", "cpu-armv8.0_1").replace("cpu-haswell -mavx2", "cpu-armv8.6_1"),
+    );
+    let options = format!("{{CMAKE_C_COMPILER: cc, CMAKE_CXX_COMPILER: '{}'}}", user.path("old").display());
+    let matrix = |levels| format!("archives: {{cpu-aarch64: {{levels: {levels}, options: {options}}}}}");
+    let arguments = ["--variant=cpu-aarch64", "--out=."];
+    expect(&mut package(&user, &matrix("['*']"), &arguments), 0, &["the level armv8.6_1 is left out"]);
+    let files = user.run("tar", &["tf", "ggml-v0.9.4-bin-linux-cpu-arm64.tar.gz"]);
+    assert!(files.contains("armv8.0_1") && !files.contains("armv8.6_1"), "{files}");
+    expect(
+        &mut package(&user, &matrix("[armv8.6_1]"), &arguments),
+        2,
+        &["miscompiles libggml-cpu-armv8.6_1.so"],
+    );
+}

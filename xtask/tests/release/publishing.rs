@@ -313,3 +313,40 @@ fn a_large_asset_is_streamed() {
     assert!(peak.trim().parse::<u64>().unwrap() * 1024 < 100_000_000);
     assert_eq!(server.state().repository.assets[0]["size"], 1_500_000_000);
 }
+
+#[test]
+fn a_tag_is_made_early_and_its_commit_is_never_named_again() {
+    let (user, server) = with_archives(1);
+    let tag = |commit: &str, status| {
+        let mut command = user.command(&["tag", "b7", "--commit", commit]);
+        server.aim(&mut command);
+        expect(&mut command, status, &[COMMIT]);
+    };
+    server.fail(&[("git/create-ref", Fault::DropAfter)]);
+    tag(COMMIT, 0);
+    tag(&"f".repeat(40), 2);
+    expect(publish(&user, &server).args(["--commit", COMMIT]), 0, &["published"]);
+    assert_eq!(server.state().repository.releases[0]["target_commitish"], "main");
+}
+
+#[test]
+fn a_release_is_found_among_more_than_github_lists() {
+    let (user, server) = with_archives(1);
+    expect(&mut publish(&user, &server), 0, &["published, with 4 files"]);
+    for number in 0..1100 {
+        server.state().repository.add_release(&json!({ "tag_name": format!("c{number}") }));
+    }
+    expect(&mut publish(&user, &server), 0, &["already published"]);
+}
+
+#[test]
+fn the_last_releases_manifest_is_fetched_and_a_loss_is_refused() {
+    let (user, server) = with_archives(2);
+    expect(publish(&user, &server).arg("--previous-release"), 0, &["published"]);
+    package(&user, "dist", 0..1, |manifest| manifest.tag = "b8".to_owned());
+    expect(
+        publish(&user, &server).arg("--previous-release"),
+        1,
+        &["the last release had ggml-b7-bin-linux-v1"],
+    );
+}

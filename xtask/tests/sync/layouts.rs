@@ -27,6 +27,25 @@ fn a_submodule_is_behind_by_every_commit_and_can_be_moved() {
 }
 
 #[test]
+fn a_submodule_that_is_pinned_to_a_fork_has_the_forks_commits_and_files() {
+    let world = World::new();
+    let (ggml, app) = (world.ggml(), world.init("app"));
+    ggml.git(&["checkout", "-q", "-b", "side"]);
+    let pin = ggml.commit("add an op", &[("src/extra.c", "int h;")]);
+    ggml.git(&["checkout", "-q", "-"]);
+    let tip = ggml.commit("later (#2)", &[("src/gguf.cpp", "2")]);
+    std::fs::create_dir_all(app.path("ggml")).unwrap();
+    app.git(&["update-index", "--add", "--cacheinfo", &format!("160000,{pin},ggml")]);
+    app.commit("add ggml", &[]);
+
+    let record = app.check(&[], 1);
+    assert_eq!(each(&record["pending"], "commit"), [&tip]);
+    assert_eq!(each(&record["local_not_upstream"], "commit"), [&pin]);
+    assert_eq!(each(&record["drift"], "path"), ["ggml/src/extra.c"]);
+    assert_eq!(each(&record["drift"][0]["commits"], "commit"), [&pin]);
+}
+
+#[test]
 fn a_copy_with_no_marker_is_identified_by_its_files() {
     let world = World::new();
     let (ggml, app) = (world.ggml(), world.init("app"));

@@ -18,6 +18,7 @@ fn a_title_is_named_with_its_correction() {
     ggml.commit("again (#7)", &[("src/gguf.cpp", "2")]);
     ggml.commit("and again (#7)", &[("src/gguf.cpp", "3")]);
     ggml.expect(&["lint", "HEAD~3.."], 1, &["an earlier commit has it too", "1 of 2 titles"]);
+    ggml.expect(&["lint", "HEAD..HEAD~3"], 2, &["did you mean HEAD~3..HEAD?"]);
 }
 
 #[test]

@@ -75,7 +75,8 @@ fn supply(archive: &OpenArchive, binary: &Binary, need: &str) -> Result<Option<P
 fn folders(archive: &OpenArchive, binary: &Binary, need: &str) -> Vec<String> {
     let programs = archive.binaries.iter().filter(|other| other.is_program);
     if binary.format == BinaryFormat::Pe {
-        return programs.chain([binary]).map(|one| folder_of(&one.path).to_owned()).collect();
+        let beside = programs.chain([binary]).map(|one| folder_of(&one.path).to_owned());
+        return beside.chain(crate::wheel::dll_folders(&archive.whole)).collect();
     }
     if need.contains('/') && !need.starts_with("@rpath/") {
         return expand(binary, folder_of(need)).into_iter().collect();

@@ -4,8 +4,10 @@ use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::Path;
 
+use ggml_harness_backends::binary::unhashed;
 use ggml_harness_reports::release::{Check, Checked, Facts};
 use ggml_harness_vocabulary::Result;
+use object::BinaryFormat;
 use regex::regex;
 
 use super::{OpenArchive, matches};
@@ -32,9 +34,33 @@ pub(super) fn why_not_a_binary(path: &str, place: &Path) -> Result<Option<String
     }))
 }
 
-/// A library's path without its version, which each release changes.
+/// A path without the versions and hashes that each release changes.
 fn unversioned(path: &str) -> String {
-    regex!(r"(\.so)(?:\.\d+)+$|(?:\.\d+)+(\.dylib)$").replace(path, "$1$2").into_owned()
+    let version =
+        regex!(r"(\.so)(?:\.\d+)+$|(?:\.v?\d+)+(\.dylib|\.so|\.dll)$|-[^/-]+(\.dist-info/|\.data/)");
+    version.replace_all(&unhashed(path), "$1$2$3").into_owned()
+}
+
+/// Why a file that must be there would not run, if it is a program or is named as one.
+fn why_no_program(archive: &OpenArchive, path: &str) -> Option<&'static str> {
+    let target = archive.contents.resolve(path).ok()?;
+    let mut start = Vec::new();
+    std::fs::File::open(archive.contents.place(path)?).ok()?.take(2).read_to_end(&mut start).ok()?;
+    let binary = archive.binaries.iter().find(|binary| binary.path == target);
+    let is_named_so = regex!(r"^[a-z][^.]*$").is_match(file_name(path));
+    let is_program = match binary {
+        // Some libraries can be run too, and Windows has no permission to execute.
+        Some(binary) => binary.is_program && binary.stem().is_none() && binary.format != BinaryFormat::Pe,
+        None => start == b"#!" && is_named_so,
+    };
+    match archive.modes.is_executable(&target) {
+        _ if is_named_so && start.is_empty() => Some("is empty; pack the file that the build made"),
+        Some(false) if is_program => Some("may not be executed; pack it with its permissions, as tar does"),
+        Some(true) if is_named_so && !is_program && binary.is_none() => {
+            Some("is neither a program nor a script; pack the file that the build made")
+        }
+        _ => None,
+    }
 }
 
 /// The files of one release that the next has under no version.
@@ -51,10 +77,21 @@ pub(super) fn present(archive: &OpenArchive, facts: &Facts, previous: Option<&[S
     for (path, why) in &archive.broken {
         checked.fail(path, why.clone());
     }
-    for wanted in required.iter().filter(|wanted| archive.contents.place(wanted).is_none()) {
-        if !names.iter().any(|path| matches(wanted, path) || matches(wanted, file_name(path))) {
+    let before: BTreeSet<_> = previous.into_iter().flatten().collect();
+    let mut needed: BTreeSet<_> = names.iter().filter(|path| before.contains(path)).collect();
+    for wanted in required {
+        let fits = |path: &&String| matches(wanted, path) || matches(wanted, file_name(path));
+        let found: Vec<_> = match archive.contents.place(wanted) {
+            Some(_) => vec![wanted],
+            None => names.iter().filter(fits).collect(),
+        };
+        if found.is_empty() {
             checked.fail(wanted, "is required and is missing; build its target and pack it".to_owned());
         }
+        needed.extend(found);
+    }
+    for (path, why) in needed.into_iter().filter_map(|path| Some((path, why_no_program(archive, path)?))) {
+        checked.fail(path, why.to_owned());
     }
     let advice = "pack it, or drop --previous if it is meant to go";
     for path in gone(previous.into_iter().flatten(), names) {

@@ -32,7 +32,11 @@ pub(super) fn check(archive: &OpenArchive) -> Checked {
         if count == 0 {
             continue;
         }
-        if may_be_guarded(binary, count, beyond.clone().all(|(feature, _)| GUARDED.contains(feature))) {
+        // Libraries that ask the processor first have no use for F16C, and ggml has it from Ivy Bridge on.
+        let is_ggmls = binary.has_cpu_backend && beyond.clone().any(|(feature, _)| *feature == "F16C");
+        if !is_ggmls
+            && may_be_guarded(binary, count, beyond.clone().all(|(feature, _)| GUARDED.contains(feature)))
+        {
             let features = list(beyond.map(|(feature, _)| feature));
             checked.note(&binary.path, format!("has {features}, but asks the processor first; not judged"));
             continue;

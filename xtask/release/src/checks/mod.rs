@@ -19,6 +19,7 @@ use ggml_harness_vocabulary::suggest::fits;
 pub use self::files::gone;
 pub use self::floor::check_floor;
 use super::contents::Contents;
+use super::modes::Modes;
 
 /// An archive that has been read.
 pub struct OpenArchive {
@@ -26,6 +27,7 @@ pub struct OpenArchive {
     /// With its companions unpacked over it.
     pub whole: Contents,
     pub claims: Claims,
+    modes: Modes,
     /// Those of the companions too.
     pub binaries: Vec<Binary>,
     /// Files that should be binaries and are not, and why.
@@ -36,6 +38,7 @@ impl OpenArchive {
     pub fn read(
         context: &Context,
         contents: Contents,
+        modes: Modes,
         companions: &[Contents],
         claims: Claims,
     ) -> Result<Self> {
@@ -50,7 +53,12 @@ impl OpenArchive {
                 Err(error) => damaged(format!("is damaged ({error}); build and pack it again")),
             }
         }
-        Ok(Self { contents, whole, claims, binaries, broken })
+        Ok(Self { contents, whole, claims, modes, binaries, broken })
+    }
+
+    /// The file of the shared library `name`, under any hash or version.
+    pub fn library(&self, name: &str) -> Option<&str> {
+        self.binaries.iter().find(|binary| binary.stem() == Some(name)).map(|binary| binary.path.as_str())
     }
 
     /// `previous` has the files of the release before, if they are known.

@@ -13,7 +13,7 @@ const WINDOWS: &str = "api-ms-win-*.dll advapi32.dll bcrypt.dll bcryptprimitives
     ncrypt.dll ntdll.dll ole32.dll oleaut32.dll powrprof.dll psapi.dll rpcrt4.dll secur32.dll setupapi.dll \
     shell32.dll shlwapi.dll ucrtbase.dll user32.dll userenv.dll version.dll winhttp.dll winmm.dll ws2_32.dll";
 const RUNTIMES: &str = "libgomp.so.1 libatomic.so.1 vcruntime140.dll vcruntime140_1.dll msvcp140.dll \
-    msvcp140_*.dll vcomp140.dll";
+    msvcp140_*.dll vcomp140.dll python3*.dll libpython3*";
 const DRIVERS: &str = "libcuda.so.1 nvcuda.dll libnvidia-ml.so.1 nvml.dll libvulkan.so.1 libvulkan.so \
     vulkan-1.dll libOpenCL.so.1 OpenCL.dll libze_loader.so.1 ze_loader.dll amdhip64*.dll";
 

@@ -17,6 +17,7 @@ use sha2::{Digest, Sha256};
 pub use self::repository::Repository;
 
 pub const TOKEN: &str = "ghs_not-a-real-token";
+const MOST_KEPT: u64 = 128 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fault {
@@ -162,12 +163,16 @@ fn serve(stream: &mut BufReader<TcpStream>, shared: &Mutex<State>) -> io::Result
     let fault = shared.lock().unwrap().admit(&request);
     let wanted = if fault == Some(Fault::DropBefore) { request.size / 2 } else { request.size };
     let (mut hash, mut text) = (Sha256::new(), Vec::new());
-    let sink: &mut dyn Write = if is_upload { &mut hash } else { &mut text };
+    let sink: &mut dyn Write = if request.size > MOST_KEPT { &mut hash } else { &mut text };
     let received = io::copy(&mut stream.take(wanted), sink).unwrap_or(0);
+    hash.update(&text);
     request.digest = format!("sha256:{:x}", hash.finalize());
     request.json = serde_json::from_slice(&text).unwrap_or_default();
 
     let mut state = shared.lock().unwrap();
+    if is_upload {
+        state.repository.files.insert(request.query["name"].clone(), text);
+    }
     let is_cut = received < request.size || matches!(fault, Some(Fault::BadGateway | Fault::Hang));
     if is_upload && is_cut {
         state.repository.leave_starter(&request);
@@ -232,7 +237,9 @@ impl State {
             }
             *items = items.drain(..).skip((page - 1) * size).take(size).collect();
         }
-        operation.complete(&mut body);
+        if operation.id != "repos/get-release-asset" {
+            operation.complete(&mut body);
+        }
         Response { status: operation.status, headers, body }
     }
 }

@@ -14,6 +14,12 @@ const NOT_FOUND: (u16, &str) = (404, "Not Found");
 pub struct Repository {
     pub origin: String,
     pub issues: Vec<Value>,
+    /// Each has the `label` of its head, as `OWNER:BRANCH`.
+    pub pulls: Vec<Value>,
+    /// Each names its `issue`.
+    pub comments: Vec<Value>,
+    /// The bytes of each upload that is not huge, by the asset's name.
+    pub files: BTreeMap<String, Vec<u8>>,
     /// Oldest first.
     pub releases: Vec<Value>,
     /// Each names its `release`.
@@ -53,6 +59,7 @@ impl Repository {
         let mut release = json!({
             "id": id,
             "draft": false,
+            "assets": [],
             "prerelease": false,
             "target_commitish": "main",
             "html_url": format!("{origin}/owner/name/releases/{id}"),
@@ -76,6 +83,11 @@ impl Repository {
         let _ = self.add_asset(request.target.parse().unwrap(), &request.query["name"], &fields);
     }
 
+    fn with_assets(&self, release: &Value) -> Value {
+        let assets: Vec<_> = self.assets.iter().filter(|asset| asset["release"] == release["id"]).collect();
+        merge(&mut release.clone(), &json!({ "assets": assets }))
+    }
+
     /// A published release is immutable.
     fn draft(&mut self, id: &str) -> Result<&mut Value, (u16, &'static str)> {
         let release = find(&mut self.releases, "id", id)?;
@@ -86,7 +98,9 @@ impl Repository {
         let Request { target, query, json, .. } = request;
         let is_long = |limit| json["body"].as_str().is_some_and(|body| body.chars().count() > limit);
         match request.operation {
-            "issues/create" | "issues/update" if is_long(65_536) => Err((422, "body is too long")),
+            operation if operation.starts_with("issues/") && is_long(65_536) => {
+                Err((422, "body is too long"))
+            }
             _ if is_long(125_000) => Err((422, "body is too long")),
             "issues/list-for-repo" => {
                 let state = query.get("state").map_or("open", String::as_str);
@@ -98,12 +112,43 @@ impl Repository {
             }
             "issues/create" => Ok(self.add_issue(json)),
             "issues/update" => Ok(merge(find(&mut self.issues, "number", target)?, json)),
+            "pulls/list" => {
+                let head = query["head"].replace("%3A", ":").replace("%2D", "-");
+                Ok(self.pulls.iter().filter(|pull| pull["head"]["label"] == head).cloned().collect())
+            }
+            "issues/list-comments" => {
+                Ok(self.comments.iter().filter(|it| it["issue"] == *target).cloned().collect())
+            }
+            "issues/create-comment" => {
+                let (id, user) = (self.new_id(), json!({ "login": "github-actions[bot]" }));
+                let mut comment =
+                    json!({ "id": id, "issue": target, "user": user, "html_url": format!("#{id}") });
+                self.comments.push(merge(&mut comment, json));
+                Ok(comment)
+            }
+            "issues/update-comment" => Ok(merge(find(&mut self.comments, "id", target)?, json)),
+            "git/create-ref" => {
+                let [name, commit] = ["ref", "sha"].map(|key| json[key].as_str().unwrap().to_owned());
+                let earlier = self.tags.insert(name.replace("refs/tags/", ""), commit);
+                earlier.map_or(Ok(json!({})), |_| Err((422, "Reference already exists")))
+            }
             "git/get-ref" => {
                 let tag = target.strip_prefix("tags/").filter(|tag| self.tags.contains_key(*tag));
                 Ok(json!({ "object": { "type": "tag", "sha": tag.ok_or(NOT_FOUND)? } }))
             }
             "git/get-tag" => Ok(json!({ "object": { "type": "commit", "sha": self.tags[target] } })),
-            "repos/list-releases" => Ok(self.releases.iter().rev().cloned().collect()),
+            "repos/list-releases" if query.get("page").is_some_and(|page| page.len() > 1) => {
+                Err((422, "Only the first 1000 results are available"))
+            }
+            "repos/list-releases" => Ok(self.releases.iter().rev().map(|it| self.with_assets(it)).collect()),
+            "repos/get-release-by-tag" => {
+                let is_it = |release: &&Value| release["tag_name"] == *target && release["draft"] == false;
+                self.releases.iter().find(is_it).cloned().ok_or(NOT_FOUND)
+            }
+            "repos/get-release-asset" => {
+                let name = find(&mut self.assets, "id", target)?["name"].as_str().unwrap();
+                Ok(serde_json::from_slice(&self.files[name]).unwrap())
+            }
             "repos/get-release" => find(&mut self.releases, "id", target).cloned(),
             "repos/create-release" => Ok(self.add_release(json)),
             "repos/update-release" => {

@@ -1,22 +1,37 @@
 //! The jobs of a GitHub Actions matrix. They depend on the plan, not on the machine that makes it.
 
+mod release;
+
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use ggml_harness_backends::platform::{self, Cross};
+use ggml_harness_backends::source::Origin;
 use ggml_harness_matrices::{Backend, Isa, Platform, Variant};
-use ggml_harness_vocabulary::{Result, bail, suggest};
+use ggml_harness_vocabulary::git::{Git, Repository};
+use ggml_harness_vocabulary::{Result, bail, ensure, suggest};
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::Plan;
+pub use self::release::release_legs;
+use crate::{Input, Plan, Purpose};
 
 /// GitHub's limit for one matrix.
 const MOST_JOBS: usize = 256;
-/// No registry that the tool installs from has a whole ROCm.
-const ROCM_IMAGE: &str = "rocm/dev-ubuntu-24.04:7.2.4-complete";
+/// No registry that the tool installs from has a whole ROCm. The image is pulled before any step can free
+/// disk, so it is not the `-complete` one: ggml needs only two of its libraries.
+const ROCM_IMAGE: &str = "rocm/dev-ubuntu-24.04:7.2.4";
+const ROCM_PACKAGES: [&str; 2] = ["hipblas-dev", "rocblas-dev"];
+/// What a hosted machine has and an image may lack.
+const IMAGE_PACKAGES: [&str; 6] =
+    ["build-essential", "bzip2", "ca-certificates", "curl", "git", "python3-pip"];
+/// A pull request is checked out merged into its target, which is the first parent.
+const TARGET_OF_MERGE: &str = "HEAD^1";
 /// The workflow keeps its own files in this folder, apart from the caller's.
 const REPORT: &str = "--out=.ggml-harness/report";
 const BUNDLE: &str = "--bundle=.ggml-harness/bundle";
+/// Where a GPU machine has the base that the hosted leg built.
+const BUNDLED_BASE: &str = "--base=bundle/base";
 
 /// Each backend's self-hosted labels.
 #[derive(Clone, Debug, Default)]
@@ -46,7 +61,7 @@ pub struct Leg {
     name: String,
     runner: Vec<String>,
     /// An image to run in, or nothing.
-    container: &'static str,
+    container: String,
     /// Debian packages, between spaces.
     packages: String,
     /// It installs a pinned SDK or software device.
@@ -55,8 +70,58 @@ pub struct Leg {
     build: String,
     /// A hosted leg leaves a bundle, and a GPU leg runs it.
     bundle: bool,
-    /// The command and its arguments, apart from the source, the matrix and the profile.
+    /// The value of `--base` in a test, and in a release the leg whose archive it adds to. Or nothing.
+    base: String,
+    /// The project's own script, which runs before the command.
+    before: String,
+    /// The command and its arguments, apart from the source, the base, the matrix and the profile.
     arguments: Vec<String>,
+}
+
+impl Leg {
+    /// `container` goes over the one that the backends need.
+    fn set_up(backends: &[Backend], container: Option<&str>, packages: &[&str]) -> Self {
+        let has_hip = backends.contains(&Backend::Hip);
+        let of_rocm = if has_hip && container.is_none() { &ROCM_PACKAGES[..] } else { &[] };
+        let container = container.unwrap_or(if has_hip { ROCM_IMAGE } else { "" });
+        let of_image = if container.is_empty() { &[][..] } else { &IMAGE_PACKAGES };
+        let is_pinned =
+            |it: &Backend| matches!(it, Backend::Cuda | Backend::Sycl | Backend::Vulkan | Backend::Opencl);
+        let (packages, conda) =
+            ([of_image, of_rocm, packages].concat().join(" "), backends.iter().any(is_pinned));
+        Self { container: container.to_owned(), packages, conda, ..Self::default() }
+    }
+}
+
+/// The commit before this one, as a base. There is none if the source is not the repository's, or is new to it.
+pub fn parent_as_base(plan: &Plan) -> Result<Option<&'static str>> {
+    let Input::Source(Origin::Folder(root)) = &plan.input else { return Ok(None) };
+    let repository = Repository::given_or_current(None)?;
+    let top = dunce::canonicalize(&repository.root)?;
+    let Ok(inner) = root.strip_prefix(&top) else { return Ok(None) };
+    if !repository.shallow && repository.find_commit(TARGET_OF_MERGE)?.is_none() {
+        return Ok(None);
+    }
+    let Err(error) = plan.choice.base(Path::new(TARGET_OF_MERGE)).plan(Purpose::Distribute) else {
+        return Ok(Some(TARGET_OF_MERGE));
+    };
+    // A submodule has one entry, which may lead to ggml.
+    let entries = Git::new(&top, ["ls-tree", "-r", "-z", "--name-only", TARGET_OF_MERGE]).fields()?;
+    let had_it = entries.iter().any(|path| inner.join("include/ggml.h").starts_with(path));
+    if had_it { Err(error) } else { Ok(None) }
+}
+
+/// A fork may have removed a backend that the profile has.
+fn is_in_tree(plan: &Plan, variant: &Variant) -> bool {
+    let Input::Source(Origin::Folder(root)) = &plan.input else { return true };
+    let folder = root.join("src").join(format!("ggml-{}", variant.backend.name()));
+    variant.backend == Backend::Cpu || plan.choice.requires(&variant.name) || folder.is_dir()
+}
+
+/// For a build that nothing runs, the first and the last target show most of what all would, in far less time.
+fn few_targets(variant: &Variant) -> Option<String> {
+    let [first, _, .., last] = &variant.targets[..] else { return None };
+    Some(format!("--targets={first},{last}"))
 }
 
 pub struct Legs {
@@ -66,26 +131,26 @@ pub struct Legs {
 }
 
 /// Each leg that judges is told the seed, so that shards agree on a fresh one.
-pub fn legs(plan: &Plan, shards: u32, runners: &GpuRunners) -> Result<Legs> {
+pub fn legs(plan: &Plan, shards: u32, runners: &GpuRunners, base: Option<&str>) -> Result<Legs> {
     let seed = plan.profile.seed.draw();
     let mut groups: Vec<Vec<&Variant>> = Vec::new();
-    for variant in &plan.variants {
+    for variant in plan.variants.iter().filter(|variant| is_in_tree(plan, variant)) {
         match groups.iter_mut().find(|group| share_a_leg(group[0], variant)) {
             Some(group) => group.push(variant),
             None => groups.push(vec![variant]),
         }
     }
+    ensure!(!groups.is_empty(), NothingRan, "this ggml has none of the profile's backends");
     let mut legs = Legs { hosted: Vec::new(), gpu: Vec::new() };
     for group in groups {
         let first = group[0];
+        let packages = Vec::from_iter(group.iter().flat_map(|variant| packages(variant)).unique());
         let leg = Leg {
             name: first.name.clone(),
             runner: vec![hosted_runner(first).to_owned()],
-            container: if first.backend == Backend::Hip { ROCM_IMAGE } else { "" },
-            packages: group.iter().flat_map(|variant| packages(variant)).unique().join(" "),
-            conda: matches!(first.backend, Backend::Cuda | Backend::Sycl | Backend::Vulkan | Backend::Opencl),
             build: first.name.clone(),
-            ..Leg::default()
+            base: base.unwrap_or_default().to_owned(),
+            ..Leg::set_up(&[first.backend], None, &packages)
         };
         let with = |leg: &Leg, command: &[&str], name: fn(&Variant) -> String| {
             let variants = group.iter().map(|variant| format!("--variant={}", name(variant)));
@@ -96,20 +161,20 @@ pub fn legs(plan: &Plan, shards: u32, runners: &GpuRunners) -> Result<Legs> {
         let building = |leg: &Leg, command: &[&str]| with(leg, command, |variant| variant.name.clone());
         match runners.0.get(first.backend.name()) {
             _ if !needs_own_gpu(first) => legs.hosted.extend(judging(&leg, &["ci", REPORT])),
-            None => legs.hosted.push(building(&leg, &["build", REPORT])),
+            None => {
+                let mut leg = building(&Leg { base: String::new(), ..leg }, &["build", REPORT]);
+                leg.arguments.extend(few_targets(first));
+                legs.hosted.push(leg);
+            }
             Some(labels) => {
                 let leg = Leg { bundle: true, ..leg };
                 legs.hosted.push(building(&leg, &["build", BUNDLE]));
                 // The GPU machine has the bundle, but not the matrix with its profiles.
                 let cases = format!("--cases={}", plan.profile.cases / u64::from(first.slowdown));
-                let leg = Leg {
-                    runner: labels.clone(),
-                    container: "",
-                    packages: String::new(),
-                    conda: false,
-                    ..leg
-                };
-                legs.gpu.extend(judging(&leg, &["conform", REPORT, &cases]));
+                let (name, build) = (leg.name, leg.build);
+                let leg = Leg { name, build, runner: labels.clone(), bundle: true, ..Leg::default() };
+                let command = ["conform", REPORT, &cases].into_iter().chain(base.map(|_| BUNDLED_BASE));
+                legs.gpu.extend(judging(&leg, &Vec::from_iter(command)));
             }
         }
     }
@@ -139,13 +204,12 @@ fn packages(variant: &Variant) -> Vec<&str> {
     packages.retain(|_| hosted_runner(variant).starts_with("ubuntu"));
     packages.extend(emulated(variant).into_iter().flat_map(|cross| cross.packages));
     packages.extend(variant.env.contains_key("QEMU_CPU").then_some("qemu-user"));
-    packages.extend((variant.backend == Backend::Hip).then_some("build-essential curl git python3-pip"));
     packages
 }
 
-/// Hosted macOS machines have a Metal device. No other hosted machine has a GPU.
+/// No hosted machine has a GPU. The Metal device of a macOS one is virtual, and ggml declines most ops on it.
 fn needs_own_gpu(variant: &Variant) -> bool {
-    !variant.software && !variant.backend.is_on_cpu() && variant.backend != Backend::Metal
+    !variant.software && !variant.backend.is_on_cpu()
 }
 
 fn hosted_runner(variant: &Variant) -> &'static str {
