@@ -8,6 +8,7 @@ pub mod cache;
 pub mod cancel;
 pub mod contents;
 pub mod context;
+pub mod coverage;
 pub mod cpu;
 pub mod devices;
 pub mod job;

@@ -137,6 +137,7 @@ void abort_at_once(void) {
 static void fork_for_each_death(void) {
 #ifndef _WIN32
     for (;;) {
+        remove_hit_breakpoints();
         const pid_t child = fork();
         if (child == 0) {
             die_quietly();
@@ -201,6 +202,7 @@ int main(int argc, char ** argv) {
     ggml_time_init();
     ggml_log_set(log_problems, NULL);
     catch_aborts();
+    arm_breakpoints(argv + 3, argc - 3);
     for (int i = 3; i < argc; i++) {
         if (!load_plugin(argv[i])) {
             return 1;

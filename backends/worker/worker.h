@@ -141,6 +141,12 @@ bool is_rpc(const struct program * program);
 struct slot * slot_of(struct program * program, const struct ggml_tensor * tensor);
 void send_tensor(struct program * program, int index, enum reply tag);
 
+// breakpoints.c
+
+void arm_breakpoints(char ** plugins, int count);
+// Spares later children the breakpoints that others have hit.
+void remove_hit_breakpoints(void);
+
 // survive.c
 
 typedef bool (*action)(struct program * program);

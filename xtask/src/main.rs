@@ -17,8 +17,8 @@ use ggml_harness_vocabulary::Result;
 
 use crate::app::App;
 use crate::commands::{
-    audit, bench, bisect, build, comment, compare, completions, conform, doctor, faults, history, init, ops, package,
-    plan, publish, replay, report, support, sync, tag, trace, track_issue,
+    audit, bench, bisect, build, comment, compare, completions, conform, doctor, explore, faults, history,
+    init, ops, package, plan, publish, replay, report, support, sync, tag, trace, track_issue,
 };
 use crate::exit::Exit;
 
@@ -48,6 +48,8 @@ enum Command {
     Replay(replay::Args),
     /// Run a program that uses ggml, and name the first node that it computes wrongly
     Trace(trace::Args),
+    /// Search for cases that execute lines of ggml which the default run misses
+    Explore(explore::Args),
     /// List the ops, or the keys of one
     #[command(long_flag = "list-ops")]
     Ops(ops::Args),
@@ -96,6 +98,7 @@ fn run(command: Command) -> Result<Exit> {
         Command::Conform(args) => conform::run(&app, &args, Purpose::Judge),
         Command::Replay(args) => replay::run(&app, &args),
         Command::Trace(args) => trace::run(&app, &args),
+        Command::Explore(args) => explore::run(&app, &args),
         Command::Ops(args) => ops::run(&app, &args),
         Command::Support(args) => support::run(&app, &args),
         Command::Faults(args) => faults::run(&app, &args),

@@ -65,6 +65,7 @@ pub(crate) fn sources(ggml_include_dir: &Path) -> Result<Vec<(&'static str, Stri
         "calls.c",
         "run.c",
         "survive.c",
+        "breakpoints.c",
         "devices.c",
         "fence.h",
         "fence.c",

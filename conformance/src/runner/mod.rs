@@ -27,6 +27,7 @@ use std::time::Duration;
 use ggml_harness_backends::cancel::Cancel;
 use ggml_harness_backends::context::Context;
 use ggml_harness_backends::source;
+use ggml_harness_matrices::Profile;
 use ggml_harness_oracle::Prepared;
 use ggml_harness_oracle::case::Case;
 use ggml_harness_oracle::formats::Codebooks;
@@ -60,6 +61,22 @@ pub struct Suite {
     pub triages: bool,
     pub filter: CaseFilter,
     pub jobs: usize,
+}
+
+impl Suite {
+    /// The profile's own run, with its seed unless there is another.
+    pub fn of_profile(profile: &Profile, seed: Option<u64>, filter: CaseFilter, jobs: usize) -> Self {
+        Self {
+            seed: seed.unwrap_or_else(|| profile.seed.draw()),
+            cases: profile.cases,
+            spares_slow_subjects: true,
+            budget: None,
+            has_large_cases: profile.large,
+            triages: true,
+            filter,
+            jobs,
+        }
+    }
 }
 
 pub type Emit<'a> = dyn FnMut(Event) + Send + 'a;
@@ -97,6 +114,23 @@ impl Runner {
         for case in cases.iter().take_while(|_| !run.is_cancelled()) {
             let prepared = lane.prepare_named(case)?;
             lane.replay(&prepared)?;
+        }
+        Ok(())
+    }
+
+    /// As [`Self::replay`], for cases that are made up on the way. Those that cannot be built are passed over.
+    pub fn try_each(
+        &self,
+        subjects: &[Loaded],
+        cases: &mut dyn Iterator<Item = Case>,
+        emit: &mut Emit,
+    ) -> Result<()> {
+        let run = Run::new(self, subjects, None, emit)?;
+        let mut lane = Lane::new(&run);
+        for case in cases.take_while(|_| !run.is_cancelled()).filter(|case| check_memory(case).is_ok()) {
+            if let Ok(prepared) = lane.prepare(&case)? {
+                lane.replay(&prepared)?;
+            }
         }
         Ok(())
     }

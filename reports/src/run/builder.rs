@@ -60,6 +60,10 @@ impl RecordBuilder {
         &mut self.record.header
     }
 
+    pub fn changed_lines_mut(&mut self) -> &mut Vec<super::ChangedLine> {
+        &mut self.record.changed_lines
+    }
+
     /// For setting a variant's compiler, device, notes and the like as they become known.
     pub fn variant_mut(&mut self, name: &str) -> &mut VariantRecord {
         let found = self.record.variants.iter_mut().find(|variant| variant.name == name);

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ggml_harness_vocabulary::Finding;
 
-use super::RunRecord;
 use super::finding::{Group, fixed_line, known_lines};
 use super::overview::{COLUMNS, base_hint, headline, listed, remarks, row, settings};
+use super::{RunRecord, changes};
 use crate::escape::{clip, markdown_block, markdown_cell, markdown_span};
 use crate::sheet::{self, markdown_header, markdown_row};
 
-/// GitHub drops a step's summary that is over 1 MiB. Each of the five lists gets this much, so
+/// GitHub drops a step's summary that is over 1 MiB. Each of the six lists gets this much, so
 /// that none crowds out another.
 const LIST_BYTES: usize = 150 * 1024;
 const TEXT_LIMIT: usize = 600;
@@ -31,6 +31,11 @@ pub fn render(record: &RunRecord) -> String {
     if !new.is_empty() {
         sections.push("### New findings\n".to_owned());
         sections.push(capped(new.iter().map(|group| markdown_block(&group.text()))));
+    }
+    if let Some(tally) = changes::tally(record) {
+        let untested = changes::untested(record);
+        sections.extend(["### Changed lines\n".to_owned(), span(&tally) + "\n"]);
+        sections.push(capped(untested.iter().map(|it| bullet(&it.text()))));
     }
     sections.extend(base_hint(record).map(|hint| span(&format!("hint: {hint}")) + "\n"));
     sections.extend(fixed_line(record).map(|fixed| format!("### Fixed\n\n{}", bullet(&fixed))));

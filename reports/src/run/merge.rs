@@ -22,6 +22,7 @@ pub fn merge(records: &[RunRecord]) -> Result<RunRecord> {
         started: records.iter().fold(first.started, |earliest, record| earliest.min(record.started)),
         duration_ms: records.iter().map(|record| record.duration_ms).sum(),
         interrupted: records.iter().any(|record| record.interrupted),
+        changed_lines: super::changes::merge(records),
         ..RunRecord::default()
     };
     for name in records.iter().flat_map(|record| &record.variants).map(|variant| &variant.name).unique() {

@@ -2,6 +2,7 @@
 
 mod annotations;
 mod builder;
+mod changes;
 mod counts;
 mod finding;
 mod html;
@@ -16,6 +17,7 @@ mod terminal;
 
 pub use annotations::annotations;
 pub use builder::{Finished, RecordBuilder};
+pub use changes::{ChangedLine, LineState};
 pub use counts::{Counts, Digest};
 pub use finding::finding_text;
 pub use html::Page;

@@ -8,7 +8,7 @@ use ggml_harness_vocabulary::{Failure, Finding, GraphFacts, Result, Shard, Verdi
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Conclusion, Counts, Digest};
+use super::{ChangedLine, Conclusion, Counts, Digest};
 use crate::escape::shell_word;
 
 /// The version of `run.json`. A field may be added, with a default, without changing it.
@@ -25,6 +25,9 @@ pub struct RunRecord {
     pub interrupted: bool,
     pub findings: Vec<Finding>,
     pub variants: Vec<VariantRecord>,
+    /// The code that differs from the base, in the order of files and lines.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changed_lines: Vec<ChangedLine>,
 }
 
 /// What was asked for.

@@ -2,9 +2,9 @@
 
 use comfy_table::CellAlignment;
 
-use super::RunRecord;
 use super::finding::{Group, fixed_line, known_lines};
 use super::overview::{COLUMNS, base_hint, headline, remarks, row, settings};
+use super::{RunRecord, changes};
 use crate::escape::{clip, line};
 use crate::sheet::unruled;
 
@@ -22,6 +22,14 @@ pub fn terminal_summary(record: &RunRecord) -> String {
     if new.len() > SHOWN_FINDINGS {
         paragraphs.push(format!("... and {} more, in index.html and run.json\n", new.len() - SHOWN_FINDINGS));
     }
+
+    let untested = changes::untested(record);
+    let mut of_changes = Vec::from_iter(changes::tally(record).map(|tally| one_line("", &tally)));
+    of_changes.extend(untested.iter().take(SHOWN_FINDINGS).map(|it| one_line("untested: ", &it.text())));
+    if untested.len() > SHOWN_FINDINGS {
+        of_changes.push(format!("... and {} more, in summary.md\n", untested.len() - SHOWN_FINDINGS));
+    }
+    paragraphs.push(of_changes.concat());
 
     let known: String = known_lines(record).iter().map(|known| one_line("known: ", known)).collect();
     paragraphs.push(known + &fixed_line(record).map_or(String::new(), |fixed| one_line("fixed: ", &fixed)));

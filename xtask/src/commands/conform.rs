@@ -8,7 +8,7 @@ use ggml_harness_conformance::runner::{Excuses, Suite};
 use ggml_harness_matrices::Seed;
 use ggml_harness_reports::folder;
 use ggml_harness_reports::run::{self, Filters, Finished, Header};
-use ggml_harness_session::{Narrowed, Plan, Purpose, Session, TestFile, narrow_to_change};
+use ggml_harness_session::{Narrowed, Plan, Purpose, Session, TestFile, Watch, narrow_to_change};
 use ggml_harness_vocabulary::{During, Failure, Result, Shard, bail, ensure};
 use regex::Regex;
 
@@ -53,6 +53,9 @@ pub struct Args {
     /// Also write the devices' answers to this file, which `--source FILE` judges again without them
     #[arg(long, value_name = "FILE")]
     record: Option<PathBuf>,
+    /// Write the lines of ggml that the cases executed to this file, in lcov's format
+    #[arg(long, value_name = "FILE")]
+    coverage: Option<PathBuf>,
     /// Write each case's variant, verdict and name to this file
     #[arg(long, value_name = "FILE")]
     list_cases: Option<PathBuf>,
@@ -74,6 +77,7 @@ pub fn run(app: &App, args: &Args, purpose: Purpose) -> Result<Exit> {
     let test_file =
         args.test_file.as_ref().map(|path| TestFile::read(&app.context, &plan, path)).transpose()?;
     let filter = args.filter.filter(args.shard)?;
+    let filter = test_file.iter().fold(filter, |filter, file| filter.among(&file.cases));
     if let Some(base) = base.as_mut().filter(|_| args.changed) {
         let Narrowed { lines, has_untested_files } = narrow_to_change(&app.context, &mut plan, base)?;
         app.print(lines.join("\n"))?;
@@ -86,20 +90,16 @@ pub fn run(app: &App, args: &Args, purpose: Purpose) -> Result<Exit> {
         }
     }
     let suite = Suite {
-        seed: plan.profile.seed.draw(),
-        cases: plan.profile.cases,
         spares_slow_subjects: args.cases.is_none(),
         budget: args.budget,
-        has_large_cases: plan.profile.large,
-        triages: true,
-        filter: test_file.iter().fold(filter, |filter, file| filter.among(&file.cases)),
-        jobs: args.jobs.count(),
+        ..Suite::of_profile(&plan.profile, None, filter, args.jobs.count())
     };
     let baseline_folder = args.baseline_folder(&plan)?;
-    let mut recording = None;
+    let (mut recording, mut watch) = (None, None);
     if !args.session.selection.dry_run {
         args.output.folder()?;
         recording = args.record.as_deref().map(RecordingWriter::create).transpose()?;
+        watch = Watch::plan(&app.context, &mut plan, base.as_mut(), args.coverage.is_some())?;
     }
     let Some((mut session, mut runner)) = args.session.open(app, &plan, base.as_ref())? else {
         return Ok(Exit::Passed);
@@ -120,7 +120,9 @@ pub fn run(app: &App, args: &Args, purpose: Purpose) -> Result<Exit> {
     for (file, loaded) in test_file.iter().zip(first) {
         file.findings(&loaded.subject.variant).for_each(|finding| session.record.add_finding(finding));
     }
+    watch.iter_mut().try_for_each(|watch| watch.start(&mut session))?;
     let surveys = session.judge(&app.context, &runner, &suite, recording.as_ref());
+    let surveys = watch.iter_mut().try_for_each(|watch| watch.finish(&mut session)).and(surveys);
     session.add_backtraces(&app.context, &runner);
 
     // A run that broke off has results too, and they are never green.
@@ -137,6 +139,10 @@ pub fn run(app: &App, args: &Args, purpose: Purpose) -> Result<Exit> {
     baselines?.iter().try_for_each(|path| app.print(format_args!("Baseline: {}", path.display())))?;
     if let Some((path, bytes)) = args.record.as_ref().zip(recorded.transpose()?) {
         app.print(format_args!("Recording: {} ({})", path.display(), indicatif::HumanBytes(bytes)))?;
+    }
+    if let Some((path, watch)) = args.coverage.as_ref().zip(watch.as_mut()).filter(|_| has_subjects) {
+        let [executed, all] = watch.write_lcov(path)?;
+        app.print(format_args!("Coverage: {} ({executed} of {all} lines)", path.display()))?;
     }
     match &args.filter.params {
         Some(pattern) if has_subjects && record.totals().values().all(|&cases| cases == 0) => {

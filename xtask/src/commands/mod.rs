@@ -9,6 +9,7 @@ pub mod compare;
 pub mod completions;
 pub mod conform;
 pub mod doctor;
+pub mod explore;
 pub mod faults;
 pub mod history;
 pub mod init;

@@ -1,6 +1,7 @@
 //! Which cases a run has: a probe for each cell, then seeded random cases from the cells that work.
 
 mod cells;
+mod mutation;
 mod sizes;
 mod strategies;
 mod stream;

@@ -121,7 +121,7 @@ impl Stream {
     }
 }
 
-fn sample<S: Strategy>(strategy: &S, runner: &mut TestRunner) -> S::Value {
+pub(super) fn sample<S: Strategy>(strategy: &S, runner: &mut TestRunner) -> S::Value {
     strategy.new_tree(runner).expect("no strategy rejects most of its values").current()
 }
 

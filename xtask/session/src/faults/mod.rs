@@ -51,17 +51,7 @@ impl FaultyBuild {
 
     /// The default run, of only these ops. A filter never changes a case.
     pub fn suite(&self, ops: &[&str], seed: Option<u64>, jobs: usize) -> Suite {
-        let (seed, filter) = (seed.unwrap_or(self.profile.seed.draw()), CaseFilter::exactly(ops));
-        Suite {
-            seed,
-            cases: self.profile.cases,
-            spares_slow_subjects: true,
-            budget: None,
-            has_large_cases: false,
-            triages: true,
-            filter,
-            jobs,
-        }
+        Suite::of_profile(&self.profile, seed, CaseFilter::exactly(ops), jobs)
     }
 
     /// `switch` is a fault's number, from 1, or 0 for none.

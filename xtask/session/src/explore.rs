@@ -1,0 +1,146 @@
+//! Searches for cases that execute lines which the default run does not.
+//!
+//! Each try takes such a line, and mutates the case that first executed one of the lines just above it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use ggml_harness_backends::context::Context;
+use ggml_harness_backends::coverage::Line;
+use ggml_harness_conformance::runner::{Runner, Suite};
+use ggml_harness_oracle::case::Case;
+use ggml_harness_vocabulary::{CaseVerdict, Event, Failure, Result, bail, ensure, suggest};
+use itertools::Itertools;
+
+use crate::{Session, Watch};
+
+/// A try starts from one of so many executed lines above its goal.
+const NEAREST_LINES: usize = 8;
+/// After so many mutations in a row that are no case, no goal is taken to have any.
+const MOST_FUTILE_TRIES: usize = 100_000;
+
+/// Lines of one file.
+pub struct Goal {
+    file: String,
+    numbers: RangeInclusive<u32>,
+}
+
+/// A case that executed goals which no case had before.
+pub struct Found {
+    pub judged: CaseVerdict,
+    pub lines: Vec<Line>,
+    /// The function of the first line.
+    pub function: Option<String>,
+}
+
+pub struct Exploration {
+    /// The goals that have code.
+    pub goals: usize,
+    /// Those that the default run did not execute.
+    pub missed: usize,
+    /// Those that no case has executed in the end.
+    pub left: BTreeSet<Line>,
+}
+
+impl Watch {
+    /// Reads `FILE`, `FILE:LINE` or `FILE:FIRST-LAST`. The file is named by enough of the end of its path.
+    pub fn goal(&self, text: &str) -> Result<Goal> {
+        let (path, span) = text.rsplit_once(':').unwrap_or((text, "1-4294967295"));
+        let (first, last) = span.split_once('-').unwrap_or((span, span));
+        let (Ok(first), Ok(last)) = (first.parse(), last.parse()) else {
+            bail!(Usage, "`{text}` is not FILE, FILE:LINE or FILE:FIRST-LAST")
+        };
+        let ends = |long: &str, short: &str| std::path::Path::new(long).ends_with(short);
+        match self.coverage.files().filter(|it| ends(it, path) || ends(path, it)).collect_vec()[..] {
+            [file] => Ok(Goal { file: file.to_owned(), numbers: first..=last }),
+            [] => bail!(Usage, "this ggml has no file {path}{}", suggest::hint(path, self.coverage.files())),
+            ref several => bail!(Usage, "{path} may be {}", several.join(" or ")),
+        }
+    }
+}
+
+struct Search<'a> {
+    watch: &'a mut Watch,
+    /// The case that first executed each line.
+    first_cases: BTreeMap<Line, Case>,
+    left: Vec<Line>,
+    tries: u64,
+    failure: Option<Failure>,
+}
+
+impl Search<'_> {
+    /// Gives the goals that the case has executed.
+    fn credit(&mut self, judged: &CaseVerdict) -> Vec<Line> {
+        let mut lines =
+            self.watch.coverage.newly_executed().map_err(|it| self.failure = Some(it)).unwrap_or_default();
+        if let Some(case) = lines.first().and_then(|_| judged.case.parse::<Case>().ok()) {
+            self.first_cases.extend(lines.iter().map(|line| (line.clone(), case.clone())));
+        }
+        lines.retain(|line| self.left.binary_search(line).map(|index| self.left.remove(index)).is_ok());
+        lines.sort();
+        lines
+    }
+
+    /// The goals take turns.
+    fn next_case(&mut self, seed: u64) -> Option<Case> {
+        let count = Some(self.left.len() as u64).filter(|count| *count > 0 && self.failure.is_none())?;
+        (0..MOST_FUTILE_TRIES).find_map(|_| {
+            self.tries += 1;
+            let (goal, round) = (&self.left[(self.tries % count) as usize], self.tries / count);
+            let above = self.first_cases.range(..goal).rev().take_while(|(line, _)| line.file == goal.file);
+            let (_, parent) = above.take(1 + round as usize % NEAREST_LINES).last()?;
+            parent.mutation(seed, self.tries)
+        })
+    }
+}
+
+impl Session {
+    /// Runs `suite` on one lane, so that each line is credited to its case, and then searches for `budget`.
+    /// With no `goals`, every line is one.
+    pub fn explore(
+        &self,
+        context: &Context,
+        (runner, suite): (&Runner, Suite),
+        (watch, goals): (&mut Watch, &[Goal]),
+        budget: Duration,
+        found: &mut (dyn FnMut(Found) + Send),
+    ) -> Result<Exploration> {
+        let (first_cases, left) = Default::default();
+        let mut search = Search { watch, first_cases, left, tries: 0, failure: None };
+        let suite = Suite { jobs: 1, triages: false, ..suite };
+        runner.run(&self.subjects, &suite, None, &mut |event| match event {
+            Event::Progress { stage, done, total } => context.observer.advance(stage, done, total),
+            Event::Judged(judged) => drop(search.credit(&judged)),
+            _ => {}
+        })?;
+        let mut lines = search.watch.lines()?;
+        let is_in = |line: &Line, goal: &Goal| line.file == goal.file && goal.numbers.contains(&line.number);
+        lines.retain(|line, _| goals.is_empty() || goals.iter().any(|goal| is_in(line, goal)));
+        ensure!(!lines.is_empty(), Usage, "these builds have no CPU code for those lines");
+        search
+            .left
+            .extend(lines.iter().filter(|(_, is_executed)| !**is_executed).map(|(line, _)| line.clone()));
+
+        let (missed, started, search) = (search.left.len(), Instant::now(), Mutex::new(search));
+        let locked = || search.lock().expect("the search does not panic");
+        let mut cases = std::iter::from_fn(|| {
+            context.observer.advance("exploring", started.elapsed().as_secs(), budget.as_secs());
+            locked().next_case(suite.seed).filter(|_| started.elapsed() < budget)
+        });
+        runner.try_each(&self.subjects, &mut cases, &mut |event| {
+            let Event::Judged(judged) = event else { return };
+            let mut search = locked();
+            let lines = search.credit(&judged);
+            if let Some(Line { file, number }) = lines.first() {
+                let function =
+                    search.watch.coverage.functions(file).get(*number as usize - 1).cloned().flatten();
+                found(Found { judged, lines, function });
+            }
+        })?;
+        let mut search = locked();
+        let left = search.left.drain(..).collect();
+        search.failure.take().map_or(Ok(Exploration { goals: lines.len(), missed, left }), Err)
+    }
+}
