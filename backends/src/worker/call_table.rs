@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use ggml_harness_vocabulary::{GRADIENT, GRADIENT_SOURCE};
 use regex::regex;
 
 const TENSOR: &str = "struct ggml_tensor*";
@@ -25,10 +26,15 @@ impl Header {
         let text = regex!(r"[ \t\r\n]+").replace_all(&text, " ");
         let text = text.replace(" *", "*").replace("* ", "*");
 
-        let functions = regex!(r"GGML_API (struct ggml_tensor\*|void |bool )([a-z0-9_]+) ?\(([^()]*)\)")
-            .captures_iter(&text)
-            .filter_map(|found| Some((found[2].to_owned(), Function::parse(&found[1], &found[3])?)))
-            .collect();
+        let mut functions: BTreeMap<String, Function> =
+            regex!(r"GGML_API (struct ggml_tensor\*|void |bool )([a-z0-9_]+) ?\(([^()]*)\)")
+                .captures_iter(&text)
+                .filter_map(|found| Some((found[2].to_owned(), Function::parse(&found[1], &found[3])?)))
+                .collect();
+        // Before May 2025, a backward pass could not start from a given gradient.
+        let gradient = Function::parse(TENSOR, &format!("{CONTEXT}c,{TENSOR}a,{TENSOR}b,{TENSOR}c"));
+        let gradient = gradient.filter(|_| text.contains("struct ggml_tensor**grad_accs"));
+        functions.extend(gradient.map(|function| (GRADIENT.to_owned(), function)));
 
         let mut constants = BTreeSet::new();
         let enumerator = regex!(r"^ ?(GGML_[A-Z0-9_]+)");
@@ -72,8 +78,9 @@ impl Header {
         }
         let constants: String =
             self.constants.iter().map(|name| format!("    {{\"{name}\", {name}}},\n")).collect();
+        let gradient = if self.functions.contains_key(GRADIENT) { GRADIENT_SOURCE } else { "" };
         format!(
-            "#ifdef __GNUC__\n\
+            "{gradient}#ifdef __GNUC__\n\
              #pragma GCC diagnostic ignored \"-Wdeprecated-declarations\"\n\
              #endif\n\
              static const struct constructor constructors[] = {{\n{constructors}}};\n\

@@ -7,6 +7,7 @@ pub mod case;
 pub mod defect;
 pub mod formats;
 pub mod generate;
+pub mod gradient;
 pub mod graphs;
 pub mod judge;
 pub mod lone;

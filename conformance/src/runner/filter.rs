@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use ggml_harness_oracle::case::{Case, split_outside_brackets};
 use ggml_harness_oracle::op::Op;
-use ggml_harness_oracle::ops;
+use ggml_harness_oracle::{gradient, ops};
 use ggml_harness_vocabulary::Shard;
+use rayon::prelude::*;
 use regex::{Regex, RegexBuilder, regex};
 
 /// One item of `-o`.
@@ -93,6 +94,17 @@ impl CaseFilter {
     pub fn among(self, cases: &[Case]) -> Self {
         let chosen = cases.iter().filter(|case| self.has_op(case.op.name));
         Self { cases: chosen.chain(&self.cases).cloned().collect(), ops: Vec::new(), ..self }
+    }
+
+    /// In place of each of its ops, cases that ask for the op's gradients.
+    pub fn of_gradients(self, seed: u64) -> Self {
+        const CASES_FOR_EACH_OPERAND: usize = 24;
+        let cases: Vec<Case> = self
+            .ops
+            .par_iter()
+            .flat_map_iter(|op| gradient::cases(op, seed, CASES_FOR_EACH_OPERAND))
+            .collect();
+        self.among(&cases)
     }
 
     /// Whether the run reports what no case shows: it has no `-p`, and is the first shard if it is one.

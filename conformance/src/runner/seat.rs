@@ -118,7 +118,11 @@ impl<'r, 'a> Seat<'r, 'a> {
         occurrence: usize,
     ) -> Result<Attempt> {
         let mut attempt = self.judge(first, prepared, occurrence)?;
-        if attempt.own == Verdict::Refused && self.is_valid(prepared.case())? {
+        // ggml says by an assert that it has no gradient for an op.
+        if attempt.own == Verdict::Refused
+            && !prepared.case().is_gradient()
+            && self.is_valid(prepared.case())?
+        {
             let failure = Judgement::new(Verdict::Abort, attempt.judgement.message);
             let failure = Judgement { phase: Some(Phase::Construct), ..failure };
             attempt.judgement = self.rules.judges.device.explain(prepared.case(), failure);

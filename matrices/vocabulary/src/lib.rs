@@ -20,7 +20,9 @@ pub use answer::{Answer, Death, Note, Outcome, Output, Phase, base64_text};
 pub use events::{CaseVerdict, Event, GraphFacts};
 pub use failure::{During, Failure, JobFailed, Result};
 pub use finding::{Finding, KnownAs, Mismatch, Reach, Topic};
-pub use program::{Arg, FORMER_REPACK, GraphStep, Program, Route, Side, Slot, Step};
+pub use program::{
+    Arg, FORMER_REPACK, GRADIENT, GRADIENT_SOURCE, GraphStep, Program, Route, Side, Slot, Step,
+};
 pub use shard::Shard;
 pub use tiling::Tiling;
 pub use traced::{TracedNode, TracedTensor, Whereabouts};

@@ -43,6 +43,10 @@ impl From<usize> for Arg {
     }
 }
 
+/// The one function that a program may call and `ggml.h` lacks, and the C that defines it.
+pub const GRADIENT: &str = "harness_gradient";
+pub const GRADIENT_SOURCE: &str = include_str!("gradient.c");
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
     /// Calls a public function of `ggml.h`. A leading context argument is implied.

@@ -33,6 +33,9 @@ pub struct Args {
     /// Run only the cases that `trace --save-cases` or llama.cpp's test-export-graph-ops wrote to this file
     #[arg(long, value_name = "FILE", conflicts_with_all = ["cases", "budget", "update_baseline"])]
     test_file: Option<PathBuf>,
+    /// Judge ggml's automatic gradients in place of the ops themselves
+    #[arg(long, conflicts_with_all = ["test_file", "cases", "budget", "update_baseline"])]
+    grad: bool,
     #[command(flatten)]
     jobs: Jobs,
     /// The seed of the random cases [default: the profile's]
@@ -89,10 +92,12 @@ pub fn run(app: &App, args: &Args, purpose: Purpose) -> Result<Exit> {
             return app.tell("The change affects none of these variants, so nothing was run.");
         }
     }
+    let seed = plan.profile.seed.draw();
+    let filter = if args.grad { filter.of_gradients(seed) } else { filter };
     let suite = Suite {
         spares_slow_subjects: args.cases.is_none(),
         budget: args.budget,
-        ..Suite::of_profile(&plan.profile, None, filter, args.jobs.count())
+        ..Suite::of_profile(&plan.profile, Some(seed), filter, args.jobs.count())
     };
     let baseline_folder = args.baseline_folder(&plan)?;
     let (mut recording, mut watch) = (None, None);

@@ -142,6 +142,10 @@ impl Case {
         self.layouts().find(|(name, _)| *name == operand).map_or(Layout::DENSE, |(_, layout)| layout)
     }
 
+    pub fn is_gradient(&self) -> bool {
+        self.option(crate::gradient::KEY).is_some()
+    }
+
     pub(crate) fn in_place(&self) -> bool {
         self.get("inplace") == Some(&Value::Int(1))
     }

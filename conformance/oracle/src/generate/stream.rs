@@ -134,6 +134,15 @@ impl Case {
         self
     }
 
+    /// Dense, with an output of its own, on the op's simplest family of data.
+    pub(crate) fn plain(mut self) -> Self {
+        self.keep_layouts(|_, _| false);
+        for position in ["alias", "data"].into_iter().filter_map(|key| self.op.position(key)) {
+            self.values[position] = self.op.keys[position].simplest.clone();
+        }
+        self
+    }
+
     fn keep_layouts(&mut self, keep: impl Fn(&str, Layout) -> bool) {
         for (position, key) in self.op.keys.iter().enumerate() {
             if let (Domain::Layout { operand }, Value::Layout(layout)) = (&key.domain, &self.values[position])

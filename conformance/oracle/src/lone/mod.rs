@@ -13,7 +13,7 @@ use crate::formats::{self, Codebooks, Type};
 use crate::judge::{Accuracy, Judge, Judgement, Node, Reading, elements};
 use crate::numbers::{Precision, Tensor};
 use crate::op::{Computation, Draw, Expected, Graph, Inputs};
-use crate::{Execute, args};
+use crate::{Execute, args, gradient};
 
 /// The copies of a tile by which an answer's accuracy is measured.
 const MOST_MEASURED_COPIES: usize = 16;
@@ -33,6 +33,10 @@ impl LoneNode {
     ) -> Result<Self, String> {
         let mut draw = Draw::new(case.int("seed") as u64, codebooks);
         let inputs = (computation.inputs)(&case.tile(), &mut draw);
+        if case.is_gradient() {
+            let inputs = gradient::with_upstream(case, inputs, &mut draw)?;
+            return Self::of(Node::new(case.clone(), &gradient::COMPUTATION, inputs), draw);
+        }
         Self::of(Node::new(case.clone(), computation, inputs), draw)
     }
 
@@ -81,7 +85,8 @@ impl LoneNode {
     /// A case that its own data leaves inconclusive is decided by its op's retests.
     pub(crate) fn judge(&self, judge: &Judge, execute: &mut Execute) -> Result<Judgement> {
         let mut judgement = self.judge_as("", judge, execute)?;
-        let retests = if judgement.verdict.is_right() && !self.node.is_traced {
+        let retests = if judgement.verdict.is_right() && !self.node.is_traced && !self.node.case.is_gradient()
+        {
             (self.node.case.op.retests)(&self.node.case)
         } else {
             Vec::new()

@@ -11,6 +11,7 @@ use super::{
 };
 use crate::case::Case;
 use crate::formats::Type;
+use crate::gradient;
 use crate::numbers::{Precision, Shape};
 
 /// ggml's CPU backend aborts above this.
@@ -216,13 +217,22 @@ impl Definition {
 
     pub(crate) fn into_op(mut self) -> Op {
         let (call, reference) = self.take_steps();
-        let Self { op, inputs, fit, .. } = self.with_shared_keys();
+        let Self { op, inputs, fit, .. } = self.with_shared_keys().with_gradients();
         Op { computation: Some(Computation { inputs, call, reference, fit }), ..op }
     }
 
     /// For keys whose cases are whole graphs.
     pub(crate) fn into_graphs(self) -> Op {
         self.with_shared_keys().op
+    }
+
+    /// A chain's gradient is that of its ops, and ggml has none for an op that writes into an operand.
+    fn with_gradients(self) -> Self {
+        if self.op.name.contains('+') || self.op.operands.is_empty() || !self.op.written.is_empty() {
+            return self;
+        }
+        let key = Key::undrawn(gradient::KEY, &[&["none"], &self.op.operands[..]].concat());
+        self.key(key).require("with `gradient_of`, a case is small and dense, and not in place", gradient::is_plain)
     }
 
     /// Adds the keys that every op has.

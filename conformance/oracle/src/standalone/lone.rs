@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use ggml_harness_vocabulary::{Arg, Finding, Slot, Step, Verdict};
+use ggml_harness_vocabulary::{Arg, Finding, GRADIENT, GRADIENT_SOURCE, Slot, Step, Verdict};
 
 use super::{Parts, Setting, Written, call, check_size, literals};
 use crate::lone::LoneNode;
@@ -81,6 +81,9 @@ impl Text<'_> {
                 Step::Call { function, args } => {
                     let slot = Slot(calls.len());
                     let (call, gives_tensor) = call(header, function, args, name)?;
+                    if function == GRADIENT {
+                        self.parts.needs(GRADIENT_SOURCE);
+                    }
                     let is_kept = gives_tensor && is_used(slot);
                     let result = if is_kept {
                         format!("struct ggml_tensor * {} = ", name(slot))

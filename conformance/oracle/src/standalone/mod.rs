@@ -6,7 +6,7 @@ mod lone;
 
 use std::error::Error;
 
-use ggml_harness_vocabulary::{Arg, Finding, Program, Step};
+use ggml_harness_vocabulary::{Arg, Finding, GRADIENT, Program, Step};
 use regex::regex;
 use semver::Version;
 
@@ -106,11 +106,15 @@ fn call(header: &str, function: &str, args: &[Arg], name: literals::Naming) -> W
     let starts = header.match_indices(function).filter_map(|(at, _)| header[..at].rfind("GGML_API"));
     let declared =
         starts.filter_map(|start| declaration.captures(&header[start..])).find(|it| it[2] == *function);
-    let declared = declared.ok_or_else(|| format!("ggml.h has no {function}"))?;
-    let context = declared.get(3).map(|_| "ctx".to_owned());
+    let (takes_context, gives_tensor) = match declared {
+        Some(declared) => (declared.get(3).is_some(), declared.get(1).is_some()),
+        None if function == GRADIENT => (true, true),
+        None => return Err(format!("ggml.h has no {function}").into()),
+    };
+    let context = takes_context.then(|| "ctx".to_owned());
     let list =
         Vec::from_iter(context.into_iter().chain(args.iter().map(|arg| literals::argument(arg, name))));
-    Ok((format!("{function}({})", list.join(", ")), declared.get(1).is_some()))
+    Ok((format!("{function}({})", list.join(", ")), gives_tensor))
 }
 
 impl Parts {
