@@ -2,7 +2,7 @@
 format: 1
 variant: vulkan-lavapipe
 faults:
-  - id: step-of-zero
+  - id: shader-step-of-zero
     kind: comparison
     what: STEP gives 1 at zero.
     undoes: a55769ce

@@ -63,7 +63,8 @@ impl<'r, 'a> Stages<'r, 'a> {
             .collect();
         for (subject, rules) in self.run.subjects.iter().enumerate() {
             let defects = self.defects(subject).filter(|it| filter.has_op(it.witness.op.name));
-            let defects = defects.filter(|it| !self.goes_first(subject, it));
+            // A gradient's witness is tried once its defect is met, so that other runs do not pay for it.
+            let defects = defects.filter(|it| !self.goes_first(subject, it) && !it.witness.is_gradient());
             units.extend(
                 defects.map(|it| (Provenance::Witness(it.id().position), &it.witness, vec![subject])),
             );

@@ -6,7 +6,8 @@ static struct ggml_tensor * harness_gradient(struct ggml_context * ctx, struct g
     struct ggml_cgraph * graph = ggml_new_graph_custom(ctx, MOST_NODES, true);
     struct ggml_tensor * given[MOST_NODES] = {0};
     ggml_set_param(operand);
-    // ggml_set_loss takes only a scalar.
+    // As in training, the loss comes after the op. ggml_set_loss would take only a scalar.
+    output = ggml_cont(ctx, output);
     output->flags |= GGML_TENSOR_FLAG_LOSS;
     ggml_build_forward_expand(graph, output);
     given[ggml_graph_n_nodes(graph) - 1] = upstream;

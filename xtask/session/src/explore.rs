@@ -4,6 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
+use std::path::Path;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
@@ -11,7 +12,7 @@ use ggml_harness_backends::context::Context;
 use ggml_harness_backends::coverage::Line;
 use ggml_harness_conformance::runner::{Runner, Suite};
 use ggml_harness_oracle::case::Case;
-use ggml_harness_vocabulary::{CaseVerdict, Event, Failure, Result, bail, ensure, suggest};
+use ggml_harness_vocabulary::{CaseVerdict, Event, Failure, Result, Verdict, bail, ensure, suggest};
 use itertools::Itertools;
 
 use crate::{Session, Watch};
@@ -45,16 +46,20 @@ pub struct Exploration {
 }
 
 impl Watch {
-    /// Reads `FILE`, `FILE:LINE` or `FILE:FIRST-LAST`. The file is named by enough of the end of its path.
-    pub fn goal(&self, text: &str) -> Result<Goal> {
+    /// Reads `FOLDER`, `FILE`, `FILE:LINE` or `FILE:FIRST-LAST`. Each is named by enough of the end of its path.
+    pub fn goals(&self, text: &str) -> Result<Vec<Goal>> {
         let (path, span) = text.rsplit_once(':').unwrap_or((text, "1-4294967295"));
         let (first, last) = span.split_once('-').unwrap_or((span, span));
         let (Ok(first), Ok(last)) = (first.parse(), last.parse()) else {
-            bail!(Usage, "`{text}` is not FILE, FILE:LINE or FILE:FIRST-LAST")
+            bail!(Usage, "`{text}` is not FOLDER, FILE, FILE:LINE or FILE:FIRST-LAST")
         };
-        let ends = |long: &str, short: &str| std::path::Path::new(long).ends_with(short);
+        let goal = |file: &str| Goal { file: file.to_owned(), numbers: first..=last };
+        let is_inside = |file: &&str| Path::new(file).ancestors().skip(1).any(|it| it.ends_with(text));
+        let inside = self.coverage.files().filter(is_inside).map(goal).collect_vec();
+        let ends = |long: &str, short: &str| Path::new(long).ends_with(short);
         match self.coverage.files().filter(|it| ends(it, path) || ends(path, it)).collect_vec()[..] {
-            [file] => Ok(Goal { file: file.to_owned(), numbers: first..=last }),
+            [file] => Ok(vec![goal(file)]),
+            [] if !inside.is_empty() => Ok(inside),
             [] => bail!(Usage, "this ggml has no file {path}{}", suggest::hint(path, self.coverage.files())),
             ref several => bail!(Usage, "{path} may be {}", several.join(" or ")),
         }
@@ -66,6 +71,8 @@ struct Search<'a> {
     /// The case that first executed each line.
     first_cases: BTreeMap<Line, Case>,
     left: Vec<Line>,
+    /// The first line of each run of lines that are left. A long dead function then costs no more tries than a branch.
+    entries: Vec<Line>,
     tries: u64,
     failure: Option<Failure>,
 }
@@ -80,15 +87,24 @@ impl Search<'_> {
         }
         lines.retain(|line| self.left.binary_search(line).map(|index| self.left.remove(index)).is_ok());
         lines.sort();
+        if !lines.is_empty() {
+            self.find_entries();
+        }
         lines
+    }
+
+    fn find_entries(&mut self) {
+        let is_one_run =
+            |a: &Line, b: &Line| a.file == b.file && self.first_cases.range(a..b).next().is_none();
+        self.entries = self.left.chunk_by(is_one_run).map(|run| run[0].clone()).collect();
     }
 
     /// The goals take turns.
     fn next_case(&mut self, seed: u64) -> Option<Case> {
-        let count = Some(self.left.len() as u64).filter(|count| *count > 0 && self.failure.is_none())?;
+        let count = Some(self.entries.len() as u64).filter(|count| *count > 0 && self.failure.is_none())?;
         (0..MOST_FUTILE_TRIES).find_map(|_| {
             self.tries += 1;
-            let (goal, round) = (&self.left[(self.tries % count) as usize], self.tries / count);
+            let (goal, round) = (&self.entries[(self.tries % count) as usize], self.tries / count);
             let above = self.first_cases.range(..goal).rev().take_while(|(line, _)| line.file == goal.file);
             let (_, parent) = above.take(1 + round as usize % NEAREST_LINES).last()?;
             parent.mutation(seed, self.tries)
@@ -107,8 +123,8 @@ impl Session {
         budget: Duration,
         found: &mut (dyn FnMut(Found) + Send),
     ) -> Result<Exploration> {
-        let (first_cases, left) = Default::default();
-        let mut search = Search { watch, first_cases, left, tries: 0, failure: None };
+        let (first_cases, left, entries) = Default::default();
+        let mut search = Search { watch, first_cases, left, entries, tries: 0, failure: None };
         let suite = Suite { jobs: 1, triages: false, ..suite };
         runner.run(&self.subjects, &suite, None, &mut |event| match event {
             Event::Progress { stage, done, total } => context.observer.advance(stage, done, total),
@@ -122,6 +138,7 @@ impl Session {
         search
             .left
             .extend(lines.iter().filter(|(_, is_executed)| !**is_executed).map(|(line, _)| line.clone()));
+        search.find_entries();
 
         let (missed, started, search) = (search.left.len(), Instant::now(), Mutex::new(search));
         let locked = || search.lock().expect("the search does not panic");
@@ -133,7 +150,10 @@ impl Session {
             let Event::Judged(judged) = event else { return };
             let mut search = locked();
             let lines = search.credit(&judged);
-            if let Some(Line { file, number }) = lines.first() {
+            // No baseline lists the types that ggml asserts on outside the cells.
+            let is_outside = || judged.case.parse::<Case>().is_ok_and(|case| !case.is_in_a_cell());
+            let is_telling = |_: &&Line| judged.verdict != Verdict::Abort || !is_outside();
+            if let Some(Line { file, number }) = lines.first().filter(is_telling) {
                 let function =
                     search.watch.coverage.functions(file).get(*number as usize - 1).cloned().flatten();
                 found(Found { judged, lines, function });

@@ -9,6 +9,7 @@ use ggml_harness_conformance::runner::Suite;
 use ggml_harness_session::explore::{Exploration, Found};
 use ggml_harness_session::{Purpose, Watch};
 use ggml_harness_vocabulary::{During, Failure, Result, ensure};
+use itertools::Itertools;
 
 use crate::app::App;
 use crate::arguments::judging::{FilterArgs, SessionArgs, duration};
@@ -16,7 +17,7 @@ use crate::exit::Exit;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// The lines to reach, as FILE, FILE:LINE or FILE:FIRST-LAST [default: all]
+    /// The lines to reach, as FOLDER, FILE, FILE:LINE or FILE:FIRST-LAST [default: all]
     #[arg(value_name = "LINES")]
     goals: Vec<String>,
     /// The file that the cases are added to, which `conform --test-file` runs
@@ -37,7 +38,7 @@ pub struct Args {
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
     let (mut plan, filter) = (args.session.choice()?.plan(Purpose::Inspect)?, args.filter.filter(None)?);
     let mut watch = Watch::plan(&app.context, &mut plan, None, true)?.expect("all lines are watched");
-    let goals = args.goals.iter().map(|text| watch.goal(text)).collect::<Result<Vec<_>>>()?;
+    let goals = args.goals.iter().map(|text| watch.goals(text)).flatten_ok().collect::<Result<Vec<_>>>()?;
     let Some((mut session, runner)) = args.session.open(app, &plan, None)? else { return Ok(Exit::Passed) };
     ensure!(!session.subjects.is_empty(), NothingRan, "no variant can run here");
     watch.start(&mut session)?;

@@ -72,7 +72,7 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         return Ok(Exit::Findings);
     }
 
-    let mut rows = vec![["fault", "kind", "failing cases", "test-backend-ops"].map(str::to_owned)];
+    let mut rows = vec![["fault", "kind", "undoes", "failing cases", "test-backend-ops"].map(str::to_owned)];
     let (mut caught, mut caught_by_peer) = (0, 0);
     for &(fault, number) in &chosen {
         let mut findings = new_findings(&[&fault.op], number)?;
@@ -88,7 +88,8 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         caught_by_peer += usize::from(by_peer == Some(true));
         let cases: u64 = findings.iter().map(|finding| finding.count).sum();
         let by_peer = by_peer.map_or("not run", |caught| if caught { "caught" } else { "missed" });
-        rows.push([fault.id.clone(), fault.kind.clone(), cases.to_string(), by_peer.to_owned()]);
+        let undoes = fault.undoes.clone().unwrap_or_default();
+        rows.push([fault.id.clone(), fault.kind.clone(), undoes, cases.to_string(), by_peer.to_owned()]);
     }
     app.print(format_args!("\n{}\n\nCaught {caught} of {} faults.", table(rows), chosen.len()))?;
     if peer.is_some() {

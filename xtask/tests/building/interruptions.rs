@@ -54,7 +54,8 @@ fn after_a_kill_the_next_run_waits_for_the_orphans_and_trusts_nothing() {
     killed.wait().unwrap();
     let mut next = start(&fixture);
     let mut notes = BufReader::new(next.stderr.take().unwrap()).lines();
-    let first_note = notes.next().unwrap().unwrap();
+    // The first line names the source.
+    let first_note = notes.nth(1).unwrap().unwrap();
     std::fs::remove_file(fixture.path("hold")).unwrap();
     let next = Ran::from(next.wait_with_output().unwrap());
     assert!(first_note.starts_with("waiting for"), "{first_note}");

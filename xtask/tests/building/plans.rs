@@ -76,7 +76,7 @@ fn a_misspelt_name_gives_the_nearest_and_status_2() {
         ("--profile", "nihgtly", "did you mean `nightly`?"),
         ("--profile", "everything", "there are quick, platforms, full, large, nightly"),
         ("--matrix", "bad.yaml", "`variants`?\n --> bad.yaml:2:1"),
-        ("--matrix", "none.yaml", "cannot read the matrix none.yaml"),
+        ("--matrix", "none.yaml", "in the matrix: cannot read none.yaml"),
         ("--varaint", "cpu", "--variant"),
     ] {
         fixture.run(&["build", flag, value]).gave(2, message);

@@ -7,6 +7,9 @@ mod common;
 #[cfg(target_os = "linux")]
 mod debugging;
 mod defects;
+mod gradients;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod lines;
 mod models;
 #[cfg(unix)]
 mod programs;

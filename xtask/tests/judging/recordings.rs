@@ -11,7 +11,10 @@ fn a_recording_of_the_cpu_gives_that_runs_verdicts_and_findings() {
     for key in ["digest", "ops", "graphs"] {
         assert_eq!(again.record()["variants"][0][key], live.record()["variants"][0][key], "{key}");
     }
-    assert_eq!(again.findings(), live.findings());
+    // A backtrace needs a process.
+    let mut findings = live.findings();
+    findings.iter_mut().for_each(|finding| drop(finding.as_object_mut().unwrap().remove("backtrace")));
+    assert_eq!(again.findings(), findings);
 
     let finding = &live.findings()[0];
     run(&format!("replay {} --source {path}", finding["case"].as_str().unwrap()))

@@ -10,7 +10,9 @@ use crate::case::Case;
 use crate::op::Domain;
 
 const MOST_KEYS: u64 = 3;
-/// A mutation may take this long, or as long as its parent.
+/// Of a key that is no size, such as `threads`.
+const MOST_COUNT: i64 = 64;
+/// A mutation may take this long, or a tenth as long as its parent.
 const MOST_SECONDS: f64 = 0.05;
 
 impl Case {
@@ -28,7 +30,8 @@ impl Case {
             let value = &mut case.values[position];
             let most = match &key.domain {
                 Domain::Size { most, .. } => *most,
-                Domain::OneOf(_) if key.open => 64,
+                Domain::OneOf(_) if key.open => MOST_COUNT,
+                Domain::Int { .. } if choice % 3 == 0 => MOST_COUNT,
                 Domain::OneOf(values) => {
                     *value = values[choice % values.len()].clone();
                     continue;
@@ -42,11 +45,11 @@ impl Case {
             let (unit, size) = (if part == 0 { unit } else { 1 }, &mut value.ints_mut()[part]);
             let (count, round) = (*size / unit, 1 << (power % 11));
             let counts = [1, count / 2, count - 1, count + 1, 2 * count, round - 1, round, round + 1];
-            *size = (counts[choice % counts.len()].max(1) * unit).min(most);
+            *size = (counts[choice / 3 % counts.len()].max(1) * unit).min(most);
         }
         // A name is checked against every rule when it is read.
         let read = |case: &Self| case.to_string().parse::<Self>().ok();
-        read(&case).filter(|it| it != self && it.seconds() <= self.seconds().max(MOST_SECONDS))
+        read(&case).filter(|it| it != self && it.seconds() <= (self.seconds() / 10.0).max(MOST_SECONDS))
     }
 }
 

@@ -64,6 +64,12 @@ pub fn op() -> Definition {
         })
         .reference(reference)
         .share(3)
+        // These two codebooks are small enough for every run.
+        .always("type=iq3_xxs,importance=none,ne=[512,4]")
+        .always("type=iq3_xxs,importance=even,ne=[512,3],before=1")
+        .always("type=iq3_xxs,importance=zeros,ne=[512,4]")
+        .always("type=iq3_s,importance=none,ne=[512,3],before=1")
+        .always("type=iq3_s,importance=gaps,ne=[512,3],before=1")
 }
 
 fn shape(case: &Case) -> Shape {

@@ -6,8 +6,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use libyaml_safer::{EventData, Parser};
-
+use super::events::{Event, Events};
 use crate::{During, Failure, Result, bail, ensure};
 
 const MOST_MIB: usize = 4;
@@ -30,32 +29,27 @@ pub fn read(path: &Path) -> Result<String> {
 /// A mistake of syntax ends the check, and is left for serde_yaml to report.
 pub(super) fn check(origin: &str, text: &str) -> Result<()> {
     ensure!(text.len() <= MOST_BYTES, Usage, "{origin}: it passes the limit of {MOST_MIB} MiB");
-    let ended = format!("{text}\n");
-    let (mut bytes, mut parser) = (ended.as_bytes(), Parser::new());
-    parser.set_input_string(&mut bytes);
     let (mut size, mut anchored) = (0, HashMap::new());
     // Each open collection's anchor, and the size before it.
-    let mut open: Vec<(Option<String>, usize)> = Vec::new();
-    for event in parser.map_while(Result::ok) {
-        match event.data {
-            EventData::Scalar { anchor, tag, value, .. } => {
-                let own = VALUE_BYTES + value.len() + tag.map_or(0, |tag| tag.len());
-                anchored.extend(anchor.zip(Some(own)));
-                size += own;
+    let mut open: Vec<(Option<Vec<u8>>, usize)> = Vec::new();
+    for (event, line) in Events::of(text) {
+        match event {
+            Event::Scalar { anchor, bytes } => {
+                anchored.extend(anchor.zip(Some(VALUE_BYTES + bytes)));
+                size += VALUE_BYTES + bytes;
             }
-            EventData::SequenceStart { anchor, tag, .. } | EventData::MappingStart { anchor, tag, .. } => {
+            Event::Start { anchor, bytes } => {
                 // An alias of a collection that is still open would repeat for ever.
                 anchored.extend(anchor.clone().zip(Some(MOST_BYTES)));
                 open.push((anchor, size));
-                size += VALUE_BYTES + tag.map_or(0, |tag| tag.len());
+                size += VALUE_BYTES + bytes;
             }
-            EventData::SequenceEnd | EventData::MappingEnd => {
-                anchored.extend(open.pop().and_then(|(anchor, before)| Some((anchor?, size - before))));
+            Event::End => {
+                anchored.extend(open.pop().and_then(|(anchor, before)| Some((anchor?, size - before))))
             }
-            EventData::Alias { anchor } => size += anchored.get(&anchor).unwrap_or(&VALUE_BYTES),
-            _ => {}
+            Event::Alias(anchor) => size += anchored.get(&anchor).unwrap_or(&VALUE_BYTES),
+            Event::Other => {}
         }
-        let line = event.start_mark.line + 1;
         if open.len() > MOST_DEPTH {
             bail!(Usage, "{origin}:{line}: it is nested deeper than the limit of {MOST_DEPTH} levels");
         } else if size > MOST_BYTES {
@@ -72,6 +66,7 @@ pub(super) fn check(origin: &str, text: &str) -> Result<()> {
 mod tests {
     use proptest::prelude::*;
     use proptest::sample::select;
+    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -110,7 +105,7 @@ mod tests {
     ];
 
     proptest! {
-        #![proptest_config(ProptestConfig::with_cases(5_000))]
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::with_cases(5_000) })]
 
         /// Otherwise a text could end the check early, and go on to be as deep as it likes.
         #[test]

@@ -1,5 +1,6 @@
 //! Reading YAML, with errors that show the place. No other module uses serde_yaml.
 
+mod events;
 mod limits;
 
 use std::collections::{HashMap, HashSet};

@@ -106,6 +106,8 @@ pub fn ops() -> Vec<Definition> {
     // A long context as llama.cpp runs it, which few drawn cases are large enough to be.
     let op = op
         .always("type_k=f16,type_v=f16,keys=1200,queries=2,dk=64,dv=64,prec=f32,scale=0.125,data=uniform")
+        // The last thread's share of the keys is empty.
+        .always("type_k=f16,type_v=f16,keys=512,dk=64,dv=64,prec=f32,scale=0.125,data=peaked,threads=30")
         .always("type_k=f16,type_v=f16,keys=2048,dk=128,dv=128,prec=f32,scale=0.125,data=peaked,threads=4");
     vec![op.share(16)]
 }

@@ -86,7 +86,10 @@ fn our_own_names_stay_our_own() {
     }
     assert_eq!(only("SUM(type=f32,ne=[12,3,2,2])").case.unwrap().int("threads"), 1);
     assert_eq!(only("SUM(type=f32,ne=[12,3,2,2]): FAIL").case.unwrap().int("threads"), 4);
-    assert!(refusal("ABS(type=f32,ne=[2,1,1,1],dta=ties)").ends_with("did you mean `data`?"));
+    assert!(
+        refusal("ABS(type=f32,ne=[2,1,1,1],dta=ties)")
+            .ends_with("did you mean `data`?\n`ggml-harness ops ABS` lists its keys")
+    );
     assert!(refusal("ABS(type=f32,ne=[2,1,1,1],v=1,seed=3)").contains("ABS has no key `v`"));
 }
 
