@@ -100,10 +100,9 @@ fn product(drops: impl Fn(usize, usize) -> bool) -> impl Fn(&Case, &Inputs) -> (
 
 #[test]
 fn with_f16_sums_any_one_dropped_product_of_a_long_row_is_wrong() {
+    let types = ["f16", "q4_0", "q4_K", "q6_K", "iq4_xs"];
     // CUDA sums in f16 only for a batch. One token has the exact data of the models' cases.
-    for (ty, keys) in
-        itertools::iproduct!(["f16", "q4_0", "q4_K", "q6_K", "iq4_xs"], ["n=9", "n=1,data=lattice"])
-    {
+    for (ty, keys) in types.into_iter().flat_map(|ty| [(ty, "n=9"), (ty, "n=1,data=lattice")]) {
         let name = format!("MUL_MAT(type_a={ty},k=4096,m=16,{keys})");
         assert_eq!(judged(&name, "cuda", product(|_, _| false)).verdict, Verdict::Pass, "{ty}");
         for index in [0, 16, 37, 2049, 4095] {
