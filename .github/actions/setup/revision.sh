@@ -2,5 +2,6 @@
 # Prints a hash of the files that the program is compiled from.
 set -euo pipefail
 cd "$(dirname "$0")/../../.."
-find Cargo.* backends conformance matrices reports xtask -type f | LC_ALL=C sort |
-    git hash-object --no-filters --stdin-paths | git hash-object --stdin
+# As arguments, the paths are this folder's even when it lies inside another repository.
+find Cargo.* backends conformance matrices reports xtask -type f -print0 | LC_ALL=C sort -z |
+    xargs -0 -n 200 git hash-object --no-filters -- | git hash-object --stdin

@@ -42,7 +42,9 @@ fn of_tar(bytes: impl Read) -> Result<Vec<(String, u32)>> {
     let mut entries = Vec::new();
     for entry in tar::Archive::new(bytes).entries()? {
         let entry = entry?;
-        entries.push((String::from_utf8_lossy(&entry.path_bytes()).into_owned(), entry.header().mode()?));
+        // Some writers leave the field blank, which grants nothing.
+        let mode = entry.header().mode().unwrap_or(0);
+        entries.push((String::from_utf8_lossy(&entry.path_bytes()).into_owned(), mode));
     }
     Ok(entries)
 }

@@ -245,10 +245,8 @@ fn a_level_that_the_compiler_is_known_to_spoil_is_never_packed() {
     // The host's compiler stands in, under the banner of one with a defect.
     user.write("old", "#!/bin/sh\n[ \"$1\" = --version ] && exec echo 'g++ 12.2.0'\nexec c++ \"$@\"\n");
     user.run("chmod", &["+x", "old"]);
-    user.write(
-        "project/ggml/CMakeLists.txt",
-        LISTS.replace("cpu-x64", "cpu-armv8.0_1").replace("cpu-haswell -mavx2", "cpu-armv8.6_1"),
-    );
+    let lists = LISTS.replace("cpu-x64", "cpu-armv8.0_1").replace("cpu-haswell -mavx2", "cpu-armv8.6_1");
+    user.write("project/ggml/CMakeLists.txt", lists + "set(GGML_CPU_ARM_ARCH \"\" CACHE STRING \"\")\n");
     let options = format!("{{CMAKE_C_COMPILER: cc, CMAKE_CXX_COMPILER: '{}'}}", user.path("old").display());
     let matrix = |levels| format!("archives: {{cpu-aarch64: {{levels: {levels}, options: {options}}}}}");
     let arguments = ["--variant=cpu-aarch64", "--out=."];

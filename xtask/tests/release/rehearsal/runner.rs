@@ -159,7 +159,7 @@ impl<'a> Runner<'a> {
         let env = [
             ("PATH", format!("{}:{}", path("shims"), std::env::var("PATH").unwrap())),
             ("GITHUB_API_URL", self.server.url.clone()),
-            ("GITHUB_SERVER_URL", format!("file://{}", path("server"))),
+            ("GITHUB_SERVER_URL", format!("file://{}", path("server").replace(' ', "%20"))),
             ("GITHUB_REPOSITORY", text(&self.github["repository"])),
             ("GITHUB_SHA", text(&self.github["sha"])),
             ("GITHUB_STEP_SUMMARY", path("temp/summary")),
@@ -202,7 +202,8 @@ impl<'a> Runner<'a> {
             command.env(name, &file);
             file
         });
-        let (requests, output) = (self.server.state().log.len(), command.output().unwrap());
+        let requests = self.server.state().log.len();
+        let output = command.output().unwrap();
         assert!(
             job.may_write || self.server.state().log.len() == requests,
             "a job with no permission called GitHub"

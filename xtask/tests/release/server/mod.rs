@@ -167,7 +167,9 @@ fn serve(stream: &mut BufReader<TcpStream>, shared: &Mutex<State>) -> io::Result
     let received = io::copy(&mut stream.take(wanted), sink).unwrap_or(0);
     hash.update(&text);
     request.digest = format!("sha256:{:x}", hash.finalize());
-    request.json = serde_json::from_slice(&text).unwrap_or_default();
+    if !is_upload {
+        request.json = serde_json::from_slice(&text).unwrap_or_default();
+    }
 
     let mut state = shared.lock().unwrap();
     if is_upload {
