@@ -54,6 +54,12 @@ env:
   SOURCE: ${{ inputs.source }}
   MATRIX: ${{ inputs.matrix }}
   PROFILE: ${{ inputs.profile }}
+  # A Windows machine would check out with other line endings, and so have another source than the other legs.
+  GIT_CONFIG_COUNT: 2
+  GIT_CONFIG_KEY_0: core.autocrlf
+  GIT_CONFIG_VALUE_0: "false"
+  GIT_CONFIG_KEY_1: core.eol
+  GIT_CONFIG_VALUE_1: lf
 
 jobs:
   plan:

@@ -1,5 +1,5 @@
 # Judges and times upstream ggml each night, and keeps the history, the site and one issue up to
-# date. See docs/nightly.md. Only `publish` can write, and it runs none of upstream's code, and
+# date. See docs/ci.md. Only `publish` can write, and it runs none of upstream's code, and
 # nothing from the Actions cache.
 name: Nightly
 
@@ -52,6 +52,7 @@ jobs:
       harness-repository: ${{ github.repository }}
       harness-ref: ${{ github.sha }}
       source: ${{ needs.sources.outputs.tonight }}
+      # Most variants have defects that nobody has listed, so only what is new since last night fails.
       base: ${{ needs.sources.outputs.last-night || needs.sources.outputs.tonight }}
       profile: nightly
       gpu-runners: ${{ vars.GPU_RUNNERS }}
@@ -104,13 +105,18 @@ jobs:
   # Tests the harness itself, on the pinned ggml: what is too slow or too noisy for every change.
   harness:
     runs-on: ubuntu-24.04
-    timeout-minutes: 90
+    timeout-minutes: 300
     steps:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - uses: mamba-org/setup-micromamba@d7c9bd84e824b79d2af72a2d4196c7f4300d3476 # v3.0.0
+        with:
+          init-shell: none
       - run: cargo xtask faults
+      - if: ${{ !cancelled() }}
+        run: cargo xtask faults --variant vulkan-lavapipe
       - name: Planted slowdowns
         if: ${{ !cancelled() }}
         run: cargo test --package ggml-harness --test benchmarking -- --ignored --test-threads=1

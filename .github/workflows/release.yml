@@ -50,6 +50,12 @@ defaults:
 env:
   SOURCE: ${{ inputs.source }}
   MATRIX: ${{ inputs.matrix }}
+  # A Windows machine would check out with other line endings, and so have another source than the other legs.
+  GIT_CONFIG_COUNT: 2
+  GIT_CONFIG_KEY_0: core.autocrlf
+  GIT_CONFIG_VALUE_0: "false"
+  GIT_CONFIG_KEY_1: core.eol
+  GIT_CONFIG_VALUE_1: lf
 
 # No job reads the Actions cache: all that is shipped, or that holds a write token, comes from this run.
 jobs:
@@ -123,9 +129,6 @@ jobs:
       # The workspace belongs to the host's user.
       - if: matrix.container != ''
         run: git config --system --add safe.directory '*'
-      # Every platform ships the same headers and licences.
-      - if: runner.os == 'Windows'
-        run: git config --global core.autocrlf false && git config --global core.eol lf
       - *checkout
       - *harness
       - uses: ./.ggml-harness/.github/actions/setup

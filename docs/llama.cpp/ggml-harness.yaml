@@ -1,5 +1,5 @@
-# llama.cpp's whole release, under the names that its download links have. Copy both files of this folder to
-# the root of the tree. A self-hosted leg needs its toolkit installed on the machine.
+# llama.cpp's whole release as of ggml 1.0.0, under the names that its download links have. Copy both files of this
+# folder to the root of the tree. A self-hosted leg needs its toolkit installed on the machine.
 format: 1
 source: ggml
 matrix: matrix.yaml
@@ -12,7 +12,7 @@ release:
     options: {LLAMA_BUILD_EXAMPLES: OFF, LLAMA_BUILD_TESTS: OFF, LLAMA_BUILD_BORINGSSL: ON}
   # The web UI, which the server embeds. Hosted machines have npm, and the 24.04 image gets it.
   before: |
-    cd tools/ui
+    cd ui/apps/chat
     npx --yes --package=node@24 --package=npm@11 --call 'npm ci && npm run build'
 
   legs:
@@ -34,6 +34,11 @@ release:
       platform: linux-s390x
       packages: [npm]
       archive: {name: "llama-{tag}-bin-ubuntu-s390x"}
+    ubuntu-26.04-s390x:
+      platform: linux-s390x
+      runner: [ubuntu-26.04-s390x]
+      packages: [npm]
+      archive: {name: "llama-{tag}-bin-ubuntu-26.04-s390x"}
     ubuntu-vulkan-x64:
       platform: linux-x64
       variant: vulkan
@@ -51,13 +56,13 @@ release:
     ubuntu-cuda-13-x64:
       platform: linux-x64
       variant: cuda
-      container: nvidia/cuda:13.4.1-devel-ubuntu24.04
-      archive: {name: "llama-{tag}-bin-ubuntu-cuda-13.4-x64"}
+      container: nvidia/cuda:13.5.0-devel-ubuntu24.04
+      archive: {name: "llama-{tag}-bin-ubuntu-cuda-13.5-x64"}
     ubuntu-cuda-13-arm64:
       platform: linux-aarch64
       variant: cuda
-      container: nvidia/cuda:13.4.1-devel-ubuntu24.04
-      archive: {name: "llama-{tag}-bin-ubuntu-cuda-13.4-arm64"}
+      container: nvidia/cuda:13.5.0-devel-ubuntu24.04
+      archive: {name: "llama-{tag}-bin-ubuntu-cuda-13.5-arm64"}
     ubuntu-rocm-x64:
       platform: linux-x64
       variant: hip
@@ -84,6 +89,10 @@ release:
       platform: windows-x64
       variant: vulkan
       runner: [self-hosted, windows, x64, vulkan]
+    win-vulkan-arm64:
+      platform: windows-aarch64
+      variant: vulkan
+      runner: [self-hosted, windows, arm64, vulkan]
     win-opencl-arm64:
       platform: windows-aarch64
       variant: opencl-adreno
@@ -96,13 +105,13 @@ release:
     win-cuda-13-x64:
       platform: windows-x64
       variant: cuda
-      runner: [self-hosted, windows, x64, cuda-13.4]
-      archive: {label: cuda-13.4, companion-name: "cudart-llama-bin-win-{label}-{arch}"}
+      runner: [self-hosted, windows, x64, cuda-13.5]
+      archive: {label: cuda-13.5, companion-name: "cudart-llama-bin-win-{label}-{arch}"}
     win-cuda-13-arm64:
       platform: windows-aarch64
       variant: cuda
-      runner: [self-hosted, windows, arm64, cuda-13.4]
-      archive: {label: cuda-13.4, companion-name: "cudart-llama-bin-win-{label}-{arch}"}
+      runner: [self-hosted, windows, arm64, cuda-13.5]
+      archive: {label: cuda-13.5, companion-name: "cudart-llama-bin-win-{label}-{arch}"}
     win-sycl-x64:
       platform: windows-x64
       variant: sycl
@@ -114,8 +123,9 @@ release:
       archive: {label: rocm-10.0}
 
   elsewhere:
-    llama-{tag}-bin-ubuntu-openvino-2026.4-x64.tar.gz: there is no OpenVINO backend here
-    llama-{tag}-bin-win-openvino-2026.4-x64.zip: there is no OpenVINO backend here
+    llama-{tag}-bin-ubuntu-openvino-2026.4.1-x64.tar.gz: there is no OpenVINO backend here
+    llama-{tag}-bin-win-openvino-2026.4.1-x64.zip: there is no OpenVINO backend here
+    llama-{tag}-bin-ubuntu-zdnn-s390x.tar.gz: there is no zDNN backend here
     llama-{tag}-bin-android-arm64-snapdragon.tar.gz: there is no Hexagon backend here
     llama-{tag}-bin-linux-arm64-snapdragon.tar.gz: there is no Hexagon backend here
     llama-{tag}-xcframework.zip: it is an Xcode bundle of static builds

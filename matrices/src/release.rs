@@ -32,6 +32,9 @@ pub struct ReleaseLeg {
     pub platform: ReleasePlatform,
     #[serde(default = "cpu")]
     pub variant: String,
+    /// GPU targets in place of the variant's, so that several legs can share a long build.
+    #[serde(default)]
+    pub targets: Vec<String>,
     /// The labels of its machine, in place of the platform's hosted one.
     #[serde(default)]
     pub runner: Vec<String>,
@@ -48,7 +51,7 @@ fn cpu() -> String {
     Backend::Cpu.name().to_owned()
 }
 
-/// A system that is released for. Only those that are also a [`Platform`] have their code run.
+/// A system that is released for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -90,7 +93,8 @@ impl ReleasePlatform {
             Self::LinuxAarch64 | Self::AndroidAarch64 => Some(Platform::LinuxAarch64),
             Self::WindowsX64 => Some(Platform::WindowsX64),
             Self::MacosAarch64 => Some(Platform::MacosAarch64),
-            Self::LinuxS390x | Self::WindowsAarch64 | Self::MacosX64 => None,
+            Self::LinuxS390x => Some(Platform::LinuxS390x),
+            Self::WindowsAarch64 | Self::MacosX64 => None,
         }
     }
 }
@@ -145,6 +149,7 @@ impl Release {
             }
         }
         let variant = wanted.unwrap_or_else(cpu);
-        Ok(Some((None, ReleaseLeg { variant, archive: Archive::default(), ..leg.clone() })))
+        let (targets, archive) = Default::default();
+        Ok(Some((None, ReleaseLeg { variant, targets, archive, ..leg.clone() })))
     }
 }

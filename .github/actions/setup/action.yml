@@ -75,7 +75,7 @@ runs:
       working-directory: ${{ runner.temp }}
       run: |
         # Git's own `link` would hide Microsoft's linker.
-        if [ "$RUNNER_OS" = Windows ]; then rm -f /usr/bin/link.exe; fi
+        if [ "$RUNNER_OS" = Windows ]; then PATH=$(dirname "$(command -v cl)"):$PATH; fi
         cargo install --locked --path "$GITHUB_ACTION_PATH/../../../xtask" --root ggml-harness
         bash "$GITHUB_ACTION_PATH/revision.sh" >ggml-harness/revision
         # With the pinned ggml beside it, the program needs no cargo.

@@ -55,7 +55,8 @@ pub(crate) fn with_upstream(case: &Case, inputs: Inputs, draw: &mut Draw) -> Res
     let is_f32 = inputs.get(case.word(KEY)).is_some_and(|it| it.ty == Type::F32) && output.ty == Type::F32;
     if !is_f32 || output.values.is_empty() || output.outputs().count() > 1 {
         return Err(
-            "`gradient_of` needs an f32 operand that the case has, and one f32 output with a formula".to_owned()
+            "`gradient_of` needs an f32 operand that the case has, and one f32 output with a formula"
+                .to_owned(),
         );
     }
     Ok(inputs.with(UPSTREAM, draw.tensor(Type::F32, output.shape, "uniform")))

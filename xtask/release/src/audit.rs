@@ -50,8 +50,11 @@ impl<'a> Auditor<'a> {
         context.observer.advance(&format!("reading {}", line(&path.to_string_lossy())), 0, 0);
         let contents = wheel::installed(unpack::open(context, path)?)?;
         let claims = overlay(claims_of(&contents)?, options.claims.clone());
-        let previous =
-            options.previous.as_deref().map(|path| previous(context, path, &claims)).transpose()?;
+        let previous = options
+            .previous
+            .as_deref()
+            .map(|path| previous(context, path, &claims, &contents))
+            .transpose()?;
         let archive = OpenArchive::read(context, contents, Modes::of(path)?, &self.companions, claims)?;
         let mut audit = archive.audit(previous.as_deref());
         audit.checks.extend(match options.execute {
@@ -73,12 +76,12 @@ fn overlay(mut claims: Claims, given: Claims) -> Claims {
     claims
 }
 
-fn previous(context: &Context, path: &Path, claims: &Claims) -> Result<Vec<String>> {
+fn previous(context: &Context, path: &Path, claims: &Claims, contents: &Contents) -> Result<Vec<String>> {
     if path.extension().is_none_or(|extension| extension != "json") {
         return Ok(wheel::installed(unpack::open(context, path)?)?.names().map(str::to_owned).collect());
     }
     let (manifest, shown) = (Manifest::load(path)?, path.display());
-    match claims.variant.as_ref().and_then(|variant| files_before(&manifest, variant)) {
+    match claims.variant.as_ref().and_then(|variant| files_before(&manifest, variant, contents)) {
         Some(files) => Ok(files),
         None => bail!(Usage, "{shown} lists no forerunner of this archive; give the old archive"),
     }
@@ -91,9 +94,11 @@ pub fn claims_of(contents: &Contents) -> Result<Claims> {
     parse(&std::fs::read(place)?).during(|| format!("cannot read the archive's {}", Claims::FILE))
 }
 
-/// The files that the last release had for `variant`, if it had that archive.
-pub fn files_before(previous: &Manifest, variant: &str) -> Option<Vec<String>> {
-    let archive =
-        previous.archives.iter().find(|one| one.variant == variant && one.companion_of.is_none())?;
-    Some(archive.audit.facts.files.iter().cloned().collect())
+/// The files that the last release had for `variant`, if it had that archive. Legs for several platforms
+/// share a variant, so the forerunner is the archive with the most names in common with `contents`.
+pub fn files_before(previous: &Manifest, variant: &str, contents: &Contents) -> Option<Vec<String>> {
+    let archives =
+        previous.archives.iter().filter(|one| one.variant == variant && one.companion_of.is_none());
+    let lists = archives.map(|archive| Vec::from_iter(archive.audit.facts.files.iter().cloned()));
+    lists.max_by_key(|files| files.iter().filter(|path| contents.entries.contains_key(*path)).count())
 }

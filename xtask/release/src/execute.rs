@@ -115,6 +115,9 @@ impl ArchiveRunner<'_> {
         let platforms = [
             ("linux-x64", Platform::LinuxX64),
             ("linux-arm64", Platform::LinuxAarch64),
+            ("linux-riscv64", Platform::LinuxRiscv64),
+            ("linux-s390x", Platform::LinuxS390x),
+            ("linux-ppc64", Platform::LinuxPpc64le),
             ("win-x64", Platform::WindowsX64),
             ("macos-arm64", Platform::MacosAarch64),
         ];

@@ -205,8 +205,9 @@ impl<'a> Packager<'a> {
             None => claims_of(&contents)?,
         };
         let previous = self.previous.as_ref().filter(|_| companion_of.is_none());
+        let before = previous.and_then(|last| files_before(last, &variant.name, &contents));
         let archive = OpenArchive::read(context, contents, Modes::of(&path)?, companions, claims)?;
-        let mut audit = archive.audit(previous.and_then(|last| files_before(last, &variant.name)).as_deref());
+        let mut audit = archive.audit(before.as_deref());
         audit.checks.extend(match companion_of {
             Some(main) => execute::skipped(&format!("it is loaded with {main}")),
             None if !self.options.execute => execute::skipped("--no-execute was given"),

@@ -42,7 +42,12 @@ impl Part {
     }
 
     fn of_leg(matrix: &Matrix, release: &Release, leg: &ReleaseLeg, floor: Floors) -> Result<Self> {
-        let variant = Variant { platform: leg.platform.built_as(), ..matrix.variant(&leg.variant)?.clone() };
+        let mut variant = matrix.variant(&leg.variant)?.clone();
+        variant.platform = leg.platform.built_as();
+        if !leg.targets.is_empty() {
+            ensure!(!variant.targets.is_empty(), Usage, "`{}` has no `targets` to replace", leg.variant);
+            variant.targets = leg.targets.clone();
+        }
         Self::new(matrix, &variant, release.archive(matrix, leg)?, Some(leg.platform), floor)
     }
 

@@ -95,7 +95,7 @@ fn a_hash_in_its_name_hides_no_library() {
     let user = User::new();
     let code = "void twice(int *p) { for (int i = 0; i < 64; i++) p[i] *= p[i]; }";
     user.compile("a/libggml-cpu-1a2b3c4d.so.0", code, &["-O3", "-mavx2"]);
-    user.audit(&["a"], 1, &["is declared for x64 and has AVX"]);
+    user.audit(&["a"], 1, &["must run on x64, and it has AVX"]);
     user.compile("b/libggml-cpu-00ff00ff.so.1", PLAIN, &[]);
     user.audit(&["b", "--previous=a"], 0, &[]);
 }

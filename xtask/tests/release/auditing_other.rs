@@ -74,6 +74,20 @@ fn instructions_are_held_to_the_level_in_the_name() {
 }
 
 #[test]
+fn a_small_dll_may_have_microsofts_guarded_code_and_use_windows_own_libraries() {
+    let user = User::new();
+    let (cpuid, vmovdqu_ymm, nop) = ([0x0f, 0xa2], [0xc5, 0xfe, 0x6f, 0x08], [0x90]);
+    let with_one_in = |count: usize| {
+        let code = [&cpuid[..], &vmovdqu_ymm, &nop.repeat(count - 2)].concat();
+        user.write("a/ggml.dll", pe(&["VCRUNTIME140.dll", "MFPlat.DLL"], (".text", &code)));
+    };
+    with_one_in(135);
+    user.audit(&["a"], 0, &["asks the processor first"]);
+    with_one_in(50);
+    user.audit(&["a"], 1, &["has no declared level, so it must run on x64, and it has AVX"]);
+}
+
+#[test]
 fn hip_targets_must_equal_the_list_and_have_their_blas_data() {
     let user = User::new();
     let mut packer = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::fast());

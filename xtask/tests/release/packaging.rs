@@ -227,6 +227,34 @@ fn the_legs_of_a_project_name_their_archives_and_may_hold_several_plug_ins() {
 }
 
 #[test]
+fn of_the_legs_that_share_a_variant_each_is_compared_with_its_own_forerunner() {
+    let user = with_tree();
+    let leg =
+        |level| format!("{level}: {{platform: linux-x64, archive: {{label: {level}, levels: [{level}]}}}}");
+    user.write(
+        "ggml-harness.yaml",
+        format!("format: 1\nrelease: {{legs: {{{}, {}}}}}", leg("x64"), leg("haswell")),
+    );
+    expect(&mut package(&user, "", &["--out=old"]), 0, &[]);
+    expect(&mut package(&user, "", &["--out=new", "--previous=old/manifest.json"]), 0, &[]);
+}
+
+#[test]
+fn legs_may_share_out_the_targets_of_a_variant() {
+    let user = with_tree();
+    let planned = |leg: &str, status, text| {
+        user.write("ggml-harness.yaml", format!("format: 1\nrelease: {{legs: {{one: {leg}}}}}"));
+        expect(&mut package(&user, "", &["--dry-run"]), status, &[text])
+    };
+    planned("{platform: linux-x64, variant: hip, targets: [gfx942]}", 0, "the hip plug-in, gfx942\n");
+    planned("{platform: linux-x64, targets: [gfx942]}", 2, "`cpu` has no `targets` to replace");
+
+    let matrix = ggml_harness_matrices::Matrix::built_in();
+    let shared = ggml_harness_matrices::Release::built_in().legs.into_values().flat_map(|leg| leg.targets);
+    assert_eq!(Vec::from_iter(shared), matrix.variant("hip").unwrap().targets);
+}
+
+#[test]
 fn llama_cpps_file_names_each_asset_of_its_release() {
     let user = with_tree();
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/llama.cpp/.");

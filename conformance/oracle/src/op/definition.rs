@@ -232,7 +232,8 @@ impl Definition {
             return self;
         }
         let key = Key::undrawn(gradient::KEY, &[&["none"], &self.op.operands[..]].concat());
-        self.key(key).require("with `gradient_of`, a case is small and dense, and not in place", gradient::is_plain)
+        self.key(key)
+            .require("with `gradient_of`, a case is small and dense, and not in place", gradient::is_plain)
     }
 
     /// Adds the keys that every op has.

@@ -5,10 +5,10 @@ use ggml_harness_reports::release::{Check, Checked, State};
 
 use super::{OpenArchive, list};
 
-/// Microsoft's library links guarded code with these features into everything. It makes under 1 in 500
-/// of a binary's instructions, and compiling for a higher level makes over 1 in 50.
+/// Microsoft's library links guarded code with these features into everything. It makes 1 in 135 of the
+/// instructions of a DLL as small as ggml.dll, and compiling for a higher level makes over 1 in 50.
 const GUARDED: [&str; 5] = ["SSE42", "AVX", "AVX2", "BMI2", "AVX512"];
-const MOST_GUARDED: u64 = 150;
+const MOST_GUARDED: u64 = 80;
 
 pub(super) fn check(archive: &OpenArchive) -> Checked {
     let mut checked = Checked::new(Check::Instructions, "");
@@ -45,7 +45,11 @@ pub(super) fn check(archive: &OpenArchive) -> Checked {
             beyond.map(|(feature, used)| format!("{feature} ({} in {})", used.count, list(&used.places)));
         let other_way = if binary.level().is_some() { "" } else { ", or declare the level with --isa" };
         let advice = format!("build it with GGML_NATIVE=OFF and no -march or -m flag of your own{other_way}");
-        checked.fail(&binary.path, format!("is declared for {level} and has {}; {advice}", list(uses)));
+        let promise = match binary.level().or(claimed) {
+            Some(_) => format!("is declared for {level} and"),
+            None => format!("has no declared level, so it must run on {level}, and it"),
+        };
+        checked.fail(&binary.path, format!("{promise} has {}; {advice}", list(uses)));
     }
     if scanned == 0 {
         return Checked { state: State::Skipped, summary: "no binary could be scanned".into(), ..checked };
