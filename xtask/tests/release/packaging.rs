@@ -227,6 +227,34 @@ fn the_legs_of_a_project_name_their_archives_and_may_hold_several_plug_ins() {
 }
 
 #[test]
+fn of_the_legs_that_share_a_variant_each_is_compared_with_its_own_forerunner() {
+    let user = with_tree();
+    let leg =
+        |level| format!("{level}: {{platform: linux-x64, archive: {{label: {level}, levels: [{level}]}}}}");
+    user.write(
+        "ggml-harness.yaml",
+        format!("format: 1\nrelease: {{legs: {{{}, {}}}}}", leg("x64"), leg("haswell")),
+    );
+    expect(&mut package(&user, "", &["--out=old"]), 0, &[]);
+    expect(&mut package(&user, "", &["--out=new", "--previous=old/manifest.json"]), 0, &[]);
+}
+
+#[test]
+fn legs_may_share_out_the_targets_of_a_variant() {
+    let user = with_tree();
+    let planned = |leg: &str, status, text| {
+        user.write("ggml-harness.yaml", format!("format: 1\nrelease: {{legs: {{one: {leg}}}}}"));
+        expect(&mut package(&user, "", &["--dry-run"]), status, &[text])
+    };
+    planned("{platform: linux-x64, variant: hip, targets: [gfx942]}", 0, "the hip plug-in, gfx942\n");
+    planned("{platform: linux-x64, targets: [gfx942]}", 2, "`cpu` has no `targets` to replace");
+
+    let matrix = ggml_harness_matrices::Matrix::built_in();
+    let shared = ggml_harness_matrices::Release::built_in().legs.into_values().flat_map(|leg| leg.targets);
+    assert_eq!(Vec::from_iter(shared), matrix.variant("hip").unwrap().targets);
+}
+
+#[test]
 fn llama_cpps_file_names_each_asset_of_its_release() {
     let user = with_tree();
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/llama.cpp/.");
@@ -245,10 +273,8 @@ fn a_level_that_the_compiler_is_known_to_spoil_is_never_packed() {
     // The host's compiler stands in, under the banner of one with a defect.
     user.write("old", "#!/bin/sh\n[ \"$1\" = --version ] && exec echo 'g++ 12.2.0'\nexec c++ \"$@\"\n");
     user.run("chmod", &["+x", "old"]);
-    user.write(
-        "project/ggml/CMakeLists.txt",
-        LISTS.replace("cpu-x64", "cpu-armv8.0_1").replace("cpu-haswell -mavx2", "cpu-armv8.6_1"),
-    );
+    let lists = LISTS.replace("cpu-x64", "cpu-armv8.0_1").replace("cpu-haswell -mavx2", "cpu-armv8.6_1");
+    user.write("project/ggml/CMakeLists.txt", lists + "set(GGML_CPU_ARM_ARCH \"\" CACHE STRING \"\")\n");
     let options = format!("{{CMAKE_C_COMPILER: cc, CMAKE_CXX_COMPILER: '{}'}}", user.path("old").display());
     let matrix = |levels| format!("archives: {{cpu-aarch64: {{levels: {levels}, options: {options}}}}}");
     let arguments = ["--variant=cpu-aarch64", "--out=."];
