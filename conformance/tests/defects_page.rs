@@ -1,57 +1,98 @@
-use std::collections::BTreeMap;
+//! Writes docs/defects.md, and holds the saved page to the expectations.
+
 use std::path::Path;
 
-use ggml_harness_conformance::known::{Entry, Expectation, Expectations};
+use ggml_harness_conformance::known::{Expectation, Expectations};
+use ggml_harness_oracle::models::Models;
+use semver::Version;
 
-const INTRODUCTION: &str = "# Known defects in ggml
+/// The newest release that the version ranges were checked against.
+const NEWEST: Version = Version::new(1, 1, 1);
 
-Each row is an [expectation](conformance.md#known-defects) with a witness that fails. To see one:
+const INTRODUCTION: &str = "\
+Each row is a known defect with a witness, which is a small case that fails. The first command runs a witness, and the
+second prints [a bug report](reports.md#bug-reports) with a C program that shows the defect.
 
 ```sh
 ggml-harness replay 'WITNESS' --variant VARIANT
+ggml-harness report --issue ID
 ```
 
-Add `--emit-c bug.c` for a program to attach to a bug report. The CPU's version ranges were checked on
-ggml 0.26.0, 1.0.0 and 1.1.1, and the other backends' on 0.26.0 alone. Cells that `supports_op` accepts and the
-kernel then refuses with an assert are too many to list: `ggml-harness support` counts them.
+A defect is within a model's reach if a case of [a listed model](models.md) meets its conditions. The model may still
+get right results, since many defects also depend on the values. In each table, defects of every build come before those
+of certain processors or compilers. Then stray writes and wrong values come before crashes and aborts.
 
-The CUDA defects, and the Vulkan ones that only a real GPU shows, were read by a language model from the
-[recordings](recordings.md) of one NVIDIA H100 on ggml 0.26.0, and from the source. So was the AMX defect, from one report
-of a crash. Their version ranges come from reading ggml 1.1.1, so a range that ends there may end sooner.
+The CPU's version ranges were checked by running ggml 0.26.0, 1.0.0 and 1.1.1. The other backends ran on 0.26.0 alone, so
+their defects may have been fixed since. The CUDA defects, and the Vulkan ones that only a real GPU shows, were read by a
+language model from the [recordings](recordings.md) of one NVIDIA H100 on ggml 0.26.0, and from the source. So was the AMX
+defect, from one report of a crash. Their version ranges come from reading ggml 1.1.1, so a range that ends there may end
+sooner. Cells that `supports_op` accepts and the kernel then refuses with an assert are too many to list, and
+`ggml-harness support` counts them.
 
 `UPDATE_DOCS=1 cargo test --workspace --test defects_page` writes this page from `conformance/expectations/defects`.
 ";
 
-fn row(defect: &Expectation) -> String {
-    let Entry { versions, isa, device, compiler, precision, sanitizer, verdicts, also, witness, .. } =
-        &defect.entry;
-    let limits = isa.iter().chain(device).chain(compiler).chain(precision).map(String::as_str);
-    let (versions, limits) = (versions.to_string(), limits.chain(sanitizer.then_some("sanitizer")));
-    let place: Vec<&str> =
-        [if versions == "*" { "all" } else { &versions }].into_iter().chain(limits).collect();
-    let verdicts: Vec<&str> = verdicts.iter().map(|verdict| verdict.name()).collect();
-    let reason = defect.reason().split_whitespace().collect::<Vec<_>>().join(" ").replace('|', "\\|");
-    let also = Some(also.join(", ")).filter(|ops| !ops.is_empty());
-    let also = also.map_or(String::new(), |ops| format!(" Also in {ops}."));
-    format!("| `{}` | {} | {} | {reason}{also} |\n", witness.trim(), place.join(", "), verdicts.join(", "))
+struct Row<'a> {
+    defect: &'a Expectation,
+    model: Option<String>,
+}
+
+impl Row<'_> {
+    /// The position of its table.
+    fn table(&self) -> usize {
+        if self.defect.entry.versions.matches(&NEWEST) { usize::from(self.model.is_none()) } else { 2 }
+    }
+
+    /// The most serious comes first.
+    fn order(&self) -> impl Ord + use<> {
+        let Expectation { entry, backend, .. } = self.defect;
+        let is_limited = self.defect.conditions().contains(',');
+        let harm = entry.verdicts.iter().map(|verdict| verdict.mildness()).min();
+        (self.model.is_none(), is_limited, harm, backend.clone(), entry.id.clone())
+    }
+
+    fn text(&self) -> String {
+        let Expectation { entry, backend, defect } = self.defect;
+        let verdicts: Vec<&str> = entry.verdicts.iter().map(|verdict| verdict.name()).collect();
+        let mut cause = entry.reason.split_whitespace().collect::<Vec<_>>().join(" ").replace('|', "\\|");
+        if !entry.also.is_empty() {
+            cause += &format!(" It is also in {}.", entry.also.join(", "));
+        }
+        cause.extend(self.model.as_ref().map(|model| format!(" It is within the reach of {model}.")));
+        let (id, witness, conditions) = (&entry.id, defect.witness.short_name(), self.defect.conditions());
+        format!("| `{id}`<br>`{witness}` | {backend} | {conditions} | {} | {cause} |\n", verdicts.join(", "))
+    }
+}
+
+fn page() -> String {
+    let (expectations, models) = (Expectations::built_in(), Models::built_in());
+    let (cases, builders) = (models.cases(1, true), models.builders());
+    let row = |defect| Row { defect, model: Expectation::model_among(defect, &models, &cases, &builders) };
+    let mut rows: Vec<Row> = expectations.iter().map(row).collect();
+    rows.sort_by_cached_key(Row::order);
+    let tables =
+        [0, 1, 2].map(|table| Vec::from_iter(rows.iter().filter(|it| it.table() == table).map(Row::text)));
+    let [near, far, gone] = tables.each_ref().map(Vec::len);
+    let mut page = format!(
+        "# Known defects in ggml\n\nOf the {} defects here, {} are still in ggml {NEWEST}, and {near} of those are within a \
+         real model's reach.\nThe other {gone} have been fixed.\n\n{INTRODUCTION}",
+        rows.len(),
+        near + far
+    );
+    let headings =
+        ["Still there, and within a model's reach", "Still there, and no listed model reaches them", "Fixed"];
+    for (heading, rows) in headings.iter().zip(tables) {
+        page += &format!(
+            "\n## {heading}\n\n| Id and witness | Backend | Versions and builds | Verdict | Cause |\n"
+        );
+        page += &format!("| --- | --- | --- | --- | --- |\n{}", rows.concat());
+    }
+    page
 }
 
 #[test]
 fn the_manual_lists_every_known_defect() {
-    let expectations = Expectations::built_in();
-    let mut by_backend: BTreeMap<&str, Vec<String>> = BTreeMap::new();
-    for defect in expectations.iter() {
-        by_backend.entry(&defect.backend).or_default().push(row(defect));
-    }
-    let mut page = INTRODUCTION.to_owned();
-    for (backend, mut rows) in by_backend {
-        rows.sort();
-        page += &format!(
-            "\n## {backend}\n\n| Witness | Versions | Verdict | Cause |\n| --- | --- | --- | --- |\n"
-        );
-        page += &rows.concat();
-    }
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/defects.md");
+    let (page, path) = (page(), Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/defects.md"));
     if std::env::var_os("UPDATE_DOCS").is_some() {
         std::fs::write(&path, &page).unwrap();
     }

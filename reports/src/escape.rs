@@ -35,8 +35,12 @@ pub fn markdown_span(text: &str) -> String {
 
 /// A fenced Markdown block that `text` cannot close.
 pub(crate) fn markdown_block(text: &str) -> String {
+    fenced("text", text)
+}
+
+pub(crate) fn fenced(language: &str, text: &str) -> String {
     let fence = backticks_beyond(text, 3);
-    format!("{fence}text\n{}\n{fence}\n", lines(text))
+    format!("{fence}{language}\n{}\n{fence}\n", lines(text))
 }
 
 fn backticks_beyond(text: &str, least: usize) -> String {

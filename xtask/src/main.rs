@@ -64,7 +64,7 @@ enum Command {
     /// Keep past comparisons in a folder or on a data branch
     #[command(subcommand)]
     History(history::Command),
-    /// Merge run records and render them
+    /// Merge run records and render them, or write a bug report
     Report(report::Args),
     /// Check, lint or apply the sync between a project and the ggml that it takes in
     #[command(subcommand)]

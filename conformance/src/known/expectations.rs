@@ -3,6 +3,7 @@
 use ggml_harness_backends::subject::Subject;
 use ggml_harness_oracle::case::Case;
 use ggml_harness_oracle::defect::{Criteria, Defect, Imitation};
+use ggml_harness_oracle::models::{Builders, ModelCase, Models};
 use ggml_harness_vocabulary::{Failure, Verdict, yaml};
 use semver::VersionReq;
 use serde::Deserialize;
@@ -44,6 +45,8 @@ pub struct Entry {
     pub also: Vec<String>,
     pub deadly: Option<Vec<String>>,
     pub reason: String,
+    #[serde(default)]
+    pub code: Vec<String>,
     pub witness: String,
 }
 
@@ -60,6 +63,36 @@ impl Expectation {
 
     pub fn reason(&self) -> &str {
         &self.entry.reason
+    }
+
+    /// The built-in variant that shows it, unless it needs a certain level or device.
+    pub fn usual_variant(&self) -> &str {
+        if self.backend == ANY_BACKEND { "cpu" } else { &self.backend }
+    }
+
+    /// The versions, levels, devices and so on that it is limited to. `all` stands for every version.
+    pub fn conditions(&self) -> String {
+        let Entry { versions, isa, device, compiler, precision, sanitizer, .. } = &self.entry;
+        let versions = if *versions == VersionReq::STAR { "all".to_owned() } else { versions.to_string() };
+        let limits = isa.iter().chain(device).chain(compiler).chain(precision).map(String::as_str);
+        let all: Vec<&str> =
+            [&*versions].into_iter().chain(limits).chain(sanitizer.then_some("sanitizer")).collect();
+        all.join(", ")
+    }
+
+    /// The first model with a case that meets `when`. Without conditions, the first that has the witness's op,
+    /// types and layouts. Whether it fails there may still depend on its values.
+    pub fn model(&self, models: &Models) -> Option<String> {
+        self.model_among(models, &models.cases(1, true), &models.builders())
+    }
+
+    /// As [`Self::model`], for a caller that asks of many defects.
+    pub fn model_among(&self, models: &Models, cases: &[ModelCase], builders: &Builders) -> Option<String> {
+        let name = match self.entry.when[..] {
+            [] => builders.of(&self.defect.witness),
+            _ => cases.iter().find(|it| self.defect.selects(&it.case)).map(|it| models.name(it.model)),
+        };
+        name.map(str::to_owned)
     }
 
     pub(crate) fn is_about_backend_of(&self, subject: &Subject) -> bool {

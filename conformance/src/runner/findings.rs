@@ -191,10 +191,12 @@ impl Run<'_> {
                 Excuse::Base => (KnownAs::Base, "the base fails in the same way"),
             })
             .unzip();
+        let shown = attempt.judgement.shown_by.as_ref().unwrap_or(case);
         Finding {
             variant: self.subjects[subject].subject().variant.clone(),
             op: Topic::Op(case.op.name.to_owned()),
-            case: attempt.judgement.shown_by.as_ref().unwrap_or(case).to_string(),
+            case: shown.to_string(),
+            short_case: Some(shown.short_name()),
             verdict: attempt.judgement.verdict,
             known: attempt.excuse.is_some(),
             sides: attempt.sides(),

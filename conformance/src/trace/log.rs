@@ -10,8 +10,8 @@ use ggml_harness_oracle::traced::{Decoded, chain_like};
 use ggml_harness_vocabulary::{
     CaseVerdict, Event, Finding, KnownAs, Topic, TracedNode, Verdict, Whereabouts,
 };
-use regex::regex;
 
+use super::layers::{Layers, layers_of};
 use crate::known::Expectations;
 use crate::runner::Emit;
 
@@ -61,30 +61,16 @@ impl Place<'_> {
             );
         }
         let name = self.nodes.get(index).map_or(String::new(), |node| node.output.name.clone());
-        // An unnamed node is in the layer of the last node before it that names one.
-        let layer = self.nodes.iter().take(index + 1).rev().find_map(layer_of);
         Whereabouts {
             graph: self.graph,
             index,
             name,
-            layer: layer.flatten(),
+            layer: layers_of(self.nodes).nth(index).flatten(),
             forms,
             device: self.device.to_owned(),
             replayed_by: None,
         }
     }
-}
-
-/// llama.cpp ends a node's name with its layer, and weights have theirs between dots. The inner option is
-/// nothing for the nodes that llama.cpp names after the last layer.
-fn layer_of(node: &TracedNode) -> Option<Option<u32>> {
-    let numbered = regex!(r"(?:-|_l|(?:blk|blocks|layers|h)\.)(\d+)(?:$|[ .])");
-    let number = |name: &str| numbered.captures(name)?[1].parse().ok();
-    let weights = || node.operands().map(|it| &it.name).filter(|name| name.contains('.'));
-    if node.output.name.starts_with("result_") || weights().any(|name| name.starts_with("output")) {
-        return Some(None);
-    }
-    number(&node.output.name).or_else(|| weights().find_map(|name| number(name))).map(Some)
 }
 
 pub(super) struct Log<'a> {
@@ -100,6 +86,7 @@ pub(super) struct Log<'a> {
     /// By variant and by a sentence about them, the nodes of each op that no reference judged.
     weakly_judged: BTreeMap<(String, String), BTreeMap<String, u64>>,
     has_non_finite: bool,
+    layers: Layers,
     /// Events name ops and types with texts that last.
     names: BTreeSet<&'static str>,
 }
@@ -118,6 +105,7 @@ impl<'a> Log<'a> {
             cases,
             weakly_judged,
             has_non_finite,
+            layers: Layers::default(),
             names,
         }
     }
@@ -164,6 +152,7 @@ impl<'a> Log<'a> {
             message: judgement.message.clone(),
             bound_used: judgement.bound_used,
         }));
+        self.layers.add(place, &op, verdict.is_finding() && !known, judgement.deviation.distance);
         if let Some(case) = &case {
             self.cases.entry(name.clone()).or_insert_with(|| case.clone());
         }
@@ -236,6 +225,7 @@ impl<'a> Log<'a> {
                 text: format!("of the nodes, {}: {weakness}", counts.join(", ")),
             });
         }
+        std::mem::take(&mut self.layers).into_events().for_each(|event| self.emit(event));
         for position in self.endings {
             self.faults[position].finding.message += &format!(" ({status})");
         }

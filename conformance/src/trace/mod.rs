@@ -5,6 +5,7 @@
 
 mod dataflow;
 mod fusion;
+mod layers;
 mod log;
 mod memory;
 pub mod operands;

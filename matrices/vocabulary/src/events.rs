@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::finding::Finding;
+use crate::traced::LayerErrors;
 use crate::verdict::Verdict;
 
 /// One case on one subject.
@@ -56,6 +57,11 @@ pub enum Event {
         case: String,
         facts: GraphFacts,
         listing: String,
+    },
+    /// Sent once for each device of a trace, in the order of the layers.
+    Layers {
+        variant: String,
+        layers: Vec<LayerErrors>,
     },
     /// Sent after the last `Judged`, in a stable order.
     Finding(Box<Finding>),

@@ -27,6 +27,9 @@ pub struct Finding {
     pub op: Topic,
     /// The smallest case that fails this way. `mismatch` and `message` describe it.
     pub case: String,
+    /// The same case, without the keys that have their defaults.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub short_case: Option<String>,
     pub verdict: Verdict,
     /// An expectation, the baseline or the base covers it.
     pub known: bool,
@@ -84,6 +87,7 @@ impl Finding {
         Self {
             variant: variant.to_owned(),
             case: format!("{}()", topic.name()),
+            short_case: None,
             op: topic,
             verdict,
             known: false,
@@ -101,6 +105,11 @@ impl Finding {
             reach: None,
             node: None,
         }
+    }
+
+    /// The shortest name of its case.
+    pub fn short_name(&self) -> &str {
+        self.short_case.as_ref().unwrap_or(&self.case)
     }
 
     /// For sorting: those that a model runs into come first, and corners last.

@@ -25,5 +25,5 @@ pub use program::{
 };
 pub use shard::Shard;
 pub use tiling::Tiling;
-pub use traced::{TracedNode, TracedTensor, Whereabouts};
+pub use traced::{LayerErrors, NodeError, TracedNode, TracedTensor, Whereabouts};
 pub use verdict::Verdict;

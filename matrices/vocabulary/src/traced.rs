@@ -87,6 +87,26 @@ impl TracedNode {
     }
 }
 
+/// How far the nodes of one layer of a model were from their references.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct LayerErrors {
+    /// Nothing for the nodes that are in no layer.
+    pub layer: Option<u32>,
+    pub nodes: u64,
+    /// Those that no known defect excuses.
+    pub failed_nodes: u64,
+    /// The largest error among the failed nodes, and among the others.
+    pub failed: Option<NodeError>,
+    pub others: Option<NodeError>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NodeError {
+    pub op: String,
+    /// The root mean square of the errors over that of the right values. It is 0 if nothing was measured.
+    pub error: f32,
+}
+
 /// Where in a traced program a finding first showed. It holds no value of any tensor.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Whereabouts {

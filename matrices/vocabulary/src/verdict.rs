@@ -61,6 +61,18 @@ impl Verdict {
         matches!(self, Self::Declined | Self::Refused | Self::Absent)
     }
 
+    /// For sorting, the most harmful first. A fault that nobody notices does more harm than one that stops the program.
+    pub fn mildness(self) -> u8 {
+        match self {
+            Self::OutOfBounds => 0,
+            Self::Wrong | Self::DiffersFromCpu | Self::Nondeterministic => 1,
+            Self::Crash | Self::Hang => 2,
+            Self::Abort | Self::Error => 3,
+            Self::Dropped | Self::LessAccurate | Self::Unguarded => 4,
+            _ => 5,
+        }
+    }
+
     pub fn is_finding(self) -> bool {
         !self.is_skip() && !self.is_right()
     }

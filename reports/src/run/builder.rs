@@ -103,6 +103,7 @@ impl RecordBuilder {
             Event::Graph { variant, case, facts, .. } => {
                 self.variant_mut(variant).graphs.insert(case.clone(), facts.clone());
             }
+            Event::Layers { variant, layers } => self.variant_mut(variant).layers.clone_from(layers),
             Event::Finding(finding) => self.add_finding(Finding::clone(finding)),
             Event::Remark { variant, text } => self.variant_mut(variant).notes.push(text.clone()),
             Event::Uncovered { variant, ops, types } => {

@@ -53,10 +53,14 @@ impl Untested<'_> {
     }
 
     pub fn text(&self) -> String {
+        format!("{}: {}", self.place(), self.reason())
+    }
+
+    pub fn place(&self) -> String {
         let ChangedLine { file, line, function, .. } = self.first;
         let last = if self.last > *line { format!("-{}", self.last) } else { String::new() };
         let function = function.as_ref().map_or(String::new(), |name| format!(", in {name}"));
-        format!("{file}:{line}{last}{function}: {}", self.reason())
+        format!("{file}:{line}{last}{function}")
     }
 }
 

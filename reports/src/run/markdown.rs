@@ -3,16 +3,20 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ggml_harness_vocabulary::Finding;
+use minijinja::HtmlEscape;
 
-use super::finding::{Group, fixed_line, known_lines};
-use super::overview::{COLUMNS, base_hint, headline, listed, remarks, row, settings};
-use super::{RunRecord, changes};
-use crate::escape::{clip, markdown_block, markdown_cell, markdown_span};
+use super::causes::{Cause, Standing};
+use super::finding::{fixed_line, known_lines};
+use super::overview::{COLUMNS, base_hint, headline, listed, remarks, row, settings, worst};
+use super::{RunRecord, changes, layers};
+use crate::escape::{clip, line, markdown_block, markdown_cell, markdown_span};
 use crate::sheet::{self, markdown_header, markdown_row};
 
-/// GitHub drops a step's summary that is over 1 MiB. Each of the six lists gets this much, so
+/// GitHub drops a step's summary that is over 1 MiB. Each of the nine lists gets this much, so
 /// that none crowds out another.
-const LIST_BYTES: usize = 150 * 1024;
+const LIST_BYTES: usize = 100 * 1024;
+/// Of one cause.
+const SHOWN_FINDINGS: usize = 5;
 const TEXT_LIMIT: usize = 600;
 
 pub fn render(record: &RunRecord) -> String {
@@ -20,17 +24,18 @@ pub fn render(record: &RunRecord) -> String {
     let problems: Vec<String> = record.problems().iter().map(ToString::to_string).collect();
     let mut sections = vec![
         format!("## {}\n", headline(record)),
+        worst(record).map_or(String::new(), |(_, words)| span(&format!("The {words}")) + "\n"),
         span(&settings(&record.header)) + "\n",
         capped(problems.iter().map(bullet)),
-        table(&COLUMNS, record.variants.iter().map(row)),
-        capped(remarks(record).iter().map(bullet)),
     ];
 
-    let mut new = Group::all(record);
-    new.retain(|group| !group.finding.known);
-    if !new.is_empty() {
-        sections.push("### New findings\n".to_owned());
-        sections.push(capped(new.iter().map(|group| markdown_block(&group.text()))));
+    let causes = Cause::all(record);
+    for standing in [Standing::Failing, Standing::Dropped, Standing::LessAccurate, Standing::NotGating] {
+        let own = Vec::from_iter(causes.iter().filter(|cause| cause.standing == standing));
+        if let count @ 1.. = own.iter().map(|cause| cause.groups.len()).sum::<usize>() {
+            sections.push(format!("### {} ({count})\n", standing.heading(record)));
+            sections.push(capped(own.into_iter().map(folded)));
+        }
     }
     if let Some(tally) = changes::tally(record) {
         let untested = changes::untested(record);
@@ -39,6 +44,13 @@ pub fn render(record: &RunRecord) -> String {
     }
     sections.extend(base_hint(record).map(|hint| span(&format!("hint: {hint}")) + "\n"));
     sections.extend(fixed_line(record).map(|fixed| format!("### Fixed\n\n{}", bullet(&fixed))));
+
+    let notes = Vec::from_iter(layers::summaries(record).chain(remarks(record)));
+    sections.extend([
+        "### Variants\n".to_owned(),
+        table(&COLUMNS, record.variants.iter().map(|variant| row(record, variant))),
+        capped(notes.iter().map(bullet)),
+    ]);
 
     if record.findings.iter().any(|finding| finding.known) {
         sections.extend([
@@ -57,10 +69,25 @@ pub fn render(record: &RunRecord) -> String {
 pub fn comment(record: Option<&RunRecord>, commit: &str, conclusion: &str, run_url: Option<&str>) -> String {
     let run =
         run_url.map_or("run".to_owned(), |url| format!("[run](<{}>)", url.replace(['<', '>', '\n'], "")));
-    // A trace's headline quotes the record, and no leg makes a trace.
-    let record = record.filter(|record| record.header.traced.is_none());
     let report = record.map_or("It left no report that can be read.".to_owned(), render);
     format!("The {run} of ggml-harness on {commit} ended in {}.\n\n{report}", span(conclusion))
+}
+
+/// One line, which opens into the cause's findings.
+fn folded(cause: &Cause) -> String {
+    let summary = match &cause.groups[..] {
+        [only] => only.title(),
+        [worst, ..] => format!("{} ({}): {}", cause.heading, worst.finding.verdict, cause.extent()),
+        [] => String::new(),
+    };
+    let mut texts = Vec::from_iter(cause.groups.iter().take(SHOWN_FINDINGS).map(|group| group.text()));
+    if let more @ 1.. = cause.groups.len() - texts.len() {
+        texts.push(format!("... and {more} more, in index.html and run.json"));
+    }
+    // Markdown is not read in a summary, and GitHub finds no mention or link in `code`.
+    let summary = HtmlEscape(&line(&clip(&summary, TEXT_LIMIT))).to_string();
+    let block = markdown_block(&texts.join("\n"));
+    format!("<details><summary><code>{summary}</code></summary>\n\n{block}\n</details>\n")
 }
 
 fn known_table(record: &RunRecord) -> String {

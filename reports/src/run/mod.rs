@@ -2,11 +2,15 @@
 
 mod annotations;
 mod builder;
+mod causes;
 mod changes;
 mod counts;
 mod finding;
 mod html;
+mod issue;
 mod junit;
+mod keys;
+mod layers;
 mod markdown;
 mod merge;
 mod outcome;
@@ -19,8 +23,9 @@ pub use annotations::annotations;
 pub use builder::{Finished, RecordBuilder};
 pub use changes::{ChangedLine, LineState};
 pub use counts::{Counts, Digest};
-pub use finding::finding_text;
+pub use finding::{finding_id, finding_text, worst_issue_command};
 pub use html::Page;
+pub use issue::{Issue, Reproducer};
 pub use markdown::comment;
 pub use merge::merge;
 pub use outcome::{Conclusion, Problem};

@@ -6,48 +6,70 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::State::{DeviceMissing, Refused, Skipped};
+use super::finding::Group;
 use super::{Conclusion, Header, RunRecord, VariantRecord};
 use crate::sheet::counted;
 
-pub const COLUMNS: [&str; 9] =
-    ["variant", "state", "pass", "new", "known", "inconclusive", "skipped", "bound used", "digest"];
+pub const COLUMNS: [&str; 8] =
+    ["variant", "state", "new findings", "known findings", "passed", "inconclusive", "skipped", "digest"];
 
-/// The cells under [`COLUMNS`]. The figures count cases.
-pub fn row(variant: &VariantRecord) -> [String; 9] {
+/// The cells under [`COLUMNS`].
+pub fn row(record: &RunRecord, variant: &VariantRecord) -> [String; 8] {
     let counts = variant.counts();
     let (name, state) = (variant.name.clone(), variant.state.label().to_owned());
-    if variant.ops.is_empty() {
-        return [&name, &state, "", "", "", "", "", "", ""].map(String::from);
-    }
+    let findings = |known: bool, cases: u64| {
+        let own = record.findings.iter().filter(|it| it.variant == variant.name && it.known == known);
+        match (own.count(), cases) {
+            (0, 0) if variant.ops.is_empty() => String::new(),
+            (findings, 0) => findings.to_string(),
+            (findings, cases) => format!("{findings} ({})", counted(cases, "case")),
+        }
+    };
+    let if_it_ran =
+        |cell: &dyn ToString| if variant.ops.is_empty() { String::new() } else { cell.to_string() };
     [
         name,
-        if variant.gating { state } else { state + ", not gating" },
-        counts.passed().to_string(),
-        counts.new_failures().to_string(),
-        counts.known_failures().to_string(),
-        counts.inconclusive().to_string(),
-        counts.skipped().to_string(),
-        percent(counts.bound_used),
-        variant.digest.to_string(),
+        if variant.gating || variant.ops.is_empty() { state } else { state + ", not gating" },
+        findings(false, counts.new_failures()),
+        findings(true, counts.known_failures()),
+        if_it_ran(&counts.passed()),
+        if_it_ran(&counts.inconclusive()),
+        if_it_ran(&counts.skipped()),
+        if_it_ran(&variant.digest),
     ]
 }
 
+/// The outcome and its size. It quotes nothing from the record, so it needs no escaping.
 pub fn headline(record: &RunRecord) -> String {
-    let status = match record.outcome() {
-        Conclusion::Passed => "Passed".to_owned(),
-        outcome => format!("Failed ({outcome})"),
-    };
-    let seconds = record.duration_ms as f64 / 1000.0;
+    let failing = Group::all(record).iter().filter(|group| group.fails).count();
+    match (record.outcome(), failing) {
+        (Conclusion::Passed, _) => format!("Passed: {}", progress(record)),
+        (Conclusion::Findings, 0) => format!("Failed: new findings; {}", progress(record)),
+        (outcome, 0) => format!("Failed: {outcome}; {}", progress(record)),
+        (Conclusion::Findings, _) => format!("Failed: {}", counted(failing, "new finding")),
+        (outcome, _) => format!("Failed: {outcome}, and {}", counted(failing, "new finding")),
+    }
+}
+
+/// How much passed, and how long the run took.
+pub fn progress(record: &RunRecord) -> String {
+    let (passed, seconds) = (record.counts().passed(), record.duration_ms as f64 / 1000.0);
     if record.header.traced.is_some() {
-        let first = record.findings.iter().filter(|it| !it.known).find_map(|it| it.node.as_ref());
-        let passed = counted(record.counts().passed(), "node");
-        return first.map_or(format!("{status}: {passed} passed in {seconds:.1} s"), |node| {
-            format!("{status}: the first is at {node}")
-        });
+        return format!("{} passed in {seconds:.1} s", counted(passed, "node"));
     }
     let ran = record.variants.iter().filter(|variant| variant.counts().executed() > 0).count();
-    let (cases, all) = (counted(record.counts().passed(), "case"), counted(record.variants.len(), "variant"));
-    format!("{status}: {cases} passed on {ran} of {all} in {seconds:.1} s")
+    let (cases, all) = (counted(passed, "case"), counted(record.variants.len(), "variant"));
+    format!("{cases} passed on {ran} of {all} in {seconds:.1} s")
+}
+
+/// The finding to begin with, and words that follow "the", such as `worst is ADD wrong on cpu (1 case)`.
+pub(super) fn worst(record: &RunRecord) -> Option<(Group<'_>, String)> {
+    let group = Group::all(record).into_iter().next().filter(|group| group.fails)?;
+    let words = match &group.finding.node {
+        Some(node) => format!("first is at {node}: {} {}", group.finding.op.name(), group.finding.verdict),
+        None => format!("worst is {}", group.title()),
+    };
+    Some((group, words))
 }
 
 /// What was run, as one line.

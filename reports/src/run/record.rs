@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use chrono::{DateTime, Utc};
-use ggml_harness_vocabulary::{Failure, Finding, GraphFacts, Result, Shard, Verdict};
+use ggml_harness_vocabulary::{Failure, Finding, GraphFacts, LayerErrors, Result, Shard, Verdict};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
@@ -153,6 +153,9 @@ pub struct VariantRecord {
     /// By the name of a whole-graph case.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub graphs: BTreeMap<String, GraphFacts>,
+    /// In a trace.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub layers: Vec<LayerErrors>,
 }
 
 /// How far a variant got.

@@ -106,6 +106,7 @@ fn the_page_filters_opens_a_cell_and_reads_in_both_themes_and_on_a_phone() {
     assert_eq!(seen["filtered"], "1 of 3 ops, 2 of 4 findings, 1 of 6 benchmarks, 1 of 4 trends");
     assert_eq!(seen["onlyFindings"], "2 of 3 ops, 4 of 4 findings, 3 of 6 benchmarks, 4 of 4 trends");
 
+    assert_eq!(seen["listed"], json!(["wrong CLAMP on views 2 findings"]));
     assert_eq!((&seen["dialog"], &seen["types"]), (&json!("CLAMP on variant-1"), &json!(["f32", "f16"])));
     assert_eq!(seen["wrongCells"], json!(["M2 0", "M2 1"]));
     let copied = seen["copied"].as_str().unwrap();

@@ -2,6 +2,7 @@
 
 mod building;
 mod clearing;
+mod listing;
 mod merging;
 mod outcomes;
 mod rendering;

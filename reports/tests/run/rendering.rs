@@ -36,10 +36,10 @@ fn the_grid_names_each_verdict_and_the_page_needs_no_other_file() {
     }
     assert!(page.contains(r#""40 pass, 3 wrong""#));
     // A finding that two variants share is shown once, and each cell has its own command.
-    assert_eq!(page.matches("CLAMP wrong on").count(), 1);
+    assert_eq!(page.matches(r#""6 cases on cpu, cpu-fast-math""#).count(), 1);
     assert!(page.contains("--variant cpu-fast-math --source"));
     for reference in ["src=", "href=", "url(", "@import"] {
-        assert!(!page.contains(reference), "{reference}");
+        assert!(!page.replace("href=\"#", "").contains(reference), "{reference}");
     }
 }
 
@@ -118,7 +118,9 @@ fn the_markdown_of_a_huge_run_stays_under_a_mebibyte() {
 #[test]
 fn the_terminal_stays_short_and_shows_what_fails_the_run_first() {
     let loose = VariantRecord { gating: false, ..VariantRecord::new("loose", "cpu") };
-    let mut findings: Vec<_> = (1..=30).map(|length| wrong("loose", length)).collect();
+    let mut findings: Vec<_> = (1..=30)
+        .map(|length| Finding { op: Topic::Op(format!("OP{length}")), ..wrong("loose", length) })
+        .collect();
     for variant in ["cpu", "loose"] {
         let baseline =
             |length| Finding { known: true, known_as: Some(KnownAs::Baseline), ..wrong(variant, length) };
@@ -127,8 +129,8 @@ fn the_terminal_stays_short_and_shows_what_fails_the_run_first() {
     findings.push(wrong("cpu", 99));
     let summary = terminal_summary(&run(header(), vec![loose, cpu()], vec![], findings));
     let titles: Vec<_> = summary.lines().filter(|line| line.starts_with("CLAMP")).collect();
-    assert_eq!(titles[..2], ["CLAMP wrong on cpu (1 case)", "CLAMP wrong on loose (1 case, not gating)"]);
-    assert_eq!(titles.len(), 10);
+    assert_eq!(titles, ["CLAMP wrong on cpu with type=f32 (1 case)"]);
+    assert_eq!(summary.matches(" wrong on loose with type=f32 (1 case, not gating)\n").count(), 9);
     assert!(summary.contains("... and 21 more"));
     assert!(summary.contains("known: 200 baseline findings (400 cases) in CLAMP\n"));
 }

@@ -47,6 +47,7 @@ pub fn wrong(variant: &str, length: usize) -> Finding {
         variant: variant.into(),
         op: Topic::Op("CLAMP".into()),
         case: format!("CLAMP(type=f32,ne=[{length},1,1,1])"),
+        short_case: None,
         verdict: Verdict::Wrong,
         known: false,
         sides: None,

@@ -110,6 +110,20 @@ impl Session {
         finding: Option<&Finding>,
         path: &Path,
     ) -> Result<String> {
+        let command = compile_and_run(self.subject(variant)?.launch()?, path)?;
+        write_atomically(path, self.standalone_program(runner, variant, prepared, finding, &command)?)?;
+        Ok(command)
+    }
+
+    /// `command` goes into its first lines.
+    pub(crate) fn standalone_program(
+        &self,
+        runner: &Runner,
+        variant: &str,
+        prepared: &Prepared,
+        finding: Option<&Finding>,
+        command: &str,
+    ) -> Result<String> {
         let (source, loaded) = (self.built_source()?, self.subject(variant)?);
         let (subject, header) = (&loaded.subject, &header_of(source)?);
         ensure!(
@@ -117,10 +131,9 @@ impl Session {
             Usage,
             "--emit-c writes little-endian data, which s390x cannot read"
         );
-        let command = compile_and_run(loaded.launch()?, path)?;
         let offloads_ops =
             read_given(&source.root.join("include/ggml-backend.h"))?.contains("bool op_offload");
-        let text = runner.with_judges(loaded, prepared, |judges, execute| {
+        runner.with_judges(loaded, prepared, |judges, execute| {
             let setting = Setting {
                 judges,
                 device_description: &subject.device.description,
@@ -128,11 +141,10 @@ impl Session {
                 header,
                 offloads_ops,
                 second_cpu: &worker::second_cpu(),
-                command: &command,
+                command,
             };
             standalone::program(prepared, &setting, finding, execute).map_err(Failure::usage)
-        })??;
-        write_atomically(path, text).map(|()| command)
+        })?
     }
 }
 

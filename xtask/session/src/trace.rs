@@ -96,6 +96,7 @@ impl TraceJob<'_> {
         let replayed_by = match (shown.flatten(), &fault.operands) {
             (Some(shown), _) => {
                 (finding.case, finding.mismatch) = (shown.case.clone(), shown.mismatch);
+                finding.short_case = shown.short_case;
                 Some(shown.case)
             }
             (None, Some((case, inputs))) => {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use ggml_harness_reports::folder::{self, ReportFile};
-use ggml_harness_reports::run::{RunRecord, terminal_summary};
+use ggml_harness_reports::run::{RunRecord, terminal_summary, worst_issue_command};
 use ggml_harness_vocabulary::{During, Failure, Result};
 
 use crate::app::App;
@@ -53,6 +53,9 @@ impl Output {
         app.print(format_args!("\n{}", terminal_summary(record).trim_end()))?;
         let folder = self.folder()?;
         write(record, folder)?;
+        if let Some(command) = worst_issue_command(record, &folder.to_string_lossy()) {
+            app.print(format_args!("For a bug report: {command}"))?;
+        }
         app.print(format_args!("Reports: {}", folder.join("index.html").display()))?;
         Ok(record.outcome().into())
     }

@@ -8,6 +8,8 @@ mod common;
 mod debugging;
 mod defects;
 mod gradients;
+#[cfg(unix)]
+mod issues;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod lines;
 mod models;

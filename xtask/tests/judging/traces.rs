@@ -84,6 +84,11 @@ fn a_wrong_kernel_is_named_and_becomes_a_small_case() {
     assert!(case.starts_with("SWIGLU(type=f32,ne=[1,1,1,1]"), "{case}");
     assert_eq!((traced.findings().len(), &finding["count"]), (1, &Value::from(3)));
     assert!(!traced.file("target/report/run.json").contains("private"));
+    // The fault makes each value 1% too large.
+    let layer = &traced.record()["variants"][0]["layers"][1];
+    let error = |side: &str| layer[side]["error"].as_f64().unwrap();
+    assert_eq!((&layer["layer"], &layer["failed_nodes"]), (&Value::from(3), &Value::from(3)));
+    assert!((error("failed") - 0.01).abs() < 1e-4 && error("others") > 0.0, "{layer}");
 }
 
 #[test]

@@ -198,6 +198,18 @@ impl Case {
         shown.map(|(key, value)| format!("{}={value}", key.name)).collect::<Vec<_>>().join(",")
     }
 
+    /// A name for the same case that leaves out each key at its default, except the first type.
+    pub fn short_name(&self) -> String {
+        let first_type = self.values.iter().position(|value| matches!(value, Value::Type(_)));
+        let entries = self.entries().enumerate();
+        let kept =
+            entries.filter(|(at, (key, value))| Some(*at) == first_type || **value != key.simplest_in(self));
+        let keys: Vec<String> = kept.map(|(_, (key, value))| format!("{}={value}", key.name)).collect();
+        let short = format!("{}({})", self.op.name, keys.join(","));
+        // One default may depend on another key that was left out.
+        if short.parse::<Self>().is_ok_and(|read| read == *self) { short } else { self.to_string() }
+    }
+
     /// The keys in which it differs from another case of its op.
     pub(crate) fn difference_from(&self, other: &Self) -> String {
         let differing = self.entries().zip(&other.values).filter(|((_, value), other)| value != other);

@@ -140,6 +140,13 @@ mod tests {
     }
 
     #[test]
+    fn a_short_name_has_only_the_first_type_and_the_keys_that_differ_from_their_defaults() {
+        for name in ["CLAMP(type=f32,ne=[1,2,2,1],layout_a=gap010)", "MUL_MAT(type_a=q4_K,n=3,seed=7)"] {
+            assert_eq!(name.parse::<Case>().unwrap().short_name(), name);
+        }
+    }
+
+    #[test]
     fn names_the_cause_and_the_nearest_name() {
         assert_eq!(cause("CLMAP()"), "there is no op `CLMAP`; did you mean `CLAMP`?");
         assert_eq!(

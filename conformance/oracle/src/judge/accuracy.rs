@@ -23,7 +23,7 @@ pub struct Deviation {
 }
 
 impl Deviation {
-    pub(super) fn of(got: &Tensor, expected: &Expected) -> Self {
+    pub(crate) fn of(got: &Tensor, expected: &Expected) -> Self {
         let (mut errors, mut signal, mut non_finite) = (0.0, 0.0, 0);
         for (&got, &want) in got.values.iter().zip(&expected.values).filter(|(_, it)| it.error.is_finite()) {
             if (got - want.value).is_finite() {

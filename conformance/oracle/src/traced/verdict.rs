@@ -8,9 +8,9 @@ use super::pieces::Piece;
 use super::region::{Held, boxed};
 use crate::case::Case;
 use crate::formats::{Codebooks, Type};
-use crate::judge::{Judge, Judgement, Node, bound_of, is_mask};
+use crate::judge::{Deviation, Judge, Judgement, Node, Reading, bound_of, is_mask};
 use crate::numbers::{Approx, Tensor};
-use crate::op::Inputs;
+use crate::op::{Expected, Inputs};
 use crate::ops::products;
 
 /// The f64 values, bounds and copies that a piece's reference holds for each element.
@@ -48,6 +48,16 @@ fn is_spoilt(value: f64) -> bool {
     value.is_nan() || value == f64::INFINITY
 }
 
+/// The judge measures only the errors that it must explain, and a trace's report shows those of passes too.
+fn measured(judgement: Judgement, got: &Reading, expected: &Expected) -> Judgement {
+    match got {
+        Ok(got) if judgement.verdict == Verdict::Pass => {
+            Judgement { deviation: Deviation::of(got, expected), ..judgement }
+        }
+        _ => judgement,
+    }
+}
+
 impl TracedValues {
     /// About the most memory that judging it takes.
     pub fn bytes_to_judge(node: &Decoded) -> usize {
@@ -83,8 +93,13 @@ impl TracedValues {
             judged.iter().enumerate().rev().max_by_key(|(_, it)| gravity(&it.judgement))?;
         let mismatches = judged.iter().filter_map(|it| it.judgement.mismatch.as_ref());
         let bound_used = judged.iter().map(|it| it.judgement.bound_used).fold(0.0, f64::max);
+        let mut judgement = Judgement { bound_used, ..gravest.judgement.clone() };
+        if judgement.verdict == Verdict::Pass {
+            let passes = judged.iter().map(|it| &it.judgement).filter(|it| it.verdict == Verdict::Pass);
+            judgement.deviation.distance = passes.map(|it| it.deviation.distance).fold(0.0, f64::max);
+        }
         Some(NodeJudgement {
-            judgement: Judgement { bound_used, ..gravest.judgement.clone() },
+            judgement,
             wrong_elements: mismatches.map(|it| it.wrong_elements).sum(),
             non_finite: judged.iter().filter_map(|it| it.non_finite).max(),
             bounds: bounds.as_chunks().0.iter().map(|bytes| f32::from_ne_bytes(*bytes)).collect(),
@@ -132,7 +147,9 @@ impl TracedValues {
                 let own = node.inputs.replace("b", activations);
                 let mut on_path =
                     Node::traced(path, std::mem::take(&mut node.inputs)).piece_of(whole.clone());
-                proof = Some(judge.node(&on_path, &got).0).filter(|it| it.verdict == Verdict::Pass);
+                let (judgement, expected) = judge.node(&on_path, &got);
+                proof =
+                    Some(measured(judgement, &got[0], &expected)).filter(|it| it.verdict == Verdict::Pass);
                 on_path.inputs.replace("b", own);
                 node.inputs = on_path.inputs;
             }
@@ -153,8 +170,8 @@ impl TracedValues {
             is_written(want) && (is_spoilt(*got) || got.is_infinite() && !is_mask(want.value))
         };
         let has_non_finite = !is_finite && tensor.values.iter().zip(&expected.values).any(is_unforeseen);
-        let (mut judgement, expected) = judge.node(&node, &got);
-        judgement = proof.unwrap_or(judgement);
+        let (judgement, expected) = judge.node(&node, &got);
+        let mut judgement = proof.unwrap_or_else(|| measured(judgement, &got[0], &expected));
 
         // What a destination held before has no part in the result.
         let read = || node.inputs.iter().filter(|(name, _)| *name != "dst");

@@ -8,10 +8,10 @@ use minijinja::{Value, context};
 use serde::Serialize;
 use serde_json::json;
 
-use super::Texts;
+use super::{Texts, findings, layers};
 use crate::escape::line;
-use crate::run::finding::{Group, known_lines, replay_command};
-use crate::run::overview::{COLUMNS, headline, percent, row, settings, variant_facts};
+use crate::run::causes::Cause;
+use crate::run::overview::{COLUMNS, headline, percent, remarks, row, variant_facts};
 use crate::run::{Conclusion, Counts, RunRecord, VariantRecord};
 
 /// An op on a variant.
@@ -27,62 +27,44 @@ struct Cell {
 /// The template's values, and the data that the script draws when it is asked for. Every number in the
 /// data but a row, a column or a shape is one of the [`Texts`].
 pub fn of(record: &RunRecord, texts: &mut Texts) -> (Value, serde_json::Value) {
-    let findings = record.findings.iter().into_group_map_by(|&it| (it.op.name(), it.variant.as_str()));
+    let causes = Cause::all(record);
+    let by_cell = record.findings.iter().into_group_map_by(|&it| (it.op.name(), it.variant.as_str()));
     let has_column = |variant: &&VariantRecord| {
-        !variant.ops.is_empty() || findings.keys().any(|(_, name)| *name == variant.name)
+        !variant.ops.is_empty() || by_cell.keys().any(|(_, name)| *name == variant.name)
     };
     let columns: Vec<&VariantRecord> = record.variants.iter().filter(has_column).collect();
     let judged = columns.iter().flat_map(|variant| variant.ops.keys().map(String::as_str));
-    let ops = judged.chain(findings.keys().map(|(op, _)| *op)).sorted().dedup().collect_vec();
+    let ops = judged.chain(by_cell.keys().map(|(op, _)| *op)).sorted().dedup().collect_vec();
 
     let grid = ops.iter().map(|&op| {
         let cells = columns.iter().map(|variant| {
             let counts = variant.ops.get(op).into_iter().flat_map(BTreeMap::values).sum();
-            cell(&counts, findings.get(&(op, &variant.name)).map_or(&[], Vec::as_slice))
+            cell(&counts, by_cell.get(&(op, &variant.name)).map_or(&[], Vec::as_slice))
         });
         context! { op, cells => cells.collect_vec() }
     });
-    let variants = record.variants.iter().map(|it| context! { cells => row(it), facts => variant_facts(it) });
+    let variants =
+        record.variants.iter().map(|it| context! { cells => row(record, it), facts => variant_facts(it) });
     let page = context! {
         passed => record.outcome() == Conclusion::Passed,
         headline => headline(record),
-        settings => settings(&record.header),
         started => record.started.to_string(),
         header => record.header,
-        problems => record.problems().iter().map(ToString::to_string).collect_vec(),
+        lead => findings::lead(record),
+        lists => findings::lists(record, &causes),
+        changes => findings::changed_lines(record),
+        layers => layers::charts(record),
+        remarks => remarks(record),
         variant_columns => COLUMNS,
         variants => variants.collect_vec(),
         columns => columns.iter().map(|variant| &variant.name).collect_vec(),
         grid => grid.collect_vec(),
-        has_new => record.findings.iter().any(|finding| !finding.known),
-        known_lines => known_lines(record),
     };
 
     let mut types_of = |op| columns.iter().map(|variant| type_rows(variant, op, texts)).collect_vec();
     let types = ops.iter().map(|op| types_of(op)).collect_vec();
-    let shown = |group: &Group| {
-        let finding = group.finding;
-        // For each variant, its column and its command in parts, since only the last part differs.
-        let replays = group.variants.iter().map(|&name| {
-            let command = replay_command(record.header_of(name), finding, name).unwrap_or_default();
-            let (start, flags) = command.split_at(command.find(" --variant").unwrap_or(0));
-            (columns.iter().position(|it| it.name == name), [texts.add(start), texts.add(flags)])
-        });
-        let mut shown = json!({
-            "replays": replays.collect_vec(),
-            "row": ops.binary_search(&finding.op.name()).ok(),
-            "known": finding.known,
-            "case": texts.add(&finding.case),
-            "title": texts.add(&group.title()),
-            "details": group.details().iter().map(|(label, it)| [texts.add(label), texts.add(it)]).collect_vec(),
-        });
-        if let Some(mismatch) = finding.mismatch.as_ref().filter(|mismatch| !mismatch.map.is_empty()) {
-            shown["map"] =
-                json!((mismatch.shape, mismatch.map.iter().map(|row| texts.add(row)).collect_vec()));
-        }
-        shown
-    };
-    (page, json!({ "types": types, "findings": Group::all(record).iter().map(shown).collect_vec() }))
+    let findings = findings::data(record, &causes, &ops, &columns, texts);
+    (page, json!({ "types": types, "findings": findings }))
 }
 
 /// The worst that happened. Findings count too, since not all come from a judged case.

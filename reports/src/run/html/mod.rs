@@ -1,7 +1,9 @@
 //! `index.html`: one file that works offline. Findings, types and trends are drawn by its script,
 //! from data, which keeps a large run's page small.
 
+mod findings;
 mod grid;
+mod layers;
 mod speed;
 
 use std::path::Path;
@@ -17,7 +19,12 @@ use crate::escape::{lines, script_json};
 use crate::file::write_atomically;
 use crate::folder::{PAGE, SUMMARY, marked};
 
-const SCRIPT: &str = concat!(include_str!("page.js"), include_str!("grid.js"), include_str!("trends.js"));
+const SCRIPT: &str = concat!(
+    include_str!("page.js"),
+    include_str!("findings.js"),
+    include_str!("grid.js"),
+    include_str!("trends.js")
+);
 
 /// Whichever of these there are, as one report.
 #[derive(Default)]
@@ -83,6 +90,8 @@ fn render(page: Value) -> Result<String, minijinja::Error> {
         _ => minijinja::escape_formatter(out, state, value),
     });
     environment.add_template("parts.html", include_str!("parts.html"))?;
+    environment.add_template("lead.html", include_str!("lead.html"))?;
+    environment.add_template("layers.html", include_str!("layers.html"))?;
     environment.add_template("grid.html", include_str!("grid.html"))?;
     environment.add_template("speed.html", include_str!("speed.html"))?;
     environment.render_named_str("page.html", include_str!("page.html"), page)

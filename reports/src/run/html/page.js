@@ -51,6 +51,8 @@ function filterBenchmarks(matches, onlyFindings) {
 
 document.addEventListener("click", ({ target }) => {
   if (target.matches(".copy")) copy(target);
+  const link = target.closest(".counts a");
+  if (link) document.querySelector(`${link.hash} > details`)?.setAttribute("open", "");
 });
 document.addEventListener("DOMContentLoaded", () => {
   if (data.grid) parts.push(startGrid(data.grid));
