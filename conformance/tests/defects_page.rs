@@ -18,9 +18,10 @@ ggml-harness replay 'WITNESS' --variant VARIANT
 ggml-harness report --issue ID
 ```
 
-A defect is within a model's reach if a case of [a listed model](models.md) meets its conditions. The model may still
-get right results, since many defects also depend on the values. In each table, defects of every build come before those
-of certain processors or compilers. Then stray writes and wrong values come before crashes and aborts.
+A defect is within a model's reach if a case of [a listed model](models.md) meets its conditions. A language model
+read those matches and took out the ones that the models' sizes rule out. A model may still get right results, since many
+defects also depend on the values. In each table, defects of every build come before those of certain processors or
+compilers. Then stray writes and wrong values come before crashes and aborts.
 
 The CPU's version ranges were checked by running ggml 0.26.0, 1.0.0 and 1.1.1. The other backends ran on 0.26.0 alone, so
 their defects may have been fixed since. The CUDA defects, and the Vulkan ones that only a real GPU shows, were read by a
@@ -74,8 +75,8 @@ fn page() -> String {
         [0, 1, 2].map(|table| Vec::from_iter(rows.iter().filter(|it| it.table() == table).map(Row::text)));
     let [near, far, gone] = tables.each_ref().map(Vec::len);
     let mut page = format!(
-        "# Known defects in ggml\n\nOf the {} defects here, {} are still in ggml {NEWEST}, and {near} of those are within a \
-         real model's reach.\nThe other {gone} have been fixed.\n\n{INTRODUCTION}",
+        "# Known defects in ggml\n\nOf the {} defects here, {} are still in ggml {NEWEST} as far as is known, and \
+         {near} of those are within a real model's reach.\nThe other {gone} have been fixed.\n\n{INTRODUCTION}",
         rows.len(),
         near + far
     );

@@ -9,6 +9,7 @@ defects:
     verdicts: [wrong]
     modelled: ignores_f32_hint
     reason: &f16_sums On Arm with half-precision arithmetic and no SVE, a product with f16 weights is summed in f16 whatever precision was asked for.
+    code: [ggml_vec_dot_f16]
     witness: MUL_MAT(type_a=f16,k=256,m=4,data=large,acc=f32)
 
   - id: mul-mat-set-prec-sums-in-f16
@@ -18,6 +19,7 @@ defects:
     verdicts: [wrong]
     modelled: ignores_f32_hint
     reason: *f16_sums
+    code: [ggml_vec_dot_f16]
     witness: MUL_MAT(type_a=f16,k=256,m=4,data=lattice,acc=set_prec)
 
   - id: q5-0-tail-miscompiled
@@ -46,6 +48,7 @@ defects:
     when: ["type_a = q4_K|q6_K", "m > 1", "n > 1"]
     verdicts: [wrong]
     reason: &too_wide The i8mm kernels of q4_K and q6_K for two rows by two columns run their 256-bit code on 512-bit vectors, and load whole vectors.
+    code: [arm/quants.c, ggml_vec_dot_q4_K_q8_K, ggml_vec_dot_q6_K_q8_K]
     witness: MUL_MAT(type_a=q4_K,k=256,m=2,n=2)
 
   - id: k-quant-pairs-at-512-bits-in-chains

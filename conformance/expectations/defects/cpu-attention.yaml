@@ -58,4 +58,5 @@ defects:
     verdicts: [wrong]
     modelled: ignores_f32_hint
     reason: On Arm with half-precision arithmetic, the product of a query and an f16 key is summed in f16 although F32 was asked for.
+    code: [ggml_vec_dot_f16]
     witness: FLASH_ATTN_EXT(type_k=f16,dk=32,prec=f32,sinks=1,data=pilot)

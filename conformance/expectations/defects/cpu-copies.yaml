@@ -6,6 +6,7 @@ defects:
     when: ["type = quantised", "reshape != none", "layout_a = rowgap|gaps|permuted"]
     verdicts: [crash, out_of_bounds]
     reason: When the shape changes, a row's size is taken as its elements times the size of a block, so the copy runs far past the output.
+    code: [ggml_compute_forward_dup_bytes]
     witness: CONT(type=q8_0,ne=[32,1,1,2],reshape=rotate,layout_a=gap001)
 
   - id: cpy-counts-elements-as-blocks
@@ -13,6 +14,7 @@ defects:
     when: ["type = quantised", "type_dst = quantised", "reshape != none or ne_dst[0] > 0", "layout_a = rowgap|gaps|permuted"]
     verdicts: [crash, out_of_bounds]
     reason: When the shape changes, a row's size is taken as its elements times the size of a block, so the copy runs far past the output.
+    code: [ggml_compute_forward_dup_bytes]
     witness: CPY(type=q8_0,type_dst=q8_0,ne=[32,1,1,2],reshape=rotate,layout_a=gap001)
 
   - id: cpy-half-to-i32-has-no-converter
@@ -60,6 +62,7 @@ defects:
     verdicts: [wrong]
     modelled: f16_overflow
     reason: Fast math folds the two factors by which the conversion to f16 overflows, so any op stores a value past its range as garbage and not as infinity.
+    code: [ggml_compute_fp32_to_fp16]
     witness: CPY(type=f32,type_dst=f16,data=wide)
 
   - id: nvfp4-scale-saturates

@@ -28,6 +28,7 @@ defects:
     verdicts: [wrong]
     modelled: cancels
     reason: It is computed as exp(x) - 1, which loses every digit near zero, so 1e-8 gives 0.
+    code: [op_expm1]
     witness: EXPM1(type=f32,ne=[4,1,1,1],data=small)
 
   - id: softplus-cancels
@@ -43,6 +44,7 @@ defects:
     when: ["type = iq1_m|iq1_s|iq2_s|iq2_xs|iq2_xxs|iq3_s|iq3_xxs"]
     verdicts: [crash, out_of_bounds]
     reason: For a type that the CPU cannot quantise to, the kernel copies a block's size for each element, far past the output.
+    code: [ggml_compute_forward_add_q_f32]
     witness: ADD(type=iq2_xxs,type_b=f32)
 
   - id: mingw-reduces-angles-with-x87

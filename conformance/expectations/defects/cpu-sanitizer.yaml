@@ -30,6 +30,8 @@ defects:
     verdicts: [crash]
     message: misaligned-pointer-use xmmintrin.h
     reason: The scales of four rows of activations are read with an aligned load, and in a later batch they are not aligned.
+    # The models' repacked products have one batch.
+    spares_models: true
     witness: MUL_MAT(type_a=q4_K,k=256,m=32,n=5,nr=[2,1],buffer=CPU_REPACK)
 
   - id: mul-mat-shifts-into-sign

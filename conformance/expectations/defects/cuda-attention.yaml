@@ -44,6 +44,8 @@ defects:
     verdicts: [wrong]
     modelled: masked_row_is_nan
     reason: The kernels and launch_fattn's reductions divide by the sum of the weights, so a fully masked row gives NaN. The CPU gives zeros.
+    # Each query of the models' cases sees a key.
+    spares_models: true
     witness: FLASH_ATTN_EXT(type_k=q4_1,type_v=q4_1,keys=1,queries=2,dk=64,dv=64,kv_heads=3,batches=1,group=3,prec=default,scale=0.47,mask=per_batch,masking=rows,max_bias=0,softcap=0,sinks=0,sparse=1,data=flat,threads=6,runs=2,seed=1428091454)
 
   - id: cuda-attention-soft-cap-head-size

@@ -15,6 +15,8 @@ defects:
     also: [GROUP_NORM+MUL+ADD]
     verdicts: [wrong]
     reason: group_norm_f32 gives every group the full size, so where the channels do not divide evenly the last has too small a mean, or runs into the next batch.
+    # The models' channels divide evenly.
+    spares_models: true
     witness: GROUP_NORM(type=f32,ne=[5,3,7,2],groups=3,eps=0.1,seed=1)
 
   - id: cuda-rms-norm-back-strides

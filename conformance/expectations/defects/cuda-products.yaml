@@ -24,6 +24,8 @@ defects:
     also: [MUL_MAT_ID]
     verdicts: [wrong]
     reason: quantize_mmq_q8_1 reads four activations at a time, and rounds a stride that is not a multiple of four down.
+    # The models' strides are multiples of four.
+    spares_models: true
     witness: MUL_MAT(type_a=q4_K,type_b=f32,k=512,m=12,n=9,bs=[2,2],nr=[2,1],data=lattice,layout_b=gap100,seed=1)
 
   - id: cuda-mul-mat-id-token-gaps
@@ -51,6 +53,8 @@ defects:
     message: misaligned address
     deadly: ["type_a != quantised", "layout_a = odd or layout_b = odd"]
     reason: MMVF, MMF and quantize_mmq_q8_1 load several values at once, and cublasGemmBatchedEx needs aligned matrices. Nothing checks where every row of a view starts.
+    # The rows of the models' views are aligned.
+    spares_models: true
     witness: MUL_MAT(type_a=f32,type_b=f32,k=2,m=2,n=1,bs=[1,1],nr=[1,2],hint=hadamard,data=large,acc=f32,layout_a=off9,layout_b=perm0132,threads=3,seed=1450411605)
 
   - id: cuda-batched-blas-unaligned-bf16
@@ -76,6 +80,8 @@ defects:
     verdicts: [abort]
     message: stride_row % 2 == 0
     reason: MMF needs an even stride in pairs of weights, and ggml_cuda_should_use_mmf asks for an even stride in weights.
+    # The models' strides are multiples of four.
+    spares_models: true
     witness: MUL_MAT_ID(type_a=bf16,type_b=f32,k=128,m=64,n=32,experts=3,used=3,b_rows=1,routing=skewed,data=lattice,layout_a=gap600,layout_ids=gap521,threads=1,seed=944263275)
 
   - id: cuda-mul-mat-id-ids-stride

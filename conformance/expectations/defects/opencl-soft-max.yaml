@@ -9,6 +9,7 @@ defects:
     reason: &one_subgroup >-
       Up to 32 work-items share a row, and its maximum and sum are taken over one subgroup. The kernel asks
       for a subgroup size only on Adreno, so with Intel's 8 or 16 each part of the row sums to 1 on its own.
+    code: [softmax_f32.cl]
     witness: SOFT_MAX(ne=[33,1,1,1])
 
   - id: opencl-router-subgroup-size
@@ -18,6 +19,7 @@ defects:
     also: [ARGSORT+GET_ROWS+SOFT_MAX]
     verdicts: [wrong]
     reason: *one_subgroup
+    code: [softmax_f32.cl]
     witness: SOFT_MAX+ARGSORT+GET_ROWS(experts=33)
 
   - id: opencl-soft-max-half-input

@@ -25,4 +25,6 @@ defects:
     verdicts: [abort]
     message: maxComputeWorkGroupCount
     reason: *too_many
+    # The models have a few steps.
+    spares_models: true
     witness: TIMESTEP_EMBEDDING(dim=2,steps=65779)

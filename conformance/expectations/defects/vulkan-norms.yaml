@@ -13,6 +13,8 @@ defects:
     when: ["groups > 1", "groups != 2 or ne[2] % 2", "groups != 3 or ne[2] % 3", "groups != 4 or ne[2] % 4", "groups != 5 or ne[2] % 5", "groups != 8 or ne[2] % 8"]
     verdicts: [wrong, out_of_bounds]
     reason: Every group is given the full size, as in GROUP_NORM alone.
+    # The models' channels divide evenly.
+    spares_models: true
     witness: GROUP_NORM+MUL+ADD(type=f32,ne=[5,3,7,2],groups=3,eps=0.1,data=uniform,form_w=same,form_b=same,seed=1)
 
   - id: vulkan-rms-norm-back-strides

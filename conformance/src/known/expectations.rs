@@ -47,6 +47,8 @@ pub struct Entry {
     pub reason: String,
     #[serde(default)]
     pub code: Vec<String>,
+    #[serde(default)]
+    pub spares_models: bool,
     pub witness: String,
 }
 
@@ -92,7 +94,7 @@ impl Expectation {
             [] => builders.of(&self.defect.witness),
             _ => cases.iter().find(|it| self.defect.selects(&it.case)).map(|it| models.name(it.model)),
         };
-        name.map(str::to_owned)
+        name.filter(|_| !self.entry.spares_models).map(str::to_owned)
     }
 
     pub(crate) fn is_about_backend_of(&self, subject: &Subject) -> bool {

@@ -29,6 +29,11 @@ pub fn finding_id(finding: &Finding) -> String {
     Digest::of_text(&text).to_string()[..ID_DIGITS].to_owned()
 }
 
+/// Whether its case shows it. A traced node's case may pass, since it has other data.
+pub fn has_own_case(finding: &Finding) -> bool {
+    finding.node.as_ref().is_none_or(|node| node.replayed_by.as_ref() == Some(&finding.case))
+}
+
 /// The command that writes the bug report of the run's worst finding, if one fails it.
 pub fn worst_issue_command(record: &RunRecord, folder: &str) -> Option<String> {
     Group::all(record).first().filter(|worst| worst.fails).map(|worst| worst.issue_command(folder))
@@ -137,8 +142,7 @@ impl<'a> Group<'a> {
             details.extend([("first at", node.to_string()), ("computes", node.forms.join("\n"))]);
             details.push(("message", std::mem::take(&mut message)));
         }
-        // A traced node's own case may pass, since it has other data.
-        if finding.node.as_ref().is_none_or(|node| node.replayed_by.as_ref() == Some(&finding.case)) {
+        if has_own_case(finding) {
             details.push(("case", finding.short_name().to_owned()));
         }
         if let Some(worst) = &finding.mismatch {

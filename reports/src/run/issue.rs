@@ -3,6 +3,7 @@
 use ggml_harness_vocabulary::{Finding, Reach, Verdict};
 use itertools::Itertools;
 
+use super::finding::has_own_case;
 use super::{Header, VariantRecord, keys};
 use crate::escape::{clip, fenced, line, markdown_block, markdown_span};
 
@@ -76,7 +77,10 @@ impl Issue {
         let finding = &self.finding;
         let mut facts = Vec::from_iter(finding.after.iter().map(|case| ("After", span(case))));
         facts.extend(finding.node.iter().map(|node| ("First seen at", span(&node.to_string()))));
-        facts.push(("Case", span(finding.short_name())));
+        facts.extend(finding.node.iter().map(|node| ("Computes", span(&node.forms.join(", ")))));
+        if has_own_case(finding) {
+            facts.push(("Case", span(finding.short_name())));
+        }
         if let Some(worst) = &finding.mismatch {
             let (element, shape, wrong) = (worst.element, worst.shape, worst.wrong_elements);
             let within = match worst.bound.as_str() {
@@ -97,7 +101,10 @@ impl Issue {
             Reach::Corner => ("Models", "none is known to use the op in this form".to_owned()),
         }));
         let stack = finding.backtrace.iter().map(|frame| format!("\n  in {frame}")).join("");
-        let message = markdown_block(&clip(&(finding.message.trim_end().to_owned() + &stack), TEXT_LIMIT));
+        // The further lines of a traced node's message are about the user's own files.
+        let lines =
+            finding.message.trim_end().lines().take(if finding.node.is_some() { 1 } else { usize::MAX });
+        let message = markdown_block(&clip(&(lines.format("\n").to_string() + &stack), TEXT_LIMIT));
         let layouts = match keys::has_view(finding) {
             true => " A `layout_` key makes that operand a view that is permuted, has gaps or has an offset.",
             false => "",
@@ -135,9 +142,15 @@ impl Issue {
                 )
             }
         };
+        let crash = match self.finding.verdict {
+            Verdict::Crash => {
+                " It has no guard pages, so an overrun may show as a wrong result in place of a crash."
+            }
+            _ => "",
+        };
         format!(
             "### To reproduce\n\nSave {origin} as `repro.c` in a checkout of ggml. It needs nothing else, and exits \
-             with 0 if the result is right.\n\n{}{program}",
+             with 0 if the result is right.{crash}\n\n{}{program}",
             fenced("sh", &reproducer.commands.join("\n"))
         )
     }

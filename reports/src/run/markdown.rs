@@ -77,7 +77,7 @@ pub fn comment(record: Option<&RunRecord>, commit: &str, conclusion: &str, run_u
 fn folded(cause: &Cause) -> String {
     let summary = match &cause.groups[..] {
         [only] => only.title(),
-        [worst, ..] => format!("{} ({}): {}", cause.heading, worst.finding.verdict, cause.extent()),
+        [worst, ..] => format!("{}: {} ({})", worst.finding.verdict, cause.heading, cause.extent()),
         [] => String::new(),
     };
     let mut texts = Vec::from_iter(cause.groups.iter().take(SHOWN_FINDINGS).map(|group| group.text()));

@@ -23,7 +23,7 @@ pub use annotations::annotations;
 pub use builder::{Finished, RecordBuilder};
 pub use changes::{ChangedLine, LineState};
 pub use counts::{Counts, Digest};
-pub use finding::{finding_id, finding_text, worst_issue_command};
+pub use finding::{finding_id, finding_text, has_own_case, worst_issue_command};
 pub use html::Page;
 pub use issue::{Issue, Reproducer};
 pub use markdown::comment;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use ggml_harness_vocabulary::Verdict;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
@@ -17,12 +18,13 @@ pub const COLUMNS: [&str; 8] =
 pub fn row(record: &RunRecord, variant: &VariantRecord) -> [String; 8] {
     let counts = variant.counts();
     let (name, state) = (variant.name.clone(), variant.state.label().to_owned());
+    let unit = if record.header.traced.is_some() { "node" } else { "case" };
     let findings = |known: bool, cases: u64| {
         let own = record.findings.iter().filter(|it| it.variant == variant.name && it.known == known);
-        match (own.count(), cases) {
+        match (own.filter(|it| !known || it.verdict != Verdict::Fixed).count(), cases) {
             (0, 0) if variant.ops.is_empty() => String::new(),
             (findings, 0) => findings.to_string(),
-            (findings, cases) => format!("{findings} ({})", counted(cases, "case")),
+            (findings, cases) => format!("{findings} ({})", counted(cases, unit)),
         }
     };
     let if_it_ran =
@@ -31,7 +33,7 @@ pub fn row(record: &RunRecord, variant: &VariantRecord) -> [String; 8] {
         name,
         if variant.gating || variant.ops.is_empty() { state } else { state + ", not gating" },
         findings(false, counts.new_failures()),
-        findings(true, counts.known_failures()),
+        findings(true, counts.known_failures() - counts.known.get(&Verdict::Fixed).unwrap_or(&0)),
         if_it_ran(&counts.passed()),
         if_it_ran(&counts.inconclusive()),
         if_it_ran(&counts.skipped()),

@@ -52,10 +52,10 @@ fn findings_are_grouped_by_a_shared_assert_type_or_op() {
         corner("PAD(type=f32,ne=[2,1,1,1],seed=3)"),
     ]);
     let wanted = [
-        "The type q4_0 (wrong): 2 findings in FLASH_ATTN_EXT, MUL_MAT",
-        "PAD on views (wrong): 2 findings in PAD",
+        "wrong: The type q4_0 (2 findings in FLASH_ATTN_EXT, MUL_MAT)",
+        "wrong: PAD on views (2 findings in PAD)",
         "PAD wrong on cpu with type=f32, ne=[2,1,1,1] (1 case)",
-        "a.c:1: no (abort): 2 findings in DIV, SUB",
+        "abort: a.c:1: no (2 findings in DIV, SUB)",
     ];
     assert_eq!(summaries(&record), wanted);
 }

@@ -83,7 +83,7 @@ fn filled_with(text: &str, copies: usize) -> RunRecord {
             message: owned(),
             known,
             known_as: Some(KnownAs::Expectation(name.clone())),
-            reason: Some(owned()),
+            reason: Some(name.clone()),
             ..wrong(&name, 1)
         }));
     }

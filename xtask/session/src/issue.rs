@@ -9,7 +9,7 @@ use ggml_harness_matrices::{Backend, Isa, Variant};
 use ggml_harness_oracle::Prepared;
 use ggml_harness_oracle::case::Case;
 use ggml_harness_reports::escape::shell_word;
-use ggml_harness_reports::run::{Issue, Reproducer, RunRecord};
+use ggml_harness_reports::run::{Issue, Reproducer, RunRecord, has_own_case};
 use ggml_harness_vocabulary::{Event, Failure, Finding, Reach, Result, Verdict, bail, ensure};
 use itertools::Itertools;
 
@@ -32,7 +32,15 @@ pub struct IssueJob<'a> {
 impl IssueJob<'_> {
     /// Fails unless the defect's witness fails here.
     pub fn of_defect(&self, defect: &Expectation) -> Result<Issue> {
-        let plan = self.choice_of(defect.usual_variant()).plan(Purpose::Inspect)?;
+        let plan =
+            self.choice_of(defect.usual_variant()).plan(Purpose::Inspect).map_err(
+                |failure| match failure {
+                    Failure::NothingRan(why) => {
+                        Failure::NothingRan(format!("{why}; a recording can be the --source"))
+                    }
+                    other => other,
+                },
+            )?;
         let mut issue = self.fail_again(&plan, &defect.defect.witness).map_err(|failure| match failure {
             Failure::NothingRan(why) => Failure::NothingRan(format!(
                 "{why}. `{}` is listed for: {}",
@@ -86,8 +94,11 @@ impl IssueJob<'_> {
         let needs_base = matches!(saved.verdict, Verdict::Dropped | Verdict::LessAccurate);
         ensure!(!needs_base, Usage, "it shows only in a comparison with another ggml");
         ensure!(saved.after.is_empty(), Usage, "it fails only after other cases");
-        let has_case = saved.node.as_ref().is_none_or(|node| node.replayed_by.as_ref() == Some(&saved.case));
-        ensure!(has_case, Usage, "no case shows it without the program's own values, which are private");
+        ensure!(
+            has_own_case(saved),
+            Usage,
+            "no case shows it without the program's own values, which are private"
+        );
         let case: Case = saved.case.parse().map_err(Failure::usage)?;
 
         let (mut choice, source) = (self.choice_of(&saved.variant), &record.header_of(&saved.variant).source);
@@ -184,7 +195,7 @@ impl IssueJob<'_> {
             session.standalone_program(self.runner, &finding.variant, &prepared, Some(finding), &run)?;
         Ok(Reproducer {
             program,
-            commands: vec![configure(variant), "cmake --build build -j --target ggml".to_owned(), run],
+            commands: vec![configure(variant), "cmake --build build -j 8 --target ggml".to_owned(), run],
         })
     }
 }
@@ -196,7 +207,10 @@ fn configure(variant: &Variant) -> String {
     let is_needed = |name: &str| match name {
         _ if variant.options.contains_key(name) => true,
         "GGML_BACKEND_DL" => false,
-        _ => has_own_level || variant.backend != Backend::Cpu && name.starts_with(&own),
+        _ => {
+            has_own_level && name.starts_with("GGML_")
+                || variant.backend != Backend::Cpu && name.starts_with(&own)
+        }
     };
     let mut options = backend::options(variant);
     options.retain(|name, _| is_needed(name));
@@ -212,16 +226,23 @@ fn configure(variant: &Variant) -> String {
 /// What the failure and its defect name. If they name nothing, the CPU's function for the op.
 fn places(source: &Source, backend: &str, finding: &Finding, defect: Option<&Expectation>) -> Vec<String> {
     let code = Code::read(&source.root, backend);
-    let assert = Some(&finding.message)
-        .filter(|_| finding.verdict == Verdict::Abort)
-        .and_then(|it| it.split(' ').next());
+    let last_words = match finding.verdict {
+        // The rest of an assert is its condition.
+        Verdict::Abort => finding.message.split(' ').next(),
+        Verdict::Crash => Some(&*finding.message),
+        _ => None,
+    };
     let of_defect =
         defect.iter().flat_map(|it| it.entry.code.iter().map(String::as_str).chain([it.reason()]));
-    let named =
-        assert.into_iter().chain(finding.backtrace.first().map(String::as_str)).chain(of_defect).join(" ");
+    let named = last_words
+        .into_iter()
+        .chain(finding.backtrace.first().map(String::as_str))
+        .chain(of_defect)
+        .join(" ");
     match code.named_in(&named) {
         places if places.is_empty() => {
-            code.named_in(&format!("ggml_compute_forward_{}", finding.op.name().to_lowercase()))
+            let entry = code.named_in(&format!("ggml_compute_forward_{}", finding.op.name().to_lowercase()));
+            entry.into_iter().map(|place| place + " (where the op starts)").collect()
         }
         places => places,
     }

@@ -26,19 +26,32 @@ impl Code {
         Self(entries.flatten().filter_map(read).collect())
     }
 
-    /// Each file, `file:line` and function in `text` that the tree has.
+    /// Each file, `file:line` and function in `text` that the tree has. Of several functions with one name, that in
+    /// a named file is meant.
     pub fn named_in(&self, text: &str) -> Vec<String> {
-        let names = regex!(r"([\w/-]+\.(?:cpp|cuh|cu|comp|cl|c|glsl|hpp|h|metal|m))\b(:\d+)?|\b[a-z]\w*_\w+");
-        let places = names.captures_iter(text).unique_by(|found| found[0].to_owned()).flat_map(|found| {
-            let Some(file) = found.get(1) else { return self.definitions(&found[0]) };
-            let (end, line) = (format!("/{}", file.as_str()), found.get(2).map_or("", |line| line.as_str()));
-            self.0
-                .iter()
-                .filter(|(path, _)| path.ends_with(&end))
-                .map(|(path, _)| format!("{path}{line}"))
-                .collect()
-        });
-        places.take(MOST_PLACES).collect()
+        let names =
+            regex!(r"([\w/.-]+\.(?:cpp|cuh|cu|comp|cl|c|glsl|hpp|h|metal|m))\b(:\d+)?|\b[a-z]\w*_\w+");
+        let (mut files, mut functions) = (Vec::new(), Vec::new());
+        for found in names.captures_iter(text) {
+            let Some(file) = found.get(1) else {
+                functions.push(self.definitions(&found[0]));
+                continue;
+            };
+            let end = format!("/{}", file.as_str().rsplit("src/").next().unwrap_or_default());
+            let paths = self.0.iter().map(|(path, _)| path).filter(|path| path.ends_with(&end));
+            files
+                .extend(paths.map(|path| format!("{path}{}", found.get(2).map_or("", |line| line.as_str()))));
+        }
+        let path = |place: &String| place.split(':').next().unwrap_or_default().to_owned();
+        for places in &mut functions {
+            let is_named = |place: &String| files.iter().any(|file| path(file) == path(place));
+            if places.iter().any(is_named) {
+                places.retain(is_named);
+            }
+        }
+        let functions = functions.concat();
+        files.retain(|file| !functions.iter().any(|place| path(place) == *file));
+        files.into_iter().chain(functions).unique().take(MOST_PLACES).collect()
     }
 
     fn definitions(&self, function: &str) -> Vec<String> {
@@ -67,8 +80,8 @@ mod tests {
         }
         assert_eq!(
             Code::read(root.path(), "cuda")
-                .named_in("ggml.c:7: pad_f32 in pad.cu calls pad_row, as ad.cu does."),
-            ["src/ggml.c:7", "src/ggml-cuda/pad.cu:3, pad_f32", "src/ggml-cuda/pad.cu"]
+                .named_in("/a/src/ggml.c:7: pad_f32 in pad.cu calls pad_row, as ad.cu does."),
+            ["src/ggml.c:7", "src/ggml-cuda/pad.cu:3, pad_f32"]
         );
     }
 }

@@ -45,7 +45,8 @@ fn a_known_defects_program_fails_as_its_report_says() {
     let report = report.gave(0, "`src/ggml-cpu/unary-ops.cpp:");
     let got = report.text.split_once("- Got: `").unwrap().1.split('`').next().unwrap();
     let (status, printed) = follow(&report);
-    assert!(status == Some(1) && printed.contains(&format!("got {got},")), "{printed}");
+    let mut values = printed.lines().filter_map(|line| line.split_once("got ")?.1.split(',').next());
+    assert!(status == Some(1) && values.any(|value| value.parse::<f32>() == got.parse()), "{printed}");
     assert!(!block(&report.text, "c").contains(crate::common::CACHE));
 }
 

@@ -50,7 +50,7 @@ function causeElement(findings) {
   const [heading, ops] = [text(findings[0].cause[1]), [...new Set(findings.map(({ title }) => text(title[1])))]];
   const more = ops.length > 3 ? ` and ${ops.length - 3} more` : "";
   const where = ops.length === 1 && heading.startsWith(ops[0]) ? "" : ` in ${ops.slice(0, 3).join(", ")}${more}`;
-  const summary = [verdictMark(findings[0]), " ", make("b", "", heading), " ", make("span", "quiet", `${findings.length} findings${where}`)];
+  const summary = [verdictMark(findings[0]), " ", make("b", heading.length > 40 ? "long" : "", heading), " ", make("span", "quiet", `${findings.length} findings${where}`)];
   return folded("cause", summary, () => findings.map((finding) => findingElement(finding, false)), false);
 }
 

@@ -52,7 +52,7 @@ pub fn lists(record: &RunRecord, causes: &[Cause]) -> Vec<Value> {
             number => standing as u8,
             heading => standing.heading(record),
             is_folded => standing == Standing::Known,
-            shows_zero => standing == Standing::Failing && record.outcome() == Conclusion::Passed
+            is_counted => count > 0 || standing == Standing::Failing && record.outcome() == Conclusion::Passed
                 || has_base && standing != Standing::NotGating,
         }
     };
@@ -96,6 +96,8 @@ pub fn data(
             });
             let replays = replays.collect_vec();
             let extent = format!("{} on {}{}", group.size(), group.variants.join(", "), group.in_model());
+            let extent =
+                finding.node.iter().fold(extent, |extent, node| format!("{extent}, first at {node}"));
             let title = [finding.verdict.name(), finding.op.name(), &group.keys.join(", "), &extent];
             let mut details = group.details();
             if cause.standing.is_new() {
