@@ -47,7 +47,7 @@ impl Row<'_> {
     /// The most serious comes first.
     fn order(&self) -> impl Ord + use<> {
         let Expectation { entry, backend, .. } = self.defect;
-        let is_limited = self.defect.conditions().contains(',');
+        let is_limited = !self.defect.limits().is_empty();
         let harm = entry.verdicts.iter().map(|verdict| verdict.mildness()).min();
         (self.model.is_none(), is_limited, harm, backend.clone(), entry.id.clone())
     }

@@ -56,12 +56,24 @@ defects:
     witness: SET_ROWS(type=f32,type_src=f16,ne=[256,2,1,1],threads=2)
 
   - id: fast-math-f16-overflow
-    versions: "*"
+    versions: "<1.0.0"
     precision: [cpu-relaxed]
     every_op: true
     verdicts: [wrong]
     modelled: f16_overflow
-    reason: Fast math folds the two factors by which the conversion to f16 overflows, so any op stores a value past its range as garbage and not as infinity.
+    reason: &folded_factors Fast math folds the two factors by which the conversion to f16 overflows, so any op stores a value past its range as garbage and not as infinity.
+    code: [ggml_compute_fp32_to_fp16]
+    witness: CPY(type=f32,type_dst=f16,data=wide)
+
+  # From 1.0.0 on, the other levels convert with an instruction.
+  - id: fast-math-f16-overflow-without-f16c
+    versions: ">=1.0.0"
+    isa: [x64, sse42, sandybridge]
+    precision: [cpu-relaxed]
+    every_op: true
+    verdicts: [wrong]
+    modelled: f16_overflow
+    reason: *folded_factors
     code: [ggml_compute_fp32_to_fp16]
     witness: CPY(type=f32,type_dst=f16,data=wide)
 

@@ -72,14 +72,27 @@ impl Expectation {
         if self.backend == ANY_BACKEND { "cpu" } else { &self.backend }
     }
 
-    /// The versions, levels, devices and so on that it is limited to. `all` stands for every version.
+    /// The versions and builds that have it, in words.
     pub fn conditions(&self) -> String {
-        let Entry { versions, isa, device, compiler, precision, sanitizer, .. } = &self.entry;
-        let versions = if *versions == VersionReq::STAR { "all".to_owned() } else { versions.to_string() };
-        let limits = isa.iter().chain(device).chain(compiler).chain(precision).map(String::as_str);
-        let all: Vec<&str> =
-            [&*versions].into_iter().chain(limits).chain(sanitizer.then_some("sanitizer")).collect();
-        all.join(", ")
+        let versions = match &self.entry.versions {
+            versions if *versions == VersionReq::STAR => "all versions".to_owned(),
+            versions => format!("versions {versions}"),
+        };
+        [vec![versions], self.limits()].concat().join("; ")
+    }
+
+    /// What a build must have to show it.
+    pub fn limits(&self) -> Vec<String> {
+        let Entry { isa, device, compiler, precision, sanitizer, .. } = &self.entry;
+        let lists = [
+            ("level", &isa[..]),
+            ("device", device.as_slice()),
+            ("compiler", compiler.as_slice()),
+            ("precision", &precision[..]),
+        ];
+        let lists = lists.into_iter().filter(|(_, names)| !names.is_empty());
+        let lists = lists.map(|(what, names)| format!("{what} {}", names.join(", ")));
+        lists.chain(sanitizer.then(|| "with a sanitizer".to_owned())).collect()
     }
 
     /// The first model with a case that meets `when`. Without conditions, the first that has the witness's op,

@@ -42,11 +42,9 @@ impl IssueJob<'_> {
                 },
             )?;
         let mut issue = self.fail_again(&plan, &defect.defect.witness).map_err(|failure| match failure {
-            Failure::NothingRan(why) => Failure::NothingRan(format!(
-                "{why}. `{}` is listed for: {}",
-                defect.id(),
-                defect.conditions()
-            )),
+            Failure::NothingRan(why) => {
+                Failure::NothingRan(format!("{why}. `{}` is listed for {}", defect.id(), defect.conditions()))
+            }
             other => other,
         })?;
         let known_as =
