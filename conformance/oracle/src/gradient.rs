@@ -140,7 +140,7 @@ mod tests {
 
     #[test]
     fn a_repeated_operand_gathers_its_copies() {
-        let (inputs, got) = gradient("ADD(ne=[1,1,1,1],nr=[3,1,1,1],gradient_of=b)");
+        let (inputs, got) = gradient("ADD(broadcast=1,ne=[1,1,1,1],nr=[3,1,1,1],gradient_of=b)");
         assert!((got[0].value - inputs[UPSTREAM].values.iter().sum::<f64>()).abs() < 1e-6);
     }
 

@@ -100,10 +100,9 @@ fn product(drops: impl Fn(usize, usize) -> bool) -> impl Fn(&Case, &Inputs) -> (
 
 #[test]
 fn with_f16_sums_any_one_dropped_product_of_a_long_row_is_wrong() {
-    let types = ["f16", "q4_0", "q4_K", "q6_K", "iq4_xs"];
-    // CUDA sums in f16 only for a batch. One token has the exact data of the models' cases.
-    for (ty, keys) in types.into_iter().flat_map(|ty| [(ty, "n=9"), (ty, "n=1,data=lattice")]) {
-        let name = format!("MUL_MAT(type_a={ty},k=4096,m=16,{keys})");
+    for ty in ["f16", "q4_0", "q4_K", "q6_K", "iq4_xs"] {
+        // CUDA may sum in f16 only above 8 tokens.
+        let name = format!("MUL_MAT(type_a={ty},k=4096,m=16,n=9)");
         assert_eq!(judged(&name, "cuda", product(|_, _| false)).verdict, Verdict::Pass, "{ty}");
         for index in [0, 16, 37, 2049, 4095] {
             let judgement = judged(&name, "cuda", product(|_, t| t == index));
