@@ -19,6 +19,23 @@ defects:
     reason: *too_many
     witness: RMS_NORM(ne=[2,1,1,66342])
 
+  - id: vulkan-add-id-workgroups
+    versions: "*"
+    when: ["ne[1] > 65535 or ne[2] > 65535"]
+    verdicts: [abort]
+    message: maxComputeWorkGroupCount
+    reason: *too_many
+    witness: ADD_ID(ne=[1,1,65536,1],experts=3)
+
+  - id: vulkan-group-norm-workgroups
+    versions: "*"
+    device: lavapipe
+    when: ["groups*ne[3] > 65535"]
+    verdicts: [abort]
+    message: maxComputeWorkGroupCount
+    reason: *too_many
+    witness: GROUP_NORM(ne=[1,1,1,8223],groups=8)
+
   - id: vulkan-timestep-workgroups
     versions: "*"
     also: [ggml_conv_3d]

@@ -8,7 +8,7 @@ defects:
       [MUL_MAT_ID+MUL, MUL_MAT_ID+ADD_ID+MUL, MUL_MAT_ID+MUL_MAT_ID+GLU, MUL_MAT_ID+ADD_ID+MUL_MAT_ID+ADD_ID+GLU]
     verdicts: [wrong, hang]
     reason: The product's shaders index `data_ids` with no stride between a token's ids. What lies in a gap then chooses the expert, and a GPU that faults on that read never answers.
-    witness: MUL_MAT_ID(k=8,m=4,n=9,experts=3,used=2,layout_ids=perm1023)
+    witness: MUL_MAT_ID(k=1,m=1,n=2,experts=2,used=2,layout_ids=perm1023)
 
   - id: vulkan-mul-mat-id-ids-offset
     versions: "*"
