@@ -43,15 +43,14 @@ faults:
     find: ggml_nrows(src0)
     plant: "(FAULT ? src0->ne[1] : $0)"
 
-  - id: argmax-spare-workgroups
-    kind: overrun
-    what: ARGMAX's spare workgroups run on past the last row.
-    undoes: 2faffa95
+  - id: argmax-first-rows
+    kind: extent
+    what: ARGMAX computes only the first 512 rows.
     op: ARGMAX
     file: src/ggml-vulkan/vulkan-shaders/argmax.comp
     after: []
-    find: row >= p.KY
-    plant: "!FAULT && $0"
+    find: gl_WorkGroupID.y * 512
+    plant: "(FAULT ? 0 : $0)"
 
   - id: fused-norm-short-weight
     kind: fusion

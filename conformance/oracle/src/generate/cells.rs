@@ -64,6 +64,27 @@ pub fn probes(op: &'static Op) -> Vec<Case> {
     cases.into_iter().map(made_typical).collect()
 }
 
+/// The cases of the op's sweeps, which differ from its first probe in the swept keys alone.
+pub(crate) fn swept(op: &'static Op) -> Vec<Case> {
+    let mut all: Vec<Case> = Vec::new();
+    let Some(probe) = op.sweeps.first().and_then(|_| probes(op).into_iter().next()) else { return all };
+    for keys in &op.sweeps {
+        let mut cases = vec![probe.clone()];
+        for position in keys.iter().filter_map(|key| op.position(key)) {
+            let Domain::OneOf(values) = &op.keys[position].domain else { continue };
+            let with_each =
+                |case: &Case| Vec::from_iter(values.iter().map(|it| case.with(position, it.clone())));
+            cases = cases.iter().flat_map(with_each).collect();
+        }
+        for case in cases {
+            if case != probe && !all.contains(&case) && case.is_in_a_cell() && case.check().is_ok() {
+                all.push(case);
+            }
+        }
+    }
+    all
+}
+
 fn made_typical(mut case: Case) -> Case {
     for (position, key) in case.op.keys.iter().enumerate().filter(|(_, key)| !key.enumerated) {
         case.values[position] = key.typical_in(&case);

@@ -6,5 +6,6 @@ mod sizes;
 mod strategies;
 mod stream;
 
+pub(crate) use cells::swept;
 pub use cells::{CellState, CellStates, Support, layout_probes, probes, probes_of};
 pub use stream::Stream;

@@ -62,6 +62,7 @@ impl Definition {
             retests: Box::new(|_| Vec::new()),
             share: 2,
             always: Vec::new(),
+            sweeps: Vec::new(),
             computation: None,
         };
         let fit = |case: &mut Case, forms: &Forms| {
@@ -174,6 +175,12 @@ impl Definition {
     /// The keys of a case that is in every run, for a sweep that chance would not complete.
     pub fn always(mut self, keys: &'static str) -> Self {
         self.op.always.push(keys);
+        self
+    }
+
+    /// Each combination of these keys' values is in every run. A slow device draws too few cases to meet them all.
+    pub fn sweeps(mut self, keys: Vec<String>) -> Self {
+        self.op.sweeps.push(keys);
         self
     }
 

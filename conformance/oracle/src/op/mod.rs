@@ -55,6 +55,7 @@ pub struct Op {
     pub(crate) retests: Of<Vec<Case>>,
     pub share: usize,
     pub(crate) always: Vec<&'static str>,
+    pub(crate) sweeps: Vec<Vec<String>>,
     /// Whole graphs have none: their nodes are cases of other ops.
     pub(crate) computation: Option<Computation>,
 }
@@ -69,9 +70,9 @@ pub(crate) struct Computation {
 
 impl Op {
     /// The cases that are in every run.
-    pub fn always(&self) -> impl Iterator<Item = Case> {
+    pub fn always(&'static self) -> impl Iterator<Item = Case> {
         let parse = |keys| format!("{}({keys})", self.name).parse().unwrap_or_else(|error| panic!("{error}"));
-        self.always.iter().map(parse)
+        self.always.iter().map(parse).chain(crate::generate::swept(self))
     }
 
     pub(crate) fn position(&self, name: &str) -> Option<usize> {
