@@ -20,8 +20,7 @@ use ggml_harness_vocabulary::{Event, Finding, Result, Verdict};
 
 use super::checks::{OpenArchive, list};
 use super::contents::{file_name, folder_of};
-use super::miscompiled;
-use super::smoke::CASES;
+use super::{miscompiled, smoke};
 
 const LOADER_VARIABLES: [&str; 4] =
     ["LD_LIBRARY_PATH", "LD_PRELOAD", "DYLD_LIBRARY_PATH", "DYLD_FALLBACK_LIBRARY_PATH"];
@@ -290,7 +289,7 @@ impl Installation<'_> {
         let subject = Subject::new(&BuildFacts { variant, kernels, compiler, source }, &hello, device);
         let loaded = Loaded::new(subject, Access::Worker(launch));
         let (mut passed, checked, context) = (0, &mut self.cases, self.runner.context);
-        self.case_runner.replay(&[loaded], &CASES, &mut |event| match event {
+        self.case_runner.replay(&[loaded], &smoke::cases(variant.software), &mut |event| match event {
             Event::Judged(judged) => passed += usize::from(judged.verdict == Verdict::Pass),
             Event::Finding(found) if let Some(defect) = found.expectation().and_then(miscompiled::named) => {
                 let (case, reason) = (&found.case, defect.reason());
