@@ -133,10 +133,11 @@ jobs:
       - id: builds
         uses: actions/cache/restore@v5
         with:
+          # In an image, `runner.temp` would be the host's path on every line but the first.
           path: &builds |
-            ${{ runner.temp }}/ggml-harness-cache/v1/sources
-            ${{ runner.temp }}/ggml-harness-cache/v1/workbenches
-            ${{ runner.temp }}/ggml-harness-cache/v1/scratch
+            ${{ env.GGML_HARNESS_CACHE }}/v1/sources
+            ${{ env.GGML_HARNESS_CACHE }}/v1/workbenches
+            ${{ env.GGML_HARNESS_CACHE }}/v1/scratch
           key: builds-${{ runner.os }}-${{ runner.arch }}-${{ inputs.name }}-${{ matrix.build }}/${{ github.run_id }}
           restore-keys: builds-${{ runner.os }}-${{ runner.arch }}-${{ inputs.name }}-${{ matrix.build }}/
       - id: leg

@@ -80,7 +80,8 @@ runs:
         bash "$GITHUB_ACTION_PATH/revision.sh" >ggml-harness/revision
         # With the pinned ggml beside it, the program needs no cargo.
         ggml-harness package --source=pinned --dry-run
-        cp -R ggml-harness-cache/v1/sources/llama-cpp-sys-2-*/ ggml-harness/bin/pinned-ggml
+        mkdir ggml-harness/bin/pinned-ggml
+        cp -R ggml-harness-cache/v1/sources/llama-cpp-sys-2-*/{ggml,LICENSE} ggml-harness/bin/pinned-ggml
 
     # At once, since a later step may fail.
     - if: steps.compile.outcome == 'success' && inputs.trust-cache == 'true'

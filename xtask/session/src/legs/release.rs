@@ -55,13 +55,16 @@ fn job(release: &Release, matrix: &Matrix, name: &str, leg: &ReleaseLeg, tag: &s
         base.map(|base| format!("--cpu-from=.ggml-harness/base/{base}")),
         floor.filter(|(of, _)| !archive.floor.contains_key(*of)).map(|(of, at)| format!("--floor={of}={at}")),
     ];
+    let set_up = Leg::set_up(&backends, leg.container.as_deref().or(image), &packages);
     Ok(Leg {
+        // The pinned SDKs are for this platform alone.
+        conda: set_up.conda && leg.platform == ReleasePlatform::LinuxX64,
         name: name.to_owned(),
         runner: if leg.runner.is_empty() { vec![runner.to_owned()] } else { leg.runner.clone() },
         base: base.unwrap_or_default().to_owned(),
         // Each script starts in the project's root.
         before: scripts.map(|script| format!("(\n{}\n)\n", script.trim_end())).collect(),
         arguments: arguments.iter().flatten().flat_map(|words| words.split(' ')).map(str::to_owned).collect(),
-        ..Leg::set_up(&backends, leg.container.as_deref().or(image), &packages)
+        ..set_up
     })
 }
