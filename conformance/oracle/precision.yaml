@@ -1,4 +1,4 @@
-# What each backend may lose. docs/precision.md gives the reasons.
+# What each backend may lose. docs/precision.md gives the reasons, and src/numbers/precision.rs explains each field.
 cpu:
   ulps: {divide: 1, sqrt: 1, exp: 2, exp_growth: 0, log: 2, pow: 1, tanh: 2.5, erf: 2, sin_cos: 2}
   sin_cos_absolute: 0

@@ -1,4 +1,11 @@
 //! The cache folder. An entry is made once, under a lock, and never changes after its marker appears.
+//!
+//! - `builds` has libraries, headers and the log, or a guard's refusal. Failed builds are not cached.
+//! - `workers` has the worker of each build, and `workbenches` the objects last built from each source folder.
+//! - `sources` and `git` have downloaded and unpacked trees, and `tools` and `sdks` what was installed to build them.
+//! - `codebooks` has the IQ tables that a bundle brought.
+//! - `scratch` has the software devices' compiled kernels, and wine's prefix.
+//! - `leases` says what each running process uses.
 
 mod eviction;
 mod leases;

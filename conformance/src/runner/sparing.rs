@@ -1,6 +1,9 @@
 //! Leaves out cases that would end a GPU's worker for a cause which the run has shown already.
 //!
 //! Each decision rests on cases that came earlier in a fixed order, so the number of lanes changes none.
+//!
+//! An op's random cases are reconsidered after an eighth, a quarter and a half of them, so a shard or a filter may stop
+//! elsewhere than the whole run.
 
 use std::collections::BTreeMap;
 

@@ -1,6 +1,9 @@
 //! Nodes that give other bytes when they are computed in one call, as those that a backend fuses do.
 //!
 //! Nothing here knows a backend's patterns. They are found by bisection, once for each device.
+//!
+//! A fused run may differ from its nodes' own results by twice as much as those move when every node's output is put at
+//! an end of its bound.
 
 use std::collections::BTreeSet;
 use std::ops::Range;

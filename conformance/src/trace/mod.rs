@@ -1,7 +1,11 @@
 //! Judges every node of a real program's graphs, while the program waits.
 //!
 //! Each graph is computed node by node and judged. It is then put back as it was and computed in one call,
-//! which gives the program the very bytes that it would have had. docs/trace.md describes the method.
+//! which gives the program the very bytes that it would have had.
+//!
+//! A node's operands are read before it runs, since its output may overwrite them, and only the rows and experts that
+//! its indices name are read. Weights that a buffer repacks cannot be read back, so the tracer keeps their uploads in a
+//! temporary file.
 
 mod dataflow;
 mod fusion;

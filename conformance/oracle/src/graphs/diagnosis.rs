@@ -2,6 +2,10 @@
 //!
 //! The real execution shows only its results. What is judged is one that pauses to read as many nodes as
 //! it can while its results keep the real one's bits, so the verdict is about the real execution.
+//!
+//! The cause is the first thing without which the graph passes: fusion if every node is observed, kept state if each
+//! pass has new backends and a new allocator, aliasing if no memory is used twice, and the scheduler if the node's
+//! backend runs alone. Otherwise it is the kernel.
 
 use ggml_harness_vocabulary::{Result, Route, Side, Verdict};
 

@@ -1,4 +1,11 @@
 //! The keys of a graph case.
+//!
+//! A `random` graph has 2 to 30 nodes, mostly fused chains and near misses of them. A step that `nodes` leaves out
+//! hands its operand on. `type` is that of the weights, but a matrix whose rows are not whole blocks is q8_0. `heads`
+//! counts K and V heads, each with `group` query heads. Only listed cases have a `change`, and drawn ones never do.
+//!
+//! All passes of a case share their backends and their allocator. Memory is reserved first, and a graph that is the
+//! same as the last one is computed again with new inputs, as in llama.cpp.
 
 use crate::case::Case;
 use crate::formats::{Codebooks, Type};

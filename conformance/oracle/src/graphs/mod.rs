@@ -1,4 +1,4 @@
-//! Whole graphs, run as real programs run them and judged node by node. docs/graphs.md describes them.
+//! Whole graphs, run as real programs run them and judged node by node. docs/cases.md describes them.
 
 mod agreement;
 mod builder;

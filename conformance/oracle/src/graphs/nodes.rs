@@ -1,4 +1,8 @@
 //! Judges an execution's nodes in order, each on the backend's own inputs to it.
+//!
+//! A node that cannot be read takes its reference's value. Its reader's bound then grows by twice as far as the
+//! reader's reference moves when that value is put at the ends of its own bound. A node that falls back to the CPU is
+//! held to the CPU's precision.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;

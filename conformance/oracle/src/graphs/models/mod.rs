@@ -1,4 +1,8 @@
 //! Small blocks that are wired as real models are.
+//!
+//! To add a block, write its layer with the builder's `node`, `view`, `matrix` and `state`, and add its name to the key
+//! `model`. A node is any op with its parameters, whose definition's `fit` gives it types and sizes, so a block needs
+//! no reference of its own.
 
 mod llama;
 mod moe;

@@ -2,6 +2,25 @@
 //!
 //! A chain's reference is that of its ops, each fed the values and errors of the one before. So it
 //! holds whether or not the backend fuses, and a case does not need to know which it did.
+//!
+//! A near miss has the key `miss` at the joint `at`, counted from 0, and what it keeps is judged as a further output.
+//! The routers have `read_scores` instead. The intermediate result:
+//!
+//! - is also an output of the graph, with `output`;
+//! - has a second consumer, with `read_again`, or one behind a view, with `read_through_view`;
+//! - is the destination of the next op's in-place form, with `overwritten`.
+//!
+//! `form_w` shapes the operand `w` of an ADD or a MUL:
+//!
+//! - `same` has the shape of the intermediate result.
+//! - `row`, `planes`, `batches`, `column` and `scalars` are broadcast from `[n0,1,1,1]`, `[n0,1,n2,1]`, `[n0,n1,1,n3]`,
+//!   `[1,n1,1,1]` and `[1,n1,n2,n3]`.
+//! - `tiled` divides dimensions 1 to 3 and `split` divides the row, and both are repeated.
+//! - `itself` is the intermediate result again.
+//! - `apart` meets itself, in a node that follows the intermediate result without reading it.
+//!
+//! `swap_w=1` puts `w` on the left. It then has the same shape, except that at the end of most chains `tiled` and
+//! `split` double the length of its rows, and `planes` and `batches` their number.
 
 mod binary;
 mod chain;

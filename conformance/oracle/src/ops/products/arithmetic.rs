@@ -1,4 +1,7 @@
 //! What one product may lose: a precision profile, narrowed by the operands' types and the hints.
+//!
+//! A hint takes a freedom away: `acc=f32` forbids f16 sums, and `src=f16` forbids 8-bit activations. Only `acc=bf16` on
+//! CUDA and HIP adds one. No profile can allow 4-bit activations, or one scale for a whole row.
 
 use super::block_losses::BlockLoss;
 use crate::defect::Imitation;

@@ -1,4 +1,7 @@
 //! Checks of a product as a whole: Freivalds' for a large exact one, and the slope of the errors.
+//!
+//! The slope is checked on `uniform` data with quantised weights, and must stay under its statistical limit plus 2^-9.
+//! With centred weights, a thousand outputs show a common factor of half a percent, which no single element does.
 
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{RngCore, SeedableRng};

@@ -1,4 +1,19 @@
 //! The families of operands. Each is built to make one kind of fault stand clear of legal rounding.
+//!
+//! - `pilot`: weights and activations of ±1. Beside quantised weights, each 32 activations include one ±127, the pilot,
+//!   which makes their 8-bit scale a power of two. Its weight is zero, so that the sums stay small. A type that cannot
+//!   hold a lone zero gets the weights of `lattice`.
+//! - `lattice`: random raw blocks with scales of 1/2 or 1, and whole activations within ±61 beside the pilot.
+//! - `one_hot`: one activation in each row, and realistic scales, so that each output is one decoded weight.
+//! - `jitter`: `lattice`, with activations moved by up to 3% of a step.
+//! - `uniform`: realistic blocks and random floats.
+//! - `ranged`: blocks of activations that are zero, tiny or of unlike sizes.
+//! - `large`: sums past 65,504, with f32 asked for.
+//! - `one_signed`: extreme codes against activations of one sign.
+//! - `outliers`: one activation in 64 is above 65,504, mostly with the hints that forbid f16.
+//! - `spread`: as `pilot`, but each row of weights is zero at all but 2,048 indices, and the rows cover every index
+//!   between them.
+//! - `few_blocks`: each row of weights has a few raw blocks, and each sum has at most 32 terms.
 
 use half::f16;
 use rand_chacha::ChaCha8Rng;

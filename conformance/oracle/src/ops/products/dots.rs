@@ -1,6 +1,22 @@
 //! Every dot product of some rows of weights with some rows of activations, each with its bound.
 //!
 //! Nothing here trusts the generator about exactness: that is proven from the operands.
+//!
+//! The proof needs every conversion to lose nothing, all terms to be multiples of one power of two, and their
+//! magnitudes to sum to at most 2^24 of those steps, or 2,048 in f16. An exact product of 64 rows or more on each side
+//! is judged by Freivalds' check and never computed.
+//!
+//! Where the proof fails, a sum of `k` nonzero terms `w x` has a bound. `u` is the accumulator's roundoff, `e` is what
+//! an activation really loses on the worst legal path, and `|w|` counts a block's scaled code and its offset
+//! separately.
+//!
+//! - With any signs, conversions may cost `Σ|w|e`, and summing `k u Σ|w x|`.
+//! - With random signs, conversions may cost `8 √Σ(w e)²` (Hoeffding), and f32 sums `8 k u √Σ(w x)²` (Higham and Mary).
+//!   Up to 64 terms the latter is a worst case.
+//! - With random signs, f16 sums are a random walk to the result `y`, and may cost `8 u √(k/3) (√Σ(w x)² + |y|/√3)`.
+//!
+//! Staged weights and scales, decoding, the bias of unsigned codes and flushed denormals each add a term. A sum that
+//! may overflow f16 is not judged.
 
 use super::arithmetic::{Arithmetic, Format};
 use super::block_losses;

@@ -1,8 +1,13 @@
-//! Matrix products and convolutions. docs/products.md derives their bounds.
+//! Matrix products and convolutions. `dots` derives their bounds.
 //!
 //! The references read only the operands that they are given, so they can judge data that they did
 //! not draw: `data=uniform` promises random signs and no more, and `data=one_signed` promises
 //! nothing. [`mul_mat`] gives the same bounds without a case.
+//!
+//! In every op here `a` is the weights or the filter, and `b` the activations. In MUL_MAT_ID, `n` tokens each use
+//! `used` of `experts`, with `b_rows` rows of `b`. A convolution has `in`, `kernel`, `stride`, `pad` and `dilation` for
+//! each dimension, `ic` and `oc` channels, and `batch`. A composite is judged as the function that it stands for,
+//! whatever graph it builds, and may hold both operands in f16.
 
 mod arithmetic;
 mod block_losses;

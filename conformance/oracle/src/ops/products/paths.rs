@@ -1,4 +1,6 @@
 //! Narrows a profile to the kernels that the backend's source can choose for one matrix product.
+//!
+//! More than 8 tokens against quantised weights keep f16 sums on CUDA, since some GPUs give them to cuBLAS.
 
 use std::borrow::Cow;
 

@@ -2,6 +2,9 @@
 //!
 //! The kernel forms the same terms as the plain recurrence, each from narrower factors. A decay is the
 //! exponential of a difference between two running sums of the steps.
+//!
+//! It applies above the profile's `scans_by_products_above`, with one rate for each head and one snapshot. Each term
+//! may then have two factors in f16 and two in TF32.
 
 use crate::numbers::{Tensor, U, gamma};
 

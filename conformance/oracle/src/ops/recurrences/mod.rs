@@ -2,6 +2,14 @@
 //!
 //! Each bound is a running error. It stays small because the inputs are contractive: what a step feeds
 //! back of an error is at most what its decay takes away, or nearly so over the whole sequence.
+//!
+//! - `sizes=model` has the head and state sizes that GPU kernels are written for.
+//! - `memory=long` has decays so near 1 that the first state still shows after a chunk of 64 tokens.
+//! - `snapshots` is how many states are returned, from the last token backwards.
+//! - `rates` and `gates` give one decay to each head, or one to each element of a row.
+//!
+//! A snapshot from before the first token is not judged in SSM_SCAN, and must be left unwritten in GATED_DELTA_NET.
+//! With more tokens than snapshots, GATED_DELTA_NET may leave all but the last state unwritten, as ggml 1.0 allows.
 
 mod chunks;
 mod delta_net;

@@ -1,4 +1,7 @@
 //! What the keys of `test-backend-ops` mean, by family of ops.
+//!
+//! A key that a translation does not read goes into the note of what the case leaves out. Ops that a test uses only to
+//! make its operands are not run. After adding a translation, add a line and its case to `pasted/tests/lines.txt`.
 
 mod attention;
 mod chains;
