@@ -121,7 +121,17 @@ fn run(command: Command) -> Result<Exit> {
     outcome
 }
 
+/// By default the allocator gives memory back after a second, and the next large case has it zeroed again.
+#[allow(unsafe_code)]
+fn keep_freed_memory() {
+    // `mi_option_purge_delay` in mimalloc.h, which the crate does not name.
+    const PURGE_DELAY_MILLISECONDS: libmimalloc_sys::mi_option_t = 15;
+    // SAFETY: options may be set while there is only one thread.
+    unsafe { libmimalloc_sys::mi_option_set(PURGE_DELAY_MILLISECONDS, 30_000) }
+}
+
 fn main() -> ExitCode {
+    keep_freed_memory();
     let exit = run(Command::parse()).unwrap_or_else(|error| {
         progress::line(&format!("error: {error}"));
         Exit::of(&error)

@@ -33,7 +33,8 @@ pub struct Line {
 
 /// Makes the compiler write line tables, which changes none of the code.
 pub fn add_line_tables(variant: &mut Variant) {
-    if IS_POSSIBLE && platform::cross(variant).is_none() && variant.guard.is_none() {
+    let has_them = variant.flags.iter().any(|flag| flag == "-g");
+    if IS_POSSIBLE && platform::cross(variant).is_none() && variant.guard.is_none() && !has_them {
         variant.flags.push("-g".to_owned());
         if variant.backend == Backend::Cuda {
             *variant.options.entry("CMAKE_CUDA_FLAGS".to_owned()).or_default() += " -g";

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use ggml_harness_backends::backend;
 use ggml_harness_backends::cache::Cache;
 use ggml_harness_backends::context::Context;
+use ggml_harness_backends::coverage;
 use ggml_harness_backends::source::{Origin, PINNED, Source};
 use ggml_harness_backends::subject::Subject;
 use ggml_harness_conformance::recording::Recording;
@@ -145,6 +146,12 @@ impl Choice {
                 // Gigabytes are downloaded only for a variant that was asked for by name.
                 _ => backend::obstacle(&variant).or_else(|| backend::lack(&cache, &variant)),
             };
+            // Every command that judges a tree has them, so that none compiles it again for their sake.
+            let is_judged =
+                matches!(purpose, Purpose::Check | Purpose::Judge | Purpose::Inspect | Purpose::Build);
+            if is_judged && !origin.is_built() && !matches!(origin, Origin::Pinned) {
+                coverage::add_line_tables(&mut variant);
+            }
             match obstacle {
                 Some(reason) => plan.skipped.push(Skipped { variant, reason }),
                 None => plan.variants.push(variant),

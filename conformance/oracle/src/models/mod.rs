@@ -27,10 +27,10 @@ struct Situation {
 }
 
 const SITUATIONS: [Situation; 4] = [
-    Situation { tokens: &[1], keys: &[256, 768, 2048], seconds: 0.03 },
-    Situation { tokens: &[2, 3, 4, 8, 16], keys: &[256, 512, 1280], seconds: 0.025 },
-    Situation { tokens: &[512], keys: &[512, 768, 1024], seconds: 0.06 },
-    Situation { tokens: &[1], keys: &[], seconds: 0.5 },
+    Situation { tokens: &[1], keys: &[256, 768, 2048], seconds: 0.022 },
+    Situation { tokens: &[2, 3, 4, 8, 16], keys: &[256, 512, 1280], seconds: 0.018 },
+    Situation { tokens: &[512], keys: &[512, 768, 1024], seconds: 0.044 },
+    Situation { tokens: &[1], keys: &[], seconds: 0.36 },
 ];
 /// Attention has a single case where products have many.
 const ATTENTION_SHARE: f64 = 2.0;
