@@ -2,7 +2,7 @@ format: 1
 backend: cpu
 defects:
   - id: mul-mat-sums-in-f16
-    versions: "*"
+    versions: "<1.0.0"
     precision: [cpu-f16-sums]
     when: ["type_a = f16", "acc = f32|bf16"]
     also: [MUL_MAT_ID]
@@ -13,7 +13,7 @@ defects:
     witness: MUL_MAT(type_a=f16,k=256,m=4,data=large,acc=f32)
 
   - id: mul-mat-set-prec-sums-in-f16
-    versions: "*"
+    versions: "<1.0.0"
     precision: [cpu-f16-sums]
     when: ["type_a = f16", "acc = set_prec"]
     verdicts: [wrong]

@@ -52,7 +52,7 @@ defects:
     witness: ROPE_BACK(n_dims=4,factors=1,layout_factors=perm1023+gap100)
 
   - id: attention-sums-logits-in-f16
-    versions: "*"
+    versions: "<1.0.0"
     precision: [cpu-f16-sums]
     when: ["type_k = f16", "prec = f32"]
     verdicts: [wrong]
