@@ -204,7 +204,7 @@ models:
        masking: [window, padded], experts: 128, used: 4, expert_width: 2880, router: ARGSORT+GET_ROWS+SOFT_MAX,
        weights: [mxfp4, q8_0]}
     cases:
-      - ADD_ID(ne=[{~~expert_width},{~used},{tokens},1],experts={experts},layout_ids=gap124.0.0)
+      - ADD_ID(ne=[{expert_width},{~used},{tokens},1],experts={experts},layout_ids=gap124.0.0)
       - SWIGLU_OAI(ne=[{~~expert_width},{~used},{tokens},1],alpha=1.702,limit=7)
       - >-
         ROPE(mode=neox,n_dims=64,heads_tokens_batches=[{~kv_heads*group},{tokens},1],max_pos=131072,freq_base=150000,

@@ -5,8 +5,6 @@ use std::ffi::CStr;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
-use unsafe_libyaml as libyaml;
-
 pub(super) enum Event {
     /// `bytes` are those of its text and its tag.
     Scalar {
@@ -26,7 +24,7 @@ pub(super) enum Event {
 /// Each event with its line. They end at a mistake of syntax.
 pub(super) struct Events<'a> {
     /// Boxed, since the parser points to itself.
-    parser: Box<MaybeUninit<libyaml::yaml_parser_t>>,
+    parser: Box<MaybeUninit<unsafe_libyaml::yaml_parser_t>>,
     text: PhantomData<&'a str>,
 }
 
@@ -35,9 +33,13 @@ impl<'a> Events<'a> {
         let mut parser = Box::new_uninit();
         // SAFETY: the parser is initialised first, never moves, and does not outlive the text.
         unsafe {
-            assert!(libyaml::yaml_parser_initialize(parser.as_mut_ptr()).ok);
-            libyaml::yaml_parser_set_encoding(parser.as_mut_ptr(), libyaml::YAML_UTF8_ENCODING);
-            libyaml::yaml_parser_set_input_string(parser.as_mut_ptr(), text.as_ptr(), text.len() as u64);
+            assert!(unsafe_libyaml::yaml_parser_initialize(parser.as_mut_ptr()).ok);
+            unsafe_libyaml::yaml_parser_set_encoding(parser.as_mut_ptr(), unsafe_libyaml::YAML_UTF8_ENCODING);
+            unsafe_libyaml::yaml_parser_set_input_string(
+                parser.as_mut_ptr(),
+                text.as_ptr(),
+                text.len() as u64,
+            );
         }
         Self { parser, text: PhantomData }
     }
@@ -51,7 +53,9 @@ impl Iterator for Events<'_> {
         // SAFETY: a parsed event is initialised, its type says which part of its data is, and its strings
         // are null or end in a zero. They are copied before it is deleted.
         unsafe {
-            libyaml::yaml_parser_parse(self.parser.as_mut_ptr(), event.as_mut_ptr()).ok.then_some(())?;
+            unsafe_libyaml::yaml_parser_parse(self.parser.as_mut_ptr(), event.as_mut_ptr())
+                .ok
+                .then_some(())?;
             let event = event.assume_init_mut();
             let copy =
                 |text: *mut u8| (!text.is_null()).then(|| CStr::from_ptr(text.cast()).to_bytes().to_vec());
@@ -59,23 +63,25 @@ impl Iterator for Events<'_> {
             let start = |anchor, tag| Event::Start { anchor: copy(anchor), bytes: size(tag) };
             let data = &event.data;
             let next = match event.type_ {
-                libyaml::YAML_STREAM_END_EVENT | libyaml::YAML_NO_EVENT => None,
-                libyaml::YAML_SCALAR_EVENT => Some(Event::Scalar {
+                unsafe_libyaml::YAML_STREAM_END_EVENT | unsafe_libyaml::YAML_NO_EVENT => None,
+                unsafe_libyaml::YAML_SCALAR_EVENT => Some(Event::Scalar {
                     anchor: copy(data.scalar.anchor),
                     bytes: data.scalar.length as usize + size(data.scalar.tag),
                 }),
-                libyaml::YAML_SEQUENCE_START_EVENT => {
+                unsafe_libyaml::YAML_SEQUENCE_START_EVENT => {
                     Some(start(data.sequence_start.anchor, data.sequence_start.tag))
                 }
-                libyaml::YAML_MAPPING_START_EVENT => {
+                unsafe_libyaml::YAML_MAPPING_START_EVENT => {
                     Some(start(data.mapping_start.anchor, data.mapping_start.tag))
                 }
-                libyaml::YAML_SEQUENCE_END_EVENT | libyaml::YAML_MAPPING_END_EVENT => Some(Event::End),
-                libyaml::YAML_ALIAS_EVENT => copy(data.alias.anchor).map(Event::Alias),
+                unsafe_libyaml::YAML_SEQUENCE_END_EVENT | unsafe_libyaml::YAML_MAPPING_END_EVENT => {
+                    Some(Event::End)
+                }
+                unsafe_libyaml::YAML_ALIAS_EVENT => copy(data.alias.anchor).map(Event::Alias),
                 _ => Some(Event::Other),
             };
             let line = event.start_mark.line + 1;
-            libyaml::yaml_event_delete(event);
+            unsafe_libyaml::yaml_event_delete(event);
             Some((next?, line))
         }
     }
@@ -84,6 +90,6 @@ impl Iterator for Events<'_> {
 impl Drop for Events<'_> {
     fn drop(&mut self) {
         // SAFETY: `of` initialised it.
-        unsafe { libyaml::yaml_parser_delete(self.parser.as_mut_ptr()) }
+        unsafe { unsafe_libyaml::yaml_parser_delete(self.parser.as_mut_ptr()) }
     }
 }
