@@ -1,4 +1,7 @@
 format: 1
+variants:
+  # Otherwise a verdict would depend on which machine a job gets.
+  cpu: {inherits: cpu, isa: haswell}
 profiles:
   # The variants whose every failure is a known defect, on any of GitHub's x86-64 machines.
   triaged:

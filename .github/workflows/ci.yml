@@ -25,9 +25,10 @@ jobs:
       - uses: mamba-org/setup-micromamba@d7c9bd84e824b79d2af72a2d4196c7f4300d3476 # v3.0.0
         with:
           init-shell: none
-      - uses: actions/cache@v5
+      - id: cache
+        uses: actions/cache/restore@v5
         with:
-          path: |
+          path: &cached |
             ~/.cache/ggml-harness
             ~/.cargo/registry
             target
@@ -37,6 +38,12 @@ jobs:
         env:
           # The image's `chromium` has no AppArmor profile, so its sandbox cannot start.
           CHROMIUM: google-chrome
+      # A red run's objects are as good.
+      - if: ${{ !cancelled() && steps.cache.outputs.cache-hit != 'true' }}
+        uses: actions/cache/save@v5
+        with:
+          path: *cached
+          key: ${{ steps.cache.outputs.cache-primary-key }}
 
   triaged:
     uses: ./.github/workflows/matrix.yml

@@ -18,7 +18,10 @@ permissions: {}
 
 jobs:
   comment:
-    if: github.event.workflow_run.event == 'pull_request' && github.event.workflow_run.conclusion != 'cancelled'
+    # A fork's run that awaits approval has ended too, with `action_required`.
+    if: >-
+      github.event.workflow_run.event == 'pull_request' && github.event.workflow_run.conclusion != 'cancelled' &&
+      github.event.workflow_run.conclusion != 'action_required'
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     concurrency: comment-${{ github.event.workflow_run.head_sha }}

@@ -129,13 +129,13 @@ jobs:
           repository: ${{ inputs.harness-repository }}
           trust-cache: true
           conda: ${{ matrix.conda }}
-      # With the last run's objects, only what a change touches is compiled. SDKs are quicker to download.
+      # With the last run's objects, only what a change touches is compiled. SDKs are quicker to download, and
+      # sources would grow by a tree with every push.
       - id: builds
         uses: actions/cache/restore@v5
         with:
           # In an image, `runner.temp` would be the host's path on every line but the first.
           path: &builds |
-            ${{ env.GGML_HARNESS_CACHE }}/v1/sources
             ${{ env.GGML_HARNESS_CACHE }}/v1/workbenches
             ${{ env.GGML_HARNESS_CACHE }}/v1/scratch
           key: builds-${{ runner.os }}-${{ runner.arch }}-${{ inputs.name }}-${{ matrix.build }}/${{ github.run_id }}

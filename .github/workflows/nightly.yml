@@ -178,10 +178,14 @@ jobs:
       - if: ${{ !cancelled() && steps.site.outcome == 'success' }}
         uses: actions/upload-pages-artifact@v4
         with:
+          # A second attempt would find two artifacts of one name.
+          name: &pages github-pages-${{ github.run_attempt }}
           path: site
       - id: pages
         if: ${{ !cancelled() && steps.site.outcome == 'success' }}
         uses: actions/deploy-pages@v4
+        with:
+          artifact_name: *pages
       - name: Keep the issue up to date
         if: ${{ !cancelled() }}
         env:

@@ -57,7 +57,7 @@ env:
   GIT_CONFIG_KEY_1: core.eol
   GIT_CONFIG_VALUE_1: lf
 
-# No job reads the Actions cache: all that is shipped, or that holds a write token, comes from this run.
+# No job reads the Actions cache: what is shipped is built in this run.
 jobs:
   plan:
     runs-on: ubuntu-24.04

@@ -10,7 +10,7 @@ release:
     cmake-targets: [all]
     plugins: [rpc]
     options: {LLAMA_BUILD_EXAMPLES: OFF, LLAMA_BUILD_TESTS: OFF, LLAMA_BUILD_BORINGSSL: ON}
-  # The web UI, which the server embeds. Hosted machines have npm, and the 24.04 image gets it.
+  # The web UI, which the server embeds. Hosted machines have npm, and the images get it.
   before: |
     cd ui/apps/chat
     npx --yes --package=node@24 --package=npm@11 --call 'npm ci && npm run build'
@@ -24,12 +24,14 @@ release:
       archive: {name: "llama-{tag}-bin-macos-x64"}
     ubuntu-x64:
       platform: linux-x64
-      runner: [ubuntu-22.04]
-      archive: {name: "llama-{tag}-bin-ubuntu-x64", floor: {glibc: 2.35}}
+      packages: [npm]
+      archive: {name: "llama-{tag}-bin-ubuntu-x64"}
     ubuntu-arm64:
       platform: linux-aarch64
-      packages: [npm]
-      archive: {name: "llama-{tag}-bin-ubuntu-arm64"}
+      # The SME levels need GCC 14.
+      packages: [npm, g++-14]
+      archive: {name: "llama-{tag}-bin-ubuntu-arm64", options: {CMAKE_C_COMPILER: gcc-14, CMAKE_CXX_COMPILER: g++-14}}
+    # These two run on IBM's machines, which a repository must apply for.
     ubuntu-s390x:
       platform: linux-s390x
       packages: [npm]
