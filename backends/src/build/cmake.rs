@@ -53,7 +53,8 @@ impl<'a> Project<'a> {
         cache::remove(&build.join("CMakeCache.txt"))?;
         cache::remove(&build.join("CMakeFiles"))?;
         let ninja = cmake_path(&self.ninja);
-        let options = options.iter().map(|(name, value)| format!("-D{name}={value}"));
+        // CMake takes one pair of single quotes off a value, so a value's own must be inside another.
+        let options = options.iter().map(|(name, value)| format!("-D{name}='{value}'"));
         let configure = cmd!(self.shell, "{cmake} -S {source} -B {build} -G Ninja");
         self.run(configure.arg(format!("-DCMAKE_MAKE_PROGRAM={ninja}")).args(options))
     }

@@ -83,7 +83,8 @@ fn another_compiler_gets_another_build() {
 #[test]
 fn flags_arrive_whole_and_after_the_build_types() {
     let fixture = Fixture::new();
-    let matrix = r#"{format: 1, variants: {v: {inherits: cpu, flags: [-O0, '-DTEXT="a b"']}}}"#;
+    let matrix =
+        r#"{format: 1, variants: {v: {inherits: cpu, flags: ['-DTEXT="a b"', -O0, '-DUNUSED(x)=x']}}}"#;
     fixture.write("m.yaml", matrix);
     let kernel = "\n#ifdef __OPTIMIZE__\n#error optimised\n#endif\n\"<\" TEXT \">\"";
     fixture.edit("src/cpu.c", "WORD", kernel);
