@@ -1,6 +1,7 @@
 //! ggml sources, toolchains, builds, and the worker that runs a build.
 
 pub mod backend;
+pub mod barriers;
 pub mod binary;
 pub mod build;
 pub mod bundle;

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use ggml_harness_backends::backend;
+use ggml_harness_backends::barriers;
 use ggml_harness_backends::cache::Cache;
 use ggml_harness_backends::context::Context;
 use ggml_harness_backends::coverage;
@@ -151,6 +152,9 @@ impl Choice {
                 matches!(purpose, Purpose::Check | Purpose::Judge | Purpose::Inspect | Purpose::Build);
             if is_judged && !origin.is_built() && !matches!(origin, Origin::Pinned) {
                 coverage::add_line_tables(&mut variant);
+            }
+            if is_judged && !origin.is_built() {
+                barriers::make_yield(&mut variant);
             }
             match obstacle {
                 Some(reason) => plan.skipped.push(Skipped { variant, reason }),
