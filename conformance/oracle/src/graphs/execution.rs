@@ -42,15 +42,15 @@ impl Execution {
         let answer = execute(&mode.name(script), &lowered.program)?;
         let failure = Judgement::of_outcome(answer.outcome).err().map(|failure| *failure);
         let mut execution = Self { failure, ..Self::default() };
-        let mut is_estimated = false;
+        // A graph with a pinned node has no estimate, and the others' estimates say nothing of its needs.
+        let count = |is_such: fn(&&Note) -> bool| answer.notes.iter().filter(is_such).count();
+        let is_estimated = count(|it| matches!(it, Note::Estimated { .. }))
+            >= count(|it| matches!(it, Note::Reserved { .. }));
         for note in answer.notes {
             let pass = execution.passes.iter().take_while(|pass| pass.is_complete).count();
             let id_of = |slot| lowered.nodes.get(pass).and_then(|nodes| nodes.get(&slot)).copied();
             match note {
-                Note::Estimated { device, bytes } => {
-                    is_estimated = true;
-                    execution.plan(device, bytes);
-                }
+                Note::Estimated { device, bytes } => execution.plan(device, bytes),
                 Note::Reserved { device, bytes } if !is_estimated => execution.plan(device, bytes),
                 Note::Reserved { device, bytes } => execution.hold_to_plan("reserving", &device, bytes),
                 Note::Allocated { device, bytes } => {

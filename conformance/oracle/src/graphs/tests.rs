@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use ggml_harness_vocabulary::{Output, Slot};
+use ggml_harness_vocabulary::{Answer, Note, Outcome, Output, Slot};
 
 use super::agreement::disagreement;
 use super::contents::{Contents, zeros};
 use super::execution::{Execution, Started};
+use super::lowering::Mode;
 use super::nodes::{NodeVerdicts, judge_nodes};
 use super::script::{GraphNode, Id, Kind, Script};
 use crate::case::Case;
@@ -218,4 +219,17 @@ fn a_replay_with_the_old_parameters_is_wrong() {
     stale.passes[3].values = stale.passes[2].values.clone();
     let verdicts = judge_hiding(&script(keys), &ideal(&stale, |_, _, _| {}), &[]);
     assert_eq!(verdicts.wrong.map(|it| it.pass), Some(3));
+}
+
+#[test]
+fn a_reservation_is_held_to_the_estimates_only_if_every_graph_has_one() {
+    let script = script("nodes=0-3,width=32");
+    let is_broken = |estimates: &[u64]| {
+        let estimated = estimates.iter().map(|&bytes| Note::Estimated { device: "CPU".into(), bytes });
+        let reserved = [256, 512].map(|bytes| Note::Reserved { device: "CPU".into(), bytes });
+        let notes = estimated.chain(reserved).collect();
+        let answer = Answer { outcome: Outcome::Computed { outputs: Vec::new() }, notes };
+        Execution::of(&script, &Mode::real(&script), &mut |_, _| Ok(answer.clone())).unwrap().broken.is_some()
+    };
+    assert_eq!([&[256, 512][..], &[256, 256], &[256], &[]].map(is_broken), [false, true, false, false]);
 }
