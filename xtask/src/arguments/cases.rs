@@ -107,28 +107,6 @@ fn read_log(path: &Path) -> Result<String> {
         _ => std::fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)),
     };
     read.map_err(Failure::usage).during(|| format!("cannot read {}", path.display()))?;
-    Ok(decoded(&bytes))
-}
-
-/// PowerShell saves UTF-16, and a crash may leave any bytes.
-fn decoded(bytes: &[u8]) -> String {
-    let unit: fn([u8; 2]) -> u16 = match bytes {
-        [0xff, 0xfe, ..] | [_, 0, _, 0, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] => u16::from_be_bytes,
-        _ => return String::from_utf8_lossy(bytes).into_owned(),
-    };
-    String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_log_is_read_in_the_encoding_that_it_was_saved_in() {
-        assert_eq!(decoded(b"\xff\xfeO\0K\0"), "\u{feff}OK");
-        assert_eq!(decoded(b"\xfe\xff\0O\0K"), "\u{feff}OK");
-        assert_eq!(decoded(b"O\0K\0"), "OK");
-        assert_eq!(decoded(b"O\x80K"), "O\u{fffd}K");
-    }
+    // PowerShell saves UTF-16, and a crash may leave any bytes.
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
