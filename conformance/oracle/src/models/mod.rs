@@ -189,6 +189,25 @@ impl Models {
         if cases.is_empty() { Err("it has no `layers` and no `cases`".to_owned()) } else { Ok(()) }
     }
 
+    /// A value that makes no case would be passed over by every draw, and so never be tested.
+    fn check_threshold(&self, name: &str) -> Result<(), String> {
+        for value in self.thresholds[name].texts() {
+            let tries = self.models.values().flat_map(|model| {
+                model.cases.iter().filter(|it| it.uses(name)).map(|template| {
+                    let mut value_of = |other: &str| match other {
+                        _ if other == name => Ok(value.clone()),
+                        "tokens" | "keys" => Ok("256".to_owned()),
+                        _ => model.choices(other).map(|texts| texts[0].clone()),
+                    };
+                    template.fill(&mut value_of)?.case()
+                })
+            });
+            let best = tries.reduce(Result::or).ok_or(format!("no model's case has `{{{name}}}`"))?;
+            best.map_err(|cause| format!("no model's case can take `{value}`: {cause}"))?;
+        }
+        Ok(())
+    }
+
     pub fn name(&self, position: usize) -> &str {
         self.models.get_index(position).map_or("", |(name, _)| name)
     }

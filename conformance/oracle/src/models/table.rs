@@ -82,19 +82,23 @@ impl Models {
     /// Adds a user's file. What it names takes the place of what had that name.
     pub fn add(&mut self, origin: &str, text: &str) -> Result<()> {
         let document = Document { origin, text };
-        for name in self.read(document)? {
+        let (models, thresholds) = self.read(document)?;
+        for name in models {
             self.check(&name).map_err(|cause| document.error(&["models", &name], cause))?;
+        }
+        for name in thresholds {
+            self.check_threshold(&name).map_err(|cause| document.error(&["thresholds", &name], cause))?;
         }
         Ok(())
     }
 
-    /// Gives the names of the file's models.
-    fn read(&mut self, document: Document) -> Result<Vec<String>> {
+    /// Gives the names of the file's models, and those of its thresholds.
+    fn read(&mut self, document: Document) -> Result<(Vec<String>, Vec<String>)> {
         let file: File = document.parse("format", FORMAT)?;
         self.values.extend(file.values);
+        let names = (file.models.keys().cloned().collect(), file.thresholds.keys().cloned().collect());
         self.thresholds.extend(file.thresholds);
         self.layers.extend(file.layers);
-        let names = file.models.keys().cloned().collect();
         for (name, mut model) in file.models {
             let mut cases = Vec::new();
             for layer in &model.layers {

@@ -107,6 +107,19 @@ fn a_mistake_in_a_model_is_named() {
 }
 
 #[test]
+fn a_threshold_that_no_case_can_take_is_named() {
+    let added =
+        |line: &str| Models::built_in().add("mine.yaml", &format!("format: 1\nthresholds:\n  {line}"));
+    assert!(added("tokens: [6, 40]").is_ok());
+    for (line, cause) in
+        [("tokns: [6]", "no model's case has `{tokns}`"), ("cache: [f16, q9_0]", "take `q9_0`")]
+    {
+        let error = added(line).unwrap_err().to_string();
+        assert!(error.contains(cause) && error.contains("mine.yaml:3"), "{error}");
+    }
+}
+
+#[test]
 fn a_case_is_a_corner_by_its_types_layouts_or_hints_and_never_by_its_sizes() {
     let models = Models::built_in();
     let builders = models.builders();
