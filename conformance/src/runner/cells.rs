@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use ggml_harness_oracle::case::{Case, LayoutClass};
-use ggml_harness_oracle::generate::{CellState, CellStates, Stream, Support, layout_probes, probes};
+use ggml_harness_oracle::generate::{CellState, CellStates, Stream, Support, layout_probes, probes, sweeps};
 use ggml_harness_oracle::op::Op;
 use ggml_harness_vocabulary::{Result, Verdict};
 
@@ -79,6 +79,29 @@ impl<'r, 'a> Stages<'r, 'a> {
             }
         }
         Ok(support)
+    }
+
+    /// Runs the sweeps of each op's first cell that works.
+    pub(super) fn sweep(&self, cells: &[Cells], support: &[Support]) -> Result<()> {
+        let mut units: Vec<(Case, u64, Vec<usize>)> = Vec::new();
+        for cells in cells.iter().filter(|_| self.suite.cases > 0) {
+            let mut by_cell: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+            for (subject, support) in support.iter().enumerate() {
+                let works = |(name, _): &(String, Case)| support.get(name).is_some_and(|it| it.is_drawn);
+                if let Some(position) = cells.probes.iter().position(works) {
+                    by_cell.entry(position).or_default().push(subject);
+                }
+            }
+            for (position, subjects) in by_cell {
+                let cases = sweeps(&cells.probes[position].1).into_iter().zip(0..);
+                units.extend(cases.map(|(case, number)| (case, number, subjects.clone())));
+            }
+        }
+        units.retain(|(case, number, _)| self.suite.filter.takes(case, *number));
+        self.each("sweeps", &units, |lane, (case, number, subjects)| {
+            self.run_drawn(lane, case, *number, subjects.clone())
+        })?;
+        Ok(())
     }
 
     fn reports(&self, position: usize, case: &Case) -> bool {

@@ -78,6 +78,7 @@ impl<'r, 'a> Stages<'r, 'a> {
         self.run_deadly_witnesses()?;
         let support = self.probe(&cells)?;
         self.run_listed()?;
+        self.sweep(&cells, &support)?;
         self.run_models(models, &support)?;
         self.draw(&cells, &support, 0, &|| false)?;
         if let Some(budget) = suite.budget.filter(|_| suite.cases > 0 && !cells.is_empty()) {

@@ -51,38 +51,35 @@ pub type Support = BTreeMap<String, CellStates>;
 
 /// One case for each combination of the enumerated keys, with every other key typical.
 pub fn probes(op: &'static Op) -> Vec<Case> {
-    let mut cases = vec![Case::simplest(op)];
-    for (position, key) in op.keys.iter().enumerate() {
-        if let (Domain::OneOf(values), true) = (&key.domain, key.enumerated) {
-            cases = cases
-                .iter()
-                .flat_map(|case| values.iter().map(move |value| case.with(position, value.clone())))
-                .collect();
-        }
-    }
-    cases.retain(|case| (op.cell_filter)(case));
-    cases.into_iter().map(made_typical).collect()
+    let enumerated = (0..op.keys.len()).filter(|position| op.keys[*position].enumerated);
+    let cases = combinations(Case::simplest(op), enumerated);
+    cases.into_iter().filter(|case| (op.cell_filter)(case)).map(made_typical).collect()
 }
 
-/// The cases of the op's sweeps, which differ from its first probe in the swept keys alone.
-pub(crate) fn swept(op: &'static Op) -> Vec<Case> {
+/// `probe` again with each listed value of each other key, and with each combination that its op sweeps.
+/// A slow device draws too few random cases to meet them all.
+pub fn sweeps(probe: &Case) -> Vec<Case> {
+    let op = probe.op;
+    let is_swept = |position: &usize| !op.keys[*position].enumerated && !op.keys[*position].undrawn;
+    let alone = (0..op.keys.len()).filter(is_swept).map(|position| vec![position]);
+    let together = op.sweeps.iter().map(|keys| keys.iter().filter_map(|key| op.position(key)).collect());
     let mut all: Vec<Case> = Vec::new();
-    let Some(probe) = op.sweeps.first().and_then(|_| probes(op).into_iter().next()) else { return all };
-    for keys in &op.sweeps {
-        let mut cases = vec![probe.clone()];
-        for position in keys.iter().filter_map(|key| op.position(key)) {
-            let Domain::OneOf(values) = &op.keys[position].domain else { continue };
-            let with_each =
-                |case: &Case| Vec::from_iter(values.iter().map(|it| case.with(position, it.clone())));
-            cases = cases.iter().flat_map(with_each).collect();
-        }
-        for case in cases {
-            if case != probe && !all.contains(&case) && case.is_in_a_cell() && case.check().is_ok() {
-                all.push(case);
-            }
+    for mut case in alone.chain(together).flat_map(|positions| combinations(probe.clone(), positions)) {
+        (op.adjust)(&mut case);
+        if case != *probe && !all.contains(&case) && case.is_in_a_cell() && case.check().is_ok() {
+            all.push(case);
         }
     }
     all
+}
+
+/// `start` with each combination of the listed values of the keys at `positions`.
+fn combinations(start: Case, positions: impl IntoIterator<Item = usize>) -> Vec<Case> {
+    let keys = &start.op.keys;
+    positions.into_iter().fold(vec![start], |cases, position| {
+        let values = keys[position].listed();
+        cases.iter().flat_map(|case| values.iter().map(|value| case.with(position, value.clone()))).collect()
+    })
 }
 
 fn made_typical(mut case: Case) -> Case {
@@ -117,4 +114,25 @@ pub fn layout_probes(probe: &Case) -> Vec<(&'static str, LayoutClass, Case)> {
         }
     }
     cases
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sweeps_have_each_listed_value_and_each_combination_that_chooses_a_kernel() {
+        let wanted = [
+            ("TOP_K", "data=ties"),
+            ("RMS_NORM+MUL", "form_w=split,swap_w=1"),
+            ("RMS_NORM+MUL+ADD", "miss=read_again,at=1"),
+            ("SOFT_MAX+ARGSORT+GET_ROWS", "bias=0,normalise=1,least_sum=6.1035156e-5,scale=2.5"),
+        ];
+        for (op, keys) in wanted {
+            let names = Vec::from_iter(
+                sweeps(&probes(crate::ops::named(op).unwrap())[0]).iter().map(Case::to_string),
+            );
+            assert!(names.iter().any(|name| name.contains(keys)), "{keys} is not in {names:#?}");
+        }
+    }
 }

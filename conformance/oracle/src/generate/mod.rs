@@ -6,6 +6,5 @@ mod sizes;
 mod strategies;
 mod stream;
 
-pub(crate) use cells::swept;
-pub use cells::{CellState, CellStates, Support, layout_probes, probes, probes_of};
+pub use cells::{CellState, CellStates, Support, layout_probes, probes, probes_of, sweeps};
 pub use stream::Stream;

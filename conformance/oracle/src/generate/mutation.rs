@@ -1,11 +1,10 @@
 //! A case that differs from another in a few keys, with sizes that the generators need not draw.
 
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 use sha2::{Digest, Sha256};
 
 use super::strategies;
-use super::stream::sample;
+use super::stream::{sample, seeded};
 use crate::case::Case;
 use crate::op::Domain;
 
@@ -18,10 +17,7 @@ const MOST_SECONDS: f64 = 0.05;
 impl Case {
     /// Nothing if this mutation breaks a rule of the op, or costs too much.
     pub fn mutation(&self, seed: u64, number: u64) -> Option<Self> {
-        let rng =
-            TestRng::from_seed(RngAlgorithm::ChaCha, &Sha256::digest(format!("mutation {seed} {number}")));
-        let mut runner =
-            TestRunner::new_with_rng(Config { failure_persistence: None, ..Config::default() }, rng);
+        let mut runner = seeded(&Sha256::digest(format!("mutation {seed} {number}")));
         let mut case = self.clone();
         for _ in 0..=runner.rng().next_u64() % MOST_KEYS {
             let [place, part, choice, power] = std::array::from_fn(|_| runner.rng().next_u32() as usize);
@@ -56,6 +52,21 @@ impl Case {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn no_extent_overflows_the_cost_of_a_case() {
+        for op in crate::ops::all() {
+            let probe = crate::generate::probes(op).remove(0);
+            for position in (0..op.keys.len()).filter(|it| matches!(op.keys[*it].domain, Domain::Size { .. }))
+            {
+                for part in 0..probe.values[position].ints().len() {
+                    let mut case = probe.clone();
+                    case.values[position].ints_mut()[part] = (1 << 31) - 256;
+                    assert!(case.check().is_err() || case.cost() >= probe.cost(), "{case}");
+                }
+            }
+        }
+    }
 
     #[test]
     fn mutations_are_valid_and_reach_other_types_and_sizes() {

@@ -96,9 +96,7 @@ impl Stream {
 
     /// Case `number` in the cell of `probe`, before its layouts are held to what works.
     pub fn draw(&self, number: u64, probe: &Case) -> Case {
-        let rng = TestRng::from_seed(RngAlgorithm::ChaCha, &self.key("case", number));
-        let mut runner =
-            TestRunner::new_with_rng(Config { failure_persistence: None, ..Config::default() }, rng);
+        let mut runner = seeded(&self.key("case", number));
         let mut broken_rule = String::new();
         for attempt in 0..MOST_DRAWS {
             let huge = self.huge_extent(number).filter(|_| attempt < MOST_HUGE_DRAWS);
@@ -119,6 +117,11 @@ impl Stream {
         }
         panic!("no draw in {} meets the rule: {broken_rule}", probe.cell())
     }
+}
+
+pub(super) fn seeded(key: &[u8]) -> TestRunner {
+    let config = Config { failure_persistence: None, ..Config::default() };
+    TestRunner::new_with_rng(config, TestRng::from_seed(RngAlgorithm::ChaCha, key))
 }
 
 pub(super) fn sample<S: Strategy>(strategy: &S, runner: &mut TestRunner) -> S::Value {

@@ -178,9 +178,9 @@ impl Definition {
         self
     }
 
-    /// Each combination of these keys' values is in every run. A slow device draws too few cases to meet them all.
-    pub fn sweeps(mut self, keys: Vec<String>) -> Self {
-        self.op.sweeps.push(keys);
+    /// Each combination of these keys' values is in every run, since together they choose a kernel.
+    pub fn sweeps(mut self, keys: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.op.sweeps.push(keys.into_iter().map(Into::into).collect());
         self
     }
 

@@ -172,6 +172,15 @@ impl Key {
         Self { quiet: true, ..self }
     }
 
+    /// The values that the key lists, if it lists any.
+    pub(crate) fn listed(&self) -> Vec<Value> {
+        match &self.domain {
+            Domain::OneOf(values) => values.clone(),
+            Domain::Real { listed, .. } => listed.iter().map(|&value| value.into()).collect(),
+            _ => Vec::new(),
+        }
+    }
+
     pub(crate) fn unit(&self, case: &Case) -> usize {
         match &self.domain {
             Domain::Size { unit: Some(unit), .. } => unit(case),

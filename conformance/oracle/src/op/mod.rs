@@ -72,7 +72,7 @@ impl Op {
     /// The cases that are in every run.
     pub fn always(&'static self) -> impl Iterator<Item = Case> {
         let parse = |keys| format!("{}({keys})", self.name).parse().unwrap_or_else(|error| panic!("{error}"));
-        self.always.iter().map(parse).chain(crate::generate::swept(self))
+        self.always.iter().map(parse)
     }
 
     pub(crate) fn position(&self, name: &str) -> Option<usize> {

@@ -137,9 +137,7 @@ impl Chain {
         self.with(|mut op| {
             op = stage.keys().into_iter().fold(op, |op, key| op.key(key));
             // Only in the last stage does the side change the operand's shape.
-            op = op.sweeps(
-                [stage.key("form")].into_iter().chain(stage.is_last.then(|| stage.key("swap"))).collect(),
-            );
+            op = op.sweeps([stage.key("form")].into_iter().chain(stage.is_last.then(|| stage.key("swap"))));
             op = op.require("an operand on the left has whole rows", move |c| stage.has_probed_layout(c));
             op = op.require("with a `period`, an operand has each extent of the other, or 1", move |c| {
                 !c.is_tiled() || !matches!(stage.form(c), "tiled" | "split" | "longer" | "taller")

@@ -201,6 +201,7 @@ impl Chain {
             .reference(reference)
             .key(Key::one_of("miss", &MISSES).quiet())
             .key(Key::one_of("at", &(0..joints).collect::<Vec<_>>()).quiet())
+            .sweeps(["miss", "at"])
             .require("an input is overwritten at most once", |c| {
                 !c.in_place() || c.word("miss") != "overwritten"
             })

@@ -44,6 +44,7 @@ fn router(name: &'static str, gating: Gating) -> Definition {
     Definition::new(name, keys)
         .adjust(|c| c.set("used", c.size("used").min(c.size("experts"))))
         .require("`used` is at most `experts`", |c| c.size("used") <= c.size("experts"))
+        .sweeps(["bias", "normalise", "scale", "read_scores"])
         .cost(|c| 2 * c.volume())
         .inputs(&["logits", "bias"], inputs)
         .call(move |c, g| call(c, g, gating))

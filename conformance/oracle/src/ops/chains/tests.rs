@@ -8,14 +8,6 @@ fn norm_times(keys: &str, w: &[f64]) -> Vec<f64> {
 }
 
 #[test]
-fn every_run_has_each_form_of_a_fused_weight_on_each_side() {
-    let always = Vec::from_iter(crate::ops::named("RMS_NORM+MUL").unwrap().always());
-    for keys in ["form_w=split,swap_w=0", "form_w=split,swap_w=1", "form_w=apart,swap_w=0"] {
-        assert!(always.iter().any(|case| case.to_string().contains(keys)), "{keys}");
-    }
-}
-
-#[test]
 fn each_form_of_the_operand_gives_its_worked_value() {
     assert_close(&norm_times("form_w=row", &[2.0, 3.0]), &[2.0, -3.0, 2.0, 3.0], 1e-12);
     assert_close(&norm_times("form_w=column", &[2.0, 3.0]), &[2.0, -2.0, 3.0, 3.0], 1e-12);

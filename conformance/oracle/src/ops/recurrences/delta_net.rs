@@ -1,5 +1,6 @@
 //! GATED_DELTA_NET: the state decays, and then moves what it recalls for a key towards the value.
 
+use super::super::extents::elements;
 use super::{
     Place, Scan, cost, dot, has_long_memory, head_size, memory, repeating_heads, signed, sizes, snapshots,
     spread,
@@ -42,7 +43,7 @@ fn definition(name: &'static str, extra: Key) -> Definition {
     ];
     Definition::new(name, keys).cost(move |c| {
         let [size, heads, tokens, sequences] = value_shape(c);
-        cost(c, size * size * heads * sequences, tokens + c.size(&key) - 1)
+        cost(c, elements([size, size, heads, sequences]), tokens + c.size(&key) - 1)
     })
 }
 

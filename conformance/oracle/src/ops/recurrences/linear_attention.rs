@@ -1,5 +1,6 @@
 //! RWKV_WKV6, GATED_LINEAR_ATTN and RWKV_WKV7. Each head keeps a decaying sum of key-value products.
 
+use super::super::extents::elements;
 use super::super::types::FLOATS;
 use super::{
     Place, Scan, cost, dot, has_long_memory, head_size, memory, repeating_heads, signed, sizes, spread,
@@ -31,7 +32,7 @@ fn definition(name: &'static str) -> Definition {
     };
     Definition::new(name, keys).fit(fit).cost(|c| {
         let [heads, tokens, sequences] = c.sizes("heads_tokens_sequences");
-        cost(c, c.size("head_size").pow(2) * heads * sequences, tokens)
+        cost(c, elements([c.size("head_size"), c.size("head_size"), heads, sequences]), tokens)
     })
 }
 

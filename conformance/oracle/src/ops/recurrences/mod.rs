@@ -61,7 +61,7 @@ fn snapshots() -> Key {
 
 /// A step costs less than an element. The large states of models get more, or none would see a second token.
 fn cost(case: &Case, states: usize, tokens: usize) -> usize {
-    states * (tokens + 2) / if has_model_sizes(case) { 12 } else { 3 }
+    states.saturating_mul(tokens + 2) / if has_model_sizes(case) { 12 } else { 3 }
 }
 
 fn signed(draw: &mut Draw, shape: Shape, most: f64) -> Tensor {
