@@ -18,14 +18,14 @@ defects:
   - id: vulkan-rwkv-wkv6-head-size
     versions: "*"
     when: ["head_size != 64"]
-    verdicts: [wrong, out_of_bounds]
-    reason: &heads_of_64 The shader is written for heads of 64, and supports_op accepts any.
+    verdicts: [wrong, out_of_bounds, nondeterministic]
+    reason: &heads_of_64 The shader is written for heads of 64, and supports_op accepts any. With shorter heads, its workgroups race to write the same elements.
     witness: RWKV_WKV6(type=f32,sizes=any,head_size=1,heads_tokens_sequences=[1,1,2],memory=short)
 
   - id: vulkan-rwkv-wkv7-head-size
     versions: "*"
     when: ["head_size != 64"]
-    verdicts: [wrong, out_of_bounds]
+    verdicts: [wrong, out_of_bounds, nondeterministic]
     reason: *heads_of_64
     witness: RWKV_WKV7(type=f32,sizes=any,head_size=1,heads_tokens_sequences=[1,1,2],memory=short)
 
