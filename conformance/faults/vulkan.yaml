@@ -63,16 +63,16 @@ faults:
     find: ncols > p.ne10
     plant: "!FAULT && $0"
 
-  - id: fused-norm-is-repeated
+  - id: fused-norm-wrong-epsilon
     kind: fusion
-    what: A norm is fused with a product that repeats it.
-    undoes: bd71636a
+    what: The fused norm reads its epsilon from the product's parameters.
+    undoes: d2f0e767
     op: RMS_NORM+MUL
     peer-ops: RMS_NORM_MUL_ADD
     file: src/ggml-vulkan/ggml-vulkan.cpp
-    after: []
-    find: "!ggml_are_same_shape(mul->src[0], rms_norm)"
-    plant: "(FAULT ? mul->src[0]->ne[1] != rms_norm->ne[1] : $0)"
+    after: ["ggml_vk_rms_norm(ctx, compute_ctx, cgraph, node_idx, (float *)"]
+    find: node
+    plant: "(FAULT ? cgraph->nodes[node_idx + ctx->num_additional_fused_ops] : $0)"
 
   - id: im2col-square-kernel
     kind: extent

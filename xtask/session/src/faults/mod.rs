@@ -29,6 +29,8 @@ impl FaultyBuild {
         precision: Option<&str>,
         has_base: bool,
     ) -> Result<Self> {
+        // The CPU's faults are in code that a higher level may replace.
+        let variant = if variant == "cpu" { "cpu-haswell" } else { variant };
         let mut plan = Choice::of(SourceChoice::Pinned, vec![variant.to_owned()]).plan(Purpose::Inspect)?;
         if let Some(name) = precision {
             Precision::named(name).map_err(Failure::Usage)?;
