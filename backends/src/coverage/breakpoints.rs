@@ -8,30 +8,28 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
-use super::Line;
+use super::Site;
 
 const HEADER_WORDS: usize = 2;
 
 pub(super) struct Breakpoints {
     file: File,
-    /// The lines that start at each address.
-    lines: Vec<Vec<Line>>,
+    /// The sites that start at each address.
+    sites: Vec<Vec<Site>>,
     hits_taken: usize,
 }
 
 impl Breakpoints {
-    pub fn create(path: &Path, table: BTreeMap<Line, Vec<u32>>) -> io::Result<Self> {
-        let mut by_address = BTreeMap::<u32, Vec<Line>>::new();
-        for (line, addresses) in table {
-            addresses
-                .into_iter()
-                .for_each(|address| by_address.entry(address).or_default().push(line.clone()));
+    pub fn create(path: &Path, table: Vec<(u32, Site)>) -> io::Result<Self> {
+        let mut by_address = BTreeMap::<u32, Vec<Site>>::new();
+        for (address, site) in table {
+            by_address.entry(address).or_default().push(site);
         }
         let mut file = File::create_new(path)?;
         let words = [0; HEADER_WORDS].iter().chain(by_address.keys());
         file.write_all(&Vec::from_iter(words.flat_map(|word| word.to_le_bytes())))?;
         file.set_len(4 * (HEADER_WORDS + 3 * by_address.len()) as u64)?;
-        Ok(Self { file, lines: by_address.into_values().collect(), hits_taken: 0 })
+        Ok(Self { file, sites: by_address.into_values().collect(), hits_taken: 0 })
     }
 
     fn words(&self, start: usize, count: usize) -> io::Result<Vec<usize>> {
@@ -42,19 +40,19 @@ impl Breakpoints {
     }
 
     /// Nothing unless a worker has loaded the library and could set its breakpoints.
-    pub fn watched(&self) -> io::Result<Option<impl Iterator<Item = &Line>>> {
-        Ok((self.words(1, 1)? == [1]).then(|| self.lines.iter().flatten()))
+    pub fn watched(&self) -> io::Result<Option<impl Iterator<Item = &Site>>> {
+        Ok((self.words(1, 1)? == [1]).then(|| self.sites.iter().flatten()))
     }
 
-    /// The lines that were hit since the last call.
-    pub fn take_hits(&mut self) -> io::Result<Vec<Line>> {
-        let count = self.words(0, 1)?[0].clamp(self.hits_taken, self.lines.len());
+    /// The sites that were hit since the last call.
+    pub fn take_hits(&mut self) -> io::Result<Vec<Site>> {
+        let count = self.words(0, 1)?[0].clamp(self.hits_taken, self.sites.len());
         let hits =
-            self.words(HEADER_WORDS + 2 * self.lines.len() + self.hits_taken, count - self.hits_taken)?;
+            self.words(HEADER_WORDS + 2 * self.sites.len() + self.hits_taken, count - self.hits_taken)?;
         self.hits_taken = count;
         Ok(hits
             .into_iter()
-            .filter_map(|place| self.lines.get(place.checked_sub(1)?))
+            .filter_map(|place| self.sites.get(place.checked_sub(1)?))
             .flatten()
             .cloned()
             .collect())

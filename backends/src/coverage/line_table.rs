@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use ggml_harness_vocabulary::{During, Failure, Result};
 use gimli::{Dwarf, EndianSlice, LittleEndian};
 use object::{Object, ObjectSection, SectionKind};
 
-use super::Line;
+use super::{Line, Site};
 use crate::source::Tree;
 
 type Reader<'a> = EndianSlice<'a, LittleEndian>;
@@ -21,18 +22,24 @@ struct Rows {
 }
 
 /// The addresses at which each line of `tree` is entered. Empty without debug information.
-pub(super) fn read(library: &Path, tree: &Tree) -> Result<BTreeMap<Line, Vec<u32>>> {
+pub(super) fn read(library: &Path, tree: &Tree) -> Result<Vec<(u32, Site)>> {
     let cannot = || format!("cannot read the line table of {}", library.display());
     let bytes = std::fs::read(library).during(cannot)?;
     let file = object::File::parse(&*bytes).map_err(Failure::toolchain).during(cannot)?;
     let rows = rows(&file, tree).map_err(Failure::toolchain).during(cannot)?;
-    let entries = |((file, number), it): ((&str, u32), Rows)| {
-        (
-            Line { file: file.to_owned(), number },
-            if it.statements.is_empty() { it.others } else { it.statements },
-        )
-    };
-    Ok(rows.into_iter().map(entries).collect())
+    // The compiler names the parts and clones of a function by what it adds after a dot.
+    let whole = |name: &str| Arc::from(name.split('.').next().unwrap_or(name));
+    let symbols: BTreeMap<u64, Arc<str>> =
+        file.symbol_map().symbols().iter().map(|it| (it.address(), whole(it.name()))).collect();
+    let mut table = Vec::new();
+    for ((file, number), Rows { statements, others }) in rows {
+        for address in if statements.is_empty() { others } else { statements } {
+            let symbol = symbols.range(..=u64::from(address)).next_back().map(|(_, it)| it.clone());
+            let line = Line { file: file.to_owned(), number };
+            table.push((address, Site { line, symbol: symbol.unwrap_or_default() }));
+        }
+    }
+    Ok(table)
 }
 
 fn rows<'t>(file: &object::File, tree: &'t Tree) -> gimli::Result<BTreeMap<(&'t str, u32), Rows>> {

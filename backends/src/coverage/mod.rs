@@ -31,6 +31,20 @@ pub struct Line {
     pub number: u32,
 }
 
+/// A line as one compiled function has it. A template's line has a site in each of its instances.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Site {
+    pub line: Line,
+    /// The function's symbol. It is empty in a library that has none.
+    pub symbol: Arc<str>,
+}
+
+impl Site {
+    pub fn function(&self) -> String {
+        addr2line::demangle_auto((*self.symbol).into(), None).replace("(anonymous namespace)::", "")
+    }
+}
+
 /// Makes the compiler write line tables, which changes none of the code.
 pub fn add_line_tables(variant: &mut Variant) {
     let has_them = variant.flags.iter().any(|flag| flag == "-g");
@@ -48,7 +62,7 @@ pub struct Coverage {
     tree: Arc<Tree>,
     folders: Vec<TempDir>,
     breakpoints: Vec<Breakpoints>,
-    executed: BTreeSet<Line>,
+    executed: BTreeSet<Site>,
     has_line_tables: bool,
 }
 
@@ -87,7 +101,7 @@ impl Coverage {
         for (name, library) in binaries(launch)? {
             let mut table = line_table::read(&library, &self.tree)?;
             self.has_line_tables |= !table.is_empty();
-            table.retain(|line, _| is_wanted(line));
+            table.retain(|(_, site)| is_wanted(&site.line));
             if !table.is_empty() {
                 self.breakpoints.push(Breakpoints::create(&folder.path().join(name), table)?);
             }
@@ -97,31 +111,34 @@ impl Coverage {
         Ok(())
     }
 
-    /// The lines that were executed for the first time since the last call.
-    pub fn newly_executed(&mut self) -> Result<Vec<Line>> {
-        let mut lines = Vec::new();
+    /// The sites that were executed for the first time since the last call.
+    pub fn newly_executed(&mut self) -> Result<Vec<Site>> {
+        let mut sites = Vec::new();
         for breakpoints in &mut self.breakpoints {
-            lines.extend(
-                breakpoints.take_hits()?.into_iter().filter(|line| self.executed.insert(line.clone())),
-            );
+            sites.extend(breakpoints.take_hits()?.into_iter().filter(|it| self.executed.insert(it.clone())));
         }
-        Ok(lines)
+        Ok(sites)
     }
 
-    /// For each wanted line that has machine code, whether it has been executed. Nothing if no worker could tell.
-    pub fn lines(&mut self) -> Result<Option<BTreeMap<Line, bool>>> {
+    /// For each site of a wanted line, whether it has been executed. Nothing if no worker could tell.
+    pub fn sites(&mut self) -> Result<Option<BTreeMap<Site, bool>>> {
         self.newly_executed()?;
-        let mut lines = BTreeMap::new();
+        let mut sites = BTreeMap::new();
         for breakpoints in &self.breakpoints {
-            lines.extend(
-                breakpoints
-                    .watched()?
-                    .into_iter()
-                    .flatten()
-                    .map(|it| (it.clone(), self.executed.contains(it))),
-            );
+            let watched = breakpoints.watched()?.into_iter().flatten();
+            sites.extend(watched.map(|it| (it.clone(), self.executed.contains(it))));
         }
-        Ok((self.has_line_tables && lines.is_empty() == self.breakpoints.is_empty()).then_some(lines))
+        Ok((self.has_line_tables && sites.is_empty() == self.breakpoints.is_empty()).then_some(sites))
+    }
+
+    /// For each wanted line that has machine code, whether any of its sites has been executed.
+    pub fn lines(&mut self) -> Result<Option<BTreeMap<Line, bool>>> {
+        let Some(sites) = self.sites()? else { return Ok(None) };
+        let mut lines = BTreeMap::new();
+        for (site, is_executed) in sites {
+            *lines.entry(site.line).or_default() |= is_executed;
+        }
+        Ok(Some(lines))
     }
 }
 

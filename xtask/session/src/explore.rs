@@ -1,15 +1,15 @@
-//! Searches for cases that execute lines which the default run does not.
+//! Searches for cases that execute lines, or instances of templates, which the default run does not.
 //!
-//! Each try takes such a line, and mutates the case that first executed one of the lines just above it.
+//! Each try takes such a goal, and mutates a case that executed its line in another function, or a line just above.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::path::Path;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use ggml_harness_backends::context::Context;
-use ggml_harness_backends::coverage::Line;
+use ggml_harness_backends::coverage::{Line, Site};
 use ggml_harness_conformance::runner::{Runner, Suite};
 use ggml_harness_oracle::case::Case;
 use ggml_harness_vocabulary::{CaseVerdict, Event, Failure, Result, Verdict, bail, ensure, suggest};
@@ -17,8 +17,8 @@ use itertools::Itertools;
 
 use crate::{Session, Watch};
 
-/// A try starts from one of so many executed lines above its goal.
-const NEAREST_LINES: usize = 8;
+/// A try starts from one of so many executed sites near its goal.
+const NEAREST_SITES: usize = 8;
 /// After so many mutations in a row that are no case, no goal is taken to have any.
 const MOST_FUTILE_TRIES: usize = 100_000;
 
@@ -34,6 +34,8 @@ pub struct Found {
     pub lines: Vec<Line>,
     /// The function of the first line.
     pub function: Option<String>,
+    /// Functions that no case had entered, though their lines had run in others.
+    pub instances: Vec<Site>,
 }
 
 pub struct Exploration {
@@ -43,6 +45,8 @@ pub struct Exploration {
     pub missed: usize,
     /// Those that no case has executed in the end.
     pub left: BTreeSet<Line>,
+    /// The instances that the default run did not enter, and those of them that are left.
+    pub instances: [usize; 2],
 }
 
 impl Watch {
@@ -68,35 +72,47 @@ impl Watch {
 
 struct Search<'a> {
     watch: &'a mut Watch,
-    /// The case that first executed each line.
-    first_cases: BTreeMap<Line, Case>,
+    /// The case that first executed each site.
+    first_cases: BTreeMap<Site, Case>,
     left: Vec<Line>,
-    /// The first line of each run of lines that are left. A long dead function then costs no more tries than a branch.
-    entries: Vec<Line>,
+    /// Each function that no case has entered, with its first line that has run in another.
+    instances: BTreeMap<Arc<str>, Line>,
+    /// The instances, and the first line of each run of lines that are left. A long dead function then costs no
+    /// more tries than a branch.
+    entries: Vec<Site>,
     tries: u64,
     failure: Option<Failure>,
 }
 
+/// It sorts before each site of the line.
+fn start_of(line: &Line) -> Site {
+    Site { line: line.clone(), symbol: Arc::default() }
+}
+
 impl Search<'_> {
-    /// Gives the goals that the case has executed.
-    fn credit(&mut self, judged: &CaseVerdict) -> Vec<Line> {
-        let mut lines =
+    /// Gives the lines and the instances that the case has been the first to execute.
+    fn credit(&mut self, judged: &CaseVerdict) -> (Vec<Line>, Vec<Site>) {
+        let mut sites =
             self.watch.coverage.newly_executed().map_err(|it| self.failure = Some(it)).unwrap_or_default();
-        if let Some(case) = lines.first().and_then(|_| judged.case.parse::<Case>().ok()) {
-            self.first_cases.extend(lines.iter().map(|line| (line.clone(), case.clone())));
+        if let Some(case) = sites.first().and_then(|_| judged.case.parse::<Case>().ok()) {
+            self.first_cases.extend(sites.iter().map(|site| (site.clone(), case.clone())));
         }
+        let mut lines = sites.iter().map(|site| site.line.clone()).sorted().collect_vec();
         lines.retain(|line| self.left.binary_search(line).map(|index| self.left.remove(index)).is_ok());
-        lines.sort();
-        if !lines.is_empty() {
+        sites.retain(|site| self.instances.remove(&site.symbol).is_some());
+        if !lines.is_empty() || !sites.is_empty() {
             self.find_entries();
         }
-        lines
+        (lines, sites)
     }
 
     fn find_entries(&mut self) {
-        let is_one_run =
-            |a: &Line, b: &Line| a.file == b.file && self.first_cases.range(a..b).next().is_none();
-        self.entries = self.left.chunk_by(is_one_run).map(|run| run[0].clone()).collect();
+        let is_one_run = |a: &Line, b: &Line| {
+            a.file == b.file && self.first_cases.range(start_of(a)..start_of(b)).next().is_none()
+        };
+        let instances =
+            self.instances.iter().map(|(it, line)| Site { line: line.clone(), symbol: it.clone() });
+        self.entries = self.left.chunk_by(is_one_run).map(|run| start_of(&run[0])).chain(instances).collect();
     }
 
     /// The goals take turns.
@@ -105,10 +121,30 @@ impl Search<'_> {
         (0..MOST_FUTILE_TRIES).find_map(|_| {
             self.tries += 1;
             let (goal, round) = (&self.entries[(self.tries % count) as usize], self.tries / count);
-            let above = self.first_cases.range(..goal).rev().take_while(|(line, _)| line.file == goal.file);
-            let (_, parent) = above.take(1 + round as usize % NEAREST_LINES).last()?;
+            let above = self.first_cases.range(..goal).rev();
+            let above = above.take_while(|(site, _)| site.line.file == goal.line.file);
+            let beside = self.first_cases.range(goal..).take_while(|(site, _)| site.line == goal.line);
+            let (_, parent) = above.interleave(beside).take(1 + round as usize % NEAREST_SITES).last()?;
             parent.mutation(seed, self.tries)
         })
+    }
+
+    /// Takes what the cases so far have missed of `goals`, and gives how many of their lines have code.
+    fn aim_at(&mut self, goals: &[Goal]) -> Result<usize> {
+        let mut lines = self.watch.lines()?;
+        let is_in = |line: &Line, goal: &Goal| line.file == goal.file && goal.numbers.contains(&line.number);
+        lines.retain(|line, _| goals.is_empty() || goals.iter().any(|goal| is_in(line, goal)));
+        ensure!(!lines.is_empty(), Usage, "these builds have no CPU code for those lines");
+        self.left
+            .extend(lines.iter().filter(|(_, is_executed)| !**is_executed).map(|(line, _)| line.clone()));
+        let entered: BTreeSet<&str> = self.first_cases.keys().map(|site| &*site.symbol).collect();
+        for Site { line, symbol } in self.watch.coverage.sites()?.unwrap_or_default().into_keys() {
+            if lines.get(&line) == Some(&true) && !entered.contains(&*symbol) {
+                self.instances.entry(symbol).or_insert(line);
+            }
+        }
+        self.find_entries();
+        Ok(lines.len())
     }
 }
 
@@ -123,22 +159,15 @@ impl Session {
         budget: Duration,
         found: &mut (dyn FnMut(Found) + Send),
     ) -> Result<Exploration> {
-        let (first_cases, left, entries) = Default::default();
-        let mut search = Search { watch, first_cases, left, entries, tries: 0, failure: None };
+        let (first_cases, left, instances, entries) = Default::default();
+        let mut search = Search { watch, first_cases, left, instances, entries, tries: 0, failure: None };
         let suite = Suite { jobs: 1, triages: false, ..suite };
         runner.run(&self.subjects, &suite, None, &mut |event| match event {
             Event::Progress { stage, done, total } => context.observer.advance(stage, done, total),
             Event::Judged(judged) => drop(search.credit(&judged)),
             _ => {}
         })?;
-        let mut lines = search.watch.lines()?;
-        let is_in = |line: &Line, goal: &Goal| line.file == goal.file && goal.numbers.contains(&line.number);
-        lines.retain(|line, _| goals.is_empty() || goals.iter().any(|goal| is_in(line, goal)));
-        ensure!(!lines.is_empty(), Usage, "these builds have no CPU code for those lines");
-        search
-            .left
-            .extend(lines.iter().filter(|(_, is_executed)| !**is_executed).map(|(line, _)| line.clone()));
-        search.find_entries();
+        let (goals, missed_instances) = (search.aim_at(goals)?, search.instances.len());
 
         let (missed, started, search) = (search.left.len(), Instant::now(), Mutex::new(search));
         let locked = || search.lock().expect("the search does not panic");
@@ -149,18 +178,19 @@ impl Session {
         runner.try_each(&self.subjects, &mut cases, &mut |event| {
             let Event::Judged(judged) = event else { return };
             let mut search = locked();
-            let lines = search.credit(&judged);
+            let (lines, instances) = search.credit(&judged);
             // No baseline lists the types that ggml asserts on outside the cells.
             let is_outside = || judged.case.parse::<Case>().is_ok_and(|case| !case.is_in_a_cell());
-            let is_telling = |_: &&Line| judged.verdict != Verdict::Abort || !is_outside();
-            if let Some(Line { file, number }) = lines.first().filter(is_telling) {
-                let function =
-                    search.watch.coverage.functions(file).get(*number as usize - 1).cloned().flatten();
-                found(Found { judged, lines, function });
+            if lines.is_empty() && instances.is_empty() || judged.verdict == Verdict::Abort && is_outside() {
+                return;
             }
+            let function = lines.first().and_then(|Line { file, number }| {
+                search.watch.coverage.functions(file).get(*number as usize - 1).cloned().flatten()
+            });
+            found(Found { judged, lines, function, instances });
         })?;
         let mut search = locked();
-        let left = search.left.drain(..).collect();
-        search.failure.take().map_or(Ok(Exploration { goals: lines.len(), missed, left }), Err)
+        let (left, instances) = (search.left.drain(..).collect(), [missed_instances, search.instances.len()]);
+        search.failure.take().map_or(Ok(Exploration { goals, missed, left, instances }), Err)
     }
 }

@@ -48,9 +48,11 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
 
     let suite = Suite::of_profile(&plan.profile, args.seed, filter, 1);
     let (mut saved, mut failing, mut written): (usize, usize, Result<()>) = (0, 0, Ok(()));
-    let mut keep = |Found { judged, lines, function }: Found| {
+    let mut keep = |Found { judged, lines, function, instances }: Found| {
         let function = function.map_or(String::new(), |name| format!(", in {name}"));
-        let reached = format!("{} new from {}{function}", lines.len(), lines[0]);
+        let lines = lines.first().map(|first| format!("{} new from {first}{function}", lines.len()));
+        let instances = instances.iter().map(|it| format!("new instance {}", it.function()));
+        let reached = lines.into_iter().chain(instances).join("; ");
         let known = if judged.known { " (known)" } else { "" };
         app.print(format_args!("{reached}: {}{known} {}", judged.verdict, judged.case))?;
         failing += usize::from(judged.verdict.is_finding() && !judged.known);
@@ -63,15 +65,17 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         Ok(())
     };
     let mut found = |it| written = std::mem::replace(&mut written, Ok(())).and_then(|()| keep(it));
-    let Exploration { goals: all, missed, left } =
+    let Exploration { goals: all, missed, left, instances: [instances, instances_left] } =
         session.explore(&app.context, (&runner, suite), (&mut watch, &goals), args.budget, &mut found)?;
     written?;
     app.print(format_args!(
         "\nOf {all} lines with code, the default run executes {}. The search reached {} more, and {} are left.\n\
+         Of {instances} other instances of the executed lines that it never enters, the search entered {}.\n\
          Cases added to {}: {saved}. New failures among them: {failing}.",
         all - missed,
         missed - left.len(),
         left.len(),
+        instances - instances_left,
         args.save.display(),
     ))?;
     let is_unreached = !goals.is_empty() && left.len() == all;
