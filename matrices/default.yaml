@@ -102,7 +102,7 @@ variants:
     env: {QEMU_CPU: "max,sve{bits}=on"}
 
   cpu-riscv64:
-    inherits: cpu
+    inherits: cpu-no-openmp
     platform: linux-riscv64
     isa: rvv
     slowdown: 100
@@ -244,8 +244,6 @@ variants:
     env:
       # Subgroups of 8, whatever the processor.
       LP_NATIVE_VECTOR_WIDTH: 256
-      # Nearly all of a first run goes on compiling shaders.
-      GALLIVM_PERF: nopt
     edits:
       - file: src/ggml-vulkan/vulkan-shaders/dequant_*
         find: "[[unroll]] for (uint wgy = 0; wgy < 256;"

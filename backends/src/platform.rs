@@ -39,7 +39,11 @@ static AARCH64: Cross = Cross {
 static RISCV64: Cross = Cross {
     processor: "riscv64",
     // GCC has the vector intrinsics only from 14 on. clang links with its libraries.
-    compilers: &[["clang-19 --target=riscv64-linux-gnu", "clang++-19 --target=riscv64-linux-gnu"]],
+    // Only GNU's assembler takes ggml's `vsetvli`, which leaves out the policies for tails and masks.
+    compilers: &[[
+        "clang-19 --target=riscv64-linux-gnu -fno-integrated-as",
+        "clang++-19 --target=riscv64-linux-gnu",
+    ]],
     emulator: "qemu-riscv64",
     launcher: &["qemu-riscv64"],
     model: Some("rv64,v=true,vlen=128,vext_spec=v1.0"),
