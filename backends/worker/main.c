@@ -49,7 +49,8 @@ static bool step_alias(void) {
 static bool step_output(void) {
     struct slot * slot = take_slot(&program);
     slot->is_output = true;
-    ggml_set_output(slot->tensor);
+    // ggml_set_output would mark a view's source too, and no backend fuses a chain with such a node inside it.
+    slot->tensor->flags |= GGML_TENSOR_FLAG_OUTPUT;
     ggml_build_forward_expand(program.graph, slot->tensor);
     return true;
 }

@@ -161,6 +161,7 @@ faults:
     what: TOP_K drops the values that tie with the least one that it keeps.
     undoes: e95bb22d
     op: TOP_K
+    peer: ne=\[[0-9]{1,4},
     file: src/ggml-vulkan/vulkan-shaders/topk_nary_search.comp
     after: ["bool eq_min = "]
     find: f2ui(intBitsToFloat(v.y)) == range_min
@@ -185,3 +186,23 @@ faults:
     after: []
     find: O *= ms;
     plant: "if (!FAULT) $0"
+
+  - id: fused-product-one-bias
+    kind: fusion
+    what: A product that is fused with two sums leaves out the second.
+    op: MUL_MAT+ADD+ADD
+    peer-ops: MUL_MAT_VEC_FUSION
+    file: src/ggml-vulkan/ggml-vulkan.cpp
+    after: [void ggml_vk_mul_mat_vec_q_f16(, "fusion_flags |= MAT_VEC_FUSION_FLAGS_BIAS0;", "fusion_flags |= "]
+    find: MAT_VEC_FUSION_FLAGS_BIAS1
+    plant: "FAULT ? 0 : $0"
+
+  - id: fused-norm-is-read-again
+    kind: fusion
+    what: A norm is fused with the write to a cache, though something else reads it.
+    op: RMS_NORM+SET_ROWS
+    peer-ops: RMS_NORM_MUL_ROPE
+    file: src/ggml-vulkan/ggml-vulkan.cpp
+    after: ["rms_norm_view_set_rows_pattern, "]
+    find: "{ i + 2 }"
+    plant: "{ FAULT ? i : i + 2, i + 2 }"

@@ -29,7 +29,7 @@ defects:
     when: ["buffer = CPU_REPACK", "n > 3"]
     verdicts: [crash]
     message: misaligned-pointer-use xmmintrin.h
-    reason: The scales of four rows of activations are read with an aligned load, and in a later batch they are not aligned.
+    reason: The scales of four rows of activations are read with an aligned load, and in a later batch they are not aligned. A build by clang 14, or with no optimisation, crashes there.
     # The models' repacked products have one batch.
     spares_models: true
     witness: MUL_MAT(type_a=q4_K,k=256,m=32,n=5,nr=[2,1],buffer=CPU_REPACK)

@@ -26,7 +26,7 @@ defects:
   - id: vulkan-fused-router-offset
     versions: "*"
     when: ["layout_logits = offset"]
-    also: [SOFT_MAX+ARGSORT+GET_ROWS, SIGMOID+ARGSORT+GET_ROWS]
+    also: [SOFT_MAX+ARGSORT+GET_ROWS, SIGMOID+ARGSORT+GET_ROWS, SOFTPLUS+SQRT+ARGSORT+GET_ROWS]
     verdicts: [abort]
     message: misalign_bytes == 0
     reason: The fused shader needs logits at the device's alignment, which neither the separate ops nor the test for fusing do.

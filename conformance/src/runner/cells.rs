@@ -4,7 +4,9 @@ use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use ggml_harness_oracle::case::{Case, LayoutClass};
-use ggml_harness_oracle::generate::{CellState, CellStates, Stream, Support, layout_probes, probes, sweeps};
+use ggml_harness_oracle::generate::{
+    CellState, CellStates, Stream, Support, grids, layout_probes, probes, sweeps,
+};
 use ggml_harness_oracle::op::Op;
 use ggml_harness_vocabulary::{Result, Verdict};
 
@@ -81,7 +83,7 @@ impl<'r, 'a> Stages<'r, 'a> {
         Ok(support)
     }
 
-    /// Runs the sweeps of each op's first cell that works.
+    /// Runs the sweeps of each op's first cell that works, and its grids.
     pub(super) fn sweep(&self, cells: &[Cells], support: &[Support]) -> Result<()> {
         let mut units: Vec<(Case, u64, Vec<usize>)> = Vec::new();
         for cells in cells.iter().filter(|_| self.suite.cases > 0) {
@@ -95,6 +97,14 @@ impl<'r, 'a> Stages<'r, 'a> {
             for (position, subjects) in by_cell {
                 let cases = sweeps(&cells.probes[position].1).into_iter().zip(0..);
                 units.extend(cases.map(|(case, number)| (case, number, subjects.clone())));
+            }
+            for (case, number) in grids(cells.op).zip(0..) {
+                let works = |subject: &usize| {
+                    let states = support[*subject].get(&case.cell());
+                    states.is_some_and(|it| it.touched_by(&case).all(|state| state == CellState::Works))
+                };
+                let subjects = (0..support.len()).filter(works).collect();
+                units.push((case, number, subjects));
             }
         }
         units.retain(|(case, number, _)| self.suite.filter.takes(case, *number));

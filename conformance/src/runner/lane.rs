@@ -152,7 +152,10 @@ impl<'r, 'a> Lane<'r, 'a> {
     fn is_still_there(&mut self, subject: usize, position: usize, failed: &Case) -> Result<bool> {
         let (rules, witness) =
             (&self.run.subjects[subject], &self.run.runner.rules.expectations[position].defect.witness);
-        if let Some(is_there) = rules.is_defect_there(position).or((witness == failed).then_some(true)) {
+        if witness == failed {
+            rules.settle_defect(position, true);
+        }
+        if let Some(is_there) = rules.is_defect_there(position) {
             return Ok(is_there);
         }
         // The failing case may hold the turn of the large ones.

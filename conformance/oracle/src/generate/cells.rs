@@ -5,6 +5,8 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
+
 use crate::case::{Case, LayoutClass, Value};
 use crate::op::{Domain, Op};
 
@@ -59,7 +61,7 @@ pub fn probes(op: &'static Op) -> Vec<Case> {
 /// `probe` again with each listed value of each other key, and with each combination that its op sweeps.
 /// A slow device draws too few random cases to meet them all.
 pub fn sweeps(probe: &Case) -> Vec<Case> {
-    let op = probe.op;
+    let (op, probe) = (probe.op, &fusable(probe));
     let is_swept = |position: &usize| !op.keys[*position].enumerated && !op.keys[*position].undrawn;
     let alone = (0..op.keys.len()).filter(is_swept).map(|position| vec![position]);
     let together = op.sweeps.iter().map(|keys| keys.iter().filter_map(|key| op.position(key)).collect());
@@ -71,6 +73,29 @@ pub fn sweeps(probe: &Case) -> Vec<Case> {
         }
     }
     all
+}
+
+/// `probe` in the form that backends fuse.
+fn fusable(probe: &Case) -> Case {
+    let (op, mut case) = (probe.op, probe.clone());
+    for key in op.fused_at.split_whitespace() {
+        let position =
+            key.split('=').next().and_then(|name| op.position(name)).expect("it names the op's keys");
+        case.values[position] = op.written(key).values[position].clone();
+    }
+    case
+}
+
+/// The cases of the op's grids, and each of its cells in the form that backends fuse.
+pub fn grids(op: &'static Op) -> impl Iterator<Item = Case> {
+    let pairs = |key: &'static str| {
+        let (name, values) = key.split_once('=').expect("a grid's key has values");
+        values.split('|').map(move |value| format!("{name}={value}"))
+    };
+    let lists =
+        op.grids.iter().flat_map(move |it| it.split_whitespace().map(pairs).multi_cartesian_product());
+    let fused = if op.fused_at.is_empty() { Vec::new() } else { probes(op) };
+    lists.map(|keys| op.written(&keys.join(","))).chain(fused.into_iter().map(|probe| fusable(&probe)))
 }
 
 /// `start` with each combination of the listed values of the keys at `positions`.
@@ -121,9 +146,19 @@ mod tests {
     use super::*;
 
     #[test]
+    fn grids_have_the_corner_tiles_and_two_layouts_at_once() {
+        let all = Vec::from_iter(crate::ops::all().iter().flat_map(grids));
+        assert!(all.iter().all(|case| case.is_in_a_cell() && case.check().is_ok()));
+        let has = |is_such: fn(&Case) -> bool| all.iter().filter(|it| it.op.name == "MUL_MAT").any(is_such);
+        assert!(has(|c| c.ty("type_a").name() == "q5_0" && c.size("m") % 4 == 3 && c.size("n") % 4 == 1));
+        assert!(has(|c| c.size("n") == 1 && c.layout("a").gaps[0] > 0 && c.layout("b").gaps[1] > 0));
+    }
+
+    #[test]
     fn sweeps_have_each_listed_value_and_each_combination_that_chooses_a_kernel() {
         let wanted = [
             ("TOP_K", "data=ties"),
+            ("MUL_MAT+ADD", "n=1,bs=[1,1],nr=[1,1],data=lattice,form_bias=same,miss=output"),
             ("RMS_NORM+MUL", "form_w=split,swap_w=1"),
             ("RMS_NORM+MUL+ADD", "miss=read_again,at=1"),
             ("SOFT_MAX+ARGSORT+GET_ROWS", "bias=0,normalise=1,least_sum=6.1035156e-5,scale=2.5"),

@@ -6,5 +6,5 @@ mod sizes;
 mod strategies;
 mod stream;
 
-pub use cells::{CellState, CellStates, Support, layout_probes, probes, probes_of, sweeps};
+pub use cells::{CellState, CellStates, Support, grids, layout_probes, probes, probes_of, sweeps};
 pub use stream::Stream;

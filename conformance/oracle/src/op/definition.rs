@@ -63,6 +63,8 @@ impl Definition {
             share: 2,
             always: Vec::new(),
             sweeps: Vec::new(),
+            grids: Vec::new(),
+            fused_at: "",
             computation: None,
         };
         let fit = |case: &mut Case, forms: &Forms| {
@@ -181,6 +183,20 @@ impl Definition {
     /// Each combination of these keys' values is in every run, since together they choose a kernel.
     pub fn sweeps(mut self, keys: impl IntoIterator<Item: Into<String>>) -> Self {
         self.op.sweeps.push(keys.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Keys with spaces between them and `|` between each one's values. Every combination is in every run, if
+    /// its cells work.
+    pub fn grid(mut self, keys: &'static str) -> Self {
+        self.op.grids.push(keys);
+        self
+    }
+
+    /// The keys, with spaces between them, that a probe needs for backends to fuse it. Each cell is also tried
+    /// with these, and sweeps start from them, since a near miss of what is never fused shows nothing.
+    pub fn fused_at(mut self, keys: &'static str) -> Self {
+        self.op.fused_at = keys;
         self
     }
 

@@ -56,6 +56,8 @@ pub struct Op {
     pub share: usize,
     pub(crate) always: Vec<&'static str>,
     pub(crate) sweeps: Vec<Vec<String>>,
+    pub(crate) grids: Vec<&'static str>,
+    pub(crate) fused_at: &'static str,
     /// Whole graphs have none: their nodes are cases of other ops.
     pub(crate) computation: Option<Computation>,
 }
@@ -71,8 +73,12 @@ pub(crate) struct Computation {
 impl Op {
     /// The cases that are in every run.
     pub fn always(&'static self) -> impl Iterator<Item = Case> {
-        let parse = |keys| format!("{}({keys})", self.name).parse().unwrap_or_else(|error| panic!("{error}"));
-        self.always.iter().map(parse)
+        self.always.iter().map(|keys| self.written(keys))
+    }
+
+    /// A case whose keys the op's definition gives.
+    pub(crate) fn written(&self, keys: &str) -> Case {
+        format!("{}({keys})", self.name).parse().unwrap_or_else(|error| panic!("{error}"))
     }
 
     pub(crate) fn position(&self, name: &str) -> Option<usize> {

@@ -134,7 +134,7 @@ impl Text<'_> {
                 }
                 Step::Alias { slot, source } => alias = format!("{}, {}", name(*slot), name(*source)),
                 Step::Output(slot) => {
-                    writeln!(self.graph, "    ggml_set_output({});", name(*slot))?;
+                    writeln!(self.graph, "    {}->flags |= GGML_TENSOR_FLAG_OUTPUT;", name(*slot))?;
                     writeln!(self.graph, "    ggml_build_forward_expand(graph, {});", name(*slot))?;
                 }
                 Step::Run { .. } => {}

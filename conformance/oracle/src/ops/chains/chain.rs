@@ -73,7 +73,7 @@ fn copy(of: &Expected) -> Expected {
 impl Chain {
     /// Starts with the op of `first`, and takes over its keys and operands.
     pub fn after(name: &'static str, mut first: Definition, flow: Flow) -> Self {
-        (first.op.name, first.op.always) = (name, Vec::new());
+        (first.op.name, first.op.always, first.op.grids) = (name, Vec::new(), Vec::new());
         Self {
             definition: first.share(1),
             flow,
@@ -93,6 +93,11 @@ impl Chain {
 
     pub fn with(self, change: impl FnOnce(Definition) -> Definition) -> Self {
         Self { definition: change(self.definition), ..self }
+    }
+
+    /// See [`Definition::fused_at`].
+    pub fn fused_at(self, keys: &'static str) -> Self {
+        self.with(|op| op.fused_at(keys))
     }
 
     /// Keeps some values of an enumerated key. The op's own definition tries the rest.

@@ -84,7 +84,8 @@ fn after_norms() -> Vec<Chain> {
         plain("RMS_NORM+MUL+ADD+MUL")
             .binary(mul("w", "row"))
             .binary(add("b", "same"))
-            .binary(mul("s", "row").last()),
+            .binary(mul("s", "row").last())
+            .fused_at("ne=[37,1,1,1] form_s=column"),
         plain("RMS_NORM+ADD").binary(add("b", "row").last()),
         plain("RMS_NORM+SCALE").scale("scale", "bias"),
         centred("NORM+MUL+ADD").binary(mul("w", "row")).binary(add("b", "row").last()).with(|op| op.share(2)),
@@ -137,7 +138,8 @@ fn elementwise() -> Vec<Chain> {
             .unary("ggml_sin", |p, x| p.sin_cos(x).0)
             .unary("ggml_sqr", square)
             .binary(mul("gain", "column"))
-            .binary(add("b", "input")),
+            .binary(add("b", "input"))
+            .fused_at("ne=[5,3,1,1]"),
     ]
 }
 
@@ -147,8 +149,13 @@ fn into_caches() -> Vec<Chain> {
         let [heads, tokens, batches] = c.sizes("heads_tokens_batches");
         (F32, [rope::width(c), heads, tokens, batches])
     };
-    let plain =
-        |chain: Chain| chain.only("type", &[F32]).only("inplace", &[false]).dense(&["pos", "factors"]);
+    let plain = |chain: Chain| {
+        chain
+            .only("type", &[F32])
+            .only("inplace", &[false])
+            .dense(&["pos", "factors"])
+            .fused_at("heads_tokens_batches=[5,3,1]")
+    };
     let normed_rope = |name| {
         let normed = plain(Chain::over(name, rope(), heads)).rms_norm().binary(mul("w", "row"));
         normed.only("mode", &["norm", "neox", "imrope"]).rope(rope())
@@ -158,7 +165,7 @@ fn into_caches() -> Vec<Chain> {
         plain(Chain::after("ROPE+SET_ROWS", rope(), heads)).into_cache(),
         normed_rope("RMS_NORM+MUL+ROPE"),
         normed_rope("RMS_NORM+MUL+ROPE+SET_ROWS").into_cache(),
-        over("RMS_NORM+SET_ROWS", &[F32]).rms_norm().into_cache(),
+        over("RMS_NORM+SET_ROWS", &[F32]).rms_norm().into_cache().fused_at("ne=[5,3,2,1]"),
         Chain::after("GATED_DELTA_NET+CPY", delta_net, |c| (F32, recurrences::value_shape(c)))
             .only("sizes", &["model"])
             .dense(&["gate", "beta", "state"])

@@ -56,9 +56,11 @@ fn after(name: &'static str) -> Chain {
     };
     let of_experts: Flow = |c| (Type::F32, [c.size("m"), c.size("used"), c.size("n"), 1]);
     let chain = if name.starts_with("MUL_MAT_ID") {
-        Chain::after(name, definition(products::ops, "MUL_MAT_ID"), of_experts)
+        Chain::after(name, definition(products::ops, "MUL_MAT_ID"), of_experts).fused_at("n=1")
     } else {
-        Chain::after(name, definition(products::ops, "MUL_MAT"), of_matrices).only("hint", &["none"])
+        Chain::after(name, definition(products::ops, "MUL_MAT"), of_matrices)
+            .only("hint", &["none"])
+            .fused_at("n=1 bs=[1,1] nr=[1,1]")
     };
     chain
         .only("type_a", &WEIGHTS)

@@ -77,6 +77,14 @@ pub(super) fn op() -> Definition {
         .always("type_a=q6_K,k=512,m=531,n=277,data=pilot,threads=1")
         .always("type_a=f16,k=96,m=272,n=301,data=lattice,threads=4")
         .always("hint=hadamard,k=1024,m=1024,n=3,threads=2")
+        // Kernels for one token are chosen by both layouts together, as a cache and its queries have them.
+        .grid(
+            "type_a=f16|f32|q8_0 k=64 m=5 n=1 bs=[3,1]|[3,2] nr=[2,1] data=lattice seed=1 \
+             layout_a=gap800|gap010|perm0213 layout_b=gap800|gap010|gap001|perm0213",
+        )
+        // Each type has a function for each size of tile, down to the corner that is left over.
+        .grid("type_a=q4_0|q5_0|q8_0|iq4_nl k=96 m=5|6|7 n=5|6|7 data=lattice seed=1")
+        .grid("type_a=f32|f16|bf16 k=64 m=4|8|16 n=2|3|4|5|6|7|11 data=lattice seed=1")
         .share(48)
 }
 
