@@ -19,6 +19,8 @@ use crate::{Session, Watch};
 
 /// A try starts from one of so many executed sites near its goal.
 const NEAREST_SITES: usize = 8;
+/// One try in so many starts from any case that was the first at a site, since shared code is credited to one op.
+const ANY_PARENT: u64 = 5;
 /// After so many mutations in a row that are no case, no goal is taken to have any.
 const MOST_FUTILE_TRIES: usize = 100_000;
 
@@ -74,6 +76,8 @@ struct Search<'a> {
     watch: &'a mut Watch,
     /// The case that first executed each site.
     first_cases: BTreeMap<Site, Case>,
+    /// Each of those cases once.
+    parents: Vec<Case>,
     left: Vec<Line>,
     /// Each function that no case has entered, with its first line that has run in another.
     instances: BTreeMap<Arc<str>, Line>,
@@ -96,6 +100,7 @@ impl Search<'_> {
             self.watch.coverage.newly_executed().map_err(|it| self.failure = Some(it)).unwrap_or_default();
         if let Some(case) = sites.first().and_then(|_| judged.case.parse::<Case>().ok()) {
             self.first_cases.extend(sites.iter().map(|site| (site.clone(), case.clone())));
+            self.parents.push(case);
         }
         let mut lines = sites.iter().map(|site| site.line.clone()).sorted().collect_vec();
         lines.retain(|line| self.left.binary_search(line).map(|index| self.left.remove(index)).is_ok());
@@ -120,7 +125,15 @@ impl Search<'_> {
         let count = Some(self.entries.len() as u64).filter(|count| *count > 0 && self.failure.is_none())?;
         (0..MOST_FUTILE_TRIES).find_map(|_| {
             self.tries += 1;
-            let (goal, round) = (&self.entries[(self.tries % count) as usize], self.tries / count);
+            let loose = self.tries / ANY_PARENT;
+            if self.tries.is_multiple_of(ANY_PARENT) {
+                return self
+                    .parents
+                    .get(loose as usize % self.parents.len().max(1))?
+                    .mutation(seed, self.tries);
+            }
+            let aimed = self.tries - loose;
+            let (goal, round) = (&self.entries[(aimed % count) as usize], aimed / count);
             let above = self.first_cases.range(..goal).rev();
             let above = above.take_while(|(site, _)| site.line.file == goal.line.file);
             let beside = self.first_cases.range(goal..).take_while(|(site, _)| site.line == goal.line);
@@ -156,11 +169,12 @@ impl Session {
         context: &Context,
         (runner, suite): (&Runner, Suite),
         (watch, goals): (&mut Watch, &[Goal]),
-        budget: Duration,
+        (budget, most_cases): (Duration, Option<usize>),
         found: &mut (dyn FnMut(Found) + Send),
     ) -> Result<Exploration> {
-        let (first_cases, left, instances, entries) = Default::default();
-        let mut search = Search { watch, first_cases, left, instances, entries, tries: 0, failure: None };
+        let (first_cases, parents, left, instances, entries) = Default::default();
+        let mut search =
+            Search { watch, first_cases, parents, left, instances, entries, tries: 0, failure: None };
         let suite = Suite { jobs: 1, triages: false, ..suite };
         runner.run(&self.subjects, &suite, None, &mut |event| match event {
             Event::Progress { stage, done, total } => context.observer.advance(stage, done, total),
@@ -174,7 +188,8 @@ impl Session {
         let mut cases = std::iter::from_fn(|| {
             context.observer.advance("exploring", started.elapsed().as_secs(), budget.as_secs());
             locked().next_case(suite.seed).filter(|_| started.elapsed() < budget)
-        });
+        })
+        .take(most_cases.unwrap_or(usize::MAX));
         runner.try_each(&self.subjects, &mut cases, &mut |event| {
             let Event::Judged(judged) = event else { return };
             let mut search = locked();

@@ -26,6 +26,9 @@ pub struct Args {
     /// How long to search, after the default run
     #[arg(long, value_name = "TIME", default_value = "1m", value_parser = duration)]
     budget: Duration,
+    /// Stop sooner, after so many cases
+    #[arg(long, value_name = "N")]
+    cases: Option<usize>,
     /// The seed of the search and of the random cases [default: the profile's]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
@@ -65,12 +68,17 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         Ok(())
     };
     let mut found = |it| written = std::mem::replace(&mut written, Ok(())).and_then(|()| keep(it));
-    let Exploration { goals: all, missed, left, instances: [instances, instances_left] } =
-        session.explore(&app.context, (&runner, suite), (&mut watch, &goals), args.budget, &mut found)?;
+    let Exploration { goals: all, missed, left, instances: [instances, instances_left] } = session.explore(
+        &app.context,
+        (&runner, suite),
+        (&mut watch, &goals),
+        (args.budget, args.cases),
+        &mut found,
+    )?;
     written?;
     app.print(format_args!(
         "\nOf {all} lines with code, the default run executes {}. The search reached {} more, and {} are left.\n\
-         Of {instances} other instances of the executed lines that it never enters, the search entered {}.\n\
+         It never enters {instances} functions whose lines ran in others. The search entered {} of them.\n\
          Cases added to {}: {saved}. New failures among them: {failing}.",
         all - missed,
         missed - left.len(),

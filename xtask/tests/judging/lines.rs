@@ -42,15 +42,9 @@ fn an_edit_that_no_case_reaches_is_named() {
 
 #[test]
 fn the_search_reaches_lines_that_the_default_run_misses_and_its_cases_run_again() {
-    let found = run("explore ggml.c -o SQR --budget 2s").gave(0, "in ggml_");
+    let found = run("explore ggml.c -o COS --cases 500").gave(0, "in ggml_").gave(0, "new instance ggml_");
     assert!(found.file("explored-cases.txt").contains("gradient_of=a"));
     let saved = found.folder.path().join("explored-cases.txt");
     run(&format!("conform --test-file {}", saved.display())).gave(0, "Passed");
     run("explore no-such.c").gave(2, "this ggml has no file no-such.c");
-}
-
-#[test]
-fn the_search_enters_an_instance_of_a_template_whose_lines_have_all_run() {
-    run("explore ops.cpp:1-330 -o CPY -p ^type=f16,type_dst=f32 --budget 4s")
-        .gave(0, "new instance void ggml_compute_forward_dup_flt<");
 }
