@@ -49,13 +49,21 @@ pub struct CaseFilter {
     pub(super) cases: Vec<Case>,
     parameters: Option<Regex>,
     shard: Option<Shard>,
+    /// The large cases that an op's definition has in every run are taken too.
+    pub(super) has_fixed: bool,
 }
 
 impl CaseFilter {
     /// `ops` is the text of `-o`: op names, regular expressions and whole cases, with commas between them.
     pub fn new(ops: Option<&str>, parameters: Option<Regex>, shard: Option<Shard>) -> Result<Self, String> {
         let Some(list) = ops else {
-            return Ok(Self { ops: ops::all().iter().collect(), cases: Vec::new(), parameters, shard });
+            return Ok(Self {
+                ops: ops::all().iter().collect(),
+                cases: Vec::new(),
+                parameters,
+                shard,
+                has_fixed: true,
+            });
         };
         let (mut wanted, mut cases) = (Vec::new(), Vec::new());
         for item in split_outside_brackets(list) {
@@ -72,7 +80,7 @@ impl CaseFilter {
             return Err("it names no op".to_owned());
         }
         let ops = ops::all().iter().filter(|op| wanted.iter().any(|it| it.has_op(op))).collect();
-        Ok(Self { ops, cases, parameters, shard })
+        Ok(Self { ops, cases, parameters, shard, has_fixed: true })
     }
 
     /// Those of its ops and of its whole cases.
@@ -83,17 +91,23 @@ impl CaseFilter {
     /// The ops with these names, and not the chains that hold them.
     pub fn exactly(names: &[&str]) -> Self {
         let ops = ops::all().iter().filter(|op| names.contains(&op.name)).collect();
-        Self { ops, cases: Vec::new(), parameters: None, shard: None }
+        Self { ops, cases: Vec::new(), parameters: None, shard: None, has_fixed: true }
     }
 
     pub fn with_cases(&self, cases: Vec<Case>) -> Self {
-        Self { cases, ops: self.ops.clone(), parameters: self.parameters.clone(), shard: self.shard }
+        Self { cases, ops: self.ops.clone(), parameters: self.parameters.clone(), ..*self }
     }
 
     /// Only those of `cases` whose ops it has, beside the cases that it names. Nothing is drawn.
     pub fn among(self, cases: &[Case]) -> Self {
         let chosen = cases.iter().filter(|case| self.has_op(case.op.name));
         Self { cases: chosen.chain(&self.cases).cloned().collect(), ops: Vec::new(), ..self }
+    }
+
+    /// For a table of cells, of those of its ops that `is_wanted`.
+    pub fn of_cells(mut self, is_wanted: impl Fn(&str) -> bool) -> Self {
+        self.ops.retain(|op| is_wanted(op.name));
+        Self { has_fixed: false, ..self }
     }
 
     /// In place of each of its ops, cases that ask for the op's gradients.

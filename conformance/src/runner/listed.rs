@@ -53,7 +53,7 @@ impl<'r, 'a> Stages<'r, 'a> {
 
     pub(super) fn run_listed(&self) -> Result<()> {
         let filter = &self.suite.filter;
-        let always = filter.ops.iter().flat_map(|op| op.always());
+        let always = filter.ops.iter().filter(|_| filter.has_fixed).flat_map(|op| op.always());
         let named: Vec<Case> = filter.cases.iter().cloned().chain(always).collect();
         let all: Vec<usize> = (0..self.run.subjects.len()).collect();
         let mut units: Vec<_> = named

@@ -44,14 +44,19 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     if session.record.so_far().outcome() == Conclusion::BuildFailed {
         return Ok(Exit::Toolchain);
     }
+    // Upstream's table has a row for each of ggml's ops, and none for a chain or a composite.
+    let has_row = |loaded: &Loaded, op: &str| {
+        args.output == Form::Console
+            || !op.starts_with("ggml_") && loaded.subject.ops.iter().any(|it| it == op)
+    };
     let suite = Suite {
         seed: 0,
         cases: 0,
         spares_slow_subjects: true,
         budget: None,
         has_large_cases: false,
-        triages: true,
-        filter,
+        triages: false,
+        filter: filter.of_cells(|op| session.subjects.iter().any(|it| has_row(it, op))),
         jobs: cpu::cores(),
     };
     let mut rows = Vec::new();
@@ -59,11 +64,7 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
         Event::Progress { stage, done, total } => app.progress.advance(stage, done, total),
         Event::Judged(judged) => {
             let loaded = session.subjects.iter().find(|it| it.subject.variant == judged.variant);
-            // Upstream's table has a row for each of ggml's ops, and none for a chain or a composite.
-            let is_op = |it: &&Loaded| {
-                !judged.op.starts_with("ggml_") && it.subject.ops.iter().any(|op| op == judged.op)
-            };
-            let loaded = loaded.filter(|it| args.output == Form::Console || is_op(it));
+            let loaded = loaded.filter(|it| has_row(it, judged.op));
             let device = loaded.map(|it| &it.subject.device);
             rows.extend(device.and_then(|device| Row::new(&device.name, &device.backend, &judged)));
         }
