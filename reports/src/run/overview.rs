@@ -60,7 +60,9 @@ pub fn progress(record: &RunRecord) -> String {
         return format!("{} passed in {seconds:.1} s", counted(passed, "node"));
     }
     let ran = record.variants.iter().filter(|variant| variant.counts().executed() > 0).count();
-    let (cases, all) = (counted(passed, "case"), counted(record.variants.len(), "variant"));
+    // A variant that ggml must refuse was never meant to run.
+    let all = record.variants.iter().filter(|variant| !matches!(variant.state, Refused { .. })).count();
+    let (cases, all) = (counted(passed, "case"), counted(all, "variant"));
     format!("{cases} passed on {ran} of {all} in {seconds:.1} s")
 }
 
