@@ -120,6 +120,11 @@ impl SeatPair<'_, '_, '_> {
         if is_proven || before.own == Verdict::Hang || before.own.is_skip() {
             return Ok(true);
         }
+        if before.own == Verdict::Wrong && self.is_alike_when_fresh()? {
+            now.is_unsteady = true;
+            self.note_unsteady();
+            return Ok(false);
+        }
         let (mut failures, mut rounds, started) = (1, 1, Instant::now());
         while rounds < MOST_ROUNDS && (rounds < STEADY || started.elapsed() < MOST_TIME) {
             let mut again = self.on_base()?;
@@ -150,6 +155,17 @@ impl SeatPair<'_, '_, '_> {
         let defect = now.judgement.defect.filter(|defect| rules.has_defect(defect.position));
         let may_be_old = defect.is_some() || rules.steadiness(op, |it| it.base_is_unsteady);
         Ok(2 * failures > rounds || !may_be_old)
+    }
+
+    /// A kernel that reads past its operand gives what earlier cases left there, which differs between the sides.
+    fn is_alike_when_fresh(&mut self) -> Result<bool> {
+        if !self.candidate.is_live() || !self.base.is_live() {
+            return Ok(false);
+        }
+        self.candidate.restart();
+        self.base.restart();
+        let (now, before) = (self.on_candidate()?, self.on_base()?);
+        Ok(before.own.is_finding() && !is_worse(&now, &before))
     }
 
     /// Whether a side that is live gives the case another answer than it did.

@@ -91,6 +91,18 @@ fn a_race_that_both_have_is_inherited_and_one_that_only_the_candidate_has_is_new
 }
 
 #[test]
+fn a_wrong_value_that_only_earlier_cases_make_worse_is_inherited() {
+    let stale =
+        |turn: &Turn| on_long_rows(turn, if turn.earlier.is_empty() { WRONG } else { Reply::Scaled(9.0) });
+    let seen = against(wrong, stale);
+    assert!(
+        seen.findings.iter().any(|it| it.known) && seen.new_findings().is_empty(),
+        "{:#?}",
+        seen.findings
+    );
+}
+
+#[test]
 fn an_error_inside_a_loose_bound_is_less_accurate_only_if_the_base_has_none_like_it() {
     let run = |base: f64, candidate: f64| {
         let [base, mut candidate] = [base, candidate].map(|factor| {
