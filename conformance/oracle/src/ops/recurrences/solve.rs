@@ -13,7 +13,10 @@ pub fn op() -> Definition {
         Key::one_of("data", &MODERATE_FAMILIES),
     ];
     Definition::new("SOLVE_TRI", keys)
-        .cost(|c| c.volume() * (8 + c.size("n")) / 8 + c.volume() / c.size("columns") * c.size("n") / 2)
+        .cost(|c| {
+            let (volume, n) = (c.volume(), c.size("n"));
+            volume.saturating_mul(8 + n) / 8 + (volume / c.size("columns")).saturating_mul(n) / 2
+        })
         .inputs(&["a", "b"], |c, draw| {
             let (n, [n2, n3]) = (c.size("n"), c.sizes("batches"));
             // The rest of a row adds up to about its diagonal element, so an error grows slowly if at all.
