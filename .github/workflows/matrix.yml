@@ -229,5 +229,5 @@ jobs:
       # A leg that died early has left no record to fail the merged one.
       - if: ${{ !cancelled() && (contains(needs.*.result, 'failure') || contains(needs.*.result, 'cancelled')) }}
         run: |
-          echo "::error::A leg failed, so this report may be incomplete."
+          echo "::error::A leg failed. If the report has no row for its variants, it ended before it could judge them."
           exit 1

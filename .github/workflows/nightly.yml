@@ -120,6 +120,9 @@ jobs:
       - name: Planted slowdowns
         if: ${{ !cancelled() }}
         run: cargo test --package ggml-harness --test benchmarking -- --ignored --test-threads=1
+      - name: Rehearse this repository's workflows
+        if: ${{ !cancelled() }}
+        run: cargo test --package ggml-harness --test release own -- --ignored --test-threads=1
 
   publish:
     needs: [sources, conformance, benchmarks, sync, harness]

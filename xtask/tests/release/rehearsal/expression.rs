@@ -95,6 +95,11 @@ impl Parser<'_> {
                     json!(items.iter().map(text).join(&text(between)))
                 }
                 ("contains", [Value::Array(items), item]) => json!(items.contains(item)),
+                // Only whether it is empty matters.
+                ("hashFiles", [pattern, ..]) => {
+                    let workspace = text(&self.context["github"]["workspace"]);
+                    json!(super::shell(workspace.as_ref(), r#"compgen -G "$1" || true"#, &[&text(pattern)]))
+                }
                 unknown => panic!("the rehearsal has no {unknown:?}"),
             },
             word => serde_json::from_str(word).unwrap_or_else(|_| look_up(self.context, word)),

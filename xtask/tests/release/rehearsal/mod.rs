@@ -4,6 +4,7 @@
 //! `init --harness tools/ggml-harness@v1 --profile=...` committed, and name that folder in `REHEARSAL`.
 
 mod expression;
+mod own;
 mod runner;
 
 use std::path::PathBuf;

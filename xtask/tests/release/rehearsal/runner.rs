@@ -1,5 +1,5 @@
 //! Runs a workflow's jobs here, one after another. Shell steps, our own actions and the workflows that are
-//! called are real. Checkouts and artifacts are copies, and apt-get and other people's actions do nothing.
+//! called are real. Checkouts and artifacts are copies, and a few programs and other people's actions do nothing.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -15,14 +15,21 @@ use crate::server::{Server, TOKEN};
 
 /// The repository of ggml-harness, as the project names it.
 pub const HOME: &str = "tools/ggml-harness";
-const IDLE_ACTIONS: [&str; 3] =
-    ["actions/cache/", "actions/attest-build-provenance@", "mamba-org/setup-micromamba@"];
+const IDLE_PROGRAMS: [&str; 4] = ["apt-get", "cargo", "gh", "rustup"];
+const IDLE_ACTIONS: [&str; 4] = [
+    "actions/cache/",
+    "actions/deploy-pages@",
+    "actions/attest-build-provenance@",
+    "mamba-org/setup-micromamba@",
+];
 
 pub struct Runner<'a> {
     root: PathBuf,
     server: &'a Server,
     /// All that the steps of the last run printed.
     pub log: String,
+    /// The repository's variables.
+    pub vars: Value,
     github: Value,
 }
 
@@ -74,11 +81,12 @@ impl<'a> Runner<'a> {
             tar -czf "server/$3/releases/download/v$4/ggml-harness-Linux-X64.tar.gz" ggml-harness"#;
         let (program, version) = (env!("CARGO_BIN_EXE_ggml-harness"), env!("CARGO_PKG_VERSION"));
         shell(root, script, &[&env!("CARGO_MANIFEST_DIR"), &program, &HOME, &version]);
-        for (name, body) in [("apt-get", r#"echo apt-get "$@""#), ("sudo", r#"exec env "$@""#)] {
+        let idle = IDLE_PROGRAMS.map(|name| (name, r#"echo "${0##*/}" "$@""#));
+        for (name, body) in idle.into_iter().chain([("sudo", r#"exec env "$@""#)]) {
             fs::write(root.join("shims").join(name), format!("#!/bin/sh\n{body}\n")).unwrap();
             fs::set_permissions(root.join("shims").join(name), fs::Permissions::from_mode(0o755)).unwrap();
         }
-        Self { root: root.to_owned(), server, log: String::new(), github: Value::Null }
+        Self { root: root.to_owned(), server, log: String::new(), vars: Value::Null, github: Value::Null }
     }
 
     /// Runs a workflow of the project at `commit`, and gives whether it passed. Only a `workflow_run` sees
@@ -89,6 +97,8 @@ impl<'a> Runner<'a> {
         }
         self.github = json!({
             "event_name": event_name, "event": event, "sha": commit, "repository": "owner/name", "token": TOKEN,
+            "server_url": format!("file://{}", self.root.join("server").display()).replace(' ', "%20"),
+            "workspace": self.root.join("workspace"),
         });
         self.log.clear();
         let workflow = read(&self.root.join("project/.github/workflows").join(file));
@@ -109,7 +119,8 @@ impl<'a> Runner<'a> {
             let needs: Value =
                 needs(job).into_iter().map(|name| (name.clone(), done[name].clone())).collect();
             let has_passed = fields(&needs).all(|(_, need)| need["result"] == "success");
-            let context = json!({ "github": self.github, "inputs": inputs, "needs": needs });
+            let context =
+                json!({ "github": self.github, "inputs": inputs, "needs": needs, "vars": self.vars });
             done[name] = match holds(&job["if"], &context, has_passed) {
                 true => self.job(workflow, job, context),
                 false => json!({ "result": "skipped" }),
@@ -122,8 +133,8 @@ impl<'a> Runner<'a> {
     fn job(&mut self, workflow: &Value, job: &Value, mut context: Value) -> Value {
         let result = |passed| if passed { "success" } else { "failure" };
         if let Some(called) = job["uses"].as_str() {
-            let called =
-                read(&self.root.join("harness").join(&called.split('@').next().unwrap()[HOME.len() + 1..]));
+            let file = called.split('@').next().unwrap().rsplit('/').next().unwrap();
+            let called = read(&self.root.join("harness/.github/workflows").join(file));
             let given =
                 inputs(&called["on"]["workflow_call"]["inputs"], &expand(&job["with"], &context), &context);
             return json!({ "result": result(self.workflow(&called, given)) });
@@ -159,7 +170,7 @@ impl<'a> Runner<'a> {
         let env = [
             ("PATH", format!("{}:{}", path("shims"), std::env::var("PATH").unwrap())),
             ("GITHUB_API_URL", self.server.url.clone()),
-            ("GITHUB_SERVER_URL", format!("file://{}", path("server").replace(' ', "%20"))),
+            ("GITHUB_SERVER_URL", text(&self.github["server_url"])),
             ("GITHUB_REPOSITORY", text(&self.github["repository"])),
             ("GITHUB_SHA", text(&self.github["sha"])),
             ("GITHUB_STEP_SUMMARY", path("temp/summary")),
@@ -177,6 +188,8 @@ impl<'a> Runner<'a> {
         context["steps"] = json!({});
         for step in steps.as_array().unwrap() {
             let (mut outcome, mut outputs) = ("skipped", json!({}));
+            context["env"] = json!(job.env);
+            context["job"] = json!({ "status": if passed { "success" } else { "failure" } });
             if holds(&step["if"], context, passed) {
                 let step = expand(step, context);
                 let succeeded = match step["uses"].as_str() {
@@ -226,7 +239,7 @@ impl<'a> Runner<'a> {
             shell(&self.root, script, &[&from, &to]);
         };
         match action.split('@').next().unwrap() {
-            "actions/checkout" if with["repository"] == HOME => copy(&self.root.join("harness"), &path),
+            "actions/checkout" if with.get("repository").is_some() => copy(&self.root.join("harness"), &path),
             "actions/checkout" => {
                 let script = r#"if [ -d checkout ]; then rmdir workspace; mv checkout workspace; fi; cd workspace
                     git init -q; rm -f .git/shallow; git fetch -q $2 "file://$PWD/../project" "$1"
@@ -237,6 +250,7 @@ impl<'a> Runner<'a> {
             }
             "actions/upload-artifact" if path.exists() => copy(&path, &artifacts.join(text(&with["name"]))),
             "actions/upload-artifact" => return with["if-no-files-found"] != "error",
+            "actions/upload-pages-artifact" => copy(&path, &artifacts.join("pages")),
             "actions/download-artifact" => {
                 let wanted = text(with.get("name").unwrap_or(&with["pattern"]));
                 let all =
