@@ -83,25 +83,27 @@ impl<'r, 'a> Stages<'r, 'a> {
         Ok(support)
     }
 
-    /// Runs the sweeps of each op's first cell that works, and its grids.
+    /// Runs each op's sweeps and grids, in the cells that get random cases.
     pub(super) fn sweep(&self, cells: &[Cells], support: &[Support]) -> Result<()> {
         let mut units: Vec<(Case, u64, Vec<usize>)> = Vec::new();
         for cells in cells.iter().filter(|_| self.suite.cases > 0) {
-            let mut by_cell: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+            let mut by_drawn_cells: BTreeMap<Vec<usize>, Vec<usize>> = BTreeMap::new();
             for (subject, support) in support.iter().enumerate() {
-                let works = |(name, _): &(String, Case)| support.get(name).is_some_and(|it| it.is_drawn);
-                if let Some(position) = cells.probes.iter().position(works) {
-                    by_cell.entry(position).or_default().push(subject);
-                }
+                let is_drawn = |&at: &usize| support.get(&cells.probes[at].0).is_some_and(|it| it.is_drawn);
+                by_drawn_cells
+                    .entry((0..cells.probes.len()).filter(is_drawn).collect())
+                    .or_default()
+                    .push(subject);
             }
-            for (position, subjects) in by_cell {
-                let cases = sweeps(&cells.probes[position].1).into_iter().zip(0..);
+            for (drawn, subjects) in by_drawn_cells {
+                let cases = sweeps(drawn.iter().map(|&at| &cells.probes[at].1)).into_iter().zip(0..);
                 units.extend(cases.map(|(case, number)| (case, number, subjects.clone())));
             }
             for (case, number) in grids(cells.op).zip(0..) {
                 let works = |subject: &usize| {
                     let states = support[*subject].get(&case.cell());
-                    states.is_some_and(|it| it.touched_by(&case).all(|state| state == CellState::Works))
+                    states
+                        .is_some_and(|it| it.is_drawn && it.touched_by(&case).all(|state| state == it.dense))
                 };
                 let subjects = (0..support.len()).filter(works).collect();
                 units.push((case, number, subjects));

@@ -58,18 +58,26 @@ pub fn probes(op: &'static Op) -> Vec<Case> {
     cases.into_iter().filter(|case| (op.cell_filter)(case)).map(made_typical).collect()
 }
 
-/// `probe` again with each listed value of each other key, and with each combination that its op sweeps.
-/// A slow device draws too few random cases to meet them all.
-pub fn sweeps(probe: &Case) -> Vec<Case> {
-    let (op, probe) = (probe.op, &fusable(probe));
+/// A case with each listed value of each other key, and with each combination that the op sweeps. Each is made from
+/// the first of one op's `probes` that can take it. A slow device draws too few random cases to meet them all.
+pub fn sweeps<'p>(probes: impl IntoIterator<Item = &'p Case>) -> Vec<Case> {
+    let probes = Vec::from_iter(probes.into_iter().map(fusable));
+    let Some(first @ Case { op, .. }) = probes.first() else { return Vec::new() };
     let is_swept = |position: &usize| !op.keys[*position].enumerated && !op.keys[*position].undrawn;
     let alone = (0..op.keys.len()).filter(is_swept).map(|position| vec![position]);
     let together = op.sweeps.iter().map(|keys| keys.iter().filter_map(|key| op.position(key)).collect());
     let mut all: Vec<Case> = Vec::new();
-    for mut case in alone.chain(together).flat_map(|positions| combinations(probe.clone(), positions)) {
-        (op.adjust)(&mut case);
-        if case != *probe && !all.contains(&case) && case.is_in_a_cell() && case.check().is_ok() {
-            all.push(case);
+    for positions in alone.chain(together) {
+        for wanted in combinations(first.clone(), positions.iter().copied()) {
+            let made_from = |probe: &Case| {
+                let mut case = probe.clone();
+                positions.iter().for_each(|&at| case.values[at] = wanted.values[at].clone());
+                (op.adjust)(&mut case);
+                Some(case).filter(|case| case.is_in_a_cell() && case.check().is_ok())
+            };
+            let has_kept = |case: &Case| positions.iter().all(|&at| case.values[at] == wanted.values[at]);
+            let case = probes.iter().filter_map(made_from).find(has_kept).or_else(|| made_from(first));
+            all.extend(case.filter(|case| case != first && !all.contains(case)));
         }
     }
     all
@@ -155,18 +163,32 @@ mod tests {
     }
 
     #[test]
-    fn sweeps_have_each_listed_value_and_each_combination_that_chooses_a_kernel() {
+    fn each_listed_value_of_each_key_is_in_a_case_that_every_run_has() {
+        let mut missing = Vec::new();
+        for op in crate::ops::all() {
+            let cells = probes(op);
+            let cases = Vec::from_iter(sweeps(&cells).into_iter().chain(grids(op)).chain(cells));
+            for (at, key) in op.keys.iter().enumerate().filter(|(_, key)| !key.enumerated && !key.undrawn) {
+                let lacking =
+                    key.listed().into_iter().filter(|it| cases.iter().all(|case| case.values[at] != *it));
+                missing.extend(lacking.map(|value| format!("{} {}={value:?}", op.name, key.name)));
+            }
+        }
+        // A graph has no use for `runs`, since `drive` says how often it is computed.
+        assert_eq!(missing, ["GRAPH runs=Int(2)"]);
+    }
+
+    #[test]
+    fn sweeps_have_each_combination_that_chooses_a_kernel() {
         let wanted = [
-            ("TOP_K", "data=ties"),
             ("MUL_MAT+ADD", "n=1,bs=[1,1],nr=[1,1],data=lattice,form_bias=same,miss=output"),
             ("RMS_NORM+MUL", "form_w=split,swap_w=1"),
             ("RMS_NORM+MUL+ADD", "miss=read_again,at=1"),
             ("SOFT_MAX+ARGSORT+GET_ROWS", "bias=0,normalise=1,least_sum=6.1035156e-5,scale=2.5"),
         ];
         for (op, keys) in wanted {
-            let names = Vec::from_iter(
-                sweeps(&probes(crate::ops::named(op).unwrap())[0]).iter().map(Case::to_string),
-            );
+            let names =
+                Vec::from_iter(sweeps(&probes(crate::ops::named(op).unwrap())).iter().map(Case::to_string));
             assert!(names.iter().any(|name| name.contains(keys)), "{keys} is not in {names:#?}");
         }
     }

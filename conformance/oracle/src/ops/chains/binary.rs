@@ -149,7 +149,8 @@ impl Chain {
             if op.op.aliases.pop().is_some() {
                 op = op.may_alias_if("a", move |c| output(c) == flow(c));
             }
-            op.may_alias_if(name, move |c| output(c) == own(c))
+            // The output fits in this operand only in some forms.
+            op.may_alias_if(name, move |c| output(c) == own(c)).sweeps([stage.key("form"), "alias".into()])
         })
         .draws(&[name], move |c, draw, inputs| inputs.with(name, draw.tensor(own(c).0, own(c).1, "uniform")))
         .stage(
