@@ -191,6 +191,9 @@ impl Models {
 
     /// A value that makes no case would be passed over by every draw, and so never be tested.
     fn check_threshold(&self, name: &str) -> Result<(), String> {
+        if self.thresholds[name].texts().is_empty() {
+            return Err("it has no values".to_owned());
+        }
         for value in self.thresholds[name].texts() {
             let tries = self.models.values().flat_map(|model| {
                 model.cases.iter().filter(|it| it.uses(name)).map(|template| {

@@ -111,9 +111,11 @@ fn a_threshold_that_no_case_can_take_is_named() {
     let added =
         |line: &str| Models::built_in().add("mine.yaml", &format!("format: 1\nthresholds:\n  {line}"));
     assert!(added("tokens: [6, 40]").is_ok());
-    for (line, cause) in
-        [("tokns: [6]", "no model's case has `{tokns}`"), ("cache: [f16, q9_0]", "take `q9_0`")]
-    {
+    for (line, cause) in [
+        ("tokns: [6]", "no model's case has `{tokns}`"),
+        ("cache: [f16, q9_0]", "take `q9_0`"),
+        ("tokens: []", "no values"),
+    ] {
         let error = added(line).unwrap_err().to_string();
         assert!(error.contains(cause) && error.contains("mine.yaml:3"), "{error}");
     }
