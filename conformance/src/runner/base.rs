@@ -120,9 +120,8 @@ impl SeatPair<'_, '_, '_> {
         if is_proven || before.own == Verdict::Hang || before.own.is_skip() {
             return Ok(true);
         }
-        if before.own == Verdict::Wrong && self.is_alike_when_fresh()? {
+        if [before.own, now.own] == [Verdict::Wrong; 2] && self.is_alike_when_fresh(before)? {
             now.is_unsteady = true;
-            self.note_unsteady();
             return Ok(false);
         }
         let (mut failures, mut rounds, started) = (1, 1, Instant::now());
@@ -158,13 +157,16 @@ impl SeatPair<'_, '_, '_> {
     }
 
     /// A kernel that reads past its operand gives what earlier cases left there, which differs between the sides.
-    fn is_alike_when_fresh(&mut self) -> Result<bool> {
+    fn is_alike_when_fresh(&mut self, earlier: &Attempt) -> Result<bool> {
         if !self.candidate.is_live() || !self.base.is_live() {
             return Ok(false);
         }
-        self.candidate.restart();
-        self.base.restart();
+        self.candidate.restart_before_next_case();
+        self.base.restart_before_next_case();
         let (now, before) = (self.on_candidate()?, self.on_base()?);
+        if before.differs_from(earlier) {
+            self.note_unsteady();
+        }
         Ok(before.own.is_finding() && !is_worse(&now, &before))
     }
 

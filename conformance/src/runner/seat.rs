@@ -76,6 +76,7 @@ pub(super) struct Seat<'r, 'a> {
     runner: &'a Runner,
     station: Arc<Mutex<Station>>,
     keeps_answers: bool,
+    is_restart_due: bool,
     /// These two are gathered for the attempt in progress, since other lanes move the station on.
     past: Option<Past>,
     fatal: Option<String>,
@@ -89,7 +90,8 @@ pub(super) fn in_definition<T>(case: &Case, work: impl FnOnce() -> T) -> Result<
 
 impl<'r, 'a> Seat<'r, 'a> {
     pub fn new(runner: &'a Runner, rules: &'r SubjectRules<'a>, keeps_answers: bool) -> Self {
-        Self { rules, runner, station: rules.station(runner), keeps_answers, past: None, fatal: None }
+        let station = rules.station(runner);
+        Self { rules, runner, station, keeps_answers, is_restart_due: false, past: None, fatal: None }
     }
 
     pub fn station(&self) -> MutexGuard<'_, Station> {
@@ -98,6 +100,11 @@ impl<'r, 'a> Seat<'r, 'a> {
 
     pub fn restart(&mut self) {
         self.station().restart();
+    }
+
+    /// As [`Self::restart`], but no other lane's case can come between.
+    pub fn restart_before_next_case(&mut self) {
+        self.is_restart_due = true;
     }
 
     /// Whether it can execute cases that no run has had before.
@@ -142,7 +149,13 @@ impl<'r, 'a> Seat<'r, 'a> {
         if let Some(since) = request.case.since().filter(|it| self.rules.subject().source.release() < *it) {
             return Ok(Outcome::Absent { message: format!("ggml allows it from {since}") }.into());
         }
-        let (answer, before) = self.station().execute(request)?;
+        let (answer, before) = {
+            let mut station = locked(&self.station);
+            if std::mem::take(&mut self.is_restart_due) {
+                station.restart();
+            }
+            station.execute(request)?
+        };
         let is_spoilt = before.is_spoilt;
         self.past.get_or_insert(before).is_spoilt |= is_spoilt;
         self.fatal = self.fatal.take().or(fatal_message(&answer).map(str::to_owned));

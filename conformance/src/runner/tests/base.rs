@@ -103,6 +103,14 @@ fn a_wrong_value_that_only_earlier_cases_make_worse_is_inherited() {
 }
 
 #[test]
+fn a_crash_that_only_earlier_cases_cause_is_new_though_the_base_is_wrong() {
+    let crash = || Reply::Outcome(Outcome::Crash(death("SIGSEGV")));
+    let seen =
+        against(wrong, move |turn| on_long_rows(turn, if turn.earlier.is_empty() { WRONG } else { crash() }));
+    assert!(seen.new_findings().iter().any(|it| it.verdict == Verdict::Crash), "{:#?}", seen.findings);
+}
+
+#[test]
 fn an_error_inside_a_loose_bound_is_less_accurate_only_if_the_base_has_none_like_it() {
     let run = |base: f64, candidate: f64| {
         let [base, mut candidate] = [base, candidate].map(|factor| {
