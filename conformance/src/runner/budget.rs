@@ -75,15 +75,16 @@ impl<'r, 'a> Stages<'r, 'a> {
         units.sort_by_cached_key(|it| self.with_reach(it.group, self.run.as_seen(subject, it.group)).reach);
         let (mut findings, mut unshrunk) = (Vec::new(), Vec::new());
         for unit @ Unit { group, may_shrink, .. } in units {
-            if !self.suite.triages || !group.needs_triage() {
+            let may_be_artefact = is_queued && group.attempt.past.is_spoilt && group.attempt.may_be_chance();
+            if !group.needs_triage() || !self.suite.triages && !may_be_artefact {
                 findings.push((unit, Some(self.run.as_seen(subject, group))));
-            } else if lane.starts(subject) < last_start {
+            } else if self.suite.triages && lane.starts(subject) < last_start {
                 findings.push((unit, lane.triage(subject, group, Allowance { may_shrink, last_start })?));
             } else {
                 unshrunk.push(unit);
             }
         }
-        if !unshrunk.is_empty() {
+        if self.suite.triages && !unshrunk.is_empty() {
             let count = unshrunk.len();
             let text = format!("findings that are not shrunk, since the run's restarts were spent: {count}");
             self.run.remark(subject, text);

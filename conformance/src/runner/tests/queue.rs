@@ -119,6 +119,18 @@ fn a_failure_that_needs_a_survived_assert_is_no_finding_and_hides_no_other() {
 }
 
 #[test]
+fn a_run_that_shrinks_nothing_still_confirms_what_followed_an_assert() {
+    let subject = scripted("fake", |turn| match turn.case.int("seed") {
+        1 => survived("an assert"),
+        _ if has_run(turn, 1) => WRONG,
+        _ => RIGHT,
+    });
+    let suite = Suite { triages: false, ..suite("NEG(seed=1),NEG(seed=2)") };
+    let seen = Seen::of(&runner(), &[subject], &suite, None);
+    assert_eq!((seen.count(Verdict::Wrong), seen.count(Verdict::Pass)), (0, 1));
+}
+
+#[test]
 fn a_hang_in_a_worker_that_has_survived_an_assert_is_tried_in_a_fresh_one() {
     let seen = run("NEG(seed=1),NEG(seed=2)", |turn| match turn.case.int("seed") {
         1 => survived("an assert"),
