@@ -38,6 +38,8 @@ pub enum Purpose {
     Distribute,
     /// It is built all the same.
     Build,
+    /// As `Build`, and exactly as the matrix has it, since a bundle is matched to variants and may be timed.
+    Bundle,
     /// It is an error, as for each purpose below. The profile's guards are checked too.
     Check,
     Judge,
@@ -45,6 +47,12 @@ pub enum Purpose {
     Inspect,
     /// As `Inspect`, and every variant must run on a build.
     Time,
+}
+
+impl Purpose {
+    fn only_builds(self) -> bool {
+        matches!(self, Self::Build | Self::Bundle)
+    }
 }
 
 /// Plain data: making it downloads and builds nothing.
@@ -97,7 +105,7 @@ impl Choice {
             }
             _ => self.add_variants(&mut plan, &matrix, purpose)?,
         }
-        if !matches!(purpose, Purpose::Describe | Purpose::Distribute | Purpose::Build) {
+        if !matches!(purpose, Purpose::Describe | Purpose::Distribute) && !purpose.only_builds() {
             plan.narrow(purpose)?;
         }
         Ok(plan)
@@ -140,7 +148,7 @@ impl Choice {
                     prebuilt.adopt(matrix, &variant).map(|adopted| variant = adopted).err()
                 }
                 // A variant with a guard is only ever compiled.
-                _ if variant.guard.is_some() || named && purpose == Purpose::Build => {
+                _ if variant.guard.is_some() || named && purpose.only_builds() => {
                     backend::build_obstacle(&variant)
                 }
                 _ if named => backend::obstacle(&variant),
@@ -161,7 +169,7 @@ impl Choice {
                 None => plan.variants.push(variant),
             }
         }
-        let verb = if purpose == Purpose::Build { "build" } else { "run" };
+        let verb = if purpose.only_builds() { "build" } else { "run" };
         let missed =
             plan.skipped.iter().filter(|one| plan.variants.is_empty() || self.requires(&one.variant.name));
         let missed =
@@ -289,6 +297,16 @@ mod tests {
     fn select(profile: &str, variants: &[&str]) -> Choice {
         let variants = variants.iter().map(|&name| name.to_owned()).collect();
         Choice { profile: profile.to_owned(), ..Choice::of(SourceChoice::Pinned, variants) }
+    }
+
+    #[test]
+    #[cfg(unix)]
+    fn a_bundle_is_built_as_the_matrix_says_and_a_plain_build_as_it_is_judged() {
+        let flags =
+            |purpose| select("quick", &["cpu-no-openmp"]).plan(purpose).unwrap().variants.remove(0).flags;
+        assert_eq!(flags(Purpose::Bundle), flags(Purpose::Time));
+        assert_eq!(flags(Purpose::Build), flags(Purpose::Judge));
+        assert_ne!(flags(Purpose::Bundle), flags(Purpose::Build));
     }
 
     #[test]

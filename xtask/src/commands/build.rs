@@ -45,7 +45,7 @@ fn target(text: &str) -> Result<String, String> {
 pub fn run(app: &App, args: &Args) -> Result<Exit> {
     clear_if_given(args.out.as_deref().filter(|_| !args.selection.dry_run), &folder::RUN)?;
     let planned = |choice: Choice| -> Result<Plan> {
-        let mut plan = choice.plan(Purpose::Build)?;
+        let mut plan = choice.plan(if args.bundle.is_some() { Purpose::Bundle } else { Purpose::Build })?;
         for variant in
             plan.variants.iter_mut().filter(|it| !it.targets.is_empty() && !args.targets.is_empty())
         {
