@@ -20,9 +20,20 @@ pub fn parse<T: DeserializeOwned>(origin: &str, text: &str) -> Result<T> {
 
 fn parse_within_limits<T: DeserializeOwned>(origin: &str, text: &str) -> Result<T> {
     let text = normalise(text);
-    walk(&text, None)
-        .and_then(|()| serde_yaml::from_str(&text))
-        .map_err(|error| render(origin, &text, error.location(), &cause(&error)))
+    walk(&text, None).and_then(|()| serde_yaml::from_str(&text)).map_err(|error| {
+        render(origin, &text, error.location(), &(cause(&error) + &unseen_cause(&text, error.location())))
+    })
+}
+
+/// Names white space that YAML does not take for a space, since the quoted line does not show it.
+fn unseen_cause(text: &str, at: Option<serde_yaml::Location>) -> String {
+    // A parser may notice one line late.
+    let is_near = |number: usize| at.as_ref().is_some_and(|at| (number..=number + 1).contains(&at.line()));
+    let named = |(line, number): (&str, usize)| match line.trim_start_matches(' ').starts_with('\t') {
+        true => Some(format!("; line {number} is indented with a tab, and YAML takes only spaces")),
+        false => line.contains('\u{a0}').then(|| format!("; line {number} has a no-break space")),
+    };
+    text.lines().zip(1..).filter(|(_, number)| is_near(*number)).find_map(named).unwrap_or_default()
 }
 
 /// An error about text that parsed but makes no sense, shown at `path`: the keys that lead to the
@@ -210,6 +221,14 @@ mod tests {
     fn a_bom_and_crlf_change_nothing() {
         let saved = entries("\u{feff}a:\r\n  flags: [x]\r\n").unwrap();
         assert_eq!(saved, entries("a:\n  flags: [x]\n").unwrap());
+    }
+
+    #[test]
+    fn white_space_that_cannot_be_seen_is_named() {
+        let message = |text| entries(text).unwrap_err().to_string();
+        assert!(message("a:\n\tflags: [x]\n").contains("line 2 is indented with a tab"));
+        assert!(message("a:\u{a0}{}\nb:\n  flags: [x]\n").contains("line 1 has a no-break space"));
+        assert!(!message("a:\n  flgas: [x]\n\n#\u{a0}\n").contains("space"));
     }
 
     #[test]
