@@ -23,7 +23,8 @@ use crate::commands::{
 use crate::exit::Exit;
 
 const STATUSES: &str = "Exit status: 0 passed; 1 findings; 2 bad usage or configuration; \
-    3 a build, a toolchain or the machine failed; 4 nothing ran, or a required device is missing.";
+    3 a build, a toolchain or the machine failed; 4 nothing ran, or a required device is missing; \
+    101 a bug in ggml-harness; 130 interrupted.";
 
 /// The system's allocator gives each large buffer back to the kernel, and a run would fault them all in again.
 #[global_allocator]

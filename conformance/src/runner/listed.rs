@@ -74,7 +74,7 @@ impl<'r, 'a> Stages<'r, 'a> {
             units.extend(listed.map(|(case, number)| (Provenance::Named(number), case, vec![subject])));
         }
         units.retain(|(_, case, _)| filter.owns(case.op, 0) && filter.matches(case));
-        // A witness that has failed need not run again for the first case that its defect explains.
+        // Witnesses go first, so that each defect is settled before another case needs it.
         units.sort_by_key(|(provenance, ..)| !matches!(provenance, Provenance::Witness(_)));
 
         self.each("witnesses", &units, |lane, (provenance, case, subjects)| {

@@ -12,14 +12,14 @@ use itertools::Itertools;
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Selection {
-    /// A ggml folder, a project that holds one, an archive, URL@rev, a bundle, a recording or `pinned`
+    /// A ggml folder, a project that holds one, a finished build, an archive, URL@rev, a bundle, a recording or `pinned`
     /// [default: that of ggml-harness.yaml, else the current project's ggml, else the pinned one]
     #[arg(long)]
     pub source: Option<PathBuf>,
     /// A YAML file of variants and profiles, laid over the built-in ones
     #[arg(long, value_name = "FILE")]
     pub matrix: Option<PathBuf>,
-    /// Which variants, and how many cases: quick, full, nightly, or one from --matrix
+    /// Which variants, and how many cases: quick, platforms, full, large, nightly, or one from --matrix
     #[arg(long, value_name = "NAME", default_value = DEFAULT_PROFILE)]
     pub profile: String,
     /// Take this variant instead of the profile's (repeatable). NAME? and START* skip what cannot run here

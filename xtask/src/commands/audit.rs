@@ -18,7 +18,7 @@ use crate::exit::Exit;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// A .tar.gz, .tar or .zip archive, or a folder
+    /// A .tar.gz, .tar or .zip archive, a wheel, or a folder
     #[arg(required = true, value_name = "ARCHIVE")]
     archives: Vec<PathBuf>,
     /// Also load each plug-in and run cases on it. This runs the archive's code

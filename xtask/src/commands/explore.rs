@@ -78,7 +78,7 @@ pub fn run(app: &App, args: &Args) -> Result<Exit> {
     written?;
     app.print(format_args!(
         "\nOf {all} lines with code, the default run executes {}. The search reached {} more, and {} are left.\n\
-         It never enters {instances} functions whose lines ran in others. The search entered {} of them.\n\
+         The default run never enters {instances} functions whose lines ran in others. The search entered {} of them.\n\
          Cases added to {}: {saved}. New failures among them: {failing}.",
         all - missed,
         missed - left.len(),
