@@ -48,7 +48,7 @@ static void on_abort(const char * message) {
     }
     fprintf(stderr, "%s\n", message);
     fflush(stderr);
-    unwind_if_survivable();
+    unwind_if_survivable(message);
     abort_at_once();
 }
 #endif

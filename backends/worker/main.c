@@ -73,8 +73,8 @@ static bool step(void) {
         case STEP_GRAPH: return step_graph(&program);
         case STEP_NODE: return step_node(&program);
         case STEP_MEMORY: return step_memory(&program);
-        case STEP_COMPUTE: return step_compute(&program);
-        case STEP_INTERRUPT: return step_interrupt(&program);
+        case STEP_COMPUTE: return survive_devices_asserts(step_compute, &program);
+        case STEP_INTERRUPT: return survive_devices_asserts(step_interrupt, &program);
         case STEP_PIN: return step_pin();
         case STEP_HOLD: return step_hold(&program);
         case STEP_COPY: return step_copy(&program);

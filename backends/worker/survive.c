@@ -42,10 +42,12 @@ static void on_swallowed(_Unwind_Reason_Code reason, struct _Unwind_Exception * 
 }
 
 static void * landing_frame;
+// Part of the path of the files whose asserts can be survived.
+static const char * survivable_files = "";
 
-void unwind_if_survivable(void) {
+void unwind_if_survivable(const char * message) {
     static struct _Unwind_Exception exception;
-    if (landing && !is_inspected) {
+    if (landing && !is_inspected && strstr(message, survivable_files)) {
         exception = (struct _Unwind_Exception) {.exception_cleanup = on_swallowed};
         _Unwind_ForcedUnwind(&exception, stop_at_landing, landing_frame);
     }
@@ -66,6 +68,7 @@ __attribute__((noinline)) static bool ends_in_assert(action work, struct program
 }
 
 static bool clear_backend(struct program * program) {
+    close_graphs(program);
     if (is_cuda_or_hip(program)) {
         // After an error that has spoilt the driver's context, this asserts too.
         ggml_backend_synchronize(program->backend);
@@ -121,9 +124,23 @@ bool survive_asserts(action work, struct program * program) {
     return say(REPLY_SURVIVED, "");
 }
 
+// The CPU's other threads would wait for ever for one that was unwound.
+bool survive_devices_asserts(action work, struct program * program) {
+    survivable_files = is_cuda_or_hip(program) ? "ggml-cuda" : "ggml-vulkan";
+    const bool result = survive_asserts(work, program);
+    survivable_files = "";
+    return result;
+}
+
 #else
 
-void unwind_if_survivable(void) {}
+void unwind_if_survivable(const char * message) {
+    (void) message;
+}
+
+bool survive_devices_asserts(action work, struct program * program) {
+    return work(program);
+}
 
 bool survive_asserts(action work, struct program * program) {
     return work(program);

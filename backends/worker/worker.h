@@ -153,8 +153,10 @@ typedef bool (*action)(struct program * program);
 
 // Gives what `work` gives. After an assert that the device can outlive, it says so and gives false.
 bool survive_asserts(action work, struct program * program);
+// The same for a whole graph, part of which the CPU may compute.
+bool survive_devices_asserts(action work, struct program * program);
 // Returns only if the assert must end the process.
-void unwind_if_survivable(void);
+void unwind_if_survivable(const char * message);
 bool is_cuda_or_hip(const struct program * program);
 
 // graph.c
