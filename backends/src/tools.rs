@@ -2,6 +2,7 @@
 
 use std::env::consts::{ARCH, EXE_SUFFIX, OS};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use ggml_harness_vocabulary::{Result, bail};
 use itertools::Itertools;
@@ -76,11 +77,14 @@ impl Tool {
     }
 }
 
-/// A Python that has pip.
+/// A Python that has pip. It is looked for once, since pip is slow to start.
 pub fn python() -> Option<PathBuf> {
-    let shell = Shell::new().ok()?;
-    let mut candidates = ["python3", "python", "py"].into_iter().flat_map(which::which);
-    candidates.find(|python| cmd!(shell, "{python} -m pip --version").ignore_stderr().read().is_ok())
+    static FOUND: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
+        let shell = Shell::new().ok()?;
+        let mut candidates = ["python3", "python", "py"].into_iter().flat_map(which::which);
+        candidates.find(|python| cmd!(shell, "{python} -m pip --version").ignore_stderr().read().is_ok())
+    });
+    FOUND.clone()
 }
 
 /// A pip command that takes only the wheels that it is told to, and asks nothing.
