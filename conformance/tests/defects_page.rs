@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use ggml_harness_conformance::known::{Expectation, Expectations};
-use ggml_harness_oracle::models::Models;
+use ggml_harness_oracle::models::{Models, Pace};
 use semver::Version;
 
 /// The newest release that the version ranges were checked against.
@@ -67,7 +67,7 @@ impl Row<'_> {
 
 fn page() -> String {
     let (expectations, models) = (Expectations::built_in(), Models::built_in());
-    let (cases, builders) = (models.cases(1, true), models.builders());
+    let (cases, builders) = (models.cases(Pace::FULL, true), models.builders());
     let row = |defect| Row { defect, model: Expectation::model_among(defect, &models, &cases, &builders) };
     let mut rows: Vec<Row> = expectations.iter().map(row).collect();
     rows.sort_by_cached_key(Row::order);

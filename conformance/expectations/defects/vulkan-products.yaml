@@ -31,6 +31,7 @@ defects:
     versions: "*"
     when: ["n > 65536"]
     verdicts: [wrong]
+    slow: true
     reason: A token's number is held in 16 bits, so tokens from 65,536 on are never written.
     witness: MUL_MAT_ID(k=1,m=1,n=65537)
 

@@ -3,7 +3,7 @@
 use ggml_harness_backends::subject::Subject;
 use ggml_harness_oracle::case::Case;
 use ggml_harness_oracle::defect::{Criteria, Defect, Imitation};
-use ggml_harness_oracle::models::{Builders, ModelCase, Models};
+use ggml_harness_oracle::models::{Builders, ModelCase, Models, Pace};
 use ggml_harness_vocabulary::{Failure, Verdict, yaml};
 use semver::VersionReq;
 use serde::Deserialize;
@@ -44,6 +44,8 @@ pub struct Entry {
     #[serde(default)]
     pub also: Vec<String>,
     pub deadly: Option<Vec<String>>,
+    #[serde(default)]
+    pub slow: bool,
     pub reason: String,
     #[serde(default)]
     pub code: Vec<String>,
@@ -98,7 +100,7 @@ impl Expectation {
     /// The first model with a case that meets `when`. Without conditions, the first that has the witness's op,
     /// types and layouts. Whether it fails there may still depend on its values.
     pub fn model(&self, models: &Models) -> Option<String> {
-        self.model_among(models, &models.cases(1, true), &models.builders())
+        self.model_among(models, &models.cases(Pace::FULL, true), &models.builders())
     }
 
     /// As [`Self::model`], for a caller that asks of many defects.
@@ -136,6 +138,7 @@ impl Expectation {
             every_op: entry.every_op,
             also: entry.also.clone(),
             deadly: entry.deadly.clone(),
+            is_slow: entry.slow,
         };
         let defect = Defect::new(position, criteria(), witness)?;
         super::breadth::check(&defect.witness, criteria)?;

@@ -26,10 +26,18 @@ impl<'r, 'a> Stages<'r, 'a> {
     fn goes_first(&self, subject: usize, defect: &Defect) -> bool {
         self.run.subjects[subject].is_spared()
             && defect.deadly_ops().any(|op| self.suite.filter.has_op(op.name))
+            || self.is_slow(subject, defect)
+    }
+
+    fn is_slow(&self, subject: usize, defect: &Defect) -> bool {
+        let rules = &self.run.subjects[subject];
+        rules.is_spared()
+            && rules.subject().slowdown > 1
+            && defect.slow_ops().any(|op| self.suite.filter.has_op(op.name))
     }
 
     /// Every shard runs these before the cells, since they decide which cases are left out.
-    pub(super) fn run_deadly_witnesses(&self) -> Result<()> {
+    pub(super) fn run_deciding_witnesses(&self) -> Result<()> {
         let mut units = Vec::new();
         for subject in 0..self.run.subjects.len() {
             units.extend(
@@ -42,7 +50,7 @@ impl<'r, 'a> Stages<'r, 'a> {
         let filter = &self.suite.filter;
         for ((_, defect), attempts) in units.into_iter().zip(attempts) {
             for (subject, attempt) in attempts {
-                locked(&self.sparing).note_witness(subject, defect, &attempt);
+                locked(&self.sparing).note_witness(subject, defect, &attempt, self.is_slow(subject, defect));
                 if filter.has_op(defect.witness.op.name) && filter.takes(&defect.witness, 0) {
                     self.count(subject, &defect.witness, Provenance::Witness(defect.id().position), attempt);
                 }
@@ -74,6 +82,12 @@ impl<'r, 'a> Stages<'r, 'a> {
             units.extend(listed.map(|(case, number)| (Provenance::Named(number), case, vec![subject])));
         }
         units.retain(|(_, case, _)| filter.owns(case.op, 0) && filter.matches(case));
+        for (provenance, case, subjects) in &mut units {
+            if matches!(provenance, Provenance::Named(number) if (filter.cases.len()..named.len()).contains(number))
+            {
+                subjects.retain(|&subject| !locked(&self.sparing).spares_slow(subject, case));
+            }
+        }
         // Witnesses go first, so that each defect is settled before another case needs it.
         units.sort_by_key(|(provenance, ..)| !matches!(provenance, Provenance::Witness(_)));
 

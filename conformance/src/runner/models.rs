@@ -6,7 +6,7 @@ use ggml_harness_backends::subject::Subject;
 use ggml_harness_matrices::{Backend, Isa};
 use ggml_harness_oracle::case::Case;
 use ggml_harness_oracle::generate::Support;
-use ggml_harness_oracle::models::ModelCase;
+use ggml_harness_oracle::models::{ModelCase, Pace};
 use ggml_harness_oracle::op::BUFFERS;
 use ggml_harness_vocabulary::{During, Result};
 
@@ -25,10 +25,13 @@ pub(super) struct Planned {
     subjects: Vec<usize>,
 }
 
-fn slowness(subject: &Subject) -> u32 {
+fn pace(subject: &Subject) -> Pace {
     let levels = [Isa::X64, Isa::Sse42, Isa::Sandybridge, Isa::Ivybridge, Isa::Piledriver, Isa::Neon];
-    let is_scalar = subject.computing_backend() == Backend::Cpu && levels.contains(&subject.kernels.level);
-    subject.slowdown.saturating_mul(if is_scalar { SCALAR_SLOWNESS } else { 1 })
+    let is_cpu = subject.computing_backend() == Backend::Cpu;
+    let is_scalar = is_cpu && levels.contains(&subject.kernels.level);
+    let slowness = subject.slowdown.saturating_mul(if is_scalar { SCALAR_SLOWNESS } else { 1 });
+    // A real GPU has time to spare for retests.
+    Pace { slowness, needs_retests: !is_cpu && slowness > 1 }
 }
 
 /// As llama.cpp does, puts weights in the last extra buffer type that takes them, or else in none.
@@ -64,20 +67,20 @@ fn shared<T: Copy>(
 impl Stages<'_, '_> {
     /// Fails before any case has run if one of them needs more memory than the machine has.
     pub(super) fn plan_models(&self) -> Result<Vec<Planned>> {
-        let (models, mut by_slowness) = (&self.run.runner.rules.models, BTreeMap::<u32, Vec<usize>>::new());
+        let (models, mut by_pace) = (&self.run.runner.rules.models, BTreeMap::<Pace, Vec<usize>>::new());
         for (subject, rules) in self.run.subjects.iter().enumerate().filter(|_| self.suite.cases > 0) {
-            by_slowness.entry(slowness(rules.subject())).or_default().push(subject);
+            by_pace.entry(pace(rules.subject())).or_default().push(subject);
         }
-        let plan = |(slowness, subjects)| {
+        let plan = |(pace, subjects)| {
             let mut cases =
-                Vec::from_iter(models.cases(slowness, self.suite.has_large_cases).into_iter().zip(0..));
+                Vec::from_iter(models.cases(pace, self.suite.has_large_cases).into_iter().zip(0..));
             cases.retain(|(it, _)| self.suite.filter.has_op(it.case.op.name));
             for (it, _) in cases.iter().filter(|(it, _)| self.suite.filter.matches(&it.case)) {
                 check_memory(&it.case).during(|| format!("in the model {}", models.name(it.model)))?;
             }
             Ok(Planned { cases, subjects })
         };
-        by_slowness.into_iter().map(plan).collect()
+        by_pace.into_iter().map(plan).collect()
     }
 
     pub(super) fn run_models(&self, planned: Vec<Planned>, support: &[Support]) -> Result<()> {

@@ -1,4 +1,4 @@
-//! Leaves out cases that would end a GPU's worker for a cause which the run has shown already.
+//! Leaves out cases that would end a GPU's worker, or take seconds to fail, for a cause which the run has shown already.
 //!
 //! Each decision rests on cases that came earlier in a fixed order, so the number of lanes changes none.
 //!
@@ -38,13 +38,22 @@ pub(super) struct Sparing<'a> {
     tolls: BTreeMap<(usize, &'static str), Toll>,
     /// By subject, the message of those that ran, and what the cases are.
     left_out: BTreeMap<(usize, String, String), u64>,
+    /// The slow defects that each subject has shown, and how many cases each has spared.
+    slow: Vec<(usize, &'a Defect, u64)>,
 }
 
 impl<'a> Sparing<'a> {
-    pub fn note_witness(&mut self, subject: usize, defect: &'a Defect, attempt: &Attempt) {
-        let message =
-            attempt.fatal.clone().filter(|_| attempt.written_defect() == Some(defect.id().position));
-        self.shown.extend(message.map(|message| Shown { subject, defect, message }));
+    pub fn note_witness(&mut self, subject: usize, defect: &'a Defect, attempt: &Attempt, is_slow: bool) {
+        if attempt.written_defect() == Some(defect.id().position) {
+            self.shown.extend(attempt.fatal.clone().map(|message| Shown { subject, defect, message }));
+            self.slow.extend(is_slow.then_some((subject, defect, 0)));
+        }
+    }
+
+    /// Counts the case if it is left out.
+    pub fn spares_slow(&mut self, subject: usize, case: &Case) -> bool {
+        let covering = self.slow.iter_mut().find(|(of, defect, _)| *of == subject && defect.selects(case));
+        covering.map(|(.., count)| *count += 1).is_some()
     }
 
     /// How the witness of a defect that `covers` ended the worker.
@@ -72,13 +81,14 @@ impl<'a> Sparing<'a> {
         let settled = self.tolls.get(&(subject, case.op.name)).and_then(|it| it.settled.clone());
         let message = settled.or_else(|| self.known_death(subject, |defect| defect.is_deadly_to(case)));
         message.map(|it| self.leave_out(subject, format!("random cases of {}", case.op.name), &it)).is_some()
+            || self.spares_slow(subject, case)
     }
 
     pub fn leave_out(&mut self, subject: usize, what: String, message: &str) {
         *self.left_out.entry((subject, message.to_owned(), what)).or_default() += 1;
     }
 
-    /// One for each message.
+    /// One for each message, and for each slow defect.
     pub fn remarks(&self, subject: usize) -> Vec<String> {
         let mut by_message = BTreeMap::<&str, Vec<String>>::new();
         for ((_, message, what), count) in self.left_out.iter().filter(|(key, _)| key.0 == subject) {
@@ -87,6 +97,14 @@ impl<'a> Sparing<'a> {
         let remark = |(message, parts): (&str, Vec<String>)| {
             format!("left out and untested: {}. Others ended the worker with: {message}", parts.join(", "))
         };
-        by_message.into_iter().map(remark).collect()
+        let slow = self.slow.iter().filter(|(of, _, count)| *of == subject && *count > 0).map(
+            |(_, defect, count)| {
+                format!(
+                    "left out and untested: {count} slow cases of the known defect that {} showed",
+                    defect.witness
+                )
+            },
+        );
+        by_message.into_iter().map(remark).chain(slow).collect()
     }
 }

@@ -75,7 +75,7 @@ impl<'r, 'a> Stages<'r, 'a> {
         let (started, suite) = (Instant::now(), self.suite);
         let cells: Vec<Cells> = suite.filter.ops.iter().map(|&op| Cells::of(op)).collect();
         let models = self.plan_models()?;
-        self.run_deadly_witnesses()?;
+        self.run_deciding_witnesses()?;
         let support = self.probe(&cells)?;
         self.run_listed()?;
         self.sweep(&cells, &support)?;

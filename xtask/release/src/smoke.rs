@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use ggml_harness_oracle::case::Case;
 use ggml_harness_oracle::formats::Type;
-use ggml_harness_oracle::models::Models;
+use ggml_harness_oracle::models::{Models, Pace};
 use itertools::Itertools;
 
 use crate::miscompiled;
@@ -13,7 +13,7 @@ use crate::miscompiled;
 /// `pilot` is exact even where sums are f16, whose bound leaves `uniform` inconclusive.
 const SHAPES: [&str; 4] = ["n=1,data=pilot", "n=9,data=pilot", "n=9,data=uniform", "n=9,buffer=CPU_REPACK"];
 /// Sizes the models' cases for an emulator, so that every machine runs the same ones.
-const SLOWNESS: u32 = 100;
+const PACE: Pace = Pace { slowness: 100, ..Pace::FULL };
 
 /// A software device takes minutes to compile the unrolled one-token kernel of most other types.
 const QUICK_TO_COMPILE: [&str; 4] = ["f32", "f16", "q4_0", "q8_0"];
@@ -43,7 +43,7 @@ fn products(is_software: bool) -> impl Iterator<Item = Case> {
 
 /// For each op that a model runs, the case of middling cost.
 static OF_MODELS: LazyLock<Vec<Case>> = LazyLock::new(|| {
-    let cases = Models::built_in().cases(SLOWNESS, false).into_iter().map(|found| found.case);
+    let cases = Models::built_in().cases(PACE, false).into_iter().map(|found| found.case);
     let by_op = cases.sorted_by_cached_key(|case| (case.op.name, case.cost())).chunk_by(|case| case.op.name);
     let middle = |cases: Vec<Case>| cases[(cases.len() - 1) / 2].clone();
     by_op.into_iter().map(|(_, cases)| middle(cases.collect())).collect()

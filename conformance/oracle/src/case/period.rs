@@ -97,8 +97,10 @@ impl Case {
             + products / products_a_second
     }
 
-    pub(crate) fn seconds_with_retests(&self) -> f64 {
+    /// The first of a family of retests is always followed by the others.
+    pub(crate) fn seconds_with_retests(&self, is_inconclusive: bool) -> f64 {
         let retests = (self.op.retests)(self);
-        self.seconds() * if retests.first() == Some(self) { retests.len() as f64 } else { 1.0 }
+        let follow = is_inconclusive || retests.first() == Some(self);
+        self.seconds() * (1 + retests.iter().filter(|it| follow && *it != self).count()) as f64
     }
 }

@@ -53,6 +53,8 @@ pub struct Criteria {
     pub also: Vec<String>,
     /// For a defect that ends a GPU's worker, what the cases that nearly always do so meet besides `when`.
     pub deadly: Option<Vec<String>>,
+    /// Each case that meets `when` takes a software device seconds.
+    pub is_slow: bool,
 }
 
 pub struct Defect {
@@ -117,6 +119,11 @@ impl Defect {
     /// The ops in which it ends a GPU's worker.
     pub fn deadly_ops(&self) -> impl Iterator<Item = &'static Op> {
         self.ops.iter().map(|it| it.op).filter(|_| self.criteria.deadly.is_some())
+    }
+
+    /// The ops in which it is slow to show.
+    pub fn slow_ops(&self) -> impl Iterator<Item = &'static Op> {
+        self.ops.iter().map(|it| it.op).filter(|_| self.criteria.is_slow)
     }
 
     pub fn is_deadly_to(&self, case: &Case) -> bool {

@@ -26,6 +26,19 @@ struct Situation {
     seconds: f64,
 }
 
+/// What the time of a case on a device depends on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Pace {
+    /// How many times slower than a CPU core it is.
+    pub slowness: u32,
+    /// Its bounds are those of a GPU, so a long sum of a whole prompt is decided only by its retests.
+    pub needs_retests: bool,
+}
+
+impl Pace {
+    pub const FULL: Self = Self { slowness: 1, needs_retests: false };
+}
+
 const SITUATIONS: [Situation; 4] = [
     Situation { tokens: &[1], keys: &[256, 768, 2048], seconds: 0.022 },
     Situation { tokens: &[2, 3, 4, 8, 16], keys: &[256, 512, 1280], seconds: 0.018 },
@@ -87,7 +100,7 @@ impl Model {
         template: &Template,
         situation: &Situation,
         turn: Turn,
-        slowness: u32,
+        pace: Pace,
     ) -> Result<Case, String> {
         let chance = |name: &str| hash(&format!("{name} {} {} {:?}", turn.weights, template.0, self.values));
         let share = if template.uses("cache") { ATTENTION_SHARE } else { 1.0 };
@@ -98,7 +111,7 @@ impl Model {
                 "tokens" => Ok(pick(situation.tokens, chance(name)).unwrap_or(1).to_string()),
                 "keys" => match pick(situation.keys, chance(name)) {
                     Some(keys) => Ok(keys.to_string()),
-                    None => self.context(slowness).map(|keys| keys.to_string()),
+                    None => self.context(pace.slowness).map(|keys| keys.to_string()),
                 },
                 _ => {
                     let number = match name {
@@ -109,7 +122,11 @@ impl Model {
                     self.choices(name).map(|texts| texts[number % texts.len()].clone())
                 }
             };
-            match template.fill(&mut value_of)?.within(seconds / f64::from(slowness), turn.sizes) {
+            match template.fill(&mut value_of)?.within(
+                seconds / f64::from(pace.slowness),
+                pace.needs_retests,
+                turn.sizes,
+            ) {
                 Ok(case) if template.0.contains("threads") => return Ok(case),
                 Ok(case) => return Ok(case.and("threads", THREADS[chance("threads") % THREADS.len()])),
                 Err(cause) => failure = failure.or(Some(cause)),
@@ -130,16 +147,15 @@ impl Model {
     }
 
     /// A type whose turn never came gets the first template that it fits, and it is a mistake if there is none.
-    fn cases_of_unused_weights(&self, so_far: &[Case], slowness: u32) -> Result<Vec<Case>, String> {
+    fn cases_of_unused_weights(&self, so_far: &[Case], pace: Pace) -> Result<Vec<Case>, String> {
         let (templates, mut cases) =
             (Vec::from_iter(self.cases.iter().filter(|it| it.uses("weights"))), Vec::new());
         let types = if templates.is_empty() { Vec::new() } else { self.choices("weights")? };
         for (weights, name) in types.iter().enumerate() {
             if so_far.iter().flat_map(Case::types).all(|ty| !ty.name().eq_ignore_ascii_case(name)) {
                 let turn = Turn { weights, insists: true, ..Turn::default() };
-                let of = |template| {
-                    SITUATIONS[..3].iter().map(|it| self.case(template, it, turn, slowness)).collect()
-                };
+                let of =
+                    |template| SITUATIONS[..3].iter().map(|it| self.case(template, it, turn, pace)).collect();
                 let tried = templates.iter().map(|template| of(template));
                 cases.extend(tried.reduce(Result::<Vec<Case>, String>::or).unwrap_or(Ok(Vec::new()))?);
             }
@@ -147,7 +163,9 @@ impl Model {
         Ok(cases)
     }
 
-    fn cases(&self, slowness: u32, with_large: bool) -> Result<Vec<Case>, String> {
+    fn cases(&self, whole_pace: Pace, with_large: bool) -> Result<Vec<Case>, String> {
+        // Only the `whole` cases are long enough for their retests to matter.
+        let pace = Pace { needs_retests: false, ..whole_pace };
         let (mut cases, mut products) = (Vec::new(), 0);
         for template in &self.cases {
             let applies = |(number, situation): &(usize, &Situation)| match situation.keys {
@@ -165,18 +183,18 @@ impl Model {
                     sizes: it % 2,
                     insists: false,
                 }) {
-                    cases.push(self.case(template, situation, turn, slowness)?);
+                    cases.push(self.case(template, situation, turn, pace)?);
                 }
             }
         }
-        cases.extend(self.cases_of_unused_weights(&cases, slowness)?);
+        cases.extend(self.cases_of_unused_weights(&cases, pace)?);
         let large = self.large.iter().filter(|_| with_large).map(|it| (it, f64::INFINITY));
         for (template, seconds) in self.whole.iter().map(|it| (it, WHOLE_SECONDS)).chain(large) {
             cases.push(self.case(
                 template,
                 &Situation { seconds, ..SITUATIONS[2] },
                 Turn::default(),
-                slowness,
+                whole_pace,
             )?);
         }
         Ok(cases)
@@ -185,7 +203,7 @@ impl Model {
 
 impl Models {
     fn check(&self, name: &str) -> Result<(), String> {
-        let cases = self.models[name].cases(1, true)?;
+        let cases = self.models[name].cases(Pace::FULL, true)?;
         if cases.is_empty() { Err("it has no `layers` and no `cases`".to_owned()) } else { Ok(()) }
     }
 
@@ -219,11 +237,11 @@ impl Models {
         self.models.get_index_of(name)
     }
 
-    /// The cases of every run. A device that is `slowness` times slower than a CPU core gets smaller ones.
-    pub fn cases(&self, slowness: u32, with_large: bool) -> Vec<ModelCase> {
+    /// The cases of every run. A slow device gets smaller ones.
+    pub fn cases(&self, pace: Pace, with_large: bool) -> Vec<ModelCase> {
         let mut all: Vec<ModelCase> = Vec::new();
         for (position, model) in self.models.values().enumerate() {
-            for case in model.cases(slowness, with_large).expect("a table is checked when it is read") {
+            for case in model.cases(pace, with_large).expect("a table is checked when it is read") {
                 if all.iter().all(|other| other.case != case) {
                     all.push(ModelCase { model: position, case });
                 }
@@ -246,7 +264,7 @@ impl Models {
         (0..MOST_TRIES).find_map(|_| {
             let filled = self.fill_nearby(model, template, draw)?;
             let mut case =
-                filled.within(NEARBY_SECONDS, draw.below(2)).ok()?.and("threads", 1 + draw.below(16));
+                filled.within(NEARBY_SECONDS, false, draw.below(2)).ok()?.and("threads", 1 + draw.below(16));
             case.set("seed", 8 + draw.below(1 << 30));
             let other = with_other_data(&case, draw)
                 .filter(|it| it.check().is_ok() && it.seconds() < 2.0 * NEARBY_SECONDS);

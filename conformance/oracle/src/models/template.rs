@@ -102,7 +102,7 @@ impl Filled<'_> {
 
     /// Halves marked sizes until the case takes no more than `seconds`, or no halving saves much. Each keeps
     /// its whole size for as long as an earlier one can give way, and `turn` chooses which is the first.
-    pub fn within(mut self, seconds: f64, turn: usize) -> Result<Case, String> {
+    pub fn within(mut self, seconds: f64, needs_retests: bool, turn: usize) -> Result<Case, String> {
         let (mut case, mut places) = (self.case()?, Vec::from_iter(self.reducible()));
         let count = places.len().max(1);
         places.rotate_left(turn % count);
@@ -112,14 +112,14 @@ impl Filled<'_> {
             _ => 1,
         };
         let places: Vec<_> = places.into_iter().map(|place| (place, least(place))).collect();
-        while let needed = case.seconds_with_retests()
+        while let needed = case.seconds_with_retests(needs_retests)
             && needed > seconds
             && let Some(smaller) = places.iter().find_map(|&(place, least)| {
                 // A size may have to go below a period before that saves anything.
                 let halved = |(filled, _): &(Self, Case)| filled.resized(place, |size| halves(size, least));
                 let mut smaller =
                     std::iter::successors(halved(&(self.clone(), case.clone())), halved).take(3);
-                smaller.find(|(_, case)| case.seconds_with_retests() < 0.7 * needed)
+                smaller.find(|(_, case)| case.seconds_with_retests(needs_retests) < 0.7 * needed)
             })
         {
             (self, case) = smaller;
@@ -142,7 +142,7 @@ mod tests {
         let template = Template(text.to_owned());
         let filled =
             template.fill(&mut |name| Ok(if name == "width" { "4096" } else { "q4_K" }.to_owned()))?;
-        filled.within(seconds, turn).map(|case| ["k", "m", "n"].map(|key| case.size(key)))
+        filled.within(seconds, false, turn).map(|case| ["k", "m", "n"].map(|key| case.size(key)))
     }
 
     #[test]

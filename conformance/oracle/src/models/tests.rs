@@ -11,8 +11,8 @@ fn added(models: &str) -> Result<Models, String> {
 #[test]
 fn every_shipped_type_meets_one_token_a_small_batch_and_a_prompt_on_every_device() {
     let models = Models::built_in();
-    for slowness in [1, 20, 160] {
-        let cases = models.cases(slowness, false);
+    for (slowness, needs_retests) in [(1, false), (20, false), (20, true), (160, false)] {
+        let cases = models.cases(Pace { slowness, needs_retests }, false);
         let products =
             cases.iter().map(|it| &it.case).filter(|it| matches!(it.op.name, "MUL_MAT" | "MUL_MAT_ID"));
         let seen: BTreeSet<_> =
@@ -37,11 +37,26 @@ fn every_shipped_type_meets_one_token_a_small_batch_and_a_prompt_on_every_device
 }
 
 #[test]
+fn a_slow_gpus_longest_cases_leave_time_for_their_retests() {
+    let longest = |needs_retests| {
+        let cases = Models::built_in().cases(Pace { slowness: 20, needs_retests }, false);
+        let products = cases.iter().filter(|it| it.case.op.name == "MUL_MAT" && it.case.size("n") >= 512);
+        products.map(|it| 20.0 * it.case.seconds_with_retests(true)).fold(0.0, f64::max)
+    };
+    assert!(
+        longest(true) <= WHOLE_SECONDS && longest(false) > WHOLE_SECONDS,
+        "{:?}",
+        [true, false].map(longest)
+    );
+}
+
+#[test]
 fn every_case_has_a_name_that_reads_back() {
     let models = Models::built_in();
     let nearby: Vec<Case> = (0..200).filter_map(|number| models.nearby(1, number, &|_| true)).collect();
     assert!(nearby.len() > 190, "{}", nearby.len());
-    let cases: Vec<Case> = models.cases(1, true).into_iter().map(|it| it.case).chain(nearby).collect();
+    let cases: Vec<Case> =
+        models.cases(Pace::FULL, true).into_iter().map(|it| it.case).chain(nearby).collect();
     for case in cases {
         assert_eq!(case.to_string().parse::<Case>().unwrap(), case);
     }
@@ -51,7 +66,7 @@ fn every_case_has_a_name_that_reads_back() {
 fn only_the_large_cases_pass_2_gib_and_31_bits() {
     let models = Models::built_in();
     let largest = |with_large| {
-        let loads = models.cases(1, with_large).into_iter().map(|it| it.case.load());
+        let loads = models.cases(Pace::FULL, with_large).into_iter().map(|it| it.case.load());
         loads.fold([0.0_f64; 2], |[input, output], it| {
             [input.max(it.input_bytes), output.max(it.output_bytes)]
         })
@@ -66,7 +81,7 @@ fn a_user_adds_a_model_by_its_dimensions() {
         added("Mine: {layers: [feed_forward], values: {width: 96, inner: 256, weights: [q4_K, q8_0]}}")
             .unwrap();
     let mine: Vec<Case> = models
-        .cases(1, false)
+        .cases(Pace::FULL, false)
         .into_iter()
         .filter(|it| models.name(it.model) == "Mine")
         .map(|it| it.case)
@@ -84,7 +99,7 @@ fn each_of_a_models_types_runs_however_few_its_cases_are() {
         "Mine: {{cases: ['DUP(type={{weights}},ne=[32,{{tokens}},1,1])'], values: {values}}}"
     ))
     .unwrap();
-    let mine = models.cases(1, false).into_iter().filter(|it| models.name(it.model) == "Mine");
+    let mine = models.cases(Pace::FULL, false).into_iter().filter(|it| models.name(it.model) == "Mine");
     assert_eq!(mine.map(|it| it.case.main_type()).collect::<BTreeSet<_>>().len(), 6);
 }
 

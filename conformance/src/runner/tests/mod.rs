@@ -19,7 +19,7 @@ use ggml_harness_matrices::{Backend, Variant};
 use ggml_harness_oracle::Prepared;
 use ggml_harness_oracle::case::Case;
 use ggml_harness_oracle::formats::Codebooks;
-use ggml_harness_oracle::models::Models;
+use ggml_harness_oracle::models::{Models, Pace};
 use ggml_harness_oracle::numbers::{Precision, Tensor};
 use ggml_harness_vocabulary::{
     Answer, CaseVerdict, Death, Event, Finding, Outcome, Output, Program, Result, Step, Verdict,

@@ -101,6 +101,26 @@ fn a_deadly_defects_cases_are_left_out_only_while_its_witness_ends_the_worker() 
 }
 
 #[test]
+fn a_slow_defects_cases_are_left_out_only_on_a_slow_device_and_while_its_witness_fails() {
+    let run = |slowdown: u32, script: fn(&Turn) -> Reply| {
+        let runner = runner_expecting(&[
+            "id: long, versions: '*', when: ['ne[0] > 50'], slow: true, verdicts: [wrong], reason: r, \
+             witness: 'NEG(ne=[99,1,1,1])'",
+        ]);
+        let mut subject = scripted("fake", script);
+        subject.subject.slowdown = slowdown;
+        let suite = Suite { cases: 60_000, spares_slow_subjects: false, ..suite("NEG") };
+        Seen::of(&runner, &[subject], &suite, None)
+    };
+    let faulty = |turn: &Turn| if row_length(turn.case) > 50 { WRONG } else { RIGHT };
+    let (all, spared) = (run(1, faulty).cases.len(), run(20, faulty));
+    assert_eq!(run(20, |_| RIGHT).cases.len(), all);
+    assert!(spared.new_findings().is_empty());
+    assert_eq!(spared.count(Verdict::Wrong), 1);
+    assert!(spared.remarks[0].contains(&format!("untested: {} slow", all - spared.cases.len())));
+}
+
+#[test]
 fn a_failure_that_needs_a_survived_assert_is_no_finding_and_hides_no_other() {
     let run = |is_really_wrong: fn(i64) -> bool| {
         run("NEG(seed=1),NEG(seed=2),NEG(seed=3)", move |turn| match turn.case.int("seed") {

@@ -189,7 +189,8 @@ fn a_default_run() {
     let runner = Runner::new(&context, Rules::built_in(timeout)).unwrap();
 
     let router: Case = "SOFT_MAX+ARGSORT+GET_ROWS(experts=128,tokens=1,used=8,normalise=1)".parse().unwrap();
-    let of_models = Vec::from_iter(runner.rules.models.cases(1, false).into_iter().map(|it| it.case));
+    let of_models =
+        Vec::from_iter(runner.rules.models.cases(Pace::FULL, false).into_iter().map(|it| it.case));
     let (mut loaded, bill) = billed(move |turn| {
         if turn.case.buffer().is_some() {
             return Reply::Outcome(Outcome::Absent { message: "no such buffer type".to_owned() });
