@@ -41,6 +41,8 @@ fn a_slow_gpus_longest_cases_leave_time_for_their_retests() {
     let longest = |needs_retests| {
         let cases = Models::built_in().cases(Pace { slowness: 20, needs_retests }, false);
         let products = cases.iter().filter(|it| it.case.op.name == "MUL_MAT" && it.case.size("n") >= 512);
+        // A width is never halved below 32, whatever the case then takes.
+        let products = products.filter(|it| it.case.size("m") > 32);
         products.map(|it| 20.0 * it.case.seconds_with_retests(true)).fold(0.0, f64::max)
     };
     assert!(
