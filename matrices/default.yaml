@@ -269,7 +269,8 @@ variants:
 
   vulkan-lavapipe-validation:
     inherits: vulkan-lavapipe
-    env: {VK_INSTANCE_LAYERS: VK_LAYER_KHRONOS_validation}
+    # By default the layer stops repeating a message, and later cases would pass.
+    env: {VK_INSTANCE_LAYERS: VK_LAYER_KHRONOS_validation, VK_LAYER_ENABLE_MESSAGE_LIMIT: "false"}
     fails-on: Validation Error
 
   metal:

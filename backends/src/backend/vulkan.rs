@@ -40,6 +40,8 @@ pub(super) static VULKAN: BackendFacts = BackendFacts {
                 ("GGML_VK_VISIBLE_DEVICES", "0".into()),
                 // lavapipe loses stores after the subgroup barriers in ggml's cooperative-matrix shaders.
                 ("GGML_VK_DISABLE_COOPMAT", "1".into()),
+                // Otherwise ggml enables this extension without the one above, which Vulkan forbids.
+                ("GGML_VK_DISABLE_COOPMAT2", "1".into()),
                 ("MESA_SHADER_CACHE_DISABLE", "false".into()),
                 ("MESA_SHADER_CACHE_DIR", kernels.into()),
             ]
